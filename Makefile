@@ -1,0 +1,31 @@
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+BIN := .venv/bin
+
+.PHONY: run test lint bench
+
+run: .venv/installed
+	$(BIN)/bayescheck validate
+
+test: .venv/installed
+	$(BIN)/pytest -n 2 -q
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/lib build/typed
+	$(UV) pip install -q --no-deps --no-cache --target build/typed .
+	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy -p bayescheck
+
+bench: .venv/installed
+	$(UV) pip install -q --group bench
+	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit 1; done
+
+.venv/installed: pyproject.toml .python-version | $(UV)
+	$(UV) venv -q --allow-existing .venv
+	$(UV) pip install -q --python $(BIN)/python --editable . --group dev
+	touch $@
+
+# Made outside the checkout, where .python-version cannot ask for a Python that is missing.
+.tools/bin/uv:
+	cd / && python3 -m venv "$(CURDIR)/.tools"
+	.tools/bin/pip install -q uv

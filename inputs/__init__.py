@@ -1,0 +1,1 @@
+"""Checked arrays, data files, seeds and the error types."""

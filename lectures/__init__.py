@@ -1,0 +1,1 @@
+"""The lectures: their examples, figures, experiments and errata."""

@@ -1,0 +1,1 @@
+"""PyMC models, written from the generative story."""

@@ -1,0 +1,1 @@
+"""Witnesses, verdicts, quadrature, calibration and the catalogue."""
