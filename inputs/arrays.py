@@ -26,7 +26,7 @@ def require(holds: ArrayLike, values: ArrayLike, name: str, requirement: str) ->
 def numbers(values: ArrayLike, name: str = "data") -> Floats:
     """Floats, which may be infinite but not missing."""
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values).astype(float, casting="same_kind", copy=False)
     except (TypeError, ValueError):

@@ -94,7 +94,7 @@ def _styled(value: object) -> Text:
 def _in_terminal(block: Block) -> RenderableType:
     match block:
         case Heading(text, verdict):
-            lead = [] if verdict is None else [_styled(verdict), ": "]
+            lead = [] if verdict is None else [_styled(verdict), Text(": ")]
             return Text.assemble(*lead, (cell(text), "bold"))
         case Table(columns, rows):
             table = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
