@@ -1,0 +1,97 @@
+"""The command line. A command returns its result; this module prints it and picks the exit code."""
+
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor
+from enum import IntEnum
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from bayescheck.commands.check import check
+from bayescheck.inputs.errors import ImproperPosterior, InputError, NoUniqueMode, NotConverged
+from bayescheck.terminal import complain, show, stdout_reserved
+
+COMMANDS = (check,)
+
+
+class ExitCode(IntEnum):
+    AGREES = 0
+    DISAGREES = 1
+    BAD_INPUT = 2
+    INCONCLUSIVE = 3
+    CRASHED = 4  # Python's own code for a crash is 1, which would read as a verdict.
+    INTERRUPTED = 130
+
+
+def _run(command: Callable[..., Any], options: dict[str, Any]) -> ExitCode:
+    try:
+        with stdout_reserved():
+            result = command(**options)
+        show(result, as_json=options["as_json"])
+        verdict = getattr(result, "verdict", None)
+        return ExitCode.AGREES if verdict is None else ExitCode[verdict.name]
+    except (InputError, ImproperPosterior, NoUniqueMode) as error:
+        complain(f"error: {error}")
+        return ExitCode.BAD_INPUT
+    except (NotConverged, BrokenExecutor) as error:
+        complain(f"inconclusive: {error}")
+        return ExitCode.INCONCLUSIVE
+    except KeyboardInterrupt:
+        complain("interrupted: no verdict was reached")
+        return ExitCode.INTERRUPTED
+    except Exception:
+        traceback.print_exc()
+        complain("crashed: this is not a verdict on your model")
+        return ExitCode.CRASHED
+
+
+def _exiting(command: Callable[..., Any]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**options: Any) -> None:
+        sys.exit(_run(command, options))
+
+    # Typer evaluates annotations, and the result's type is too heavy to import for `--help`.
+    run.__annotations__ = {**command.__annotations__, "return": None}
+    return run
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("bayescheck", version("bayescheck"))
+        raise typer.Exit
+
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in COMMANDS:
+    app.command()(_exiting(_command))
+
+
+@app.callback()
+def _bayescheck(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Is this posterior right?
+
+    Exit codes: 0 agrees, 1 disagrees, 2 bad input, 3 inconclusive, 4 crashed.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code."""
+    try:
+        typer.main.get_command(app).main(arguments, prog_name="bayescheck")
+    except SystemExit as stop:
+        return int(stop.code or 0)

@@ -1,0 +1,30 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+AsJson = Annotated[bool, Option("--json", help="Print only JSON, at full precision.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same result.")]
+ReportFile = Annotated[
+    Path | None,
+    Option("--report", metavar="FILE.html", help="Also write a self-contained page."),
+]
+
+DataFile = Annotated[
+    Path, Argument(metavar="FILE", help="CSV, TSV, xlsx or Parquet; - reads standard input.")
+]
+Delimiter = Annotated[
+    str | None,
+    Option(metavar="CHAR", help="What separates columns: a character, `tab`, `space` or `none`."),
+]
+Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")]
+HeaderRow = Annotated[
+    int | None,
+    Option(min=0, metavar="N", help="The row of column names; 0 if there is none."),
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
+SkipEmpty = Annotated[
+    bool, Option("--skip-empty", help="Leave out, and count, rows where a needed cell is empty.")
+]

@@ -1,0 +1,68 @@
+"""Results go to standard output; progress, complaints and stray prints go to standard error."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from shutil import get_terminal_size
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bayescheck.validation.display import Displayable
+
+_STDOUT, _STDERR = 1, 2
+
+
+@contextmanager
+def stdout_reserved() -> Iterator[None]:
+    """Divert whatever a user's file, a worker process or a C library prints."""
+    sys.stdout.flush()
+    original = os.dup(_STDOUT)
+    os.dup2(_STDERR, _STDOUT)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(original, _STDOUT)
+        os.close(original)
+
+
+def show(result: "Displayable", *, as_json: bool) -> None:
+    from rich.console import Console
+
+    from bayescheck.validation.display import plain
+
+    if as_json:
+        text = json.dumps(plain(result.to_dict()), indent=2, allow_nan=False)
+    else:
+        console = Console(width=get_terminal_size(fallback=(120, 24)).columns)
+        with console.capture() as captured:
+            console.print(result)
+        text = "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines())
+    # A reader such as `head` may leave early, and the exit code must still be the verdict.
+    with suppress(BrokenPipeError):
+        print(text, flush=True)
+
+
+def complain(message: str) -> None:
+    from bayescheck.validation.display import cell
+
+    print(f"bayescheck: {cell(message)}", file=sys.stderr)
+
+
+@contextmanager
+def progress(task: str, total: int | None = None) -> Iterator[Callable[..., None]]:
+    """A bar that vanishes when done, shown only on a terminal. Yields `advance(steps=1)`."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = [bars.TextColumn("{task.description}", markup=False), bars.BarColumn()]
+    columns += [bars.MofNCompleteColumn()] * (total is not None) + [bars.TimeElapsedColumn()]
+    with bars.Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        row = bar.add_task(task, total=total)
+        yield lambda steps=1: bar.advance(row, steps)
