@@ -1,0 +1,68 @@
+"""What the text of a cell means."""
+
+import re
+from unicodedata import normalize
+
+import pandas as pd
+
+from bayescheck.inputs.arrays import Floats, require
+
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
+OUTCOMES = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+def folded(name: str) -> str:
+    """A name without the differences that people do not see or mean."""
+    return " ".join(normalize("NFKC", name).casefold().split())
+
+
+def is_name(text: str) -> bool:
+    """Whether a cell reads as a column's name, and not as a value."""
+    text = folded(text)
+    numeric = re.fullmatch(r"[-+−]?[\d.,;| ]+(e[-+]?\d+)?", text)
+    return not (numeric or text in MISSING or (text in OUTCOMES and len(text) > 1))
+
+
+def is_missing(cells: pd.Series) -> pd.Series:
+    return cells.str.strip().str.lower().isin(MISSING)
+
+
+def _numeral(mark: str) -> str:
+    return rf"[-+]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?"
+
+
+def _thousands(mark: str) -> str:
+    return rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
+
+
+def _require(holds: pd.Series, cells: pd.Series, requirement: str) -> None:
+    if not holds.all():
+        require(holds.to_numpy(), cells.to_numpy(dtype=str), "cells", requirement)
+
+
+def _decimal_mark(cells: pd.Series, usual: str) -> str:
+    """The `usual` mark, unless the cells show that it is the other one."""
+    other = _OTHER_MARK[usual]
+    unusual = cells.str.contains(other, regex=False)
+    if not unusual.any():
+        return usual
+    _require(cells.str.fullmatch(r"[-+\d.,eE]+"), cells, "a number")
+    mixed = cells.str.contains(usual, regex=False).any()
+    if mixed or cells[unusual].str.fullmatch(_thousands(other)).all():
+        doubt = f"unambiguous: {other!r} may mark decimals or thousands"
+        _require(~unusual, cells, f"{doubt}. Give the decimal mark: --decimal . or --decimal ,")
+    return other
+
+
+def to_numbers(cells: pd.Series, decimal: str | None, usual: str) -> Floats:
+    """Correctly rounded floats. Thousands may be marked only if the `decimal` mark is given."""
+    cells = cells.str.replace("−", "-")
+    mark = decimal or _decimal_mark(cells, usual)
+    digits = cells
+    if decimal:
+        other = _OTHER_MARK[decimal]
+        grouped = cells.str.fullmatch(rf"{_thousands(other)}([{mark}]\d*)?")
+        digits = cells.mask(grouped, cells.str.replace(other, ""))
+    _require(digits.str.fullmatch(_numeral(mark)), cells, "a number")
+    return digits.str.replace(mark, ".").astype("float64[pyarrow]").to_numpy(dtype=float)
