@@ -14,7 +14,7 @@ _OTHER_MARK = {".": ",", ",": "."}
 
 def folded(name: str) -> str:
     """A name without the differences that people do not see or mean."""
-    return " ".join(normalize("NFKC", name).casefold().split())
+    return " ".join(normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def is_name(text: str) -> bool:

@@ -35,9 +35,10 @@ def find_header(
         for number, row in enumerate(rows, start=1):
             fits, names = len(row) == usual_width, sum(map(is_name, row))
             if header_row == 0 and any(row):
-                merits[reading, 0] = (False, fits, len(row) > 1, 0)
+                merits[reading, 0] = (False, fits, len(row) > 1, 0, 0)
             elif number == header_row or (header_row is None and names):
-                merits[reading, number] = (holds(row, column), fits, names, sum(map(bool, row)))
+                filled = sum(map(bool, row))
+                merits[reading, number] = (holds(row, column), fits, names, filled, len(row))
     if merits:
         return max(merits, key=merits.__getitem__)
     if not any(any(row) for rows in readings.values() for row in rows):
@@ -53,6 +54,8 @@ def records(grid: pd.DataFrame, header: int, *, delimited: bool) -> pd.DataFrame
     body = grid.iloc[header:]
     names = [name.strip() for name in grid.loc[header]] if header else [""] * grid.shape[1]
     filled = body != ""
+    if not filled.any(axis=None):
+        raise InputError(f"it has no data below its header, row {header}")
     if delimited and any(names):
         _refuse_overflow(filled, width=max(i for i, name in enumerate(names, start=1) if name))
     used = [i for i, has_values in enumerate(filled.any()) if names[i] or has_values]
