@@ -1,0 +1,116 @@
+"""A model's symbolic graphs, written over plain inputs so that the model is left as it was."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.transforms import Interval
+from pymc.initial_point import make_initial_point_expression
+from pymc.logprob.basic import conditional_logp
+from pymc.logprob.transforms import CircularTransform
+from pytensor.graph import Constant, graph_replace
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.random.op import RNGConsumerOp
+from pytensor.tensor.random.type import RandomType
+
+from bayescheck.validation.density.template import Template, Variable, lift
+
+
+def is_discrete(rv: Variable) -> bool:
+    return not rv.dtype.startswith("float")
+
+
+def is_improper(rv: Variable) -> bool:
+    return isinstance(rv.owner.op, pm.Flat | pm.HalfFlat)
+
+
+def transform_of(model: pm.Model, rv: Variable) -> Any:
+    transform = model.rvs_to_transforms.get(rv)
+    # PyMC's circular transform covers the circle infinitely often, so it cannot be integrated.
+    return Interval(-np.pi, np.pi) if isinstance(transform, CircularTransform) else transform
+
+
+def hyperparameters(model: pm.Model) -> set[Variable]:
+    """The constants that are a distribution's parameters, such as the 7 and 2 of Beta(7, 2)."""
+
+    def constants(variable: Variable) -> list[Variable]:
+        node = variable.owner
+        if node and isinstance(node.op, DimShuffle | Elemwise) and len(node.inputs) == 1:
+            return constants(node.inputs[0])
+        return [variable] if isinstance(variable, Constant) else []
+
+    nodes = {v.owner for v in ancestors(model.basic_RVs) if v.owner}
+    random = (node for node in nodes if isinstance(node.op, RNGConsumerOp))
+    scalars = (v for node in random for v in node.inputs if v.owner or not getattr(v, "ndim", 1))
+    return {constant for variable in scalars for constant in constants(variable)}
+
+
+def starting_graph(
+    model: pm.Model, free: Sequence[Variable], from_prior: bool
+) -> tuple[Template, list[Any]]:
+    """Generators to values of `free`: PyMC's initial point, or a draw where the prior has one."""
+    drawn = {rv: "prior" for rv in model.free_RVs if from_prior and not is_improper(rv)}
+    values = make_initial_point_expression(
+        free_rvs=model.free_RVs,
+        rvs_to_transforms={},
+        initval_strategies={**model.rvs_to_initial_values, **drawn},
+    )
+    return random_graph(model, [values[model.free_RVs.index(rv)] for rv in free])
+
+
+def random_graph(model: pm.Model, outputs: Sequence[Variable]) -> tuple[Template, list[Any]]:
+    """Generators to `outputs`."""
+    generators = [v for v in ancestors(outputs) if isinstance(v.type, RandomType) and not v.owner]
+    return lift(generators, outputs, {}, hyperparameters(model))
+
+
+class Graphs:
+    """Graphs over one input for each free variable and one number for each known variable."""
+
+    def __init__(
+        self, model: pm.Model, shapes: dict[Variable, tuple[int, ...]], known: dict[Variable, Any]
+    ) -> None:
+        self._model = model
+        self._free = {rv: pt.tensor(dtype=rv.dtype, shape=shape) for rv, shape in shapes.items()}
+        self._values = self._free | {rv: rv.type() for rv in known}
+        self._data = {self._values[rv]: value for rv, value in known.items()}
+        self._hyperparameters: Collection[Variable] = hyperparameters(model)
+
+    def over_values(self, expressions: Sequence[Variable]) -> tuple[Template, list[Any]]:
+        """Free values to `expressions` of the model's variables."""
+        return self._lift([*self._free.values()], self._substituted(expressions))
+
+    def unconstraining(self) -> tuple[Template, list[Any]]:
+        """Free values to their unconstrained forms."""
+        return self.over_values([self._transformed("forward", rv, rv) for rv in self._free])
+
+    def joint(self, unconstrained: Sequence[tuple[int, ...]]) -> tuple[Template, list[Any]]:
+        """The graphs that `kernels.Joint` takes apart, given the unconstrained shapes."""
+        model, values = self._model, [*self._free.values()]
+        logps = conditional_logp(self._values, warn_rvs=False)
+        terms = [logps[self._values[rv]] for rv in model.basic_RVs]
+        zs = [pt.tensor(dtype=x.dtype, shape=s) for x, s in zip(values, unconstrained, strict=True)]
+        pairs = list(zip(self._free, zs, strict=True))
+        outputs = self._substituted(
+            [self._transformed("backward", rv, z) for rv, z in pairs]
+            + [sum((self._log_jacobian(rv, z) for rv, z in pairs), pt.zeros(()))]
+            + model.potentials
+        )
+        return self._lift(values + zs, outputs[: len(zs) + 1] + terms + outputs[len(zs) + 1 :])
+
+    def _transformed(self, direction: str, rv: Variable, value: Variable) -> Variable:
+        transform = transform_of(self._model, rv)
+        return getattr(transform, direction)(value, *rv.owner.inputs) if transform else value
+
+    def _log_jacobian(self, rv: Variable, z: Variable) -> Variable:
+        transform = transform_of(self._model, rv)
+        return transform.log_jac_det(z, *rv.owner.inputs).sum() if transform else 0
+
+    def _substituted(self, expressions: Sequence[Variable]) -> list[Variable]:
+        return graph_replace(list(expressions), self._values, strict=False)
+
+    def _lift(self, inputs: list[Variable], outputs: list[Variable]) -> tuple[Template, list[Any]]:
+        return lift(inputs, outputs, self._data, self._hyperparameters)

@@ -1,0 +1,151 @@
+"""The recipes that turn a model's template into functions to compile."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pymc.pytensorf import rewrite_pregrad
+from pytensor.gradient import DisconnectedType
+from pytensor.graph import Apply, Op, graph_replace, vectorize_graph
+from pytensor.graph.traversal import toposort
+
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation.density.template import Template, Variable
+
+type Graph = tuple[list[Variable], list[Variable]]
+
+
+class Joint:
+    """The parts of the template that `Graphs.joint` makes."""
+
+    def __init__(self, template: Template) -> None:
+        n = len(template.inputs) // 2
+        self.values, self.zs = template.inputs[:n], template.inputs[n:]
+        self.backward, self.log_jacobian = template.outputs[:n], template.outputs[n]
+        self.terms = template.outputs[n + 1 :]
+
+    def total(self) -> Variable:
+        return sum((term.sum() for term in self.terms), pt.zeros(()))
+
+    def unconstrained(self, outputs: Sequence[Variable]) -> Graph:
+        """`outputs` over two flat vectors: unconstrained coordinates, and the discrete values."""
+        z, state, pieces = *pt.dvectors(2), {}
+        used = {z: 0, state: 0}
+        for piece in self.zs:
+            flat = z if piece.dtype.startswith("float") else state
+            start, shape = used[flat], piece.type.shape
+            used[flat] += int(np.prod(shape))
+            part = flat[start : used[flat]].reshape(shape) if shape else flat[start]
+            pieces[piece] = pt.specify_shape(part.astype(piece.dtype), shape)
+        outputs = list(outputs)
+        # Children first, since a child's bounds may bring its parents' values back in.
+        for value, backward in reversed(list(zip(self.values, self.backward, strict=True))):
+            outputs = graph_replace(outputs, {value: backward.astype(value.dtype)}, strict=False)
+        return [z, state], rewrite_pregrad(graph_replace(outputs, pieces, strict=False))
+
+
+def _batched(inputs: list[Variable], outputs: list[Variable]) -> Graph:
+    batches = [pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in inputs]
+    results = vectorize_graph(outputs, dict(zip(inputs, batches, strict=True)))
+    # An output that no input reaches is left without the batch axis.
+    return batches, [pt.atleast_Nd(r, n=v.ndim + 1) for r, v in zip(results, outputs, strict=True)]
+
+
+def as_written(template: Template) -> Graph:
+    return template.inputs, template.outputs
+
+
+def in_batches(template: Template) -> Graph:
+    return _batched(template.inputs, template.outputs)
+
+
+def terms(template: Template) -> Graph:
+    joint = Joint(template)
+    return _batched(joint.values, rewrite_pregrad([term.sum() for term in joint.terms]))
+
+
+def elementwise_terms(template: Template) -> Graph:
+    joint = Joint(template)
+    return _batched(joint.values, rewrite_pregrad(joint.terms))
+
+
+def constrain(template: Template) -> Graph:
+    joint = Joint(template)
+    return _batched(*joint.unconstrained([*joint.values, joint.log_jacobian]))
+
+
+def logp(template: Template) -> Graph:
+    joint = Joint(template)
+    return _batched(*joint.unconstrained([joint.total(), joint.log_jacobian]))
+
+
+def _with_gradient(template: Template, jacobian_weight: Variable) -> Graph:
+    joint = Joint(template)
+    (z, state), (total, log_jacobian) = joint.unconstrained([joint.total(), joint.log_jacobian])
+    total = total + jacobian_weight * log_jacobian
+    return [z, state], [total, pytensor.grad(total, z, disconnected_inputs="ignore")]
+
+
+def gradient(template: Template) -> Graph:
+    weight = pt.dscalar()
+    inputs, outputs = _with_gradient(template, weight)
+    return _batched([*inputs, weight], outputs)
+
+
+def single_gradient(template: Template) -> Graph:
+    return _with_gradient(template, 1)
+
+
+def rounding(template: Template) -> Graph:
+    """A first-order bound on the rounding error of the log density: Σ ε |v ∂logp/∂v|.
+
+    The sum runs over every input and intermediate value v, so it sees cancellation anywhere.
+    """
+    joint = Joint(template)
+    total = rewrite_pregrad(joint.total())
+    slopes = {total: pt.ones(())}
+    for node in reversed(list(toposort([total]))):
+        if not slopes.keys() & set(node.outputs):
+            continue
+        known = [slopes.get(v, DisconnectedType()()) for v in node.outputs]
+        try:
+            pulled = node.op.pullback(node.inputs, node.outputs, known)
+        except NotImplementedError:
+            continue
+        for v, slope in zip(node.inputs, pulled, strict=True):
+            if _is_float(v) and _is_float(slope):
+                slopes[v] = slopes[v] + slope if v in slopes else slope
+    rounded = [v for v in slopes if not _is_copy(v)]
+    inputs, outputs = _batched(joint.values, rounded + [slopes[v] for v in rounded])
+    epsilons = tuple(float(np.finfo(v.dtype if v.owner else float).eps) for v in rounded)
+    return inputs, [_SumOfErrors(epsilons)(*outputs)]
+
+
+class _SumOfErrors(Op):
+    """Σ ε |value × slope| for each point, as one node because a graph of it compiles slowly."""
+
+    __props__ = ("epsilons",)
+
+    def __init__(self, epsilons: tuple[float, ...]) -> None:
+        self.epsilons = epsilons
+
+    def make_node(self, *values_then_slopes: Variable) -> Apply:
+        return Apply(self, values_then_slopes, [pt.dvector()])
+
+    def perform(self, node: Apply, arrays: list[Floats], output: list[list[Floats]]) -> None:
+        n, total = len(self.epsilons), np.zeros(1)
+        for epsilon, value, slope in zip(self.epsilons, arrays[:n], arrays[n:], strict=True):
+            error = abs(value * slope)  # NaN on the branch that a switch does not take
+            within = tuple(range(1, error.ndim))
+            total = total + epsilon * error.sum(within, float, where=error < np.inf)
+        output[0][0] = total
+
+
+def _is_float(variable: Variable) -> bool:
+    return isinstance(variable.type, pt.TensorType) and variable.dtype.startswith("float")
+
+
+def _is_copy(variable: Variable) -> bool:
+    op = variable.owner.op if variable.owner else None
+    return bool(op and (op.view_map or op == pt.switch))

@@ -1,0 +1,53 @@
+"""The joint values of a model's discrete variables."""
+
+from itertools import product
+from math import prod
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph.traversal import ancestors
+
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation.density.density import Density
+from bayescheck.validation.density.template import Variable
+
+
+def _bounds(rv: Variable) -> tuple[Variable, Variable]:
+    op = rv.owner.op
+    if isinstance(op, pm.Truncated):
+        return rv.owner.inputs[-2], rv.owner.inputs[-1]
+    if isinstance(op, pm.Bernoulli):
+        return 0, 1
+    if isinstance(op, pm.Categorical):
+        return 0, op.dist_params(rv.owner)[0].shape[-1] - 1
+    if isinstance(op, pm.Binomial | pm.BetaBinomial | pm.HyperGeometric):
+        return 0, op.dist_params(rv.owner)[2 if isinstance(op, pm.HyperGeometric) else 0]
+    if isinstance(op, pm.DiscreteUniform):
+        return tuple(op.dist_params(rv.owner))
+    return -np.inf, np.inf
+
+
+def all_states(density: Density, most: int) -> Floats | None:
+    """Every joint value as a row, or None if they are unbounded or more than `most`.
+
+    A model with no discrete variable has one, empty, state.
+    """
+    ranges = []
+    for name in density.discrete:
+        rv = density.variables[name]
+        bounds = [pt.as_tensor(bound) for bound in _bounds(rv)]
+        if set(ancestors(bounds)) & set(density.variables.values()) and not isinstance(
+            rv.owner.op, pm.Categorical
+        ):
+            return None
+        lower, upper = (
+            np.broadcast_to(bound[0], density.shapes[name]).ravel().astype(float)
+            for bound in density.evaluator(bounds)(density.start)
+        )
+        if isinstance(rv.owner.op, pm.Truncated):
+            lower = np.where(lower == -np.inf, 0, lower)  # PyMC's unbounded counts start at 0
+        ranges += zip(lower, upper + 1, strict=True)
+    if prod(float(stop - start) for start, stop in ranges) > most:
+        return None
+    return np.array([*product(*(np.arange(*ends) for ends in ranges))], float)

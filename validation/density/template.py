@@ -1,0 +1,174 @@
+"""Compile a graph once for all the models that differ only in their numbers.
+
+Numbers are lifted out of the graph into inputs. Whatever stays in it (every operation, type and
+remaining constant) is the cache key, so two models can share code but never an answer.
+"""
+
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pymc.logprob.utils import CheckParameterValue
+from pytensor.compile import Mode, SharedVariable, get_mode
+from pytensor.graph import Constant, graph_replace
+from pytensor.graph.traversal import toposort
+from pytensor.tensor.random.type import RandomType
+
+type Variable = Any
+type Recipe = Callable[["Template"], tuple[list[Variable], list[Variable]]]
+
+# NumPy compiles in a blink; Numba takes seconds and then runs about ten times as fast.
+_NUMPY = Mode("py", "fast_compile")
+# PyTensor's stabilising rewrites, such as log(1 + x) to log1p(x), match on these.
+_ALGEBRAIC = (0, 1, -1, 2, -2, 0.5, -0.5)
+_LONGEST_SHAPE = 8
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A compiled function. What depends on the numbers alone is computed once, by `prepare`."""
+
+    prepare: Callable[..., list[Any]]
+    run: Any
+
+
+@dataclass(unsafe_hash=True)
+class Template:
+    """`outputs` as a function of `inputs` and of the lifted `numbers`."""
+
+    key: Hashable = field(repr=False)
+    inputs: list[Variable] = field(compare=False)
+    numbers: list[Variable] = field(compare=False)
+    outputs: list[Variable] = field(compare=False)
+    _kernels: dict[tuple[Recipe, bool], Kernel] = field(default_factory=dict, compare=False)
+
+    def kernel(self, recipe: Recipe, numba: bool = False) -> Kernel:
+        """The compiled form of the inputs and outputs that `recipe` makes from this template."""
+        if (recipe, numba) not in self._kernels:
+            inputs, outputs = recipe(self)
+            fixed = _fixed_parts(inputs, self.numbers, outputs)
+            slots = [part.type() for part in fixed]
+            outputs = graph_replace(outputs, dict(zip(fixed, slots, strict=True)), strict=False)
+            self._kernels[recipe, numba] = Kernel(
+                _compile(self.numbers, fixed, _NUMPY),
+                _compile([*inputs, *slots], outputs, get_mode("NUMBA") if numba else _NUMPY),
+            )
+        return self._kernels[recipe, numba]
+
+
+def _compile(inputs: list[Variable], outputs: list[Variable], mode: Mode) -> Any:
+    return pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore", trust_input=True)
+
+
+def _fixed_parts(
+    inputs: list[Variable], numbers: list[Variable], outputs: list[Variable]
+) -> list[Variable]:
+    """The largest subgraphs that `inputs` do not reach. Integers stay, since they may be shapes."""
+    live, read = set(inputs), []
+    nodes = list(toposort(outputs))
+    for node in nodes:
+        if live.intersection(node.inputs):
+            live.update(node.outputs)
+    for node in reversed(nodes):
+        if live.intersection(node.outputs):
+            read += node.inputs
+            live.update(v for v in node.inputs if v.owner and not _is_value(v))
+    wanted = (v for v in [*read, *outputs] if v not in live and (v.owner or v in numbers))
+    return list(dict.fromkeys(wanted))
+
+
+def _is_value(variable: Variable) -> bool:
+    return isinstance(variable.type, pt.TensorType) and variable.dtype.startswith(("float", "bool"))
+
+
+def lift(
+    inputs: Sequence[Variable],
+    outputs: Sequence[Variable],
+    data: dict[Variable, Any],
+    parameters: Collection[Variable] = (),
+) -> tuple[Template, list[Any]]:
+    """The template of a graph and the values of its numbers, those of `data` first.
+
+    Constants among `parameters` are lifted even when they equal 1 or 2. The lengths of arrays are
+    forgotten too, so that new data of another size reuse the code.
+    """
+    twins = {variable: variable.type() for variable in inputs}
+    values = {}
+
+    def lifted(variable: Variable, value: Any) -> Variable:
+        shape = [1 if n == 1 else None for n in variable.type.shape]
+        twins[variable] = slot = pt.tensor(dtype=variable.dtype, shape=shape)
+        values[slot] = np.array(value, dtype=variable.dtype, order="C")
+        return slot
+
+    def twin(variable: Variable) -> Variable:
+        if variable in twins:
+            return twins[variable]
+        if isinstance(variable, SharedVariable) and not isinstance(variable.type, RandomType):
+            if isinstance(variable.type, pt.TensorType):
+                return lifted(variable, variable.get_value(borrow=True))
+            return variable.type.make_constant(variable.get_value())
+        if isinstance(variable, pt.TensorConstant) and _is_number(variable, parameters):
+            return lifted(variable, variable.data)
+        return variable
+
+    for variable, value in data.items():
+        lifted(variable, value)
+    for node in toposort(outputs, blockers=twins):
+        twins.update(zip(node.outputs, _rebuilt(node, [*map(twin, node.inputs)]), strict=True))
+    new_inputs, new_outputs = [twins[v] for v in inputs], [*map(twin, outputs)]
+    key = _structure([*new_inputs, *values], new_outputs), len(new_inputs)
+    return _first_seen(Template(key, new_inputs, [*values], new_outputs)), [*values.values()]
+
+
+def _is_number(constant: Variable, parameters: Collection[Variable]) -> bool:
+    data = constant.data
+    if data.size == 1 and not np.isfinite(data).all():
+        return False
+    if constant in parameters:
+        return True
+    if data.dtype.kind != "f":
+        return data.size > _LONGEST_SHAPE
+    return data.size != 1 or data.item() not in _ALGEBRAIC
+
+
+def _rebuilt(node: Any, inputs: list[Variable]) -> list[Variable]:
+    if isinstance(node.op, CheckParameterValue):
+        # PyMC makes this a switch only when compiling: in a batch one bad point would spoil all.
+        logp, *conditions = inputs
+        return [pt.switch(pt.all(conditions), logp, np.array(-np.inf, logp.dtype))]
+    outputs = node.clone_with_new_inputs(inputs, strict=False).outputs
+    for i, (old, new) in enumerate(zip(node.outputs, outputs, strict=True)):
+        if isinstance(old.type, pt.TensorType) and old.broadcastable != new.broadcastable:
+            ones = np.flatnonzero(old.broadcastable).tolist()
+            outputs = [*outputs[:i], pt.specify_broadcastable(new, *ones), *outputs[i + 1 :]]
+    return outputs
+
+
+def _structure(inputs: list[Variable], outputs: list[Variable]) -> Hashable:
+    places = {variable: i for i, variable in enumerate(inputs)}
+
+    def label(variable: Variable) -> Hashable:
+        if isinstance(variable, pt.TensorConstant):
+            return variable.type, variable.data.shape, variable.data.tobytes()
+        if isinstance(variable, Constant):
+            return variable.type, repr(
+                variable.data
+            ) if variable.data is None else variable.signature()
+        return places.get(variable, variable)
+
+    steps = []
+    for node in toposort(outputs):
+        steps.append((node.op, *map(label, node.inputs), *(v.type for v in node.outputs)))
+        places.update({v: len(places) + i for i, v in enumerate(node.outputs)})
+    return *(v.type for v in inputs), *steps, *map(label, outputs)
+
+
+@lru_cache(maxsize=96)
+def _first_seen(template: Template) -> Template:
+    """The earliest equal template, which holds the compiled kernels."""
+    return template
