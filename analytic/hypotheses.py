@@ -1,0 +1,189 @@
+"""Choosing among fully specified hypotheses."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import log_softmax, logsumexp
+
+from bayescheck.analytic.frozen import Frozen, comparable
+from bayescheck.analytic.posterior import Marginal, Posterior
+from bayescheck.inputs.arrays import Floats, finite, numbers, probabilities, require, whole_number
+from bayescheck.inputs.errors import InputError, NoUniqueMode
+from bayescheck.inputs.seeds import stream
+
+# Log probabilities closer than this are equal but for rounding.
+_TIE = 1e-12
+_BLOCK = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class Choice(Marginal):
+    """A law on 0, 1, …, kept in log space. The last axis runs over the values."""
+
+    log_masses: Floats
+    discrete = True
+
+    @property
+    def _values(self) -> Floats:
+        return np.arange(self.log_masses.shape[-1], dtype=float)
+
+    def mean(self) -> Floats:
+        return np.exp(self.log_masses) @ self._values
+
+    def sd(self) -> Floats:
+        deviations = self._values - self.mean()[..., None]
+        return np.sqrt(np.sum(np.exp(self.log_masses) * deviations**2, axis=-1))
+
+    def mode(self) -> Floats:
+        return _highest(self.log_masses, "probable")
+
+    def ppf(self, q: ArrayLike) -> Floats:
+        q = probabilities(q, "q")[..., None]
+        possible = np.cumsum(self.log_masses > -np.inf, axis=-1)
+        short = (np.cumsum(np.exp(self.log_masses), axis=-1) < q) | (q == 1) | (possible == 0)
+        return np.sum(short & (possible < possible[..., -1:]), axis=-1, dtype=float)
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        below = self._values <= numbers(x, "x")[..., None]
+        return np.minimum(np.sum(np.exp(self.log_masses) * below, axis=-1), 1)
+
+    def logpdf(self, x: ArrayLike) -> Floats:
+        at = self._values == numbers(x, "x")[..., None]
+        return np.where(at, self.log_masses, -np.inf).max(axis=-1)
+
+
+class Hypotheses(Posterior):
+    """hypothesis ~ Categorical(prior); each observation ~ laws[hypothesis].
+
+    `laws` are SciPy distributions. `prior` holds one probability for each, or P(H1) alone when
+    there are two; by default they are equally likely. The last axis of the data runs over
+    observations, and any others over independent groups.
+    """
+
+    def __init__(self, laws: Sequence[Any], prior: ArrayLike | None = None) -> None:
+        if not isinstance(laws, Sequence) or len(laws) < 2:
+            raise InputError(f"laws is {laws!r}, but must be a list of two or more distributions")
+        self._laws = comparable({f"laws[{h}]": law for h, law in enumerate(laws)})
+        self._log_masses = log_prior(prior, len(laws))
+
+    def __repr__(self) -> str:
+        return f"Hypotheses(probabilities={np.array2string(self.probabilities, separator=', ')})"
+
+    @property
+    def marginals(self) -> dict[str, Marginal]:
+        return {"hypothesis": Choice(self._log_masses)}
+
+    @property
+    def probabilities(self) -> Floats:
+        return np.exp(self._log_masses)
+
+    def log_odds(self, of: int = 1, against: int = 0) -> Floats:
+        """Exact even where the odds themselves overflow."""
+        law = self["hypothesis"]
+        for name, h in ("of", of), ("against", against):
+            require(h in range(len(self._laws)), h, name, f"from 0 to {len(self._laws) - 1}")
+        return law.logpdf(of) - law.logpdf(against)
+
+    def update(self, data: ArrayLike) -> Self:
+        posterior = copy(self)
+        posterior._log_masses = log_softmax(self._log_joint(data), axis=-1)
+        return posterior
+
+    def log_evidence(self, data: ArrayLike) -> Floats:
+        return logsumexp(self._log_joint(data), axis=-1)
+
+    def mle(self, data: ArrayLike) -> Floats:
+        """The hypothesis with the highest likelihood, whatever the prior."""
+        return _highest(log_likelihoods(self._laws, data), "likely")
+
+    def predictive_logpdf(self, x: ArrayLike) -> Floats:
+        """The log density, or log mass, of the next observation."""
+        each = np.stack([law.logp(numbers(x, "x")) for law in self._laws], axis=-1)
+        return logsumexp(self._log_masses + each, axis=-1)
+
+    def expected_costs(self, costs: ArrayLike | None = None) -> Floats:
+        """The expected cost of each decision; `costs[i][j]` is for choosing i when j is true."""
+        return self.probabilities @ cost_matrix(costs, len(self._laws)).T
+
+    def decide(self, costs: ArrayLike | None = None) -> NDArray[np.intp]:
+        """The Bayes decision. By default every error costs 1. Of equals, the first is chosen."""
+        regrets = cost_matrix(costs, len(self._laws))
+        regrets = regrets - regrets.min(axis=0)
+        with np.errstate(divide="ignore"):
+            log_costs = logsumexp(self._log_masses[..., None, :] + np.log(regrets), axis=-1)
+        return np.argmax(log_costs <= log_costs.min(axis=-1, keepdims=True) + _TIE, axis=-1)
+
+    def confusion(
+        self, n: int = 1, costs: ArrayLike | None = None, *, simulations: int = 10**5, seed: int = 0
+    ) -> tuple[Floats, Floats]:
+        """P(decide i | j is true) from n observations, by simulation, and its standard errors."""
+        n, simulations = whole_number(n, "n", 1), whole_number(simulations, "simulations", 1)
+        if self._log_masses.ndim > 1:
+            raise InputError("a confusion matrix needs one prior, not an array of them")
+        size, rows = len(self._laws), max(1, _BLOCK // n)
+        tally = np.zeros((size, size))
+        for truth, law in enumerate(self._laws):
+            rng = stream(seed, "confusion", truth)
+            for done in range(0, simulations, rows):
+                data = law.draw((min(rows, simulations - done), n), rng)
+                tally[:, truth] += np.bincount(self.update(data).decide(costs), minlength=size)
+        return tally / simulations, proportion_error(tally, simulations)
+
+    def _log_joint(self, data: ArrayLike) -> Floats:
+        joint = self._log_masses + log_likelihoods(self._laws, data)
+        if np.any(joint.max(axis=-1) == -np.inf):
+            raise InputError("the prior rules out every hypothesis that allows these data")
+        return joint
+
+
+def log_likelihoods(laws: Sequence[Frozen], data: ArrayLike) -> Floats:
+    """log p(data | h), with h on the last axis."""
+    data = np.atleast_1d(finite(data))
+    each = np.stack([law.logp(data) for law in laws], axis=-1)
+    highest = each.max(axis=-1)
+    require(highest > -np.inf, data, "data", "possible under some hypothesis")
+    require(highest < np.inf, data, "data", "a point where every density is finite")
+    totals = each.sum(axis=-2)
+    if np.any(totals.max(axis=-1) == -np.inf):
+        raise InputError("no one hypothesis allows all of these data")
+    return totals
+
+
+def log_prior(prior: ArrayLike | None, size: int) -> Floats:
+    masses = np.full(size, 1 / size) if prior is None else probabilities(prior, "prior")
+    with np.errstate(divide="ignore"):
+        if size == 2 and masses.ndim == 0:
+            return np.array([np.log1p(-masses), np.log(masses)])
+        if masses.shape[-1:] != (size,):
+            raise InputError(f"prior is {prior!r}, but must hold {size} probabilities")
+        total = masses.sum(axis=-1)
+        require(np.abs(total - 1) < 1e-9, total, "the sum of prior", "1")
+        return np.log(masses / total[..., None])
+
+
+def cost_matrix(costs: ArrayLike | None, size: int) -> Floats:
+    matrix = 1 - np.eye(size) if costs is None else finite(costs, "costs")
+    if matrix.shape != (size, size):
+        raise InputError(
+            f"costs has shape {matrix.shape}, but must be {size} × {size}: "
+            "costs[i][j] is for choosing i when j is true"
+        )
+    return matrix
+
+
+def proportion_error(hits: ArrayLike, trials: int) -> Floats:
+    """The standard error of hits / trials, kept above 0 where nothing was seen."""
+    smoothed = np.add(hits, 1) / (trials + 2)
+    return np.sqrt(smoothed * (1 - smoothed) / trials)
+
+
+def _highest(scores: Floats, quality: str) -> Floats:
+    best = scores >= scores.max(axis=-1, keepdims=True) - _TIE
+    for tie in best[best.sum(axis=-1) > 1]:
+        tied = " and ".join(map(str, np.flatnonzero(tie)))
+        raise NoUniqueMode(f"hypotheses {tied} are equally {quality}")
+    return best.argmax(axis=-1).astype(float)
