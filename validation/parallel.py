@@ -1,0 +1,197 @@
+"""The one way to run many independent tasks: here, on local cores, on an executor or on Dask."""
+
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import contextmanager
+from functools import lru_cache
+from pickle import PicklingError
+from time import perf_counter
+from typing import Any
+
+import cloudpickle
+import loky
+from threadpoolctl import ThreadpoolController, threadpool_limits
+
+from bayescheck.inputs.arrays import whole_number
+from bayescheck.inputs.errors import InputError
+
+type Setup[Task, Result] = Callable[[], Callable[[Task], Result]]
+
+_BATCH_SECONDS = 0.25  # long enough to hide the cost of a message, short enough to lose little
+_HELPERS_PAY_FROM = 4.0  # seconds of work left; a new process needs about as long to be of use
+_BATCHES_AHEAD = 3  # for each worker
+_ORPHANS_EXIT_AFTER = 600  # seconds, in case this process is killed outright
+# Compiled functions, and most users' code, are not thread-safe: threads of one process take turns.
+_turn = threading.RLock()
+
+
+def run_tasks[Task, Result](
+    setup: Setup[Task, Result],
+    tasks: Iterable[Task],
+    keep: Callable[[Task, Result], object],
+    executor: Any = None,
+) -> None:
+    """Call `work = setup()` once in each process, then `keep(task, work(task))` here for each task.
+
+    Results arrive in any order, and none is held after `keep` has had it. They do not depend on
+    where they were computed if each task seeds itself from what it is, as with `stream`.
+
+    `executor` is None for the local cores, once the job proves long enough to need them; a number
+    of local processes, this one included; a `concurrent.futures.Executor`; or a Dask client.
+    A worker's death raises `BrokenExecutor`, unless the executor replaces it as Dask does.
+    """
+    job = _Job(setup, deque(tasks), keep)
+    try:
+        if hasattr(executor, "get_executor"):
+            _run_on_dask(job, executor)
+        elif isinstance(executor, Executor):
+            workers = getattr(executor, "_max_workers", None) or loky.cpu_count()
+            job.run_on(executor, _pickled(setup), lambda: workers)
+        elif executor is None or (isinstance(executor, int) and executor >= 1):
+            job.run_locally(executor and whole_number(executor, "executor"))
+        else:
+            raise InputError(
+                f"executor is {executor!r}, but must be a number of processes from 1 up, "
+                "a concurrent.futures.Executor or a Dask client"
+            )
+    except BrokenExecutor as error:
+        raise BrokenExecutor(
+            "a worker process died: the system may have run out of memory, "
+            "or compiled code crashed in it; try fewer workers"
+        ) from error
+
+
+class _Job[Task, Result]:
+    def __init__(
+        self,
+        setup: Setup[Task, Result],
+        waiting: deque[Task],
+        keep: Callable[[Task, Result], object],
+    ) -> None:
+        self.setup, self.waiting, self.keep = setup, waiting, keep
+        self.running: dict[Future[tuple[bytes, float]], list[Task]] = {}
+        self.finished, self.seconds = 0, 0.0
+
+    def run_on(self, executor: Executor, payload: Any, workers: Callable[[], int]) -> None:
+        try:
+            while self.waiting or self.running:
+                self._hand_out(executor, payload, workers())
+                self._collect(timeout=1)
+        finally:
+            for future in self.running:
+                future.cancel()
+
+    def run_locally(self, processes: int | None) -> None:
+        """This process works too, so a short job never waits for another to start."""
+        if not self.waiting:
+            return
+        work, helpers = self.setup(), (processes or loky.cpu_count()) - 1
+        with threadpool_limits(1):
+            self.keep(task := self.waiting.popleft(), work(task))  # untimed: it may compile
+            while self.waiting and not (helpers and (processes or self._is_long())):
+                self._do_one(work)
+            if self.waiting and (processes or _can_be_pickled(self.setup)):
+                self._share(work, min(helpers, len(self.waiting)))
+            while self.waiting:
+                self._do_one(work)
+
+    def _share(self, work: Callable[[Task], Result], helpers: int) -> None:
+        payload = _pickled(self.setup)
+        with _local_processes(helpers) as pool:
+            ready = pool.submit(_run_batch, payload, cloudpickle.dumps([]))
+            while self.waiting or self.running:
+                if self.waiting:
+                    self._do_one(work)
+                self._collect(timeout=0 if self.waiting else 1)
+                if ready.done():
+                    ready.result()
+                    self._hand_out(pool, payload, helpers)
+
+    def _is_long(self) -> bool:
+        left = len(self.waiting) * self.seconds / max(self.finished, 1)
+        return self.seconds > _BATCH_SECONDS and left > _HELPERS_PAY_FROM
+
+    def _do_one(self, work: Callable[[Task], Result]) -> None:
+        task, start = self.waiting.popleft(), perf_counter()
+        result = work(task)
+        self._record([task], [result], perf_counter() - start)
+
+    def _hand_out(self, executor: Executor, payload: Any, workers: int) -> None:
+        slots = _BATCHES_AHEAD * max(workers, 1)
+        while self.waiting and len(self.running) < slots:
+            in_time = _BATCH_SECONDS * self.finished / self.seconds if self.seconds else 1
+            size = max(1, int(min(in_time, len(self.waiting) / (2 * slots))))
+            batch = [self.waiting.popleft() for _ in range(size)]
+            self.running[executor.submit(_run_batch, payload, cloudpickle.dumps(batch))] = batch
+
+    def _collect(self, timeout: float) -> None:
+        done, _ = wait(self.running, timeout, FIRST_COMPLETED)
+        for future in sorted(done, key=lambda f: f.exception() is not None):
+            results, seconds = future.result()
+            self._record(self.running.pop(future), cloudpickle.loads(results), seconds)
+
+    def _record(self, batch: list[Task], results: list[Result], seconds: float) -> None:
+        self.finished, self.seconds = self.finished + len(batch), self.seconds + seconds
+        for task, result in zip(batch, results, strict=True):
+            self.keep(task, result)
+
+
+def _run_on_dask(job: _Job[Any, Any], client: Any) -> None:
+    from distributed import KilledWorker
+
+    # As a task's result the payload travels once, and is made again if its worker dies.
+    payload = client.submit(bytes, _pickled(job.setup), pure=False)
+    try:
+        job.run_on(
+            client.get_executor(pure=False), payload, lambda: sum(client.nthreads().values())
+        )
+    except KilledWorker as error:
+        raise BrokenExecutor from error
+
+
+@contextmanager
+def _local_processes(count: int) -> Iterator[Executor]:
+    """Fresh interpreters that do not run the user's script again, and leave Ctrl-C to this one."""
+    pool = loky.ProcessPoolExecutor(
+        count,
+        timeout=_ORPHANS_EXIT_AFTER,
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+    )
+    try:
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _pickled(setup: Setup[Any, Any]) -> bytes:
+    try:
+        return cloudpickle.dumps(setup)
+    except (PicklingError, TypeError) as error:
+        raise InputError(
+            f"the job cannot be sent to other processes ({error}): pass executor=1 to run it here"
+        ) from error
+
+
+def _can_be_pickled(setup: Setup[Any, Any]) -> bool:
+    try:
+        return bool(_pickled(setup))
+    except InputError:
+        return False
+
+
+@lru_cache(maxsize=2)
+def _set_up(payload: bytes) -> tuple[Callable[[Any], Any], ThreadpoolController]:
+    return cloudpickle.loads(payload)(), ThreadpoolController()
+
+
+def _run_batch(payload: bytes, batch: bytes) -> tuple[bytes, float]:
+    with _turn:
+        work, threads = _set_up(payload)
+        start = perf_counter()
+        with threads.limit(limits=1):  # the number of threads changes how sums are rounded
+            results = [work(task) for task in cloudpickle.loads(batch)]
+        return cloudpickle.dumps(results), perf_counter() - start
