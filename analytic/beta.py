@@ -1,0 +1,134 @@
+"""A Beta prior on a probability."""
+
+from abc import abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import xlog1py, xlogy
+
+from bayescheck.analytic import distributions as laws
+from bayescheck.analytic.family import Family, each, require_information, total
+from bayescheck.analytic.record import NonNegative, Positive, record
+from bayescheck.analytic.special import log_binomial, log_negative_binomial
+from bayescheck.inputs.arrays import Floats, binary, counts
+from bayescheck.inputs.observations import successes_in_trials, trials_to_success
+
+
+@record
+class BetaPrior(Family):
+    """p ~ Beta(alpha, beta), for any likelihood ∝ p^successes (1 − p)^failures."""
+
+    alpha: NonNegative
+    beta: NonNegative
+    names = ("p",)
+
+    @classmethod
+    def flat(cls, **known: Any) -> Self:
+        return cls(1, 1, **known)
+
+    @classmethod
+    def haldane(cls, **known: Any) -> Self:
+        """The improper prior 1 / (p (1 − p))."""
+        return cls(0, 0, **known)
+
+    @abstractmethod
+    def statistics(self, *data: Any, **given: Any) -> tuple[Floats, Floats]:
+        """The successes and the failures, in all."""
+
+    def update(self, *data: Any, **given: Any) -> Self:
+        successes, failures = self.statistics(*data, **given)
+        return self.replace(alpha=self.alpha + successes, beta=self.beta + failures)
+
+    def log_likelihood(self, *data: Any, p: Floats, **given: Any) -> Floats:
+        """Of the trials in their order. A likelihood that forgets the order overrides this."""
+        successes, failures = self.statistics(*data, **given)
+        return xlogy(successes, p) + xlog1py(failures, -p)
+
+    def mle(self, *data: Any, **given: Any) -> Floats:
+        successes, failures = self.statistics(*data, **given)
+        require_information(successes + failures > 0)
+        return successes / (successes + failures)
+
+    def _has_mass(self) -> Any:
+        return (self.alpha > 0) & (self.beta > 0)
+
+    def _distribution(self) -> laws.Beta:
+        return laws.Beta.unchecked(alpha=self.alpha, beta=self.beta)
+
+
+class _FixedTrials(BetaPrior):
+    @classmethod
+    def jeffreys(cls) -> Self:
+        return cls(1 / 2, 1 / 2)
+
+    def predictive(self, trials: ArrayLike = 1) -> laws.BetaBinomial:
+        """The successes in the next `trials` trials."""
+        return laws.BetaBinomial(trials, **self.distribution.parameters)
+
+
+class BetaBernoulli(_FixedTrials):
+    """p ~ Beta(alpha, beta); y ~ Bernoulli(p).
+
+    alpha += Σy; beta += n − Σy.
+    """
+
+    def statistics(self, data: ArrayLike) -> tuple[Floats, Floats]:
+        y = self.observations(binary(data))
+        successes = total(y)
+        return successes, y.shape[-1] - successes
+
+
+class BetaBinomial(_FixedTrials):
+    """p ~ Beta(alpha, beta); y ~ Binomial(trials, p).
+
+    alpha += Σy; beta += Σ(trials − y).
+    """
+
+    def statistics(self, successes: ArrayLike, trials: ArrayLike) -> tuple[Floats, Floats]:
+        k, n = successes_in_trials(successes, trials)
+        return total(self.observations(k)), total(n - k)
+
+    def log_likelihood(self, successes: ArrayLike, trials: ArrayLike, *, p: Floats) -> Floats:
+        k, n = successes_in_trials(successes, trials)
+        return total(log_binomial(k, n - k, each(p)))
+
+
+class _FixedSuccesses(BetaPrior):
+    @classmethod
+    def jeffreys(cls, **known: Any) -> Self:
+        return cls(0, 1 / 2, **known)
+
+
+class BetaGeometric(_FixedSuccesses):
+    """p ~ Beta(alpha, beta); y ~ Geometric(p), the trials up to and including the first success.
+
+    alpha += n; beta += Σ(y − 1).
+    """
+
+    def statistics(self, data: ArrayLike) -> tuple[Floats, Floats]:
+        y = self.observations(trials_to_success(data))
+        return total(np.ones_like(y)), total(y - 1)
+
+    def predictive(self) -> laws.BetaNegativeBinomial:
+        return laws.BetaNegativeBinomial(1, **self.distribution.parameters, start=1)
+
+
+@record
+class BetaNegativeBinomial(_FixedSuccesses):
+    """p ~ Beta(alpha, beta); y ~ NegativeBinomial(successes, p), the failures on the way.
+
+    alpha += n · successes; beta += Σy.
+    """
+
+    successes: Positive
+
+    def statistics(self, data: ArrayLike) -> tuple[Floats, Floats]:
+        y = self.observations(counts(data))
+        return y.shape[-1] * self.successes, total(y)
+
+    def log_likelihood(self, data: ArrayLike, *, p: Floats) -> Floats:
+        return total(log_negative_binomial(counts(data), each(self.successes), each(p)))
+
+    def predictive(self) -> laws.BetaNegativeBinomial:
+        return laws.BetaNegativeBinomial(self.successes, **self.distribution.parameters)

@@ -1,0 +1,144 @@
+"""What all distributions share."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayescheck.analytic.posterior import Marginal, Point, Posterior, Rng, Size
+from bayescheck.analytic.record import Record, record
+from bayescheck.inputs.arrays import Floats, probabilities
+from bayescheck.inputs.errors import NoUniqueMode
+
+
+class Law(Marginal):
+    """A marginal whose underscored formulas need hold only inside its support."""
+
+    def support(self) -> tuple[Any, Any]:
+        return -np.inf, np.inf
+
+    def centre(self) -> Floats:
+        """A point in the bulk at which the density is finite and not zero."""
+        return self.mean()
+
+    @abstractmethod
+    def _logpdf(self, x: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _cdf(self, x: Floats) -> Floats: ...
+
+    def logpdf(self, x: ArrayLike) -> Floats:
+        x, (lower, upper) = np.asarray(x, float), self.support()
+        outside = (x < lower) | (x > upper) | np.isinf(x)
+        if self.discrete:
+            outside = outside | (x > np.floor(x))
+        with np.errstate(all="ignore"):
+            return np.where(outside, -np.inf, self._logpdf(x))[()]
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        x, (lower, upper) = np.asarray(x, float), self.support()
+        below = x < lower if self.discrete else x <= lower
+        with np.errstate(all="ignore"):
+            inside = np.clip(self._cdf(np.floor(x) if self.discrete else x), 0, 1)
+        return np.where(below, 0.0, np.where(x >= upper, 1.0, inside))[()]
+
+    def ppf(self, q: ArrayLike) -> Floats:
+        with np.errstate(divide="ignore", over="ignore"):
+            return self._ppf(probabilities(q, "q"))
+
+    def interval(self, p: float = 0.95) -> tuple[Floats, Floats]:
+        if isinstance(p, float) and 0 < p < 1:  # the usual call, spared three array checks
+            return self._ppf(np.float64(1 - p) / 2), self._ppf(np.float64(1 + p) / 2)
+        return super().interval(p)
+
+    def _ppf(self, q: Floats) -> Floats:
+        """The least x whose CDF reaches q. Bisecting the floats by rank needs no bracket."""
+        q, lower, upper, _ = np.broadcast_arrays(q, *self.support(), self.centre())
+        target = q * (1 - 1e-12) if self.discrete else q  # rounding must not cost a whole step
+        low, high = _rank(lower) - 1, _rank(upper)
+        for _ in range(64):
+            middle = (low | high) - ((low ^ high) >> 1)  # the mean, rounded up, without overflow
+            reached = self.cdf(_unrank(middle)) >= target
+            low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+        return np.where(q == 1, upper, _unrank(high))[()]
+
+    def sample(self, size: Size = (), rng: Rng = None) -> Floats:
+        shape = (*as_shape(size), *np.shape(self.centre()))
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.asarray(self._draw(np.random.default_rng(rng), shape), float)[()]
+
+    def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> ArrayLike:
+        return self._ppf(np.asarray(rng.random(shape)))
+
+
+class Distribution(Record, Law):
+    """A law with named, checked parameters."""
+
+
+@record
+class Joint(Record, Posterior):
+    """A distribution of vectors, matrices or several variables, whose names are `labels`."""
+
+    labels: tuple[str, ...] = field(default=("x",), kw_only=True)
+
+    @abstractmethod
+    def _marginals(self) -> tuple[Marginal, ...]: ...
+
+    @abstractmethod
+    def _mode(self) -> tuple[Floats, ...]: ...
+
+    @abstractmethod
+    def _logpdf(self, *values: Any, **named: Any) -> Floats: ...
+
+    @abstractmethod
+    def _draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> tuple[Floats, ...]: ...
+
+    def _centre(self) -> tuple[Floats, ...]:
+        return self._mode()
+
+    @property
+    def marginals(self) -> dict[str, Marginal]:
+        return self._named(self._marginals())
+
+    def centre(self) -> Point:
+        """A point in the bulk at which the density is finite and not zero."""
+        return self._named(self._centre())
+
+    def joint_mode(self) -> Point:
+        return self._named(self._mode())
+
+    def joint_logpdf(self, point: Mapping[str, ArrayLike]) -> Floats:
+        with np.errstate(all="ignore"):
+            return self._logpdf(*(np.asarray(point[name], float) for name in self.labels))[()]
+
+    def joint_sample(self, size: Size, rng: np.random.Generator) -> Point:
+        return self._named(self._draw(rng, as_shape(size)))
+
+    def _named[T](self, values: tuple[T, ...]) -> dict[str, T]:
+        return dict(zip(self.labels, values, strict=True))
+
+
+def as_shape(size: Size) -> tuple[int, ...]:
+    return tuple(np.atleast_1d(size).tolist())
+
+
+def refuse_ties(tied: ArrayLike, owner: object) -> None:
+    if np.any(tied):
+        raise NoUniqueMode(f"the mode of {owner} is not unique")
+
+
+def ratio_or_inf(numerator: Floats | float, denominator: Floats) -> Floats:
+    """A moment that diverges once its denominator is no longer positive."""
+    with np.errstate(all="ignore"):
+        return np.where(denominator > 0, np.divide(numerator, denominator), np.inf)[()]
+
+
+def _rank(x: Floats) -> Any:
+    return np.where(x < 0, -1, 1) * np.array(abs(x), float).view(np.int64)
+
+
+def _unrank(rank: Any) -> Floats:
+    return np.sign(rank) * np.array(abs(rank)).view(float)

@@ -1,0 +1,120 @@
+"""A conjugate family: a prior that data turn into a posterior of the same type."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayescheck.analytic.distributions import Joint, Law
+from bayescheck.analytic.posterior import Marginal, Point, Posterior, Size
+from bayescheck.analytic.record import Record
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import ImproperPosterior, NoUniqueMode
+from bayescheck.inputs.observations import common_shape
+
+
+class Family(Record, Posterior):
+    """The fields are the hyperparameters, and any constants of the likelihood.
+
+    Observations run along the last axis of the data; earlier axes are independent groups, which
+    broadcast against the fields. An improper member can be updated, but raises
+    `ImproperPosterior` when asked anything else.
+    """
+
+    names: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def update(self, *data: Any, **given: Any) -> Self:
+        """The posterior after these data."""
+
+    @abstractmethod
+    def log_likelihood(self, *data: Any, **given_and_parameters: Any) -> Floats:
+        """log p(data | parameters), with every constant. The parameters come by name."""
+
+    @abstractmethod
+    def predictive(self, *args: Any, **given: Any) -> Any:
+        """The distribution of the next observation."""
+
+    @abstractmethod
+    def mle(self, *data: Any, **given: Any) -> Any:
+        """The maximum-likelihood estimate, which ignores the prior and its support."""
+
+    @abstractmethod
+    def _distribution(self) -> Law | Joint: ...
+
+    def _has_mass(self) -> Any:
+        return np.True_
+
+    @property
+    def proper(self) -> bool:
+        """Whether the mass is finite, in every group."""
+        has_mass = self._has_mass()
+        return has_mass is np.True_ or bool(np.all(has_mass))
+
+    @cached_property
+    def distribution(self) -> Law | Joint:
+        """The parameters' distribution, without the likelihood."""
+        if not self.proper:
+            groups = np.argwhere(np.logical_not(self._has_mass()))
+            place = f" in group {groups[0].tolist()}" if groups.size else ""
+            raise ImproperPosterior(
+                f"{self} has infinite mass{place}: it needs more data or a proper prior"
+            )
+        return self._distribution()
+
+    def log_evidence(self, *data: Any, **given: Any) -> Floats:
+        """log p(data), with this as the prior.
+
+        Bayes' rule gives it as likelihood × prior / posterior at any point. At the posterior's
+        centre nothing large cancels, as it would in a ratio of normalising constants.
+        """
+        posterior = self.update(*data, **given)
+        if not self.proper:
+            raise ImproperPosterior(f"the prior {self} is improper, so it gives no evidence")
+        centre = posterior.distribution.centre()
+        point = centre if isinstance(centre, dict) else {self.names[0]: centre}
+        log_ratio = self.joint_logpdf(point) - posterior.joint_logpdf(point)
+        return self.log_likelihood(*data, **given, **point) + log_ratio
+
+    @property
+    def marginals(self) -> Mapping[str, Marginal]:
+        law = self.distribution
+        return {self.names[0]: law} if isinstance(law, Law) else law.marginals
+
+    def joint_mode(self) -> Point:
+        law = self.distribution
+        return law.joint_mode() if isinstance(law, Joint) else super().joint_mode()
+
+    def joint_logpdf(self, point: Mapping[str, ArrayLike]) -> Floats:
+        law = self.distribution
+        return law.joint_logpdf(point) if isinstance(law, Joint) else super().joint_logpdf(point)
+
+    def joint_sample(self, size: Size, rng: np.random.Generator) -> Point:
+        law = self.distribution
+        return (law if isinstance(law, Joint) else super()).joint_sample(size, rng)
+
+    def observations(self, values: Floats) -> Floats:
+        """Checked values with an axis of observations, once their groups are known to fit."""
+        if values.ndim > 1:
+            groups = np.shape(next(iter(self.parameters.values())))
+            common_shape(**{"the data's groups": values.shape[:-1], "the prior's": groups})
+        return values if values.ndim else values[None]
+
+
+def each(parameter: ArrayLike) -> Floats:
+    """A value for each group, with an axis added to meet that group's observations."""
+    return np.asarray(parameter, float)[..., None]
+
+
+def total(values: ArrayLike) -> Floats:
+    """The sum over each group's observations."""
+    values = np.atleast_1d(values)
+    return values[..., 0][()] if values.shape[-1] == 1 else np.add.reduce(values, -1)
+
+
+def require_information(enough: ArrayLike) -> None:
+    if not np.all(enough):
+        raise NoUniqueMode("the likelihood has no unique maximum: there are too few data")

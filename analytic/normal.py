@@ -1,0 +1,152 @@
+"""Gaussian data with an unknown mean."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayescheck.analytic import distributions as laws
+from bayescheck.analytic.family import Family, each, require_information, total
+from bayescheck.analytic.posterior import Point
+from bayescheck.analytic.record import NonNegative, Positive, PositiveOrInfinite, Real, record
+from bayescheck.analytic.special import log_normal
+from bayescheck.inputs.arrays import Floats, finite, nonnegative, require
+from bayescheck.inputs.observations import aligned
+
+
+class NormalStatistics(NamedTuple):
+    """All that Gaussian data say: their (weighted) count, mean and centred sum of squares."""
+
+    weight: Any
+    mean: Any
+    squares: Any
+
+    @classmethod
+    def of(cls, data: ArrayLike, weights: ArrayLike = 1) -> Self:
+        """Along the last axis. With no weight, the mean is 0."""
+        y, w = aligned(data=np.atleast_1d(finite(data)), weights=nonnegative(weights, "weights"))
+        weight = total(w)
+        divisor = np.where(weight > 0, weight, 1)
+        rough = total(w * y) / divisor
+        mean = rough + total(w * (y - each(rough))) / divisor  # exact if the data are all equal
+        return cls(weight, mean, total(w * (y - each(mean)) ** 2))
+
+    def merge(self, other: "NormalStatistics") -> "NormalStatistics":
+        """The statistics of both sets of data together."""
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        lighter = np.minimum(self.weight, other.weight)
+        share = lighter / np.where(weight > 0, weight, 1)
+        # Stepping from the heavier mean keeps its digits, however far away the lighter one is.
+        mean = np.where(
+            self.weight >= other.weight, self.mean + share * gap, other.mean - share * gap
+        )
+        between = lighter * (1 - share) * gap * gap
+        return NormalStatistics(weight, mean[()], self.squares + other.squares + between)
+
+
+@record
+class NormalNormal(Family):
+    """mu ~ Normal(mu, sigma²); y ~ Normal(mu, noise_sigma²).
+
+    1/sigma² += n/noise_sigma²; mu becomes the precision-weighted mean of mu and ȳ.
+    """
+
+    mu: Real
+    sigma: PositiveOrInfinite
+    noise_sigma: Positive
+    names = ("mu",)
+
+    @classmethod
+    def flat(cls, noise_sigma: ArrayLike) -> Self:
+        return cls(0, np.inf, noise_sigma)
+
+    jeffreys = flat
+
+    def update(self, data: ArrayLike) -> Self:
+        y = self.observations(finite(data))
+        if not y.shape[-1]:
+            return self
+        prior = NormalStatistics((self.noise_sigma / self.sigma) ** 2, self.mu, 0)
+        both = prior.merge(NormalStatistics.of(y))
+        return self.replace(mu=both.mean, sigma=self.noise_sigma / np.sqrt(both.weight))
+
+    def log_likelihood(self, data: ArrayLike, *, mu: Floats) -> Floats:
+        return total(log_normal(finite(data), each(mu), each(self.noise_sigma)))
+
+    def predictive(self) -> laws.Normal:
+        return laws.Normal(self.mean(), np.hypot(self.sd(), self.noise_sigma))
+
+    def mle(self, data: ArrayLike) -> Floats:
+        n, mean, _ = NormalStatistics.of(data)
+        require_information(n > 0)
+        return mean
+
+    def _has_mass(self) -> Any:
+        return self.sigma < np.inf
+
+    def _distribution(self) -> laws.Normal:
+        return laws.Normal.unchecked(mu=self.mu, sigma=self.sigma)
+
+
+@record
+class NormalInverseGamma(Family):
+    """variance ~ InverseGamma(shape, scale); mu ~ Normal(mu, variance/kappa); y ~ Normal(mu, variance).
+
+    scale += Σ(y − ȳ)²/2 + kappa·n·(ȳ − mu)²/(2(kappa + n)); mu ← (kappa·mu + n·ȳ)/(kappa + n);
+    kappa += n; shape += n/2.
+    """
+
+    mu: Real
+    kappa: NonNegative
+    shape: Real
+    scale: NonNegative
+    names = ("mu", "variance")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        improper = (self.kappa == 0) | (self.scale == 0)
+        require((self.shape >= 0) | improper, self.shape, "shape", "zero or more")
+
+    @classmethod
+    def flat(cls) -> Self:
+        """Flat in the mean and in the variance."""
+        return cls(0, 0, -3 / 2, 0)
+
+    @classmethod
+    def jeffreys(cls) -> Self:
+        """The reference prior 1 / variance: Jeffreys' rule for each parameter on its own."""
+        return cls(0, 0, -1 / 2, 0)
+
+    def update(self, data: ArrayLike) -> Self:
+        y = self.observations(finite(data))
+        if not y.shape[-1]:
+            return self
+        # Measured from the data's own level, a mean near 1e9 loses no digits before it is squared.
+        origin = y.mean(-1)
+        shifted = self.replace(mu=self.mu - origin)
+        posterior = shifted.update_from(NormalStatistics.of(y - each(origin)))
+        return posterior.replace(mu=posterior.mu + origin)
+
+    def update_from(self, statistics: NormalStatistics) -> Self:
+        """The update from sufficient statistics. The prior acts as `kappa` earlier observations."""
+        kappa, mu, squares = NormalStatistics(self.kappa, self.mu, 2 * self.scale).merge(statistics)
+        shape = self.shape + statistics.weight / 2
+        return self.replace(mu=mu, kappa=kappa, shape=shape, scale=squares / 2)
+
+    def log_likelihood(self, data: ArrayLike, *, mu: Floats, variance: Floats) -> Floats:
+        return total(log_normal(finite(data), each(mu), np.sqrt(each(variance))))
+
+    def predictive(self) -> Any:
+        mu, kappa, shape, scale = self.distribution.parameters.values()
+        return laws.StudentT(2 * shape, mu, np.sqrt(scale / shape * (1 + 1 / kappa)))
+
+    def mle(self, data: ArrayLike) -> Point:
+        n, mean, squares = NormalStatistics.of(data)
+        require_information(n > 0)
+        return {"mu": mean, "variance": squares / n}
+
+    def _has_mass(self) -> Any:
+        return (self.kappa > 0) & (self.shape > 0) & (self.scale > 0)
+
+    def _distribution(self) -> laws.NormalInverseGamma:
+        return laws.NormalInverseGamma.unchecked(**self.parameters)

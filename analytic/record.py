@@ -1,0 +1,99 @@
+"""Immutable records of checked numbers. A field's annotation says which values it allows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_type_hints
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayescheck.inputs import arrays
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.observations import common_shape
+
+
+def _positive_or_infinite(values: ArrayLike, name: str) -> Floats:
+    array = arrays.numbers(values, name)
+    arrays.require(array > 0, array, name, "positive")
+    return array
+
+
+Real = Annotated[Any, arrays.finite]
+Positive = Annotated[Any, arrays.positive]
+PositiveOrInfinite = Annotated[Any, _positive_or_infinite]
+NonNegative = Annotated[Any, arrays.nonnegative]
+Count = Annotated[Any, arrays.counts]
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+def record[T](cls: type[T]) -> type[T]:
+    """Decorates a subclass of `Record` that adds fields."""
+    return dataclass(frozen=True, eq=False, repr=False)(cls)
+
+
+@cache
+def _checks(cls: type) -> dict[str, Callable[[ArrayLike, str], Floats]]:
+    hints = get_type_hints(cls, include_extras=True)
+    return {
+        field.name: getattr(hints[field.name], "__metadata__", [arrays.numbers])[0]
+        for field in fields(cls)
+        if not field.kw_only
+    }
+
+
+@record
+class Record:
+    """Numbers, or arrays that broadcast to one shape of independent groups."""
+
+    # False where a field is a vector or a matrix in its own right.
+    elementwise: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        checks = _checks(type(self)).items()
+        self._store({name: check(getattr(self, name), name).copy()[()] for name, check in checks})
+
+    @classmethod
+    def unchecked(cls, **values: Any) -> Self:
+        """From float arrays that are known to be valid. Checking costs more than most updates."""
+        new = object.__new__(cls)
+        new._store(values)
+        return new
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed, to float arrays that are known to be valid."""
+        return self.unchecked(**self.parameters | changes)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The numbers that define it, by name."""
+        return {name: getattr(self, name) for name in _checks(type(self))}
+
+    def _store(self, values: dict[str, Any]) -> None:
+        self.__dict__.update(values)
+        shapes = {name: v.shape for name, v in values.items() if isinstance(v, np.ndarray)}
+        if shapes:
+            groups = common_shape(**shapes) if self.elementwise else None
+            for name, value in self.parameters.items():
+                shape = np.shape(value) if groups is None else groups
+                self.__dict__[name] = np.broadcast_to(value, shape)[()]  # a read-only view
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and all(
+            np.array_equal(getattr(self, field.name), getattr(other, field.name))
+            for field in fields(self)
+        )
+
+    def __hash__(self) -> int:
+        return hash((type(self), *(float(np.sum(value)) for value in self.parameters.values())))
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={_text(value)}" for name, value in self.parameters.items())
+        return f"{type(self).__name__}({shown})"
+
+
+def _text(value: Floats) -> str:
+    text = np.array2string(
+        np.asarray(value, float), separator=", ", threshold=25, formatter={"all": "{:.15g}".format}
+    )
+    return " ".join(text.split())

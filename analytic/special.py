@@ -1,0 +1,58 @@
+"""Log densities that keep their digits at counts of 1e9.
+
+The textbook forms subtract terms of size n log n. These use Catherine Loader's saddle-point
+arrangement, in which those terms cancel on paper.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import gammaln, rel_entr, xlogy
+
+from bayescheck.inputs.arrays import Floats
+
+LOG_2PI = np.log(2 * np.pi)
+
+
+def _factorial_excess(n: Floats) -> Floats:
+    """log n! − (n log n − n), by Stirling's series where the subtraction would lose digits."""
+    large = np.maximum(n, 20)
+    r = (1 / large) ** 2
+    series = (1 / 12 - r * (1 / 360 - r * (1 / 1260 - r * (1 / 1680 - r / 1188)))) / large
+    return np.where(
+        n < 20, gammaln(n + 1) - xlogy(n, n) + n, (LOG_2PI + np.log(large)) / 2 + series
+    )
+
+
+def log_poisson(k: Floats, mean: Floats) -> Floats:
+    """log(mean^k e^−mean / k!), for any real k ≥ 0."""
+    with np.errstate(all="ignore"):
+        gap = k - mean
+        deviance = np.where(abs(gap) < mean / 2, k * np.log1p(gap / mean), rel_entr(k, mean)) - gap
+        return np.where(np.isinf(mean), -np.inf, -deviance - _factorial_excess(k))
+
+
+def log_binomial(successes: Floats, failures: Floats, p: Floats) -> Floats:
+    """The binomial log mass, for any real counts ≥ 0: two Poisson counts, given their sum."""
+    n = successes + failures
+    return log_poisson(successes, n * p) + log_poisson(failures, n * (1 - p)) + _factorial_excess(n)
+
+
+def log_multinomial(counts: Floats, p: Floats) -> Floats:
+    """The same for any number of categories, along the last axis."""
+    n = counts.sum(-1)
+    return log_poisson(counts, n[..., None] * p).sum(-1) + _factorial_excess(n)
+
+
+def log_negative_binomial(failures: Floats, successes: Floats, p: Floats) -> Floats:
+    return log_binomial(successes, failures, p) - np.log1p(failures / successes)
+
+
+def log_normal(x: ArrayLike, mu: ArrayLike, sigma: ArrayLike) -> Floats:
+    return -((np.subtract(x, mu) / sigma) ** 2 + LOG_2PI) / 2 - np.log(sigma)
+
+
+def log_gamma_ratio(a: Floats, step: Floats | float) -> Floats:
+    """log Γ(a + step) − log Γ(a)."""
+    b = a + step
+    leading = (a - 1) * np.log1p(step / a) + step * (np.log(b) - 1)
+    return leading + _factorial_excess(b) - _factorial_excess(a)

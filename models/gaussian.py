@@ -1,0 +1,99 @@
+"""Gaussian models. Each observes `y`; data may have leading axes of independent groups."""
+
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numpy.typing import ArrayLike
+from pytensor.tensor import TensorVariable
+
+from bayescheck.inputs.arrays import Floats, finite, positive
+from bayescheck.inputs.errors import InputError
+from bayescheck.models.priors import Prior, new_model, observed, parameter
+
+type MeanPrior = Prior | Callable[..., Prior] | ArrayLike
+
+# Each measure of spread is the sd to this power.
+_POWERS = {"variance": 2.0, "sd": 1.0, "precision": -2.0}
+
+
+def normal_mean(data: ArrayLike, *, noise_sigma: ArrayLike, prior: Prior) -> pm.Model:
+    """mu ~ prior; y ~ Normal(mu, noise_sigma²)."""
+    y, sd = finite(data), positive(noise_sigma, "noise_sigma")
+    with new_model() as model:
+        mu = parameter("mu", prior, y)
+        pm.Normal("y", mu, sd[..., None] if sd.ndim else sd, observed=observed(y, mu))
+    return model
+
+
+def normal(
+    data: ArrayLike,
+    *,
+    mu: MeanPrior,
+    variance: Prior | None = None,
+    sd: Prior | None = None,
+    precision: Prior | None = None,
+) -> pm.Model:
+    """y ~ Normal(mu, variance), with a prior on exactly one of `variance`, `sd` and `precision`.
+
+    That keyword names the model's variable. `mu` is a prior, a known value, or a function that
+    gives a prior from an argument called `variance`, `sd` or `precision`: see `coupled`.
+    """
+    return _gaussian(pm.Normal, finite(data), mu, variance=variance, sd=sd, precision=precision)
+
+
+def lognormal(data: ArrayLike, *, mu: MeanPrior, **spread: Prior) -> pm.Model:
+    """log y ~ Normal(mu, variance), with the priors given as for `normal`."""
+    return _gaussian(pm.LogNormal, positive(data), mu, **spread)
+
+
+def coupled(mu: ArrayLike, kappa: ArrayLike) -> Callable[..., Prior]:
+    """The conjugate prior on a mean, Normal(mu, variance / kappa): worth `kappa` observations."""
+    centre, weight = finite(mu, "mu"), positive(kappa, "kappa")
+    return lambda variance: pm.Normal.dist(centre, pt.sqrt(variance / weight))
+
+
+def spread_parameter(y: Floats, **priors: Prior | None) -> dict[str, TensorVariable]:
+    """Adds the one spread that has a prior to the current model, and gives all three measures."""
+    given = [name for name, prior in priors.items() if prior is not None]
+    if len(given) != 1 or given[0] not in _POWERS:
+        raise InputError(
+            f"give a prior on exactly one of variance, sd and precision; got {given or 'none'}"
+        )
+    (name,) = given
+    parameter(name, priors[name], y, 0)
+    spread = pm.modelcontext(None)[name]
+    return {
+        other: spread if other == name else spread ** np.float64(power / _POWERS[name])
+        for other, power in _POWERS.items()
+    }
+
+
+def given_spread(prior: Any, spreads: dict[str, TensorVariable]) -> Any:
+    """The prior itself, or what it gives for the measure of spread that its argument names."""
+    if not callable(prior) or isinstance(prior, type):
+        return prior
+    names = list(signature(prior).parameters)
+    if len(names) != 1 or names[0] not in spreads:
+        raise InputError(
+            f"a prior that is a function takes one argument, named {' or '.join(spreads)}; "
+            f"this one takes {names}"
+        )
+    return prior(spreads[names[0]])
+
+
+def _gaussian(likelihood: Any, y: Floats, mu: MeanPrior, **spread: Prior | None) -> pm.Model:
+    with new_model() as model:
+        spreads = spread_parameter(y, **spread)
+        prior, sd = given_spread(mu, spreads), spreads["sd"]
+        if isinstance(prior, TensorVariable):
+            mean = parameter("mu", prior, y)
+        else:
+            known = finite(prior, "mu")
+            mean = pt.constant(known[..., None] if known.ndim else known)
+        sd = sd[..., None] if sd.ndim else sd
+        likelihood("y", mean, sd, observed=observed(y, mean, sd))
+    return model

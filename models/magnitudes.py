@@ -1,0 +1,37 @@
+"""Models of positive measurements. Each observes `y`; leading axes are independent groups."""
+
+import numpy as np
+import pymc as pm
+from numpy.typing import ArrayLike
+
+from bayescheck.inputs.arrays import nonnegative, require
+from bayescheck.inputs.observations import censored_waits
+from bayescheck.models.priors import Prior, new_model, observed, parameter, shape_of, support
+
+
+def exponential(data: ArrayLike, *, prior: Prior, censored: ArrayLike = False) -> pm.Model:
+    """lam ~ prior; y ~ Exponential(lam). A censored wait is known only to exceed its y."""
+    y, cut_short = censored_waits(data, censored)
+    with new_model() as model:
+        lam = parameter("lam", prior, y, 0)
+        if cut_short.any():
+            limit = np.where(cut_short, y, np.inf)
+            pm.Censored("y", pm.Exponential.dist(lam), upper=limit, observed=observed(y, lam))
+        else:
+            pm.Exponential("y", lam, observed=observed(y, lam))
+    return model
+
+
+def uniform(data: ArrayLike, *, prior: Prior) -> pm.Model:
+    """theta ~ prior; y ~ Uniform(0, theta).
+
+    theta is sampled above the largest observation, since NUTS diverges at a cliff in the density.
+    """
+    y = np.atleast_1d(nonnegative(data))
+    shape_of(prior, "theta")
+    largest = np.expand_dims(support(prior)[1], -1)
+    require(y < largest, y, "data", "below the largest theta that the prior allows")
+    with new_model() as model:
+        theta = parameter("theta", prior, y, y.max(-1, initial=0))
+        pm.Uniform("y", 0.0, theta, observed=observed(y, theta))
+    return model

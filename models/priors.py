@@ -1,0 +1,145 @@
+"""Putting a user's prior, any `pm.X.dist(...)`, into a model."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from numpy.typing import ArrayLike
+from pymc.distributions import transforms
+from pymc.distributions.mixture import MixtureRV
+from pymc.distributions.shape_utils import change_dist_size
+from pymc.logprob.abstract import MeasurableOp
+from pymc.logprob.utils import CheckParameterValue
+from pymc.printing import str_for_dist
+from pytensor.compile.mode import Mode
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.observations import common_shape
+
+type Prior = TensorVariable
+
+
+def new_model() -> pm.Model:
+    """An empty model, which stays apart from any `with pm.Model()` block around the call."""
+    return pm.Model(model=None)
+
+
+def parameter(
+    name: str, prior: Prior, data: Floats, lower: ArrayLike = -np.inf, upper: ArrayLike = np.inf
+) -> TensorVariable:
+    """A copy of `prior` in the current model, one for each group of the data.
+
+    It comes back with an axis added, to meet that group's observations. The likelihood allows
+    values from `lower` to `upper`: samplers and optimisers are kept there, but the prior's
+    density is left as it is.
+    """
+    groups = common_shape(**{"the data's groups": data.shape[:-1], name: shape_of(prior, name)})
+    variable, options = change_dist_size(prior, groups), {}
+    if variable.dtype.startswith("float"):
+        own_lower, own_upper = support(prior)
+        lower, upper = np.maximum(lower, own_lower), np.minimum(upper, own_upper)
+        if np.any(lower >= upper):
+            raise InputError(f"the prior {describe(prior)} allows no valid value of {name}")
+        options["default_transform"] = _transform(lower, upper)
+        if np.any((lower > own_lower) | (upper < own_upper)):
+            options["initval"] = np.broadcast_to(_inside(lower, upper), groups).copy()
+    variable = pm.modelcontext(None).register_rv(variable, name, **options)
+    return variable[..., None] if groups else variable
+
+
+def whole_parameter(name: str, prior: Prior, shape: tuple[int, ...]) -> TensorVariable:
+    """A copy of `prior` in the current model, as one vector or matrix of this shape."""
+    own = shape_of(prior, name)
+    if common_shape(**{name: shape, "its prior": own}) != shape:
+        raise InputError(f"the prior on {name} has shape {own}, but the data need {shape}")
+    size = shape[: len(shape) - prior.owner.op.ndim_supp]
+    return pm.modelcontext(None).register_rv(change_dist_size(prior, size), name)
+
+
+def observed(values: Floats, *parameters: TensorVariable) -> Floats:
+    """The data with an axis of observations, repeated for each group that the priors add."""
+    shapes = [tuple(n or 1 for n in variable.type.shape) for variable in parameters]
+    return np.broadcast_to(values, np.broadcast_shapes(values.shape, (1,), *shapes)).copy()
+
+
+def shape_of(prior: Prior, name: str = "the parameter") -> tuple[int, ...]:
+    """The prior's shape, once it is known to be a distribution with valid parameters."""
+    if not isinstance(getattr(getattr(prior, "owner", None), "op", None), MeasurableOp):
+        raise InputError(
+            f"the prior on {name} is {prior!r}, but must be a PyMC distribution "
+            "such as pm.Beta.dist(7, 2)"
+        )
+    _require_valid(prior)
+    static = prior.type.shape
+    return static if None not in static else tuple(map(int, _value(prior.shape)))
+
+
+def support(prior: Prior) -> tuple[Any, Any]:
+    """The ends of a prior's support, read from the transform that PyMC would give it."""
+    node = prior.owner
+    if isinstance(node.op, MixtureRV):
+        lowers, uppers = zip(*map(support, node.inputs[2:]), strict=True)
+        if len(lowers) == 1 and np.ndim(lowers[0] + uppers[0]):  # components along the last axis
+            lowers, uppers = (np.moveaxis(e, -1, 0) for e in np.broadcast_arrays(*lowers, *uppers))
+        return reduce(np.minimum, lowers), reduce(np.maximum, uppers)
+    match transforms._default_transform(node.op, prior):
+        case transforms.LogTransform():
+            return 0.0, np.inf
+        case transforms.LogOddsTransform():
+            return 0.0, 1.0
+        case transforms.CircularTransform():
+            return -np.pi, np.pi
+        case transforms.IntervalTransform(args_fn=ends):
+            lower, upper = ends(*node.inputs)
+            return (
+                -np.inf if lower is None else _value(lower).astype(float),
+                np.inf if upper is None else _value(upper).astype(float),
+            )
+    return -np.inf, np.inf
+
+
+def describe(prior: Prior) -> str:
+    return str_for_dist(prior).split(" ~ ")[-1]
+
+
+def _require_valid(prior: Prior) -> None:
+    """PyMC reports a negative scale only later, as a bad starting point."""
+    if pm.pytensorf.rvs_in_graph(prior.owner.inputs) and not isinstance(prior.owner.op, MixtureRV):
+        return  # its parameters are other variables, with no one value to test
+    for variable in ancestors([pm.logp(prior, prior.type(), warn_rvs=False)]):
+        if variable.owner and isinstance(variable.owner.op, CheckParameterValue):
+            for condition in variable.owner.inputs[1:]:
+                fixed = not list(pytensor.graph.traversal.explicit_graph_inputs([condition]))
+                if fixed and not _value(condition).all():
+                    needs = variable.owner.op.msg
+                    raise InputError(f"the prior {describe(prior)} is invalid: it needs {needs}")
+
+
+def _value(expression: Any) -> Any:
+    expression = pt.as_tensor(expression)
+    if isinstance(expression, pt.TensorConstant):
+        return expression.data
+    with np.errstate(all="ignore"):
+        return pytensor.function([], expression, mode=Mode("py", None))()
+
+
+def _transform(lower: Floats, upper: Floats) -> Any:
+    if np.all(lower == 0) and np.all(upper == np.inf):
+        return transforms.log
+    if np.all(lower == 0) and np.all(upper == 1):
+        return transforms.logodds
+    ends = [None if np.isinf(end).all() else pt.constant(np.asarray(end)) for end in (lower, upper)]
+    if all(end is None for end in ends):
+        return None
+    return transforms.Interval(bounds_fn=lambda *_: ends)
+
+
+def _inside(lower: Floats, upper: Floats) -> Floats:
+    """A start between a finite lower end and any upper one."""
+    return np.where(np.isinf(upper), lower + np.where(lower > 0, lower, 1), (lower + upper) / 2)
