@@ -1,6 +1,7 @@
 """NUTS, by nutpie, on a model's compiled density."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,48 +34,66 @@ def nuts(
     """One chain from each of `starts`, moving in the basis `axes` if one is given."""
     import nutpie
     import pyarrow as pa
-    from nutpie.compiled_pyfunc import from_pyfunc
 
-    kernel, arguments = density.gradient_kernel()
-    d, origin = density.dimension, starts[0]
-    basis = np.eye(d) if axes is None else axes
+    d, origin = density.dimension, np.array(starts[0], float)
+    offsets = np.array(starts) - origin
+    samplers = []
+    try:
+        # nutpie does not say which chain it asks a start for, so each chain gets its own sampler.
+        for start in offsets if axes is None else np.linalg.solve(axes, offsets.T).T:
+            sampler = nutpie.sample(
+                _for_nutpie(density, origin, axes, start),
+                draws=draws,
+                tune=tune,
+                chains=1,
+                cores=1,
+                seed=int(rng.integers(2**62)),
+                target_accept=target_accept,
+                progress_bar=False,
+                return_raw_trace=True,
+                blocking=False,  # which also keeps it from swallowing Ctrl-C
+            )
+            samplers.append(sampler)
+        traces = [sampler.wait().get_arrow_trace() for sampler in samplers]
+    except BaseException:
+        for sampler in samplers:
+            with suppress(RuntimeError, ValueError):  # it had stopped already
+                sampler.cancel()
+        raise
 
-    def logp_and_gradient(u: Floats) -> tuple[float, Floats]:
-        logp, gradient = kernel(origin + basis.dot(u), *arguments)
-        return float(logp), gradient.dot(basis)
-
-    def chain(start: Floats) -> tuple[Any, Any]:
-        u = np.linalg.solve(basis, start - origin)
-        model = from_pyfunc(
-            d,
-            lambda: logp_and_gradient,
-            lambda *_: lambda u: {"u": u},
-            [np.dtype(float)],
-            [(d,)],
-            ["u"],
-            make_initial_point_fn=lambda seed: u + 1e-6 * np.random.default_rng(seed).random(d),
-        )
-        # The density holds the interpreter's lock, so threads would only contend for it.
-        trace = nutpie.sample(
-            model,
-            draws=draws,
-            tune=tune,
-            chains=1,
-            cores=1,
-            seed=int(rng.integers(2**62)),
-            target_accept=target_accept,
-            progress_bar=False,
-            return_raw_trace=True,
-        )
-        (positions,), (statistics,) = trace.get_arrow_trace()
-        if positions.num_rows < tune + draws:  # nutpie swallows Ctrl-C and returns what it has
-            raise KeyboardInterrupt
-        return pa.record_batch(positions).slice(tune), pa.record_batch(statistics).slice(tune)
-
-    positions, statistics = zip(*map(chain, starts), strict=True)
+    positions = [pa.record_batch(batch).slice(tune) for (batch,), _ in traces]
+    statistics = [pa.record_batch(batch).slice(tune) for _, (batch,) in traces]
     u = np.array([p["u"].flatten().to_numpy().reshape(draws, d) for p in positions])
     columns = {
         name: np.array([s[name].to_numpy(zero_copy_only=False) for s in statistics])
         for name in _STATISTICS
     }
-    return Chains(origin + u @ basis.T, columns)
+    return Chains(origin + (u if axes is None else u @ axes.T), columns)
+
+
+def _for_nutpie(density: Density, origin: Floats, axes: Floats | None, start: Floats) -> Any:
+    """The density of u, where z = origin + axes @ u."""
+    from nutpie.compile_pymc import CompiledPyMCModel
+
+    from bayescheck.validation.density import native
+
+    kernel, arguments = density.gradient_kernel()
+    basis = np.empty((0, 0)) if axes is None else np.array(axes, float, order="C")
+    arrays, d = [origin, basis, *arguments], density.dimension
+    return CompiledPyMCModel(
+        compiled_logp_func=native.logp_function(kernel, arrays),
+        compiled_expand_func=native.copy_function(),
+        # nutpie refuses to start where the gradient is zero.
+        initial_point_func=lambda seed: start + 1e-6 * np.random.default_rng(seed).random(d),
+        user_data=native.table_of(arrays),
+        shared_data=dict(enumerate(arrays)),  # keeps them alive for as long as the sampler runs
+        shared_var_keys={},
+        shape_info=(["u"], [slice(d)], [(d,)]),
+        n_expanded=d,
+        _n_dim=d,
+        _shapes={"u": (d,)},
+        _coords=None,
+        dims=None,
+        logp_func=None,
+        expand_func=None,
+    )
