@@ -1,6 +1,6 @@
 """The three verdicts, and what one witness says."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from math import nan
@@ -41,4 +41,39 @@ class Finding:
     tolerance: float = nan
     resolution: float = nan
     unit: str = ""
-    details: dict[str, Any] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class Testimony:
+    """One witness's findings, and what it computed on the way. The gravest speaks for them all."""
+
+    findings: Sequence[Finding]
+    work: Any = field(default=None, repr=False)
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(finding.verdict for finding in self.findings)
+
+    @property
+    def gravest(self) -> Finding:
+        return next(finding for finding in self.findings if finding.verdict is self.verdict)
+
+    @property
+    def message(self) -> str:
+        return self.gravest.message
+
+    @property
+    def measured(self) -> float:
+        return self.gravest.measured
+
+    @property
+    def tolerance(self) -> float:
+        return self.gravest.tolerance
+
+    @property
+    def resolution(self) -> float:
+        return self.gravest.resolution
+
+    @property
+    def unit(self) -> str:
+        return self.gravest.unit

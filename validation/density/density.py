@@ -68,6 +68,12 @@ class Density:
         """About how many elements one evaluation works through."""
         return max(self._joint.size, self.dimension)
 
+    @property
+    def landmarks(self) -> Floats:
+        """The model's own few numbers, such as a mixture's means: a narrow peak may sit on one."""
+        few = [number.ravel() for number in self._joint.numbers if number.size <= 16]
+        return np.unique(np.concatenate([[0.0], *few]))
+
     def compiled(self) -> Self:
         """The same density through Numba: seconds to compile once, then ten times as fast."""
         twin = copy(self)

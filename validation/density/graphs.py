@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.transforms import Interval
+from pymc.distributions.transforms import Interval, _default_transform
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.basic import conditional_logp
 from pymc.logprob.transforms import CircularTransform
@@ -28,7 +28,7 @@ def is_improper(rv: Variable) -> bool:
 
 
 def transform_of(model: pm.Model, rv: Variable) -> Any:
-    transform = model.rvs_to_transforms.get(rv)
+    transform = model.rvs_to_transforms.get(rv) or _default_transform(rv.owner.op, rv)
     # PyMC's circular transform covers the circle infinitely often, so it cannot be integrated.
     return Interval(-np.pi, np.pi) if isinstance(transform, CircularTransform) else transform
 

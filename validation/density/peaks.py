@@ -50,7 +50,20 @@ def scattered(density: Density, rng: np.random.Generator, count: int) -> tuple[F
     z = np.nan_to_num(z, posinf=30, neginf=-30)
     spread = np.geomspace(0.3, 100, len(z))[:, None] * rng.standard_normal(z.shape)
     far = np.geomspace(1, 1e12, len(z))[:, None] * rng.standard_normal(z.shape)
-    return np.vstack([z, z + spread, z[0] + far]), np.tile(state, (3, 1))
+    marked_z, marked_state = _at_landmarks(density)
+    return np.vstack([z, z + spread, z[0] + far, marked_z]), np.vstack([*[state] * 3, marked_state])
+
+
+def _at_landmarks(density: Density) -> tuple[Floats, Floats]:
+    """The start with one variable at a time moved to each of the model's own numbers."""
+    marks = density.landmarks[:64]
+    moved = [name for name in density.shapes if name not in density.discrete][:4]
+    point = {n: np.repeat(x, len(marks) * len(moved), axis=0) for n, x in density.start.items()}
+    for i, name in enumerate(moved):
+        point[name][i * len(marks) : (i + 1) * len(marks)].T[...] = marks
+    z, state = density.unconstrain(point)
+    reached = np.isfinite(z).all(axis=1)
+    return z[reached], state[reached]
 
 
 @quiet()

@@ -1,0 +1,123 @@
+"""The joint mode by `pm.find_MAP`, from several starts.
+
+`find_MAP` compiles the model afresh on each call and stalls on badly scaled variables. So it is
+handed a one-variable model whose potential is the compiled `model.logp(jacobian=False)`, with the
+coordinates measured in sds from a peak.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.compile import Mode
+from pytensor.graph import Apply, Op
+
+from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation.density.density import Density
+from bayescheck.validation.density.peaks import Peak, slope_and_curvature
+from bayescheck.validation.density.template import Variable
+
+
+@dataclass(frozen=True)
+class Maximum:
+    """`located` says that it is a smooth peak within 1e-8 sd; not a bound, kink or plateau."""
+
+    point: Point
+    height: float
+    located: bool
+
+
+class _Compiled(Op):
+    """A function that returns a value and its gradient, as a node of a graph."""
+
+    def __init__(self, function: Callable[[Floats], tuple[float, Floats]]) -> None:
+        self.function = function
+
+    def make_node(self, u: Variable) -> Apply:
+        return Apply(self, [u], [pt.dscalar(), u.type()])
+
+    def perform(self, node: Apply, inputs: list[Floats], outputs: list[list[Any]]) -> None:
+        outputs[0][0], outputs[1][0] = map(np.asarray, self.function(inputs[0]))
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Variable]:
+        return [cotangents[0] * outputs[1]]
+
+
+def _find_map(
+    function: Callable[[Floats], tuple[float, Floats]], start: Floats, **options: Any
+) -> Floats:
+    with pm.Model(model=None) as model:
+        pm.Potential("logp", _Compiled(function)(pm.Flat("u", shape=start.shape))[0])
+    return pm.find_MAP(
+        model=model,
+        initvals={"u": start},
+        jitter=False,
+        return_inferencedata=False,
+        progressbar=False,
+        random_seed=0,
+        compile_kwargs={"mode": Mode("py", "merge")},
+        **options,
+    )["u"]
+
+
+def _ascend(density: Density, peak: Peak, start: Floats) -> Maximum:
+    d = density.dimension
+
+    def height(u: Floats) -> float:
+        return float(density.logp_at(peak.at(u[None]), peak.state, jacobian=False)[0])
+
+    def with_gradient(u: Floats) -> tuple[float, Floats]:
+        logp, gradient = density.gradient_at(peak.at(u[None]), peak.state, jacobian=False)
+        # A search steps back from a finite cliff, but stops dead at an infinite one.
+        if not (np.isfinite(logp[0]) and np.isfinite(gradient).all()):
+            return base - 1e10, np.zeros(d)
+        return logp[0], gradient[0] @ peak.axes
+
+    u = start if np.isfinite(height(start)) else np.zeros(d)
+    base, located = height(u), not d
+    if d and density.differentiable:
+        method = "BFGS" if d <= 100 else "L-BFGS-B"
+        u = _find_map(with_gradient, u, method=method, tol=1e-12, maxiter=200)
+        u, located = _polished(density, peak, u)
+    if not located and d <= 10:
+        simplex = np.vstack([u, u + 0.1 * np.eye(d)])
+        options = {"initial_simplex": simplex, "xatol": 1e-10, "fatol": np.inf, "maxiter": 200 * d}
+        u = _find_map(lambda u: (height(u), u), u, method="Nelder-Mead", **options)
+    point = density.constrain(peak.at(u[None]), peak.state)
+    return Maximum({name: values[0] for name, values in point.items()}, height(u), located)
+
+
+def _polished(density: Density, peak: Peak, u: Floats) -> tuple[Floats, bool]:
+    """Newton steps on the gradient, which sees further than a line search on rounded heights."""
+    scale = np.linalg.norm(peak.axes, axis=1)
+    to_sds = peak.axes / scale[:, None]
+    for _ in range(3):
+        z = peak.at(u[None])
+        slope, curvature = slope_and_curvature(density, z, peak.state[None], scale[None], False)
+        curvature = to_sds.T @ curvature[0] @ to_sds
+        bends = np.linalg.eigvalsh(curvature)
+        if not 1e-2 < bends[0] <= bends[-1] < 1e2:
+            break
+        step = np.linalg.solve(curvature, slope[0] @ to_sds)
+        if abs(step).max() > 1e-2:
+            break
+        u = u + step
+        if abs(step).max() < 1e-8 + np.max(4 * np.spacing(abs(z)) / scale):
+            return u, True
+    return u, False
+
+
+def maxima(density: Density, peaks: list[Peak], rng: np.random.Generator) -> list[Maximum]:
+    """What `find_MAP` reaches from either side of each of the highest peaks, the highest first."""
+    heights = [density.logp_at(p.centre[None], p.state, jacobian=False)[0] for p in peaks]
+    found = []
+    for i in np.argsort(heights)[::-1][:4]:
+        if not found or heights[i] > max(heights) - 50:
+            offset = rng.standard_normal(density.dimension)
+            offset /= np.linalg.norm(offset)
+            found += [_ascend(density, peaks[i], side * offset) for side in (1, -1)]
+    return sorted(found, key=lambda maximum: -round(maximum.height, 9) - 1e-9 * maximum.located)

@@ -1,0 +1,111 @@
+"""One model and one claim, with what the witnesses learn about the model and share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import InputError, NotConjugate, NotConverged
+from bayescheck.inputs.seeds import stream
+from bayescheck.validation import points
+from bayescheck.validation.claims import Claim
+from bayescheck.validation.density import Density
+from bayescheck.validation.density.peaks import Peak, find_peaks
+
+if TYPE_CHECKING:
+    from bayescheck.validation.quadrature import Integral
+
+# Elements worked through, at a few nanoseconds each. A witness asked for by name has no limit.
+AFFORDABLE = 5e9
+# A claim's parameters come from the user's own arithmetic, which may lose six of its digits.
+FLOOR = 1e-9
+# Room over a first-order rounding bound, for special functions and for the claim's own rounding.
+SAFETY = 16
+
+
+class Skipped(Exception):
+    """A witness has nothing to say here. The message says why."""
+
+
+@dataclass
+class Inquiry:
+    density: Density
+    claim: Claim
+    seed: int = 0
+    budget: float = AFFORDABLE
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        return stream(self.seed, purpose)
+
+    @cached_property
+    def peaks(self) -> list[Peak]:
+        return find_peaks(self.density, self.rng("peaks"))
+
+    @cached_property
+    def heavy_peaks(self) -> list[Peak]:
+        """The peaks that seem to hold at least a millionth of the mass."""
+        return [peak for peak in self.peaks if peak.log_mass >= self.peaks[0].log_mass - 14]
+
+    @cached_property
+    def bulk(self) -> Point:
+        """Points spread over the model's heaviest peak roughly as its mass is."""
+        peak = self.peaks[0]
+        z = peak.at(self.rng("bulk").standard_normal((64, self.density.dimension)))
+        return self.density.constrain(z, peak.state)
+
+    @cached_property
+    def scale(self) -> Floats:
+        """A rough posterior sd for each element of the free variables; 1 where there is none."""
+        sd = np.nanstd(points.flatten(self.bulk, self.density.shapes), axis=0)
+        return np.where((sd > 0) & (sd < np.inf), sd, 1)
+
+    @cached_property
+    def floor(self) -> float:
+        """The least tolerance. Strong correlation raises it: a right formula loses digits there."""
+        peak = self.peaks[0]
+        if not peak.smooth or len(peak.axes) < 2:
+            return FLOOR
+        condition = np.linalg.cond(peak.axes / np.linalg.norm(peak.axes, axis=1, keepdims=True))
+        return max(FLOOR, SAFETY * np.finfo(float).eps * condition**2)
+
+    @cached_property
+    def rounding(self) -> float:
+        """The tolerance that rounding asks for on a log density in the model's bulk."""
+        peak = self.peaks[0]
+        centre = self.density.constrain(peak.centre[None], peak.state)
+        return SAFETY * float(self.density.rounding(centre)[0])
+
+    @cached_property
+    def _integration(self) -> "Integral | str":
+        from bayescheck.validation.quadrature import cost, integrate_density
+
+        if self.density.dimension > 3:
+            return f"no reference exists in {self.density.dimension} dimensions: the limit is 3"
+        if np.inf > cost(self.density) > self.budget:
+            return "it would take too long on this much data; name it in witnesses= to run it"
+        try:
+            return integrate_density(self.density, self.peaks)
+        except (InputError, NotConverged) as error:
+            return str(error)
+
+    @property
+    def integral(self) -> "Integral | None":
+        """The posterior by quadrature, if there is one to be had."""
+        return None if isinstance(self._integration, str) else self._integration
+
+    @property
+    def why_no_integral(self) -> str:
+        return self._integration if isinstance(self._integration, str) else ""
+
+    @cached_property
+    def closed_form(self) -> Any:
+        """The posterior that the model's density spells out, if it is in a known family."""
+        from bayescheck.validation.conjugacy import closed_form
+
+        try:
+            return closed_form(self.density, self.peaks)
+        except NotConjugate:
+            return None

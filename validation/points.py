@@ -1,0 +1,65 @@
+"""Batches of points: dicts by name of arrays with one leading axis."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.arrays import Floats
+
+type Shapes = Mapping[str, tuple[int, ...]]
+
+
+def count(point: Point) -> int:
+    return len(next(iter(point.values())))
+
+
+def take(point: Point, rows: Any) -> Point:
+    return {name: values[rows] for name, values in point.items()}
+
+
+def join(points: Iterable[Point]) -> Point:
+    first, *rest = points
+    return {name: np.concatenate([first[name], *(p[name] for p in rest)]) for name in first}
+
+
+def flatten(point: Point, shapes: Shapes) -> Floats:
+    """A matrix with a row for each point and a column for each of `labels(shapes)`."""
+    columns = [
+        np.reshape(point[name], (count(point), int(np.prod(s)))) for name, s in shapes.items()
+    ]
+    return np.hstack(columns, dtype=float)
+
+
+def unflatten(matrix: Floats, shapes: Shapes) -> Point:
+    ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes.values()])
+    blocks = zip(shapes.items(), np.split(matrix, ends[:-1], axis=1), strict=True)
+    return {name: block.reshape(len(matrix), *shape) for (name, shape), block in blocks}
+
+
+def label(name: str, index: Iterable[int]) -> str:
+    return f"{name}[{place}]" if (place := ", ".join(map(str, index))) else name
+
+
+def labels(shapes: Shapes) -> list[str]:
+    return [label(name, index) for name, shape in shapes.items() for index in np.ndindex(shape)]
+
+
+def apart(*values: Any) -> list[str]:
+    """Numbers with just enough digits to tell them apart."""
+    for digits in range(6, 18):
+        texts = [f"{float(value):.{digits}g}" for value in values]
+        if len(set(texts)) == len(set(map(float, values))):
+            break
+    return texts
+
+
+def describe(values: Point, most: int = 4) -> str:
+    """One point, without its leading axis, in words."""
+    pairs = [
+        f"{label(name, index)} = {number:.8g}"
+        for name, value in values.items()
+        for index, number in np.ndenumerate(value)
+    ]
+    return ", ".join(pairs[:most] + ["…"] * (len(pairs) > most))

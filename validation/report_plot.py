@@ -1,0 +1,95 @@
+"""The figure of a report."""
+
+from math import ceil
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayescheck.analytic.posterior import Marginal
+from bayescheck.inputs.errors import NoUniqueMode
+from bayescheck.validation import points
+from bayescheck.validation.canvas import BLUE, GREEN, SKY, VERMILION, canvas
+from bayescheck.validation.verdict import Verdict
+from bayescheck.validation.witnesses.residuals import Residuals
+
+if TYPE_CHECKING:
+    from bayescheck.validation.report import Report
+
+_MOST_PANELS = 6
+
+
+def plot(report: "Report") -> Figure:
+    shapes, found = report.inquiry.density.shapes, report.work("density")
+    parted = found is not None and report.verdict is Verdict.DISAGREES and len(found.excess) > 0
+    elements = [(name, index) for name, shape in shapes.items() for index in np.ndindex(shape)]
+    elements = sorted(elements, key=lambda element: element[1])[: _MOST_PANELS - parted]
+    panels = len(elements) + parted
+    figure, axes = canvas(ceil(panels / 3), min(panels, 3))
+    for ax, (name, index) in zip(axes, elements, strict=False):
+        _marginal(ax, report, name, index)
+    if parted:
+        _parting(axes[panels - 1], found, shapes)
+    for ax in axes[panels:]:
+        ax.remove()
+    handles = {line.get_label(): line for ax in axes for line in ax.get_legend_handles_labels()[0]}
+    figure.legend(handles=[*handles.values()], loc="outside lower center", ncols=5, frameon=False)
+    figure.suptitle(f"Verdict: {report.verdict}")
+    return figure
+
+
+def _marginal(ax: Axes, report: "Report", name: str, index: tuple[int, ...]) -> None:
+    inquiry, draws, column = report.inquiry, report.work("sampling"), (slice(None), *index)
+    curves: list[tuple[Marginal | None, dict[str, Any]]] = [
+        (report.exact_marginals.get(name), {"label": "exact", "color": BLUE}),
+        (
+            None if report else inquiry.claim.marginals.get(name),
+            {"label": "claimed", "color": VERMILION, "linestyle": "--"},
+        ),
+    ]
+    values = (draws.point if draws else inquiry.bulk)[name][column].astype(float)
+    ends = [*np.nanquantile(values, [0.003, 0.99])]
+    ends += [np.asarray(end)[index] for law, _ in curves if law for end in law.interval(0.98)]
+    lower, upper = min(ends), max(ends)
+    discrete = name in inquiry.density.discrete
+    if discrete:
+        x = np.unique(np.linspace(lower, upper, 400).round())
+        bins = np.arange(lower - 0.5, upper + 1.5)
+        ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    else:
+        margin = (upper - lower) / 12
+        x, bins = np.linspace(lower - margin, upper + margin, 400), np.linspace(lower, upper, 41)
+    if draws:
+        weights = np.full(len(values), 1 / len(values) / (bins[1] - bins[0]))
+        ax.hist(values, bins.tolist(), weights=weights, color=SKY, alpha=0.5, label="PyMC's draws")
+    grid = np.multiply.outer(x, np.ones(inquiry.density.shapes[name]))
+    for law, style in curves:
+        if law:
+            marks = {"marker": "o", "linestyle": ""} if discrete else {}
+            ax.plot(x, np.exp(law.logpdf(grid)[column]), **style | marks)
+    if (mode := _exact_mode(report)) and name in mode:
+        ax.axvline(np.asarray(mode[name])[index], color=GREEN, lw=2.5, label="exact mode")
+    if report.map:
+        ax.axvline(report.map[name][index], color="black", linestyle=":", label="find_MAP")
+    ax.set_xlabel(points.label(name, index), parse_math=False)
+    ax.set(ylabel="probability" if discrete else "density", ylim=(0, None))
+
+
+def _exact_mode(report: "Report") -> dict[str, Any]:
+    try:
+        return report.exact.joint_mode() if report.exact else {}
+    except NoUniqueMode:
+        return {}
+
+
+def _parting(ax: Axes, found: Residuals, shapes: points.Shapes) -> None:
+    """The residual against the element that best explains it."""
+    shown = found.in_bulk if (abs(found.excess) > found.tolerance)[found.in_bulk].any() else ...
+    x, excess = points.flatten(found.point, shapes)[shown], found.excess[shown]
+    roughness = [np.abs(np.diff(excess[np.argsort(column)])).sum() for column in x.T]
+    best = int(np.argmin(roughness))
+    ax.axhline(0, color=BLUE, lw=1)
+    ax.plot(x[:, best], -excess, ".", color=VERMILION, markersize=4)
+    ax.set_xlabel(points.labels(shapes)[best], parse_math=False)
+    ax.set_ylabel("log claim − log model (centred)")

@@ -1,0 +1,1 @@
+"""Each witness tests a claim against the model by its own route."""

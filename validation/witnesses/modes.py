@@ -1,0 +1,60 @@
+"""Judging a claimed mode against one that an optimiser found.
+
+An optimiser can stop short, so distance alone convicts no claim. The model's density must be
+higher at the optimiser's point, or that point must be a smooth peak located to the last digits.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayescheck.analytic.posterior import Point
+from bayescheck.validation import points
+from bayescheck.validation.claims import MODE
+from bayescheck.validation.inquiry import SAFETY, Inquiry
+from bayescheck.validation.verdict import Finding, Verdict
+from bayescheck.validation.witnesses.reference import judged
+
+LOCATED = 1e-7  # in sds
+
+
+def judge(
+    inquiry: Inquiry, claimed: Point, found: Point, finder: str, located: bool = False
+) -> Finding:
+    """`claimed` may name only some variables; the others are taken from `found`."""
+    density, shapes = inquiry.density, inquiry.density.shapes
+    ours, theirs = (
+        points.flatten({name: np.asarray(x)[None] for name, x in point.items()}, shapes)[0]
+        for point in (found, found | claimed)
+    )
+    errors = np.nan_to_num(abs(theirs - ours) / inquiry.scale, nan=np.inf, posinf=np.inf)
+    allowed = max(LOCATED, inquiry.floor) + SAFETY * np.spacing(abs(ours)) / inquiry.scale
+    at = np.argmax(errors / allowed)
+    said, seen = points.apart(theirs[at], ours[at])
+    contrast = f"the mode of {points.labels(shapes)[at]} is {said}, {finder} gives {seen}"
+    good = f"{finder} gives {points.describe(found)}"
+    finding = judged(MODE, errors[at], allowed[at], "sd", good, contrast)
+    if finding.verdict is not Verdict.DISAGREES or (located and errors[at] < 1e-2):
+        return finding
+
+    # A mode on an open bound has no density of its own, so points just short of it speak for it.
+    towards = np.array([0, 1e-300, 1e-30, 1e-15, 1e-12, 1e-9, 1, 0.5])[:, None]
+    path = points.unflatten(
+        np.where(towards == 1, ours, theirs + towards * (ours - theirs)), shapes
+    )
+    if any(not np.array_equal(claimed.get(n, found[n]), found[n]) for n in density.discrete):
+        path = points.unflatten(np.array([theirs] * 6 + [ours] * 2), shapes)
+    *near_claim, height, halfway = density.logp(path)
+    rounding = SAFETY * density.rounding(points.take(path, [-2]))[0]
+    gain = height - np.nanmax([-np.inf, *near_claim])
+    blind = max(allowed[at], np.sqrt(2 * rounding))  # how far a smooth top is flat to rounding
+    if gain > rounding:
+        return replace(finding, resolution=blind)
+    if errors[at] <= 10 * blind:
+        return judged(MODE, errors[at], 10 * blind, "sd", good, contrast)
+    if gain < -rounding:
+        message = f"{finder} stopped short: the model's density is higher at the claimed mode"
+    else:
+        ground = "a plateau" if halfway >= height - rounding else "tied modes"
+        message = f"{contrast}, but the density is as high at both: the model has {ground}"
+    return replace(finding, verdict=Verdict.INCONCLUSIVE, message=message)

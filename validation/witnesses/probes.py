@@ -1,0 +1,117 @@
+"""The points at which a claimed density is held against the model's."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation import points
+from bayescheck.validation.claims import Law
+from bayescheck.validation.density.peaks import scattered
+from bayescheck.validation.density.states import all_states
+from bayescheck.validation.inquiry import Inquiry
+
+_RAY = np.array([0, 1, 2, 3, 5, 8, 16, 64, 1e3, 1e6])  # in sds
+_MOST_RAYS = 400
+SLIVER = 1e-9  # in sds: supports whose ends are closer than this are the same
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Points as rows, with the model's log joint and the claim's log density at each."""
+
+    x: Floats
+    logp: Floats
+    logq: Floats
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(self.x[rows], self.logp[rows], self.logq[rows])
+
+    def __add__(self, other: Self) -> Self:
+        pairs = (self.x, other.x), (self.logp, other.logp), (self.logq, other.logq)
+        return type(self)(*map(np.concatenate, pairs))
+
+    @property
+    def shared(self) -> Any:
+        """Where both densities are positive and finite."""
+        return np.isfinite(self.logp) & np.isfinite(self.logq)
+
+
+class Prober:
+    def __init__(self, inquiry: Inquiry, law: Law) -> None:
+        self.inquiry, self.law, self.density = inquiry, law, inquiry.density
+        self.shapes, self.rng = self.density.shapes, inquiry.rng("density")
+        names = [name for name, shape in self.shapes.items() for _ in np.ndindex(shape)]
+        self.discrete = np.isin(names, self.density.discrete)
+        # A simplex or a covariance matrix does not survive a move along one of its elements.
+        tied = [n for n, shape in self.shapes.items() if self.density.sizes[n] < np.prod(shape)]
+        self.tied = np.isin(names, tied)
+
+    def at(self, x: Floats) -> Probes:
+        point = points.unflatten(x, self.shapes)
+        point |= {name: point[name].astype(int) for name in self.density.discrete}
+        if not len(x):
+            return Probes(x, np.empty(0), np.empty(0))
+        # NaN from a formula means that the point is outside its domain.
+        return Probes(x, self.density.logp(point), np.fmax(self.law.logpdf(point), -np.inf))
+
+    def _from(self, z: Floats, state: Floats) -> Floats:
+        x = points.flatten(self.density.constrain(z, state), self.shapes)
+        return x[np.isfinite(x).all(axis=1)]
+
+    def bulks(self) -> list[Probes]:
+        """Typical points of the model, and of the claim if it can be drawn from."""
+        draws = self.law.sample(96, self.rng)
+        bulks = [self.inquiry.bulk] + ([] if draws is None else [draws])
+        matrices = (points.flatten(bulk, self.shapes) for bulk in bulks)
+        return [self.at(x[np.isfinite(x).all(axis=1)]) for x in matrices]
+
+    def far_afield(self, bulk: Probes) -> Probes:
+        """The tails of both densities, every peak of the model, its prior and its states."""
+        density, rng = self.density, self.rng
+        z, state = density.unconstrain(points.unflatten(bulk.x, self.shapes))
+        stretch = np.geomspace(1.5, 30, len(z))[rng.permutation(len(z)), None]
+        middle = np.nanmedian(z, axis=0)
+        found = [self._from(middle + stretch * (z - middle), state)]
+        found.append(self._from(*scattered(density, rng, 48)))
+        for peak in self.inquiry.peaks[:64]:
+            offsets = np.linspace(0, 2, 8)[:, None] * rng.standard_normal((8, density.dimension))
+            found.append(self._from(peak.at(offsets), peak.state))
+        if density.discrete and (states := all_states(density, 4096)) is not None:
+            found.append(self._from(z[rng.integers(len(z), size=len(states))], states))
+        return self.at(np.vstack(found))
+
+    def along_axes(self, origin: Floats, matters: Any) -> Probes:
+        """Rays from `origin` along each element, and a step past the first edge of either support.
+
+        `matters(probes)` says where the density is high enough for an edge to be worth finding.
+        """
+        axes = self.rng.permutation(np.flatnonzero(~self.tied))[:_MOST_RAYS]
+        steps = np.zeros((len(axes), len(origin)))
+        steps[range(len(axes)), axes] = np.where(self.discrete, 1, self.inquiry.scale)[axes]
+        steps, smooth = np.vstack([steps, -steps]), np.tile(~self.discrete[axes], 2)
+        reach = np.tile(_RAY, (len(steps), 1))
+
+        def shoot() -> Probes:
+            return self.at((origin + reach[..., None] * steps[:, None]).reshape(-1, len(origin)))
+
+        found = rays = shoot()
+        while len(steps):
+            inside = rays.shared.reshape(reach.shape)
+            ray, beyond = np.arange(len(steps)), inside.argmin(axis=1)
+            near, far = reach[ray, beyond - 1], reach[ray, beyond]
+            edged = smooth & (beyond > 0) & matters(rays).reshape(reach.shape)[ray, beyond - 1]
+            located = edged & (far - near < SLIVER)
+            edges = origin + far[located, None] * steps[located]
+            found += self.at(edges + 2 * np.sign(steps[located]) * self.nudge(edges))
+            going = edged & ~located
+            steps, smooth = steps[going], smooth[going]
+            reach = np.linspace(near[going], far[going], 12, axis=1)
+            rays = shoot()
+        return found
+
+    def nudge(self, x: Floats) -> Floats:
+        """A move too small to matter, along every element that can move on its own."""
+        size = SLIVER * self.inquiry.scale + 8 * np.spacing(abs(x))
+        return np.where(self.discrete | self.tied, 0, size)

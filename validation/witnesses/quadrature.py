@@ -1,0 +1,88 @@
+"""The quadrature witness: the claim against the integral of the model's own density."""
+
+from typing import Any
+
+import numpy as np
+
+from bayescheck.analytic.posterior import Posterior
+from bayescheck.inputs.errors import NoUniqueMode
+from bayescheck.validation import points
+from bayescheck.validation.claims import DISTRIBUTION, MODE, NORMALISATION, Law, Unnormalised
+from bayescheck.validation.inquiry import Inquiry, Skipped
+from bayescheck.validation.verdict import Finding, Testimony, Verdict
+from bayescheck.validation.witnesses import modes, reference
+
+REFERENCE = "reference"
+_MOST_NODES = 2000
+
+
+def testify(inquiry: Inquiry) -> Testimony:
+    integral, claim = inquiry.integral, inquiry.claim
+    if integral is None:
+        raise Skipped(inquiry.why_no_integral)
+    error = 10 * integral.error
+    findings = [*reference.summaries(inquiry, integral, error)]
+    if claim.joint:
+        findings = _joint(inquiry, claim.joint, integral, inquiry.floor + error) + findings
+    if claim.mode:
+        findings.append(_mode(inquiry, integral))
+    if not claim.parts:
+        message = f"the reference, with log evidence {integral.log_evidence:.10g}"
+        findings.append(Finding(REFERENCE, Verdict.AGREES, message, resolution=error, unit="sd"))
+    if not findings:
+        raise Skipped("it compares marginals only element by element")
+    return Testimony(findings, integral)
+
+
+def _mode(inquiry: Inquiry, integral: Any) -> Finding:
+    try:
+        return modes.judge(inquiry, inquiry.claim.mode, integral.joint_mode(), "the integral")
+    except NoUniqueMode as error:
+        return Finding(MODE, Verdict.INCONCLUSIVE, str(error))
+
+
+def _joint(inquiry: Inquiry, law: Law, integral: Any, tolerance: float) -> list[Finding]:
+    # Nodes drawn in proportion to their mass stand for all of them: a claim may be slow to call.
+    ranks = (np.arange(_MOST_NODES) + 0.5) / _MOST_NODES
+    rows = np.searchsorted(np.cumsum(integral.weights), ranks).clip(max=len(integral.weights) - 1)
+    rows, weights = np.unique(rows, return_counts=True)
+    nodes = points.take(integral.points, rows)
+    logp, logq = inquiry.density.logp(nodes), np.fmax(law.logpdf(nodes), -np.inf)
+    usable = np.isfinite(logp) & (logq < np.inf)  # a node can round onto a pole
+    log_ratio = (logq - logp + integral.log_evidence)[usable]
+    log_mass = float(np.median(log_ratio))
+    distance = np.average(abs(np.expm1(log_ratio - log_mass)).clip(max=1), weights=weights[usable])
+    distance = np.nan_to_num(distance, nan=1)
+    if max(distance, abs(log_mass)) > tolerance:
+        tolerance += inquiry.rounding
+
+    good, bad = "the density matches the integral's", "the density differs from the integral's"
+    shape = reference.judged(DISTRIBUTION, distance, tolerance, "mass", good, bad)
+    bad = f"the claim's mass on the model's support is {points.apart(np.exp(log_mass), 1)[0]}"
+    part = NORMALISATION if law.is_function else DISTRIBUTION
+    mass = reference.judged(part, abs(log_mass), tolerance, "log units", "the mass is 1", bad)
+    findings = [shape]
+    if distance <= tolerance and not isinstance(law.source, Unnormalised):
+        findings.append(mass)
+    # SciPy's quantiles and moments can be less exact than its densities, so they only describe.
+    suspect = max(distance, abs(log_mass)) > tolerance
+    if law.marginals:
+        moments = reference.moments_and_quantiles(DISTRIBUTION, law, integral, tolerance)
+        if moments.verdict is Verdict.AGREES or suspect or isinstance(law.source, Posterior):
+            findings.insert(0, moments)
+    if distance <= tolerance < -log_mass and _has_mass_elsewhere(inquiry, law, integral, log_mass):
+        message = f"the integral missed a mode, and found {np.exp(log_mass):.3g} of the mass"
+        return [Finding(DISTRIBUTION, Verdict.INCONCLUSIVE, message)]
+    return findings
+
+
+def _has_mass_elsewhere(inquiry: Inquiry, law: Law, integral: Any, log_mass: float) -> bool:
+    """Whether the claim stays proportional to the model in a region that the nodes do not cover."""
+    draws = law.sample(2000, inquiry.rng("mass"))
+    if not draws:
+        return False
+    log_ratio = law.logpdf(draws) - inquiry.density.logp(draws) + integral.log_evidence
+    if (abs(log_ratio - log_mass) > 1e-3).any():
+        return False
+    mean = {name: np.mean(values, axis=0) for name, values in draws.items()}
+    return any(np.any(abs(mean[n] - integral[n].mean()) > 0.2 * integral[n].sd()) for n in draws)

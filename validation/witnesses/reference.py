@@ -1,0 +1,100 @@
+"""Holding a claim's numbers to a posterior known by quadrature or in closed form."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bayescheck.analytic.posterior import Marginal
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation import points
+from bayescheck.validation.claims import EVIDENCE, Law
+from bayescheck.validation.inquiry import SAFETY, Inquiry
+from bayescheck.validation.verdict import Finding, Verdict
+
+_COARSEST = 0.05  # a tolerance wider than this vouches for nothing
+
+
+def judged(part: str, error: float, tolerance: float, unit: str, good: str, bad: str) -> Finding:
+    """The finding of a test with no chance in it."""
+    if error > tolerance:
+        verdict, message = Verdict.DISAGREES, bad
+    elif error <= tolerance < _COARSEST:
+        verdict, message = Verdict.AGREES, good
+    else:
+        verdict, message = Verdict.INCONCLUSIVE, f"rounding hides any error below {tolerance:.1g}"
+    return Finding(part, verdict, message, float(error), float(tolerance), float(tolerance), unit)
+
+
+def evidence(inquiry: Inquiry, exact: float, tolerance: float) -> Iterator[Finding]:
+    claimed = inquiry.claim.log_evidence
+    if claimed is not None:
+        if abs(claimed - exact) > tolerance:
+            tolerance += inquiry.rounding
+        bad = "the log evidence is {}, the model implies {}".format(*points.apart(claimed, exact))
+        good = f"the log evidence is {exact:.10g}"
+        yield judged(EVIDENCE, abs(claimed - exact), tolerance, "log units", good, bad)
+
+
+def _spread(marginal: Marginal) -> Floats:
+    """The sd, or what stands for it where it is infinite or zero."""
+    sd = marginal.sd()
+    if not np.isfinite(sd).all():
+        lower, upper = marginal.interval(0.6827)
+        sd = np.where(np.isfinite(sd), sd, (upper - lower) / 2)
+    return np.maximum(sd, 1) if marginal.discrete else sd
+
+
+type Comparison = tuple[str, str, Any, Any, Any]  # statistic, name, claimed, exact, spread
+
+
+def _worst(part: str, comparisons: list[Comparison], tolerance: float, good: str) -> Finding:
+    findings = []
+    for statistic, name, claimed, exact, spread in comparisons:
+        claimed, exact, spread = np.broadcast_arrays(claimed, exact, spread)
+        errors = np.nan_to_num(abs(claimed - exact) / spread, nan=np.inf, posinf=np.inf)
+        errors = np.where(claimed == exact, 0, errors)
+        allowed = tolerance + SAFETY * np.nan_to_num(np.spacing(abs(exact))) / spread
+        at = np.unravel_index(np.argmax(errors / allowed), errors.shape)
+        said, implied = points.apart(claimed[at], exact[at])
+        bad = f"the {statistic} of {points.label(name, at)} is {said}, the model implies {implied}"
+        findings.append(judged(part, errors[at], allowed[at], "sd", good, bad))
+    return max(findings, key=lambda finding: finding.measured / finding.tolerance)
+
+
+def moments_and_quantiles(part: str, law: Law, exact: Any, tolerance: float) -> Finding:
+    # A marginal claimed on its own has no density witness behind it, so it is looked at harder.
+    alone = len(law.names) < len(exact.names)
+    levels = (0.005, 0.025, 0.1, 0.3, 0.5, 0.7, 0.9, 0.975, 0.995) if alone else (0.025, 0.5, 0.975)
+    comparisons: list[Comparison] = []
+    for name, claimed in law.marginals.items():
+        true = exact[name]
+        spread = _spread(true)
+        for statistic in ("mean", "sd"):
+            values = getattr(claimed, statistic)(), getattr(true, statistic)()
+            if np.isfinite(values[0]).all() and np.isfinite(values[1]).all():
+                comparisons.append((statistic, name, *values, spread))
+        for q in levels:
+            x = true.ppf(q)
+            if true.discrete:
+                comparisons.append(
+                    (f"CDF at the {q:.1%} quantile", name, claimed.cdf(x), true.cdf(x), 1)
+                )
+            else:
+                far = np.maximum(spread, abs(x - true.median())) / min(
+                    1, q / 0.025, (1 - q) / 0.025
+                )
+                comparisons.append((f"{q:.1%} quantile", name, claimed.ppf(q), x, far))
+    return _worst(part, comparisons, tolerance, "the moments and quantiles match")
+
+
+def summaries(inquiry: Inquiry, exact: Any, error: float) -> Iterator[Finding]:
+    """Findings on the marginals, means and evidence, given a posterior that is good to `error`."""
+    claim, tolerance = inquiry.claim, inquiry.floor + error
+    for part, law in claim.laws.items():
+        if law is not claim.joint and law.marginals:
+            yield moments_and_quantiles(part, law, exact, tolerance)
+    for name, mean in claim.mean.items():
+        comparison = "mean", name, mean, exact[name].mean(), _spread(exact[name])
+        yield _worst(f"mean of {name}", [comparison], tolerance, f"the mean of {name} matches")
+    yield from evidence(inquiry, exact.log_evidence, tolerance)

@@ -1,0 +1,157 @@
+"""The sampling witness: NUTS draws against the claim, in Monte Carlo standard errors.
+
+Draws pass through the claimed CDF, which makes them uniform if the claim is right. Bounded
+functions of uniforms have z-scores that stay normal however heavy the posterior's tails are.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayescheck.analytic.posterior import Marginal, Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation import points
+from bayescheck.validation.claims import Law
+from bayescheck.validation.density.draws import CHAINS, Draws, draw
+from bayescheck.validation.inquiry import Inquiry, Skipped
+from bayescheck.validation.verdict import FALSE_ALARM_BUDGET, Finding, Testimony, Verdict
+
+DRAWS = 1000
+DIAGNOSTICS = "diagnostics"
+_GRADIENTS_PER_RUN = 20_000
+_FEATURES = ("location", "spread", "skew", "tails")
+_POWER = 1.28  # an error this many standard errors past the threshold is caught nine times in ten
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Z-scores of one part of the claim, and the standard error, in sds, behind each."""
+
+    part: str
+    labels: list[str]
+    z: Floats
+    standard_error: Floats
+
+
+def testify(inquiry: Inquiry) -> Testimony:
+    density, rng = inquiry.density, inquiry.rng("sampling")
+    if _GRADIENTS_PER_RUN * density.size > inquiry.budget:
+        raise Skipped("it would take too long on this much data; name it in witnesses= to run it")
+    if density.dimension and not density.differentiable:
+        raise Skipped("NUTS needs a gradient, and the model has none")
+
+    def attempt(draws: int, target_accept: float) -> Testimony:
+        sample = draw(density, inquiry.heavy_peaks, rng, draws, target_accept)
+        return Testimony(_findings(inquiry, sample), sample)
+
+    testimony = attempt(DRAWS, 0.8)
+    if testimony.verdict is Verdict.DISAGREES:  # only a second, longer run may convict
+        return attempt(2 * DRAWS, 0.95)
+    return attempt(DRAWS, 0.95) if testimony.work.trouble else testimony
+
+
+def _findings(inquiry: Inquiry, sample: Draws) -> list[Finding]:
+    if sample.trouble:
+        message = f"the sampler failed, with {sample.trouble}; this says nothing against the claim"
+        if len(inquiry.heavy_peaks) > 1 and inquiry.peaks[0].smooth:
+            message += f". The model has {len(inquiry.heavy_peaks)} modes, and chains miss some"
+        return [Finding(DIAGNOSTICS, Verdict.INCONCLUSIVE, message)]
+    tests = [*_tests(inquiry, sample.point)]
+    if not tests:
+        message = "the diagnostics are clean, but there is nothing exact to compare the draws with"
+        return [Finding(DIAGNOSTICS, Verdict.INCONCLUSIVE, message)]
+    threshold = -ndtri(FALSE_ALARM_BUDGET / 2 / sum(len(scores.z) for scores in tests))
+    return [_finding(scores, threshold) for scores in tests]
+
+
+def _finding(scores: Scores, threshold: float) -> Finding:
+    if not np.isfinite(scores.z).all():
+        message = "the tails are too heavy for the draws to estimate a mean"
+        return Finding(scores.part, Verdict.INCONCLUSIVE, message)
+    worst = np.argmax(abs(scores.z))
+    z = float(abs(scores.z[worst]))
+    if z > threshold:
+        verdict = Verdict.DISAGREES
+        message = f"the draws are {z:.1f} standard errors off in {scores.labels[worst]}"
+    else:
+        verdict, message = Verdict.AGREES, f"the draws match within {z:.1f} standard errors"
+    error = float(scores.standard_error[worst])
+    resolution = (threshold + _POWER) * float(scores.standard_error.max())
+    return Finding(scores.part, verdict, message, z * error, threshold * error, resolution, "sd")
+
+
+def _tests(inquiry: Inquiry, point: Point) -> Iterator[Scores]:
+    claim, rng = inquiry.claim, inquiry.rng("ranks")
+    for part, law in claim.laws.items():
+        if not law.is_function:
+            yield _uniformity(part, *_ranks(law, point, rng))
+    for name, mean in claim.mean.items():
+        yield _mean(name, mean, point[name])
+    if not claim.parts and (integral := inquiry.integral):
+        yield _uniformity("integral", _exact_ranks(integral.marginals, point, rng), {})
+
+
+def _exact_ranks(
+    marginals: Mapping[str, Marginal], point: Point, rng: np.random.Generator
+) -> Point:
+    ranks = {}
+    for name, marginal in marginals.items():
+        ranks[name] = marginal.cdf(point[name])
+        if marginal.discrete:  # spread each step of the CDF evenly
+            ranks[name] -= rng.random(point[name].shape) * np.exp(marginal.logpdf(point[name]))
+    return ranks
+
+
+def _ranks(law: Law, point: Point, rng: np.random.Generator) -> tuple[Point, Point]:
+    """Ranks by the claim's CDFs where it has them, and otherwise among as many of its own draws."""
+    exact = _exact_ranks(law.marginals, point, rng)
+    if len(law.names) == 1 and exact and point[law.names[0]].ndim == 1:
+        return exact, {}
+    own = law.sample(points.count(point), rng) or {}
+    pairs = {name: (point[name], own[name]) for name in law.names if name not in exact}
+    # The density itself is a quantity that sees dependence between the variables.
+    if len(law.names) == len(point) or not exact:
+        pairs["the claimed density"] = np.round(law.logpdf(point), 6), np.round(law.logpdf(own), 6)
+    return exact, {name: _among(*pair, rng) for name, pair in pairs.items()}
+
+
+def _among(values: Floats, others: Floats, rng: np.random.Generator) -> Floats:
+    ranks = np.empty(values.shape)
+    for index in np.ndindex(values.shape[1:]):
+        column = (slice(None), *index)
+        ordered = np.sort(others[column])
+        below, through = (ordered.searchsorted(values[column], side) for side in ("left", "right"))
+        ranks[column] = rng.uniform(below, through + 1) / (len(ordered) + 1)
+    return ranks
+
+
+def _ess(series: Floats) -> Floats:
+    """The effective sample size of each column's mean."""
+    from arviz_stats.base import array_stats
+
+    return array_stats.ess(series.T.reshape(series.shape[1], CHAINS, -1), method="mean")
+
+
+def _uniformity(part: str, exact: Point, estimated: Point) -> Scores:
+    ranks = exact | estimated
+    shapes = {name: u.shape[1:] for name, u in ranks.items()}
+    u, labels = points.flatten(ranks, shapes), points.labels(shapes)
+    # Each of these has mean 0 and variance 1 for a uniform u.
+    waves = np.hstack([np.sqrt(2) * np.cos(np.pi * k * u) for k in range(1, len(_FEATURES) + 1)])
+    is_estimated = np.arange(len(labels)) >= sum(exact[name][0].size for name in exact)
+    variance = 1 / _ess(waves) + np.tile(is_estimated, len(_FEATURES)) / len(u)
+    names = [f"the {feature} of {label}" for feature in _FEATURES for label in labels]
+    return Scores(part, names, np.nan_to_num(waves.mean(axis=0)) / variance**0.5, variance**0.5)
+
+
+def _mean(name: str, claimed: Floats, values: Floats) -> Scores:
+    x = values.reshape(len(values), -1).astype(float)
+    standard = (x - x.mean(axis=0)) / x.std(axis=0)
+    error = _ess(standard) ** -0.5
+    z = (x.mean(axis=0) - claimed.ravel()) / x.std(axis=0) / error
+    # When a few draws carry the variance, the standard error is itself unknown.
+    z[np.mean(standard**4, axis=0) > 30] = np.nan
+    labels = [f"the mean of {label}" for label in points.labels({name: claimed.shape})]
+    return Scores(f"mean of {name}", labels, z, error)
