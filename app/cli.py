@@ -11,10 +11,12 @@ from typing import Annotated, Any
 import typer
 
 from bayescheck.commands.check import check
-from bayescheck.inputs.errors import ImproperPosterior, InputError, NoUniqueMode, NotConverged
+from bayescheck.commands.classify import classify
+from bayescheck.commands.fit import fit
+from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged, NoUniqueMode
 from bayescheck.terminal import complain, show, stdout_reserved
 
-COMMANDS = (check,)
+COMMANDS = (fit, check, classify)
 
 
 class ExitCode(IntEnum):

@@ -1,9 +1,9 @@
-"""Results go to standard output; progress, complaints and stray prints go to standard error."""
+"""Results go to standard output; complaints and stray prints go to standard error."""
 
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from shutil import get_terminal_size
 from typing import TYPE_CHECKING
@@ -50,19 +50,3 @@ def complain(message: str) -> None:
     from bayescheck.validation.display import cell
 
     print(f"bayescheck: {cell(message)}", file=sys.stderr)
-
-
-@contextmanager
-def progress(task: str, total: int | None = None) -> Iterator[Callable[..., None]]:
-    """A bar that vanishes when done, shown only on a terminal. Yields `advance(steps=1)`."""
-    from rich import progress as bars
-    from rich.console import Console
-
-    console = Console(stderr=True)
-    columns = [bars.TextColumn("{task.description}", markup=False), bars.BarColumn()]
-    columns += [bars.MofNCompleteColumn()] * (total is not None) + [bars.TimeElapsedColumn()]
-    with bars.Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        row = bar.add_task(task, total=total)
-        yield lambda steps=1: bar.advance(row, steps)

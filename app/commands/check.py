@@ -1,26 +1,69 @@
 """`bayescheck check`: a user's own model and claim."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
-from bayescheck.options import AsJson, Seed
-from bayescheck.script import run_script
-from bayescheck.terminal import progress
+from bayescheck import options
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.files import require_writable
+from bayescheck.script import blaming_script, run_script
+from bayescheck.validation.progress import progress
 
 if TYPE_CHECKING:
     from bayescheck.validation.report import Report
 
+_BY_NAME = ("marginals", "mode", "mean")
+
 
 def check(
     file: Annotated[Path, Argument(metavar="FILE.py", help="It is run as Python.")],
-    as_json: AsJson = False,
-    seed: Seed = 0,
+    witnesses: Annotated[
+        list[str] | None,
+        Option(
+            "--witness",
+            metavar="NAME",
+            help="density, quadrature, map or sampling; repeat it for several.",
+            show_default="all that apply",
+        ),
+    ] = None,
+    report: options.ReportFile = None,
+    as_json: options.AsJson = False,
+    seed: options.Seed = 0,
 ) -> "Report":
-    """Check your own derivation against your PyMC model."""
+    """Check your own derivation against your PyMC model.
+
+    The file defines `model` and `claim`. It may also, or instead of `claim`, define `marginals`,
+    `mode`, `mean` and `log_evidence`. With `claim = None`, PyMC is held to quadrature.
+    """
+    if report:
+        require_writable(report)
+    names = run_script(file, "model")
+    claims = _claims(file, names)
+
     from bayescheck.validation.check import check
 
-    names = run_script(file, "model", "claim")
-    with progress("Checking"):
-        return check(names["model"], names["claim"], seed=seed)
+    with progress("Checking"), blaming_script(file):
+        result = check(names["model"], **claims, witnesses=witnesses or None, seed=seed)
+        if report:
+            from bayescheck.pages import write_page
+
+            sections = [("The posterior", (), result.plot())]
+            write_page(report, "report.html", title=file.name, result=result, sections=sections)
+    return result
+
+
+def _claims(file: Path, names: dict[str, Any]) -> dict[str, Any]:
+    """An imported function or a working variable called `mean` must not pass for a claim."""
+    others = {n: names[n] for n in (*_BY_NAME, "log_evidence") if n in names}
+    claims = {name: value for name, value in others.items() if not callable(value)}
+    for name in _BY_NAME:
+        if not isinstance(claims.get(name, {}), dict | None):
+            raise InputError(
+                f"{file}: `{name}` is read as a claim, so it must be a dict by variable name; "
+                "if it is not a claim, rename it"
+            )
+    if not claims and "claim" not in names:
+        raise InputError(f"{file} must define `claim`; write `claim = None` to test PyMC alone")
+    return claims | {"claim": names.get("claim")}

@@ -1,0 +1,98 @@
+"""`bayescheck fit`: the exact posterior for a column of a data file."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from bayescheck import options
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.files import require_writable
+from bayescheck.validation.progress import progress
+
+if TYPE_CHECKING:
+    from bayescheck.validation.display import Displayable
+
+_PRIOR_HELP = (
+    'Any PyMC prior, such as "Beta(7, 2)"; for normal, "mu=Normal(0, 10), sd=HalfCauchy(5)" '
+    "(or variance=, or precision=). Repeat it to compare priors."
+)
+
+
+def fit(
+    file: options.DataFile,
+    likelihood: Annotated[
+        Literal["bernoulli", "binomial", "exponential", "poisson", "normal", "uniform"],
+        Option(case_sensitive=False, help="How each value is distributed."),
+    ],
+    column: Annotated[
+        str | None, Option(metavar="NAME", help="The data; needless if there is one column.")
+    ] = None,
+    priors: Annotated[
+        list[str] | None,
+        Option("--prior", metavar="TEXT", help=_PRIOR_HELP, show_default="the reference prior"),
+    ] = None,
+    trials: Annotated[
+        str | None,
+        Option(metavar="N|NAME", help="For binomial: the trials in every row, or their column."),
+    ] = None,
+    noise_sigma: Annotated[
+        float | None, Option(metavar="SD", help="For normal: the data's sd, if it is known.")
+    ] = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    header_row: options.HeaderRow = None,
+    sheet: options.Sheet = None,
+    skip_empty: options.SkipEmpty = False,
+    report: options.ReportFile = None,
+    as_json: options.AsJson = False,
+    seed: options.Seed = 0,
+) -> "Displayable":
+    """Give the exact posterior for a column of data, cross-checked against PyMC."""
+    if (trials is None) == (likelihood == "binomial"):
+        raise InputError(
+            "--trials N or --trials COLUMN goes with --likelihood binomial, and only it"
+        )
+    if noise_sigma is not None and likelihood != "normal":
+        raise InputError("--noise-sigma goes only with --likelihood normal")
+    if report:
+        require_writable(report)
+
+    from bayescheck.fitting.sample import Sample
+    from bayescheck.inputs.tables import read_table
+
+    sample = Sample.read(
+        read_table(
+            file,
+            column=column,
+            delimiter=delimiter,
+            decimal=decimal,
+            header_row=header_row,
+            sheet=sheet,
+        ),
+        column,
+        trials=trials,
+        yes_no=likelihood == "bernoulli",
+        skip_empty=skip_empty,
+    )
+
+    # PyMC loads only now, so that a faulty file is refused at once.
+    from bayescheck.fitting.likelihoods import likelihood_named
+    from bayescheck.fitting.results import Fit, Fits
+    from bayescheck.inputs.quiet import quiet
+
+    with progress("Fitting"), quiet():
+        story = likelihood_named(likelihood, noise_sigma)
+        distinct = {prior.text: prior for prior in map(story.prior, priors or ["Jeffreys"])}
+        fits = [Fit.of(sample, story, prior, seed) for prior in distinct.values()]
+        several = Fits.of(fits, seed) if len(fits) > 1 else None
+        result = several or fits[0]
+        if report:
+            from bayescheck.pages import write_page
+
+            sections = [("The posteriors", [], several.comparison.plot())] if several else []
+            sections += [
+                (f"Prior: {f.prior.text}", f.report.blocks(), f.report.plot()) for f in fits
+            ]
+            title = f"The posterior for {sample.columns[0]}"
+            write_page(report, "report.html", title=title, result=result, sections=sections)
+    return result

@@ -1,0 +1,62 @@
+"""The observations that `fit` takes from a table."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bayescheck.inputs.arrays import Floats, counts
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.tables import Table
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`data` is the column's values and, for a binomial, the trials behind each."""
+
+    table: Table
+    columns: list[str]
+    data: tuple[Floats, ...]
+    skipped: int
+
+    @classmethod
+    def read(
+        cls, table: Table, column: str | None, *, trials: str | None, yes_no: bool, skip_empty: bool
+    ) -> Self:
+        """`trials` is one number for every row, or the name of a column."""
+        fixed = trials is not None and trials.isdecimal() and trials not in table.names
+        wanted = [column] if trials is None or fixed else [column, trials]
+        columns = [table.find(name) for name in wanted]
+        if len(set(columns)) < len(columns):
+            raise InputError(f"--column and --trials both name {columns[0]!r}")
+        used = replace(table, cells=table.cells[columns])  # the other columns can be freed
+        used = used.without_empty(columns) if skip_empty else used
+        if not len(used):
+            raise InputError(f"{table.source} has no values in column {columns[0]!r}")
+        data = [used.outcomes(name) if yes_no else used.numbers(name) for name in columns]
+        if trials and fixed:
+            data.append(np.full(len(used), counts(float(trials), "--trials")))
+        return cls(used, columns, tuple(data), len(table) - len(used))
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Restate a bad observation by its row in the file."""
+        first, last = self.columns[0], self.columns[-1]
+        with self.table.blaming(data=first, successes=first, trials=last):
+            yield
+
+    def __str__(self) -> str:
+        trials = "".join(f", out of {name!r}" for name in self.columns[1:])
+        rows = f"{len(self.table):,} row{'s' * (len(self.table) != 1)}"
+        skipped = f"; {self.skipped:,} left out as empty" * bool(self.skipped)
+        return f"{self.columns[0]!r}{trials} in {self.table.source}, {rows}{skipped}"
+
+    def to_dict(self) -> dict[str, object]:
+        return {
+            "file": self.table.source,
+            "column": self.columns[0],
+            "observations": len(self.table),
+            "skipped_empty": self.skipped,
+        }

@@ -1,0 +1,130 @@
+"""Priors as users type them. The text is parsed and never evaluated."""
+
+import ast
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from inspect import signature
+from math import inf
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from bayescheck.inputs.errors import InputError
+
+PYMC_PRIORS: dict[str, Callable[..., Any]] = {
+    name: getattr(pm, name).dist
+    for name in [
+        *pm.distributions.continuous.__all__,
+        *pm.distributions.discrete.__all__,
+        *("Mixture", "NormalMixture", "Truncated"),
+    ]
+    if hasattr(getattr(pm, name), "dist")
+}
+
+
+@dataclass(frozen=True)
+class Term:
+    """A distribution's name and its arguments by name: numbers, lists or other terms."""
+
+    name: str
+    arguments: dict[str, Any]
+
+    def __str__(self) -> str:
+        shown = ", ".join(f"{name}={_text(value)}" for name, value in self.arguments.items())
+        return f"{self.name}({shown})" if shown else self.name
+
+    def build(self, makers: Mapping[str, Callable[..., Any]]) -> Any:
+        arguments = {name: _built(value, makers) for name, value in self.arguments.items()}
+        try:
+            return makers[self.name](**arguments)
+        except (TypeError, ValueError, AttributeError, NotImplementedError) as error:
+            raise InputError(f"the prior {self} is invalid: {error}") from None
+
+
+def parse(text: str, makers: Mapping[str, Callable[..., Any]]) -> dict[str | None, Term]:
+    """`Beta(7, 2)` is a term under None; `mu=Flat, sd=HalfCauchy(5)` is a term under each name."""
+    try:
+        match ast.parse(f"priors({text.replace('~', '=').replace(';', ',')})", mode="eval").body:
+            case ast.Call(ast.Name("priors"), [only], []):
+                return {None: _term(only, makers)}
+            case ast.Call(ast.Name("priors"), [], [*named]) if named:
+                return dict(_by_name(named, lambda node: _term(node, makers)))
+        raise SyntaxError
+    except (SyntaxError, RecursionError, MemoryError, ArithmeticError, InputError) as error:
+        problem = error if isinstance(error, InputError) else 'write it like "Beta(7, 2)"'
+        raise InputError(f"cannot read the prior {text[:200]!r}: {problem}") from None
+
+
+def _by_name(keywords: list[ast.keyword], read: Callable[[ast.expr], Any]) -> dict[str, Any]:
+    values = {keyword.arg: read(keyword.value) for keyword in keywords if keyword.arg}
+    if len(values) < len(keywords):
+        raise InputError("each name must be given once")
+    return values
+
+
+def _term(node: ast.expr, makers: Mapping[str, Callable[..., Any]]) -> Term:
+    call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
+    typed = ast.unparse(call.func).removeprefix("pm.").removesuffix(".dist")
+    names = {name.lower(): name for name in makers}
+    if typed.lower() not in names:
+        close = [names[name] for name in get_close_matches(typed.lower(), names)]
+        hint = f"; did you mean {' or '.join(close)}?" if close else ""
+        raise InputError(f"{typed!r} is not a distribution of one number in PyMC{hint}")
+    name = names[typed.lower()]
+    # PyMC's *args and **kwargs would swallow a surplus argument without a word.
+    own = signature(makers[name])
+    parameters = [
+        p.replace(annotation=p.empty)
+        for p in own.parameters.values()
+        if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    ]
+    own = own.replace(parameters=parameters, return_annotation=own.empty)
+    positional = [_value(argument, makers) for argument in call.args]
+    named = _by_name(call.keywords, lambda argument: _value(argument, makers))
+    try:
+        return Term(name, dict(own.bind(*positional, **named).arguments))
+    except TypeError as error:
+        raise InputError(f"{error}; it is {name}{own}") from None
+
+
+def _value(node: ast.expr, makers: Mapping[str, Callable[..., Any]]) -> Any:
+    match node:
+        case ast.List(items) | ast.Tuple(items):
+            return [_value(item, makers) for item in items]
+        case ast.Call():
+            return _term(node, makers)
+        case ast.Constant(None):
+            return None
+    return _number(node)
+
+
+def _number(node: ast.expr) -> float:
+    match node:
+        case ast.Constant(int(number) | float(number)):
+            return float(number)
+        case ast.Name("inf"):
+            return inf
+        case ast.UnaryOp(ast.USub(), operand):
+            return -_number(operand)
+        case ast.BinOp(numerator, ast.Div(), denominator):
+            return _number(numerator) / _number(denominator)
+    raise InputError(f"{ast.unparse(node)!r} is not a number")
+
+
+def _built(value: Any, makers: Mapping[str, Callable[..., Any]]) -> Any:
+    match value:
+        case Term():
+            return value.build(makers)
+        case list():
+            return [_built(item, makers) for item in value]
+        case float():
+            return np.float64(value)  # PyTensor would store a plain 0.5 in single precision
+    return value
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_text, value))}]"
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
