@@ -1,0 +1,124 @@
+"""What naive Bayes keeps of its training data, and the default prior that follows from it."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import digamma, gammaln
+
+from bayescheck.analytic.normal import NormalInverseGamma, NormalStatistics
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.labels import Codes
+
+# The sd of a normal prior on each log strength. It keeps the maximum finite where the evidence
+# is flat or rises for ever, as it does with one example a class.
+LOG_STRENGTH_SD = 2.0
+
+
+def class_statistics(X: Floats, y: Codes, classes: int, weights: Floats) -> NormalStatistics:
+    """A row for each class and a column for each feature; the weight is one column."""
+    weight = np.bincount(y, weights, classes)
+    mean, squares = np.zeros((2, classes, X.shape[1]))
+    for k in np.flatnonzero(weight):
+        members = (y == k) & (weights > 0)
+        # One copy of the class's rows, changed in place: this is most of the time of a fit.
+        rows, w = X[members], weights[members]
+        origin = rows[0].copy()  # measured from one of its own values, a constant is exactly 0
+        rows -= origin
+        shift = w @ rows / weight[k]
+        rows -= shift
+        mean[k], squares[k] = origin + shift, w @ np.square(rows, out=rows)
+    return NormalStatistics(weight[:, None], mean, squares)
+
+
+def pooled(by_class: NormalStatistics) -> NormalStatistics:
+    """The statistics of each feature over all classes."""
+    overall = reduce(
+        NormalStatistics.merge, map(NormalStatistics._make, zip(*by_class, strict=True))
+    )
+    differs = np.ptp(by_class.mean[by_class.weight[:, 0] > 0], axis=0) > 0
+    lost = ~np.isfinite(overall.squares) | (differs & (overall.squares < 1e-290))
+    if lost.any():
+        raise InputError(
+            f"the variance of column {lost.argmax()} of X is beyond floating point: "
+            "rescale it to a spread between 1e-140 and 1e140"
+        )
+    return overall
+
+
+def varies(statistics: NormalStatistics) -> Any:
+    """Whether the values differ by more than their rounding."""
+    weight, mean, squares = statistics
+    return np.sqrt(squares) > 2 * np.finfo(float).eps * abs(mean) * np.sqrt(weight)
+
+
+def default_prior(by_class: NormalStatistics, overall: NormalStatistics) -> NormalInverseGamma:
+    """Centred on each feature's own mean and spread, and as strong as the evidence favours.
+
+    A constant feature has no spread: it is given variance 1, and no say in the strengths.
+    """
+    used = varies(overall)
+    typical = _typical_variance(by_class, overall, used)
+    n, mean, squares = by_class
+    gaps = np.where(n > 0, mean - overall.mean, 0)
+    kappa, shape = _strengths(
+        n[:, 0],
+        half_squares=(squares / (2 * typical)).compress(used, axis=1),
+        half_gaps=(gaps**2 / (2 * typical)).compress(used, axis=1),
+    )
+    return NormalInverseGamma(overall.mean, kappa, shape, shape * typical)
+
+
+def _typical_variance(by_class: NormalStatistics, overall: NormalStatistics, used: Any) -> Floats:
+    """The variance within classes, with the overall variance counted as one more degree of freedom.
+
+    Their mean is geometric, so that classes which lie far apart do not inflate it.
+    """
+    df = np.maximum(by_class.weight - 1, 0).sum()
+    total = np.where(used, overall.squares / overall.weight, 1)
+    within = np.where(varies(by_class), by_class.squares, 0).sum(0) / (df or 1)
+    share = np.where(within > 0, within / total, 1 / (df + 1))
+    return np.where(used, total * share ** (df / (df + 1)), 1)
+
+
+def _strengths(n: Floats, half_squares: Floats, half_gaps: Floats) -> tuple[float, float]:
+    """The kappa and shape, shared by all classes and features, that maximise the evidence.
+
+    The statistics are in units of the typical variance, so the prior's scale equals its shape.
+    Shape stays above 1. Tied values, such as blank pixels, would otherwise drive it to 0, and
+    their class's density to a spike. It exceeds 1 by at most half the number of examples, because
+    the typical variance is known no better than that.
+    """
+    features = half_squares.shape[1]
+    cells = max(np.count_nonzero(n) * features, 1)
+    b_n, work = np.empty((2, *half_squares.shape))  # reused: fresh arrays cost more than the logs
+
+    def loss_and_slope(logs: Floats) -> tuple[float, Floats]:
+        kappa, a = np.exp(logs[0]), 1 + np.exp(logs[1])
+        learnt, a_n = n / (kappa + n), a + n / 2
+        np.multiply((kappa * learnt)[:, None], half_gaps, out=work)
+        np.add(np.add(half_squares, a, out=b_n), work, out=b_n)
+        log_b = np.log(b_n, out=work).sum(1)
+        inverse_b = np.reciprocal(b_n, out=work)
+
+        constant = gammaln(a_n) - gammaln(a) + a * np.log(a) - np.log1p(n / kappa) / 2
+        evidence = features * constant - a_n * log_b
+        by_kappa = features * learnt / (2 * kappa)
+        by_kappa -= a_n * learnt**2 * np.vecdot(half_gaps, inverse_b)
+        by_a = features * (digamma(a_n) - digamma(a) + np.log(a) + 1)
+        by_a -= log_b + a_n * inverse_b.sum(1)
+
+        slope = np.array([by_kappa.sum(), by_a.sum()]) * np.exp(logs) - logs / LOG_STRENGTH_SD**2
+        return (logs @ logs / (2 * LOG_STRENGTH_SD**2) - evidence.sum()) / cells, -slope / cells
+
+    best = minimize(
+        loss_and_slope,
+        np.zeros(2),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(-25, 25), (-25, np.log(max(n.sum() / 2, 1)))],
+        options={"ftol": 0, "gtol": 1e-6},
+    )
+    return np.exp(best.x[0]), 1 + np.exp(best.x[1])
