@@ -13,6 +13,7 @@ from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
 from bayescheck.validation.claims import Claim
 from bayescheck.validation.density import Density
+from bayescheck.validation.density.funnels import without_necks
 from bayescheck.validation.density.peaks import Peak, find_peaks
 
 if TYPE_CHECKING:
@@ -41,8 +42,14 @@ class Inquiry:
         return stream(self.seed, purpose)
 
     @cached_property
-    def peaks(self) -> list[Peak]:
+    def summits(self) -> list[Peak]:
+        """Every local maximum that was found."""
         return find_peaks(self.density, self.rng("peaks"))
+
+    @cached_property
+    def peaks(self) -> list[Peak]:
+        """Those that show where the mass is, the heaviest first."""
+        return without_necks(self.density, self.summits, self.rng("necks"))
 
     @cached_property
     def heavy_peaks(self) -> list[Peak]:
@@ -87,7 +94,7 @@ class Inquiry:
         if np.inf > cost(self.density) > self.budget:
             return "it would take too long on this much data; name it in witnesses= to run it"
         try:
-            return integrate_density(self.density, self.peaks)
+            return integrate_density(self.density, self.summits)
         except (InputError, NotConverged) as error:
             return str(error)
 

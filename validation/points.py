@@ -38,7 +38,7 @@ def unflatten(matrix: Floats, shapes: Shapes) -> Point:
     return {name: block.reshape(len(matrix), *shape) for (name, shape), block in blocks}
 
 
-def label(name: str, index: Iterable[int]) -> str:
+def label(name: str, index: Iterable[Any]) -> str:
     return f"{name}[{place}]" if (place := ", ".join(map(str, index))) else name
 
 

@@ -114,9 +114,8 @@ class Report(Displayable):
     def blocks(self) -> Sequence[Block]:
         first, *rest = (self.diagnosis and self.diagnosis.messages) or [self.reason]
         rows: list[list[object]] = [
-            [name, said.verdict, *map(_brief, (said.measured, said.tolerance, said.resolution))]
-            + [said.unit, said.message]
-            for name, said in self.witnesses.items()
+            [name, w.verdict, *_brief(w.measured, w.tolerance, w.resolution), w.unit, w.message]
+            for name, w in self.witnesses.items()
         ]
         columns = ["witness", "verdict", "error", "allowed", "sees", "unit", "finding"]
         return [
@@ -168,5 +167,5 @@ class Report(Displayable):
         )
 
 
-def _brief(number: float) -> float:
-    return float(f"{number:.2g}")
+def _brief(*numbers: float) -> list[float]:
+    return [float(f"{number:.2g}") for number in numbers]

@@ -40,7 +40,8 @@ def plot(report: "Report") -> Figure:
 
 
 def _marginal(ax: Axes, report: "Report", name: str, index: tuple[int, ...]) -> None:
-    inquiry, draws, column = report.inquiry, report.work("sampling"), (slice(None), *index)
+    inquiry, draws = report.inquiry, report.work("sampling")
+    column: Any = (slice(None), *index)
     curves: list[tuple[Marginal | None, dict[str, Any]]] = [
         (report.exact_marginals.get(name), {"label": "exact", "color": BLUE}),
         (
@@ -66,7 +67,7 @@ def _marginal(ax: Axes, report: "Report", name: str, index: tuple[int, ...]) -> 
     grid = np.multiply.outer(x, np.ones(inquiry.density.shapes[name]))
     for law, style in curves:
         if law:
-            marks = {"marker": "o", "linestyle": ""} if discrete else {}
+            marks: dict[str, Any] = {"marker": "o", "linestyle": ""} if discrete else {}
             ax.plot(x, np.exp(law.logpdf(grid)[column]), **style | marks)
     if (mode := _exact_mode(report)) and name in mode:
         ax.axvline(np.asarray(mode[name])[index], color=GREEN, lw=2.5, label="exact mode")

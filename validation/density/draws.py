@@ -76,11 +76,7 @@ def _deterministics(density: Density, point: Point) -> Point:
 def _by_nuts(
     density: Density, peaks: list[Peak], rng: np.random.Generator, draws: int, target_accept: float
 ) -> tuple[Point, dict[str, Any]]:
-    d, (origin,) = density.dimension, density.unconstrain(density.start)[0]
-    start = Peak(origin, np.empty(0), 0, np.eye(d) / 2, smooth=False)
-    # The neck of a funnel is no place to start from.
-    peaks = [p for p in peaks if p.smooth or np.linalg.cond(p.axes) < 1e6] or [start]
-    starts = []
+    d, starts = density.dimension, []
     for chain in range(CHAINS):  # Chains that start on different peaks let R-hat see a barrier.
         peak = peaks[chain % len(peaks)]
         z = peak.at(np.vstack([rng.standard_normal((16, d)), np.zeros(d)]))

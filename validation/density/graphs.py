@@ -67,6 +67,15 @@ def random_graph(model: pm.Model, outputs: Sequence[Variable]) -> tuple[Template
     return lift(generators, outputs, {}, hyperparameters(model))
 
 
+def _unsized(logp: Variable) -> Variable:
+    """Drop a broadcast to the data's length that changes nothing but would pin the length."""
+    while logp.owner and isinstance(logp.owner.op, pt.Alloc):
+        if logp.owner.inputs[0].type.shape != logp.type.shape or None in logp.type.shape:
+            break
+        logp = logp.owner.inputs[0]
+    return logp
+
+
 class Graphs:
     """Graphs over one input for each free variable and one number for each known variable."""
 
@@ -91,7 +100,7 @@ class Graphs:
         """The graphs that `kernels.Joint` takes apart, given the unconstrained shapes."""
         model, values = self._model, [*self._free.values()]
         logps = conditional_logp(self._values, warn_rvs=False)
-        terms = [logps[self._values[rv]] for rv in model.basic_RVs]
+        terms = [_unsized(logps[self._values[rv]]) for rv in model.basic_RVs]
         zs = [pt.tensor(dtype=x.dtype, shape=s) for x, s in zip(values, unconstrained, strict=True)]
         pairs = list(zip(self._free, zs, strict=True))
         outputs = self._substituted(

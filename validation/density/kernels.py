@@ -30,7 +30,7 @@ class Joint:
 
     def unconstrained(self, outputs: Sequence[Variable]) -> Graph:
         """`outputs` over two flat vectors: unconstrained coordinates, and the discrete values."""
-        z, state, pieces = *pt.dvectors(2), {}
+        z, state, pieces = pt.dvector(), pt.dvector(), {}
         used = {z: 0, state: 0}
         for piece in self.zs:
             flat = z if piece.dtype.startswith("float") else state

@@ -114,7 +114,7 @@ def _polished(density: Density, peak: Peak, u: Floats) -> tuple[Floats, bool]:
 def maxima(density: Density, peaks: list[Peak], rng: np.random.Generator) -> list[Maximum]:
     """What `find_MAP` reaches from either side of each of the highest peaks, the highest first."""
     heights = [density.logp_at(p.centre[None], p.state, jacobian=False)[0] for p in peaks]
-    found = []
+    found: list[Maximum] = []
     for i in np.argsort(heights)[::-1][:4]:
         if not found or heights[i] > max(heights) - 50:
             offset = rng.standard_normal(density.dimension)

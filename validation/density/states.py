@@ -33,7 +33,7 @@ def all_states(density: Density, most: int) -> Floats | None:
 
     A model with no discrete variable has one, empty, state.
     """
-    ranges = []
+    ranges: list[tuple[float, float]] = []
     for name in density.discrete:
         rv = density.variables[name]
         bounds = [pt.as_tensor(bound) for bound in _bounds(rv)]
@@ -48,6 +48,6 @@ def all_states(density: Density, most: int) -> Floats | None:
         if isinstance(rv.owner.op, pm.Truncated):
             lower = np.where(lower == -np.inf, 0, lower)  # PyMC's unbounded counts start at 0
         ranges += zip(lower, upper + 1, strict=True)
-    if prod(float(stop - start) for start, stop in ranges) > most:
+    if prod([float(stop - start) for start, stop in ranges]) > most:
         return None
-    return np.array([*product(*(np.arange(*ends) for ends in ranges))], float)
+    return np.array([*product(*(np.arange(*ends) for ends in ranges))], np.float64)

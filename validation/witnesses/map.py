@@ -19,7 +19,7 @@ NO_MODE = "no mode to compare"
 
 def testify(inquiry: Inquiry) -> Testimony:
     claim = inquiry.claim
-    best = maxima(inquiry.density, inquiry.peaks, inquiry.rng("map"))[0]
+    best = maxima(inquiry.density, inquiry.summits, inquiry.rng("map"))[0]
     findings = []
     if claim.mode:
         findings.append(modes.judge(inquiry, claim.mode, best.point, "find_MAP", best.located))

@@ -36,9 +36,7 @@ def residuals(inquiry: Inquiry, law: Law) -> Residuals:
     prober, shapes = Prober(inquiry, law), inquiry.density.shapes
     bulks = prober.bulks()
     bulk = sum(bulks[1:], bulks[0])
-    probes = bulk + (afield := prober.far_afield(bulk))
-    if not inquiry.peaks[0].smooth:  # a funnel's neck is high, but it is not where the mass is
-        bulks.append(afield[np.argsort(-afield.logp)[: len(afield.x) // 4]])
+    probes = bulk + prober.far_afield(bulk)
 
     usual = bulk[bulk.shared] if bulk.shared.any() else probes[probes.shared]
     constant = float(np.median(usual.logp - usual.logq)) if len(usual.x) else 0.0
