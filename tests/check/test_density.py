@@ -118,7 +118,7 @@ def test_peaks_are_found_far_from_the_start_behind_a_wall_and_in_pairs():
     def centres(model):
         density = Density(model)
         peaks = find_peaks(density, np.random.default_rng(0))
-        return [[*density.constrain(peak.centre[None]).values()][0][0] for peak in peaks]
+        return [density.constrain(peak.centre[None])[model.free_RVs[0].name][0] for peak in peaks]
 
     with pm.Model() as far:
         pm.Normal("y", pm.Flat("mu"), pm.HalfFlat("sd"), observed=1e9 + np.arange(9.0))

@@ -12,6 +12,7 @@ from pymc.logprob.basic import conditional_logp
 from pymc.logprob.transforms import CircularTransform
 from pytensor.graph import Constant, graph_replace
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.basic import Alloc
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.random.type import RandomType
@@ -69,7 +70,7 @@ def random_graph(model: pm.Model, outputs: Sequence[Variable]) -> tuple[Template
 
 def _unsized(logp: Variable) -> Variable:
     """Drop a broadcast to the data's length that changes nothing but would pin the length."""
-    while logp.owner and isinstance(logp.owner.op, pt.Alloc):
+    while logp.owner and isinstance(logp.owner.op, Alloc):
         if logp.owner.inputs[0].type.shape != logp.type.shape or None in logp.type.shape:
             break
         logp = logp.owner.inputs[0]
