@@ -10,13 +10,15 @@ from typing import Annotated, Any
 
 import typer
 
+from bayescheck.commands.calibrate import calibrate
 from bayescheck.commands.check import check
 from bayescheck.commands.classify import classify
 from bayescheck.commands.fit import fit
+from bayescheck.commands.validate import validate
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged, NoUniqueMode
 from bayescheck.terminal import complain, show, stdout_reserved
 
-COMMANDS = (fit, check, classify)
+COMMANDS = (validate, fit, check, calibrate, classify)
 
 
 class ExitCode(IntEnum):

@@ -1,0 +1,146 @@
+"""One simulation: draw the truth and its data, fit them, and rank the truth among the draws."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.quiet import quiet
+from bayescheck.inputs.seeds import stream
+from bayescheck.validation import points
+from bayescheck.validation.calibration.calling import Failure
+from bayescheck.validation.calibration.inference import read_inference
+from bayescheck.validation.calibration.quantities import Added, Quantities
+from bayescheck.validation.calibration.ranks import effective_size, rank, thinned
+from bayescheck.validation.calibration.world import World
+from bayescheck.validation.density import Density
+
+LEAST_EFFECTIVE = 30
+_WANTED_EFFECTIVE = 60  # a chain with fewer is run again, longer
+_LONGER = (1, 4, 16)
+_PROBES, _PROBE_ATTEMPTS = 3, 30
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A fit has no ranks if it failed, or mixed too slowly to be thinned."""
+
+    ranks: Floats | None = None
+    draws: int = 0
+    kept: int = 0
+    ess: float = nan
+    divergences: int = 0
+    checksum: float = nan
+    failure: str = ""
+
+
+class Experiment:
+    """Everything is compiled once, here. Calling it runs the simulation with that number."""
+
+    @quiet()
+    def __init__(
+        self,
+        model: Any,
+        inference: Any,
+        simulator: Callable[..., Any] | None,
+        quantities: Added,
+        *,
+        draws: int,
+        tune: int,
+        target_accept: float,
+        seed: int,
+    ) -> None:
+        self._density = density = Density(model)
+        self._world = World(density, simulator)
+        self._inference = read_inference(density, inference, tune, target_accept)
+        self._quantities = Quantities(density, quantities)
+        self._draws, self._seed, self._built_in = draws, seed, isinstance(inference, str)
+        self.has_user_code = bool(simulator or quantities) or not self._built_in
+
+        self._inputs = density.shapes | {name: data.shape for name, data in density.data.items()}
+        examples = self._examples()
+        self.probes = np.array([row for row, _ in examples])
+        self.shapes = {name: value.shape[1:] for name, value in examples[0][1].items()}
+        self.settings = {
+            "seed": seed,
+            "inference": inference if self._built_in else "function",
+            "simulator": "function" if simulator else "model",
+            "draws": draws,
+            "tune": tune,
+            "target_accept": target_accept,
+            "variables": [[name, [*shape]] for name, shape in self._inputs.items()],
+            "quantities": [[name, [*shape]] for name, shape in self.shapes.items()],
+        }
+
+    @quiet()
+    def __call__(self, index: int) -> Outcome:
+        try:
+            return self._simulate(index)
+        except Failure as failure:
+            return Outcome(failure=str(failure))
+        except InputError as error:
+            # In the first simulation it is a mistake in the call; later, a fault on some data.
+            if index == 0:
+                raise
+            return Outcome(failure=str(error))
+
+    @quiet()
+    def measure(self, probes: Floats) -> Floats:
+        """What identifies the model: each variable's log density and the Jacobian, by probe."""
+        rows = []
+        for probe in probes:
+            point = points.unflatten(probe[None], self._inputs)
+            density = self._density.with_data({name: value[0] for name, value in point.items()})
+            terms = density.terms(point)
+            log_jacobian = density.log_jacobian(*density.unconstrain(point))
+            rows.append(np.concatenate([*(terms[name] for name in self._inputs), log_jacobian]))
+        return np.array(rows)
+
+    def _simulate(self, index: int) -> Outcome:
+        truth, data = self._world(stream(self._seed, "truth", index))
+        density = self._density.with_data(data)
+        rng = stream(self._seed, "fit", index)
+        for factor in _LONGER:
+            fit = self._inference(density, rng, factor * self._draws)
+            values = points.flatten(
+                self._quantities(points.join([truth, fit.point]), density), self.shapes
+            )
+            actual, chain = values[0], values[1:]
+            ess = len(chain) if fit.independent else effective_size(chain)
+            if ess >= _WANTED_EFFECTIVE or fit.divergences or not fit.extensible:
+                break
+        kept = chain if fit.independent else thinned(chain, ess)
+        ranks = rank(actual, kept, stream(self._seed, "ties", index))
+        # NUTS's draws differ from one processor to another, so they are left out of the checksum.
+        checked = np.arcsinh(values[:1] if self._built_in else values)
+        return Outcome(
+            ranks if ess >= LEAST_EFFECTIVE else None,
+            len(chain),
+            len(kept),
+            ess,
+            fit.divergences,
+            checksum=float(np.mean(checked, where=np.isfinite(checked))),
+        )
+
+    def _examples(self) -> list[tuple[Floats, Point]]:
+        """A few draws of parameters and data, each as one row, with the quantities there."""
+        examples, failures = [], []
+        for attempt in range(_PROBE_ATTEMPTS):
+            try:
+                truth, data = self._world(stream(self._seed, "probe", attempt))
+                values = self._quantities(truth, self._density.with_data(data))
+            except Failure as failure:
+                failures.append(failure)
+                continue
+            row = points.flatten(truth | {n: x[None] for n, x in data.items()}, self._inputs)[0]
+            examples.append((row, values))
+            if len(examples) == _PROBES:
+                break
+        if not examples:
+            raise InputError(f"the model cannot be simulated: {failures[0]}") from failures[0]
+        return examples

@@ -1,0 +1,152 @@
+"""The kinds of inference under test. Each turns a density, which holds the data, into draws."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from bayescheck.analytic.posterior import Point, Posterior
+from bayescheck.inputs.errors import InputError
+from bayescheck.validation.calibration.calling import Failure, UserFunction, copies, summary
+from bayescheck.validation.calibration.ranks import LEAST_DRAWS, MOST_KEPT
+from bayescheck.validation.claims import Claim
+from bayescheck.validation.claims.laws import mistake
+from bayescheck.validation.density import Density
+from bayescheck.validation.density.nuts import nuts
+from bayescheck.validation.density.peaks import find_peaks, scattered, slope_and_curvature
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`extensible` says that asking for more draws would give a longer chain."""
+
+    point: Point
+    independent: bool = False
+    extensible: bool = False
+    divergences: int = 0
+
+
+class Inference(Protocol):
+    def __call__(self, density: Density, rng: np.random.Generator, draws: int) -> Fit: ...
+
+
+def read_inference(density: Density, inference: Any, tune: int, target_accept: float) -> Inference:
+    if not isinstance(inference, str):
+        is_prior = isinstance(inference, Posterior) and hasattr(inference, "update")
+        return _Users(density, inference.update if is_prior else inference)
+    if inference not in ("nuts", "laplace"):
+        raise InputError(f'inference is {inference!r}, but must be "nuts", "laplace" or a function')
+    for name in density.discrete:
+        raise InputError(
+            f"{name} is discrete, and {inference!r} needs continuous variables: "
+            "sum it out of the model, or pass your own sampler as the inference"
+        )
+    if inference == "laplace":
+        return _laplace
+    if not density.differentiable:
+        raise InputError(
+            "the model has no gradient for NUTS: pass your own sampler as the inference"
+        )
+    return _Nuts(tune, target_accept)
+
+
+@dataclass(frozen=True)
+class _Nuts:
+    tune: int
+    target_accept: float
+
+    def __call__(self, density: Density, rng: np.random.Generator, draws: int) -> Fit:
+        # As PyMC starts: near the model's initial point. The truth is never a hint.
+        starts = density.unconstrain(density.start)[0] + rng.uniform(-1, 1, density.dimension)
+        if not np.isfinite(density.logp_at(starts)).any():
+            starts = scattered(density, rng, 64)[0]
+            starts = starts[np.isfinite(density.logp_at(starts))][:1]
+        if not len(starts):
+            raise Failure("NUTS found no point of positive density to start from")
+        try:
+            chains = nuts(
+                density,
+                [*starts],
+                rng,
+                draws=draws,
+                tune=self.tune,
+                target_accept=self.target_accept,
+            )
+        except RuntimeError as error:
+            raise Failure(f"NUTS raised {summary(error)}") from error
+        divergences = int(chains.statistics["diverging"].sum())
+        return Fit(density.constrain(chains.z[0]), extensible=True, divergences=divergences)
+
+
+def _laplace(density: Density, rng: np.random.Generator, draws: int) -> Fit:
+    """The Gaussian at the heaviest peak, on the unconstrained scale."""
+    try:
+        peak = find_peaks(density, rng, starts=2)[0]
+        scale = np.linalg.norm(peak.axes, axis=1)
+        _, (curvature,) = slope_and_curvature(
+            density, peak.centre[None], peak.state[None], scale[None]
+        )
+        root = np.linalg.cholesky(curvature)
+    except (InputError, np.linalg.LinAlgError) as error:
+        raise Failure("the Laplace approximation found no peak of positive curvature") from error
+    offsets = np.linalg.solve(root.T, rng.standard_normal((density.dimension, MOST_KEPT))).T
+    return Fit(density.constrain(peak.centre + scale * offsets), independent=True)
+
+
+class _Users:
+    """A function from data to a chain of draws, or to a distribution in any form of a claim."""
+
+    def __init__(self, density: Density, function: Callable[..., Any]) -> None:
+        extras = ["data", "rng", "seed", "draws"]
+        self._function = UserFunction(function, "inference", density.data, extras, lone="data")
+
+    def __call__(self, density: Density, rng: np.random.Generator, draws: int) -> Fit:
+        data = copies(density.data)
+        whole = data if len(data) > 1 else next(iter(data.values()))
+        answer = self._function.seeded({"data": whole, "draws": draws, **data}, rng)
+        extensible = "draws" in self._function.sources
+        if hasattr(answer, "posterior"):
+            return _from_trace(density, answer, extensible)
+        if isinstance(answer, np.ndarray | list) and len(density.shapes) == 1:
+            answer = dict.fromkeys(density.shapes, answer)
+        if isinstance(answer, Mapping) and any(map(_is_array, answer.values())):
+            return Fit(_chain(density, answer), extensible=extensible)
+        if answer is None or _is_array(answer):
+            problem = f"the inference returned a {type(answer).__name__}"
+            raise mistake(density, f"{problem}, but must return a dict of draws or a distribution")
+        law = Claim.read(density, answer).joint
+        point = law.sample(MOST_KEPT, rng) if law else None
+        if point is None:
+            raise InputError("the inference returned a log density, which cannot be drawn from")
+        return Fit(_chain(density, point), independent=True)
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, list | tuple | float | int) or hasattr(value, "__array__")
+
+
+def _from_trace(density: Density, trace: Any, extensible: bool) -> Fit:
+    """ArviZ's tree, with the chains end to end: if they disagree, that shows as slow mixing."""
+    found = [name for name in density.shapes if name in trace.posterior]
+    arrays = {name: trace.posterior[name].transpose("chain", "draw", ...).values for name in found}
+    point = _chain(density, {name: np.concatenate(chains) for name, chains in arrays.items()})
+    diverging = np.asarray(getattr(trace, "sample_stats", {}).get("diverging", 0))
+    return Fit(point, extensible=extensible, divergences=int(diverging.sum()))
+
+
+def _chain(density: Density, draws: Mapping[str, Any]) -> Point:
+    if missing := [name for name in density.shapes if not _is_array(draws.get(name))]:
+        raise mistake(density, f"the inference returned no draws of {', '.join(missing)}")
+    point = {name: np.asarray(draws[name], float) for name in density.shapes}
+    count = len(np.atleast_1d(next(iter(point.values()))))
+    for name, values in point.items():
+        if values.shape != (count, *density.shapes[name]) or count < LEAST_DRAWS:
+            raise mistake(
+                density,
+                f"the draws of {name} have shape {values.shape}, but must have a row for each of "
+                f"at least {LEAST_DRAWS} draws, and as many as the other variables",
+            )
+        if not np.isfinite(values).all():
+            raise Failure(f"the draws of {name} were not all finite")
+    return point

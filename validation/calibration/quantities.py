@@ -1,0 +1,81 @@
+"""What is ranked: every parameter, the log likelihood and whatever the user adds."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import InputError
+from bayescheck.validation import points
+from bayescheck.validation.calibration.calling import Failure, UserFunction, copies
+from bayescheck.validation.density import Density
+
+LOG_LIKELIHOOD = "log_likelihood"
+_MOST_SEPARATE_LIKELIHOODS = 10
+
+type Added = Mapping[str, Any] | Sequence[str]
+
+
+class Quantities:
+    """`added` names variables of the model, or maps names to functions or to PyMC expressions."""
+
+    def __init__(self, density: Density, added: Added) -> None:
+        model, observed = density.model, [*density.data]
+        deterministics = {variable.name: variable for variable in model.deterministics}
+        if not isinstance(added, Mapping):
+            names = [added] if isinstance(added, str) else added
+            for name in set(names) - deterministics.keys() - density.shapes.keys():
+                raise InputError(f"quantities names {name!r}, which is not a pm.Deterministic")
+            added = {name: deterministics[name] for name in names if name in deterministics}
+
+        self._likelihoods = {LOG_LIKELIHOOD: observed}
+        if 1 < len(observed) <= _MOST_SEPARATE_LIKELIHOODS:
+            self._likelihoods |= {f"{LOG_LIKELIHOOD}({name})": [name] for name in observed}
+        for name in added.keys() & {*density.shapes, *self._likelihoods}:
+            raise InputError(f"quantities has {name!r}, which is ranked already: rename yours")
+
+        self._added = [*added]
+        expressions = {name: value for name, value in added.items() if hasattr(value, "owner")}
+        variables = [*density.shapes, *observed]
+        self.functions = {
+            name: UserFunction(value, f"quantity {name!r}", variables, deterministics)
+            for name, value in added.items()
+            if name not in expressions
+        }
+        needed = {name for function in self.functions.values() for name in function.sources}
+        expressions = {n: v for n, v in deterministics.items() if n in needed} | expressions
+        self._expressions = [*expressions]
+        self._evaluate = density.evaluator([*expressions.values()]) if expressions else None
+
+    def __call__(self, point: Point, density: Density) -> Point:
+        """Each quantity at each row of `point`, given the data that `density` holds."""
+        terms = density.terms(point)
+        # Outside the support the likelihood is zero, whatever its formula gives.
+        values = point | {
+            label: np.fmax(sum(terms[name] for name in names), -np.inf)
+            for label, names in self._likelihoods.items()
+        }
+        known = dict(point)
+        if self._evaluate:
+            known |= zip(self._expressions, self._evaluate(point, density), strict=True)
+        for name in self._added:
+            function = self.functions.get(name)
+            values[name] = _row_by_row(function, known, density) if function else known[name]
+            if np.isnan(values[name]).any():
+                raise Failure(f"quantity {name!r} was NaN")
+        return values
+
+
+def _row_by_row(function: UserFunction, known: Point, density: Density) -> Floats:
+    data, columns = copies(density.data), copies(known)
+    names = columns.keys() & function.sources
+    rows = range(points.count(known))
+    results = [function(data | {name: columns[name][row] for name in names}) for row in rows]
+    if results[0] is None:
+        raise InputError(f"{function.role} returned None, but must return numbers")
+    try:
+        return np.array(results, float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{function.role} must return numbers of one shape: {error}") from None

@@ -1,0 +1,55 @@
+"""The rank of the truth among a chain's draws, thinned until they are as good as independent."""
+
+import numpy as np
+from scipy import fft
+
+from bayescheck.inputs.arrays import Floats
+
+LEAST_DRAWS, MOST_KEPT = 50, 99
+# Draws one autocorrelation time apart still correlate by e⁻², which crowds the extreme ranks
+# enough to raise false alarms in a long run. Three apart, they correlate by e⁻⁶.
+_SPACING = 3
+_COLUMNS_AT_ONCE = 64
+
+
+def effective_size(draws: Floats) -> float:
+    """The least effective sample size of any column, for its location or for its spread.
+
+    It is Geyer's initial monotone estimate on ranks, so heavy tails do not disturb it.
+    """
+    blocks = np.split(draws, range(_COLUMNS_AT_ONCE, draws.shape[1], _COLUMNS_AT_ONCE), axis=1)
+    return len(draws) / max(_autocorrelation_time(block.T) for block in blocks)
+
+
+def _autocorrelation_time(series: Floats) -> float:
+    n = series.shape[1]
+    ranks = np.array([_centred_ranks(row) for row in series])
+    scores = np.vstack([ranks, abs(ranks)])
+    scores = scores[np.ptp(scores, axis=1) > 0]
+    scores -= scores.mean(axis=1, keepdims=True)
+    size = fft.next_fast_len(2 * n, real=True)
+    covariance = fft.irfft(abs(fft.rfft(scores, size)) ** 2, size)[:, : n // 2 * 2]
+    pairs = (covariance[:, ::2] + covariance[:, 1::2]) / covariance[:, :1]
+    times = 2 * np.minimum.accumulate(pairs, axis=1).clip(min=0).sum(axis=1) - 1
+    return float(times.max(initial=1))
+
+
+def _centred_ranks(values: Floats) -> Floats:
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[places] - len(values) / 2
+
+
+def thinned(draws: Floats, effective: float) -> Floats:
+    kept = min(MOST_KEPT, int(effective / _SPACING))
+    return draws[np.linspace(len(draws) - 1, 0, kept).astype(int)]
+
+
+def rank(truth: Floats, draws: Floats, rng: np.random.Generator) -> Floats:
+    """The truth's place in each column, from 0 to 1, with ties broken at random.
+
+    Spreading each whole rank over its interval makes it exactly uniform for any number of draws.
+    Values that differ only by rounding are ties: a correlation matrix's diagonal is not always 1.
+    """
+    tied = np.isclose(draws, truth, rtol=16 * np.finfo(float).eps, atol=0)
+    below = ((draws < truth) & ~tied).sum(axis=0)
+    return (below + rng.random(len(truth)) * (tied.sum(axis=0) + 1)) / (len(draws) + 1)

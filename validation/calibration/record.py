@@ -1,0 +1,134 @@
+"""The finished simulations of a run, and their file. docs/calibrate.md describes the format."""
+
+import json
+from io import BytesIO
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from bayescheck.inputs.archives import read_arrays
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.files import write_whole
+from bayescheck.validation import points
+from bayescheck.validation.calibration.experiment import Experiment, Outcome
+
+FORMAT, VERSION = "bayescheck calibration", 1
+MOST_RANKS = 10**8
+_COLUMNS = {"draws": "i8", "kept": "i8", "ess": "f8", "divergences": "i8", "checksum": "f8"}
+_REPLAYED = 3
+
+
+class Record:
+    """`table` has a row for each simulation, by number, whether or not it is `done`."""
+
+    def __init__(
+        self, settings: dict[str, Any], probes: Floats, measured: Floats, simulations: int
+    ) -> None:
+        self.settings, self.probes, self.measured = settings, probes, measured
+        self.shapes = {name: tuple(shape) for name, shape in settings["quantities"]}
+        self.labels = points.labels(self.shapes)
+        self.failures: dict[int, str] = {}
+        self.table = np.zeros(
+            0, [("done", "?"), *_COLUMNS.items(), ("ranks", "f4", (len(self.labels),))]
+        )
+        self.plan(simulations)
+
+    @classmethod
+    def begin(cls, experiment: Experiment, simulations: int) -> Self:
+        probes = experiment.probes
+        return cls(experiment.settings, probes, experiment.measure(probes), simulations)
+
+    def plan(self, simulations: int) -> None:
+        """Make the run this long. Simulations beyond it are left out of the verdict, but kept."""
+        if simulations * (len(self.labels) + 10) > MOST_RANKS:
+            raise InputError(
+                f"{simulations:,} simulations of {len(self.labels):,} quantities are too many: "
+                f"the limit for this model is {MOST_RANKS // (len(self.labels) + 10):,}"
+            )
+        self.simulations = simulations
+        more = np.zeros(max(0, simulations - len(self.table)), self.table.dtype)
+        self.table = np.concatenate([self.table, more])
+
+    @property
+    def waiting(self) -> list[int]:
+        return np.flatnonzero(~self.table["done"][: self.simulations]).tolist()
+
+    def add(self, index: int, outcome: Outcome) -> None:
+        if outcome.failure:
+            self.failures[index] = outcome.failure
+        ranks = np.nan if outcome.ranks is None else outcome.ranks
+        self.table[index] = (True, *(getattr(outcome, name) for name in _COLUMNS), ranks)
+
+    def write(self, path: Path) -> None:
+        (done,) = np.nonzero(self.table["done"])
+        header = {
+            "format": FORMAT,
+            "version": VERSION,
+            "simulations": self.simulations,
+            "settings": self.settings,
+            "failures": self.failures,
+        }
+        arrays: dict[str, Any] = {name: self.table[name][done] for name in (*_COLUMNS, "ranks")}
+        arrays |= {"simulation": done, "probes": self.probes, "measured": self.measured}
+        np.savez(content := BytesIO(), header=json.dumps(header), **arrays)
+        write_whole(path, content.getvalue())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        if not path.is_file():
+            raise InputError(f"there is no file {str(path)!r}")
+        try:
+            arrays = read_arrays(path)
+            header = json.loads(arrays["header"].item())
+            version = header["version"] if header["format"] == FORMAT else None
+            if version == VERSION:
+                return cls._from_version_1(header, arrays)
+        except (KeyError, IndexError, TypeError, ValueError):
+            version = None
+        if version is None:
+            raise InputError(f"{path} is not a saved calibration, or is damaged")
+        raise InputError(
+            f"{path} has format version {version}, and this release reads up to {VERSION}: "
+            "upgrade bayescheck"
+        )
+
+    @classmethod
+    def _from_version_1(cls, header: dict[str, Any], arrays: dict[str, Any]) -> Self:
+        done = arrays["simulation"]
+        record = cls(
+            header["settings"], arrays["probes"], arrays["measured"], done.max(initial=0) + 1
+        )
+        record.plan(header["simulations"])
+        record.failures = {int(index): str(text) for index, text in header["failures"].items()}
+        record.table["done"][done] = True
+        for name in (*_COLUMNS, "ranks"):
+            record.table[name][done] = arrays[name]
+        return record
+
+    def difference(self, experiment: Experiment) -> str:
+        """Why `experiment` cannot carry on this run; empty if it can.
+
+        Models and functions are compared by what they compute, not by how they are written.
+        """
+        if self.settings["variables"] != experiment.settings["variables"]:
+            return "a different model (its variables or their shapes differ)"
+        now = experiment.measure(self.probes)
+        if not np.allclose(self.measured, now, rtol=1e-9, atol=1e-9, equal_nan=True):
+            return "a different model (its density differs)"
+        for name, value in experiment.settings.items():
+            if self.settings[name] != value:
+                return f"a run with {name} {self.settings[name]!r}, not {value!r}"
+        if experiment.has_user_code:
+            for index in [
+                *np.flatnonzero(self.table["done"])[:_REPLAYED],
+                *sorted(self.failures)[:1],
+            ]:
+                then, again = self.table["checksum"][index], experiment(int(index)).checksum
+                if not np.isclose(then, again, rtol=1e-9, atol=1e-9, equal_nan=True):
+                    return (
+                        f"a run in which simulation {index} came out differently (your inference, "
+                        "simulator or quantities have changed, or do not draw from `rng`)"
+                    )
+        return ""

@@ -1,0 +1,177 @@
+"""The verdict of a calibration, and its report."""
+
+from collections import Counter
+from dataclasses import asdict
+from math import nan
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from bayescheck.inputs.errors import InputError
+from bayescheck.validation import points
+from bayescheck.validation.calibration.bands import Bands, counts
+from bayescheck.validation.calibration.distortion import Distortion, Resolution
+from bayescheck.validation.calibration.experiment import LEAST_EFFECTIVE
+from bayescheck.validation.calibration.judging import RankFinding, judge
+from bayescheck.validation.calibration.record import Record
+from bayescheck.validation.display import Block, Displayable, Heading, Table, plain
+from bayescheck.validation.verdict import Verdict
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+INTERRUPTED = "it was interrupted"
+_COARSEST_BIAS = 2.0  # posterior sds; a run that could miss more than this has shown nothing
+_MOST_FAILURES_SHOWN, _PLOTTED = 5, 4
+
+
+class Calibration(Displayable):
+    """The result of `calibrate`.
+
+    `ranks` has each quantity's ranks, from 0 to 1, by simulation, with NaN where a fit gave none.
+    `findings` has a `Finding` for each quantity. `stopped` says why a run ended early, if it did.
+    """
+
+    def __init__(self, record: Record, stopped: str = "") -> None:
+        self._record, self.stopped, self.simulations = record, stopped, record.simulations
+        planned = record.table[: self.simulations]
+        fits = planned[planned["done"]]
+        ranks = np.where(planned["done"][:, None], planned["ranks"], np.nan)
+        ranked = ~np.isnan(ranks[:, 0])
+        self.ranks = dict(zip(record.labels, ranks.T, strict=True))
+
+        self.finished, self.ranked = len(fits), int(ranked.sum())
+        self.failures = {i: why for i, why in sorted(record.failures.items()) if i < len(planned)}
+        self.unmixed = self.finished - self.ranked - len(self.failures)
+        self.divergent = int(np.count_nonzero(fits["divergences"]))
+        self.divergences = int(fits["divergences"].sum())
+        self.kept = int(np.median(planned["kept"][ranked])) if self.ranked else 0
+
+        self._bands = Bands(self.ranked, len(record.labels))
+        self._sound = ranks[ranked & (planned["divergences"] == 0)]
+        self.resolution = Resolution(nan, nan, nan)
+        self.findings: dict[str, RankFinding] = {}
+        if self.ranked:
+            distortion = Distortion(planned["kept"][ranked])
+            self.resolution = distortion.resolution(self._bands)
+            columns = {label: column[ranked] for label, column in self.ranks.items()}
+            within = Verdict.INCONCLUSIVE if self._doubt() else Verdict.AGREES
+            self.findings = judge(columns, self._bands, distortion, within)
+        self.verdict, self.message = self._conclusion()
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """The result of a saved run. It needs neither the model nor any code in the file."""
+        return cls(Record.read(Path(path)))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write what `load` reads, and what `calibrate(..., save=path)` carries on from."""
+        self._record.write(Path(path))
+
+    def plot(self, names: list[str] | str | None = None) -> "Figure":
+        """ECDFs of the ranks within their bands: for `names`, or the four worst quantities."""
+        from bayescheck.validation.calibration.figure import plot_ranks
+
+        if not self.ranked:
+            raise InputError("no fit gave ranks, so there is nothing to plot")
+        labels = [finding.part for finding in self._worst_first()[:_PLOTTED]]
+        if names is not None:
+            names = [names] if isinstance(names, str) else names
+            labels = [label for name in names for label in self._labels_of(name)]
+        ranks = {label: self.ranks[label][~np.isnan(self.ranks[label])] for label in labels}
+        return plot_ranks(ranks, self.findings, self._bands)
+
+    def blocks(self) -> list[Block]:
+        blocks: list[Block] = [Heading(self.message, self.verdict)]
+        if self.findings:
+            columns = ["quantity", "verdict", "truth below median", "in 90% interval", "ranks"]
+            blocks.append(Table(columns, [*map(self._row, self._record.shapes)]))
+        return blocks + [note for note in (self._fits(), self._reach(), *self._failures()) if note]
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "verdict message stopped simulations finished ranked unmixed divergent divergences"
+        return plain(
+            {
+                **{name: getattr(self, name) for name in (*names.split(), "kept", "failures")},
+                "resolution": asdict(self.resolution),
+                "settings": self._record.settings,
+                "findings": {label: asdict(finding) for label, finding in self.findings.items()},
+            }
+        )
+
+    def _conclusion(self) -> tuple[Verdict, str]:
+        wrong = [f for f in self._worst_first() if f.verdict == Verdict.DISAGREES]
+        if wrong and not self.stopped:
+            others = f" (and {len(wrong) - 1} more outside the bands)" * (len(wrong) > 1)
+            return Verdict.DISAGREES, f"{wrong[0].part}: {wrong[0].message}{others}"
+        if doubt := self._doubt():
+            return Verdict.INCONCLUSIVE, doubt
+        return Verdict.AGREES, f"the ranks of all {len(self.ranks)} quantities look uniform"
+
+    def _doubt(self) -> str:
+        """Why ranks that stay within the bands would not be enough."""
+        if self.stopped or self.finished < self.simulations:
+            ended = f"the run ended after {self.finished:,} of {self.simulations:,} simulations"
+            return f"{ended}: {self.stopped}" if self.stopped else ended
+        if self.failures:
+            return f"{len(self.failures):,} of {self.finished:,} simulations failed"
+        suspect = self.finished - len(self._sound)
+        bands = Bands(self.finished, len(self.ranks))
+        if suspect and not bands.hold_whatever(counts(self._sound), suspect):
+            faults = ["diverged"] * bool(self.divergent) + ["mixed too slowly"] * bool(self.unmixed)
+            remedy = "raise target_accept" if self.divergent else "take more draws"
+            return (
+                f"{suspect:,} of {self.finished:,} fits {' or '.join(faults)}, which is enough "
+                f"to bias the ranks: reparameterise the model, or {remedy}"
+            )
+        if not self.resolution.bias <= _COARSEST_BIAS:
+            return f"{self.ranked} simulations are too few to see even a gross error"
+        return ""
+
+    def _worst_first(self) -> list[RankFinding]:
+        """A parameter that is wrong says more than the log likelihood that it drags along."""
+        parameters = {name for name, _ in self._record.settings["variables"]}
+        return sorted(
+            self.findings.values(),
+            key=lambda f: (
+                f.verdict != Verdict.DISAGREES or f.part.partition("[")[0] not in parameters,
+                -f.measured,
+            ),
+        )
+
+    def _labels_of(self, name: str) -> list[str]:
+        shapes = self._record.shapes
+        if name not in shapes and name not in self.ranks:
+            raise InputError(f"no quantity is named {name!r}; there are {', '.join(shapes)}")
+        return points.labels({name: shapes.get(name, ())})
+
+    def _row(self, name: str) -> list[object]:
+        """An array is shown by its worst element."""
+        findings = [self.findings[label] for label in self._labels_of(name)]
+        worst = max(findings, key=lambda finding: finding.measured)
+        label = worst.part + f", worst of {len(findings)}" * (len(findings) > 1)
+        shares = f"{worst.below_median:.1%}", f"{worst.coverage_90:.1%}"
+        return [label, worst.verdict, *shares, worst.message]
+
+    def _fits(self) -> str:
+        diverged = f"{self.divergent:,} diverged"
+        diverged += f" ({self.divergences:,} divergences in all)" * bool(self.divergent)
+        return (
+            f"Of {self.finished:,} fits, {len(self.failures):,} failed, {diverged} and "
+            f"{self.unmixed:,} mixed too slowly to rank (effective size under {LEAST_EFFECTIVE})."
+            + f" A typical rank is among {self.kept} draws."
+            * bool(self.ranked)
+        )
+
+    def _reach(self) -> str:
+        bias, narrow, wide = self.resolution.bias, self.resolution.narrow, self.resolution.wide
+        seen = [f"a bias of {bias:.2g} posterior sd"] * (bias > 0)
+        seen += [f"an sd {factor:.3g}× the right one" for factor in (narrow, wide) if factor > 0]
+        return f"Smallest errors it would catch 9 times in 10: {'; '.join(seen)}." * bool(seen)
+
+    def _failures(self) -> list[str]:
+        first = {why: index for index, why in reversed(self.failures.items())}
+        commonest = Counter(self.failures.values()).most_common(_MOST_FAILURES_SHOWN)
+        return [f"{n:,} failed, first simulation {first[why]}: {why}" for why, n in commonest]
