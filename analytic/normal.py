@@ -90,7 +90,7 @@ class NormalNormal(Family):
 
 @record
 class NormalInverseGamma(Family):
-    """variance ~ InverseGamma(shape, scale); mu ~ Normal(mu, variance/kappa); y ~ Normal(mu, variance).
+    """variance ~ InverseGamma(shape, scale); mu ~ Normal(mu, variance/kappa); y ~ Normal.
 
     scale += Σ(y − ȳ)²/2 + kappa·n·(ȳ − mu)²/(2(kappa + n)); mu ← (kappa·mu + n·ȳ)/(kappa + n);
     kappa += n; shape += n/2.
