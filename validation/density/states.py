@@ -28,6 +28,22 @@ def _bounds(rv: Variable) -> tuple[Variable, Variable]:
     return -np.inf, np.inf
 
 
+def bounds(density: Density, name: str) -> tuple[Floats, Floats] | None:
+    """Each element's least and greatest value, or None if they depend on other free variables."""
+    rv = density.variables[name]
+    ends = [pt.as_tensor(end) for end in _bounds(rv)]
+    depends = set(ancestors(ends)) & set(density.variables.values())
+    if depends and not isinstance(rv.owner.op, pm.Categorical):
+        return None
+    lower, upper = (
+        np.broadcast_to(end[0], density.shapes[name]).ravel().astype(float)
+        for end in density.evaluator(ends)(density.start)
+    )
+    if isinstance(rv.owner.op, pm.Truncated):
+        lower = np.where(lower == -np.inf, 0, lower)  # PyMC's unbounded counts start at 0
+    return lower, upper
+
+
 def all_states(density: Density, most: int) -> Floats | None:
     """Every joint value as a row, or None if they are unbounded or more than `most`.
 
@@ -35,18 +51,9 @@ def all_states(density: Density, most: int) -> Floats | None:
     """
     ranges: list[tuple[float, float]] = []
     for name in density.discrete:
-        rv = density.variables[name]
-        bounds = [pt.as_tensor(bound) for bound in _bounds(rv)]
-        if set(ancestors(bounds)) & set(density.variables.values()) and not isinstance(
-            rv.owner.op, pm.Categorical
-        ):
+        if (ends := bounds(density, name)) is None:
             return None
-        lower, upper = (
-            np.broadcast_to(bound[0], density.shapes[name]).ravel().astype(float)
-            for bound in density.evaluator(bounds)(density.start)
-        )
-        if isinstance(rv.owner.op, pm.Truncated):
-            lower = np.where(lower == -np.inf, 0, lower)  # PyMC's unbounded counts start at 0
+        lower, upper = ends
         ranges += zip(lower, upper + 1, strict=True)
     if prod([float(stop - start) for start, stop in ranges]) > most:
         return None
