@@ -174,7 +174,7 @@ def _weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
 
 def _checked_prior(prior: object, shape: tuple[int, ...]) -> NormalInverseGamma:
     if not isinstance(prior, NormalInverseGamma) or not prior.proper:
-        raise BadValue("prior", (), prior, "a proper NormalInverseGamma, or None")
+        raise BadValue("prior", (), prior, "a proper NormalInverseGamma (see also class_prior)")
     require_fits(np.shape(prior.mu), shape, "the prior")
     return prior
 

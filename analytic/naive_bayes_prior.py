@@ -38,8 +38,9 @@ def pooled(by_class: NormalStatistics) -> NormalStatistics:
     overall = reduce(
         NormalStatistics.merge, map(NormalStatistics._make, zip(*by_class, strict=True))
     )
-    differs = np.ptp(by_class.mean[by_class.weight[:, 0] > 0], axis=0) > 0
-    lost = ~np.isfinite(overall.squares) | (differs & (overall.squares < 1e-290))
+    level = abs(by_class.mean).max(0)
+    underflows = (level > 0) & (level < 1e-125) & (overall.squares < 1e-290)
+    lost = underflows | ~np.isfinite(overall.squares)
     if lost.any():
         raise InputError(
             f"the variance of column {lost.argmax()} of X is beyond floating point: "
@@ -118,7 +119,7 @@ def _strengths(n: Floats, half_squares: Floats, half_gaps: Floats) -> tuple[floa
         np.zeros(2),
         jac=True,
         method="L-BFGS-B",
-        bounds=[(-25, 25), (-25, np.log(max(n.sum() / 2, 1)))],
+        bounds=[(-100, 25), (-25, np.log(max(n.sum() / 2, 1)))],
         options={"ftol": 0, "gtol": 1e-6},
     )
     return np.exp(best.x[0]), 1 + np.exp(best.x[1])

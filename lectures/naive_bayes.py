@@ -92,12 +92,12 @@ def fmri(seed: int) -> Outcome:
         supporting=[
             Evidence(
                 "By the table's method, every classifier beats chance on digits",
-                worst < real.baseline - margin,
+                bool(worst < real.baseline - margin),
                 f"the highest error is {worst:.3f}; chance is {real.baseline:.3f}",
             ),
             Evidence(
                 "With the labels shuffled none does, so the folds do not leak",
-                best > real.baseline - margin,
+                bool(best > real.baseline - margin),
                 f"the lowest error is {best:.3f}; chance allows {real.baseline - margin:.3f}",
             ),
         ],

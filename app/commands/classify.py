@@ -79,7 +79,8 @@ def classify(
     if file is not None and file.suffix.lower() != ".npz":
         from bayescheck.inputs.tables import read_table
 
-        data = _from_table(read_table(file, **layout), label, groups, ignore or [], skip_empty)
+        table = read_table(file, column=label, **layout)
+        data = _from_table(table, label, groups, ignore or [], skip_empty)
     elif file is not None:
         _refuse("an .npz file", **layout, skip_empty=skip_empty or None)
         data = _from_arrays(file, label or "y", groups, ignore or [])
