@@ -37,7 +37,7 @@ def show(result: "Displayable", *, as_json: bool) -> None:
     if as_json:
         text = json.dumps(plain(result.to_dict()), indent=2, allow_nan=False)
     else:
-        console = Console(width=get_terminal_size(fallback=(120, 24)).columns)
+        console = Console(width=get_terminal_size(fallback=(140, 24)).columns)
         with console.capture() as captured:
             console.print(result)
         text = "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines())

@@ -142,7 +142,11 @@ class _Gaussian(Likelihood):
 
 def _distribution(term: Term, makers: Mapping[str, Any]) -> Any:
     distribution = term.build(makers)
-    if distribution is None or shape_of(distribution) != ():
+    try:
+        scalar = distribution is not None and shape_of(distribution) == ()
+    except InputError as error:  # It describes PyMC's graph, where a rate has become a scale.
+        raise InputError(f"the prior {term} is invalid: {str(error).split(': ', 1)[-1]}") from None
+    if not scalar:
         raise InputError(f"the prior {term} must be a distribution of one number")
     return distribution
 
@@ -152,8 +156,8 @@ def _canonical(distribution: Any) -> list[Any]:
     node = distribution.owner
     if not hasattr(node.op, "dist_params"):
         return [None]
-    values = [p.eval(mode=Mode("py", None)) for p in node.op.dist_params(node)]
-    return [None] if any(v.size != 1 for v in values) else [node.op.name, *map(float, values)]
+    values = (p.eval(mode=Mode("py", None)) for p in node.op.dist_params(node))
+    return [node.op.name, *(value.item() for value in values)]
 
 
 def likelihood_named(name: str, noise_sigma: float | None = None) -> Likelihood:

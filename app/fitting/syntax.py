@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from inspect import signature
-from math import inf
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ PYMC_PRIORS: dict[str, Callable[..., Any]] = {
     ]
     if hasattr(getattr(pm, name), "dist")
 }
+_PROPER_PRIORS = {name: make for name, make in PYMC_PRIORS.items() if not name.endswith("Flat")}
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,15 @@ def parse(text: str, makers: Mapping[str, Callable[..., Any]]) -> dict[str | Non
             case ast.Call(ast.Name("priors"), [only], []):
                 return {None: _term(only, makers)}
             case ast.Call(ast.Name("priors"), [], [*named]) if named:
-                return dict(_by_name(named, lambda node: _term(node, makers)))
+                return {name: _term(node, makers) for name, node in _by_name(named).items()}
         raise SyntaxError
     except (SyntaxError, RecursionError, MemoryError, ArithmeticError, InputError) as error:
         problem = error if isinstance(error, InputError) else 'write it like "Beta(7, 2)"'
         raise InputError(f"cannot read the prior {text[:200]!r}: {problem}") from None
 
 
-def _by_name(keywords: list[ast.keyword], read: Callable[[ast.expr], Any]) -> dict[str, Any]:
-    values = {keyword.arg: read(keyword.value) for keyword in keywords if keyword.arg}
+def _by_name(keywords: list[ast.keyword]) -> dict[str, ast.expr]:
+    values = {keyword.arg: keyword.value for keyword in keywords if keyword.arg}
     if len(values) < len(keywords):
         raise InputError("each name must be given once")
     return values
@@ -71,7 +72,7 @@ def _term(node: ast.expr, makers: Mapping[str, Callable[..., Any]]) -> Term:
     if typed.lower() not in names:
         close = [names[name] for name in get_close_matches(typed.lower(), names)]
         hint = f"; did you mean {' or '.join(close)}?" if close else ""
-        raise InputError(f"{typed!r} is not a distribution of one number in PyMC{hint}")
+        raise InputError(f"{typed!r} is not a PyMC distribution that can stand here{hint}")
     name = names[typed.lower()]
     # PyMC's *args and **kwargs would swallow a surplus argument without a word.
     own = signature(makers[name])
@@ -81,36 +82,32 @@ def _term(node: ast.expr, makers: Mapping[str, Callable[..., Any]]) -> Term:
         if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
     ]
     own = own.replace(parameters=parameters, return_annotation=own.empty)
-    positional = [_value(argument, makers) for argument in call.args]
-    named = _by_name(call.keywords, lambda argument: _value(argument, makers))
     try:
-        return Term(name, dict(own.bind(*positional, **named).arguments))
+        given = own.bind(*call.args, **_by_name(call.keywords)).arguments
     except TypeError as error:
         raise InputError(f"{error}; it is {name}{own}") from None
 
+    def value(key: str, node: ast.expr) -> Any:
+        if isinstance(node, ast.List | ast.Tuple):
+            return [value(key, item) for item in node.elts]
+        if key in ("dist", "comp_dists"):
+            return _term(node, _PROPER_PRIORS)
+        if name.startswith("Truncated") and key in ("lower", "upper"):
+            return None if ast.unparse(node) in ("None", "inf", "-inf") else _number(node)
+        return _number(node)
 
-def _value(node: ast.expr, makers: Mapping[str, Callable[..., Any]]) -> Any:
-    match node:
-        case ast.List(items) | ast.Tuple(items):
-            return [_value(item, makers) for item in items]
-        case ast.Call():
-            return _term(node, makers)
-        case ast.Constant(None):
-            return None
-    return _number(node)
+    return Term(name, {key: value(key, node) for key, node in given.items()})
 
 
 def _number(node: ast.expr) -> float:
     match node:
-        case ast.Constant(int(number) | float(number)):
+        case ast.Constant(int(number) | float(number)) if isfinite(number):
             return float(number)
-        case ast.Name("inf"):
-            return inf
         case ast.UnaryOp(ast.USub(), operand):
             return -_number(operand)
         case ast.BinOp(numerator, ast.Div(), denominator):
             return _number(numerator) / _number(denominator)
-    raise InputError(f"{ast.unparse(node)!r} is not a number")
+    raise InputError(f"{ast.unparse(node)!r} is not a finite number")
 
 
 def _built(value: Any, makers: Mapping[str, Callable[..., Any]]) -> Any:
