@@ -1,0 +1,222 @@
+"""One number's marginal law, read from its profile."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebval
+from numpy.typing import ArrayLike
+
+from bayescheck.analytic.posterior import Marginal
+from bayescheck.inputs.arrays import Floats, numbers, probabilities
+from bayescheck.inputs.quiet import quiet
+from bayescheck.validation.quadrature.modes import Summit, only_mode, polish, ranked
+from bayescheck.validation.quadrature.panels import TO_SERIES, gauss_rule
+from bayescheck.validation.quadrature.profile import Profile
+from bayescheck.validation.quadrature.tails import SIDES
+
+_CELLS = 32
+_T, _WEIGHTS, _ = gauss_rule(8)
+
+
+class Curve(Marginal):
+    """Each panel is split into cells, so that a short Gauss rule gives the mass up to any point."""
+
+    def __init__(self, profile: Profile, label: str) -> None:
+        self._profile, self._label, self._tail = profile, label, profile.tail
+        self._link, self._axis = profile.sweep.chart.link, profile.sweep.axes[0]
+        self._panels = panels = profile.line.panels[np.argsort(profile.line.panels.lower)]
+        self.log_mass = float(profile.line.log_mass[0])
+        self._series = (panels.values - self.log_mass) @ TO_SERIES
+        self._t = ((np.arange(_CELLS)[:, None] + _T) / _CELLS).ravel()
+        masses = np.exp(chebval(2 * self._t - 1, self._series.T)) * np.resize(
+            _WEIGHTS, len(self._t)
+        )
+        self._beyond = np.exp(profile.line.beyond[0] - self.log_mass)
+        # Normalised afresh, since the log of a large evidence has few digits after its point.
+        total = masses.sum() / _CELLS + self._beyond.sum()
+        self._series[:, 0] -= np.log(total)
+        self._masses, self._beyond = masses / (_CELLS * total), self._beyond / total
+        self._below = np.cumsum([self._beyond[0], *self._masses.reshape(-1, len(_T)).sum(axis=1)])
+        self._y = panels.at(self._t)
+        self._x = self._link.value(self._y)
+
+        # In a tail, x = anchor + reach × exp(growth × (w − horizon)).
+        link = self._link
+        bounds = np.array([link.lower, link.upper])
+        self._anchor = np.select(
+            [link.bounded, link.bounded[::-1]], [bounds, bounds[::-1]], self._axis.origin
+        )
+        self._reach = link.value(self._axis.ends) - self._anchor
+        self._growth = np.where(link.bounded, -1, 1)
+        self._mean, self._sd = self._moments()
+
+    def _beyond_horizon(self, order: int, unit: float = 1) -> Floats:
+        """Each tail's part of E[((x − anchor) / unit) ** order], and the error of that."""
+        logs = np.array(self._tail.integral(order * self._growth)) - self.log_mass
+        sizes = np.exp(logs + order * np.log(abs(self._reach) / unit + 1e-300))
+        return sizes * np.sign(self._reach) ** order
+
+    def _moments(self) -> tuple[float, float]:
+        centre, (first, second) = self._profile.centre, (self._beyond_horizon(k)[0] for k in (1, 2))
+        in_tails = np.sum(first + self._beyond * (self._anchor - centre))
+        mean = centre + np.sum(self._masses * (self._x - centre)) + in_tails
+        if not np.isfinite([mean, *second]).all():
+            return mean, np.inf
+        offset = self._anchor - mean
+        in_tails = np.sum(second + 2 * offset * first + offset**2 * self._beyond)
+        return mean, np.sqrt(np.sum(self._masses * (self._x - mean) ** 2) + in_tails)
+
+    @cached_property
+    def error(self) -> float:
+        """A bound on the error of the log mass and the cdf, and in sds of moments and quantiles."""
+        profile, panels = self._profile, self._panels
+        cumulative = self._beyond[0] + np.cumsum(self._masses)
+        nodes = np.searchsorted(cumulative, [0.025, 0.16, 0.5, 0.84, 0.975]).clip(
+            max=self._x.size - 1
+        )
+        width = np.ptp(self._x.ravel()[nodes[[1, 3]]]) / 2
+        unit = self._sd if self._sd < np.inf else width
+        # A quantile moves by the error in the mass over the density there.
+        sparseness = np.exp(-self._log_density_at_nodes().ravel()[nodes].min()) / (4 * unit)
+        of_mass = np.sum(panels.error * np.exp(panels.log_mass - self.log_mass))
+        of_tails = sum(abs(self._beyond_horizon(k, unit)[1]).sum() for k in range(3))
+        shift = np.nan_to_num(self._mean - profile.centre, posinf=0, neginf=0)
+        scale = (profile.spread**2 + shift**2) / unit**2 if self._sd < np.inf else 1
+        of_moments = np.exp(profile.line.log_error[0] - self.log_mass) * scale
+        error = max(of_moments, (of_mass + of_tails) * np.clip(sparseness, 1, 100))
+        return float(
+            np.nan_to_num(error + np.spacing(abs(profile.centre)) / unit, nan=np.inf, posinf=np.inf)
+        )
+
+    def mean(self) -> Floats:
+        return np.array(self._mean)[()]
+
+    def sd(self) -> Floats:
+        return np.array(self._sd)[()]
+
+    def _log_density_at_nodes(self) -> Floats:
+        per_t = np.log(self._masses * _CELLS / np.resize(_WEIGHTS, len(self._t)))
+        return per_t - self._panels.log_stretch(self._t) - self._link.log_slope(self._y)
+
+    def _locate(self, y: Floats) -> tuple[Any, Floats]:
+        """The last panel that starts at or before each `y`, and the t there."""
+        panel = np.maximum(np.searchsorted(self._panels.lower, y, side="right") - 1, 0)
+        panels = self._panels[panel]
+        return panel, np.clip(panels.place(np.clip(y, panels.lower, panels.upper)), 0, 1)
+
+    def _in_cell(self, panel: Any, cell: Any, t: Floats) -> Floats:
+        """The mass from the start of a cell to `t`."""
+        width = t - cell / _CELLS
+        at = cell / _CELLS + np.outer(_T, width)
+        return width * (_WEIGHTS @ np.exp(chebval(2 * at - 1, self._series[panel].T, tensor=False)))
+
+    @quiet()
+    def cdf(self, x: ArrayLike) -> Floats:
+        x = numbers(x, "x")
+        y = self._link.coordinate(x.ravel())
+        panel, t = self._locate(y)
+        cell = np.minimum(t * _CELLS, _CELLS - 1).astype(int)
+        inside = self._below[panel * _CELLS + cell] + self._in_cell(panel, cell, t)
+        side = (y > self._axis.origin).astype(int)
+        further = self._axis.depth(y) - self._tail.w[side]
+        rest = np.nan_to_num(self._beyond[side] * np.exp(-self._tail.rate[side] * further))
+        return np.clip(np.where(further > 0, abs(side - rest), inside), 0, 1).reshape(x.shape)[()]
+
+    @quiet()
+    def ppf(self, q: ArrayLike) -> Floats:
+        shape, q = np.shape(q), probabilities(q, "q").ravel()
+        index = np.clip(np.searchsorted(self._below, q) - 1, 0, len(self._below) - 2)
+        (panel, cell), wanted = np.divmod(index, _CELLS), q - self._below[index]
+        start, stop = cell / _CELLS, (cell + 1) / _CELLS
+        t = start + np.nan_to_num(wanted / np.diff(self._below)[index]).clip(0, 1) / _CELLS
+        for _ in range(50):
+            density = np.exp(chebval(2 * t - 1, self._series[panel].T, tensor=False))
+            step = np.nan_to_num((wanted - self._in_cell(panel, cell, t)) / density)
+            t, before = np.clip(t + step, start, stop), t
+            if abs(t - before).max(initial=0) < 1e-12:
+                break
+        inside = self._panels[panel].at(t[:, None])[:, 0]
+        side = (q > self._below[-1] - (q > 0.5) * 1e-15).astype(int)
+        further = np.log(self._beyond[side] / abs(side - q)) / self._tail.rate[side]
+        in_tail = abs(side - q) < self._beyond[side]
+        y = np.where(in_tail, self._axis.at(self._tail.w[side] + further, SIDES[side]), inside)
+        y = np.select([q == 0, q == 1], self._support(), y)
+        return self._link.value(y).reshape(shape)[()]
+
+    def _support(self) -> list[float]:
+        """A wall where the panels end at one, or else the end of the coordinate."""
+        ends = np.array([self._panels.lower[0], self._panels.upper[-1]])
+        outside = ends + SIDES * 1e-3 * abs(self._profile.sweep.roots[0, 0, 0])
+        return [*np.where(self._profile.log_density(outside) == -np.inf, ends, SIDES * np.inf)]
+
+    @quiet()
+    def logpdf(self, x: ArrayLike) -> Floats:
+        x = numbers(x, "x")
+        y = self._link.coordinate(x.ravel())
+        result = np.full(len(y), -np.inf)
+        result[np.isfinite(y)] = self._log_density(y[np.isfinite(y)])
+        for side, bound in enumerate([self._link.lower, self._link.upper]):
+            if np.isfinite(bound) and (x == bound).any():
+                result[x.ravel() == bound] = self._at_bound(side)
+        return result.reshape(x.shape)[()]
+
+    def _at_bound(self, side: int) -> float:
+        """The limit of the log density, which is finite if the tail's rate is one."""
+        tail = self._tail
+        excess, doubt = tail.rate[side] - 1, 2 * abs(tail.bend[side]) + tail.noise[side] + 1e-6
+        if tail.height[side] == -np.inf:  # too steep to have been followed, but it may level off
+            far = self._log_density(self._axis.origin + SIDES[side] * np.array([24.0, 30.0]))
+            excess, doubt = np.nan_to_num((far[0] - far[1]) / 6, nan=1), 0.01
+            return far[1] if abs(excess) <= doubt else -np.sign(excess) * np.inf
+        level = tail.height[side] - self._link.log_slope(self._axis.ends)[side] - self.log_mass
+        return level if abs(excess) <= doubt else -np.sign(excess) * np.inf
+
+    def _log_density(self, y: Floats) -> Floats:
+        """From the panels where they are exact enough, and otherwise from the model."""
+        panel, t = self._locate(y)
+        panels = self._panels[panel]
+        result = chebval(2 * t - 1, self._series[panel].T, tensor=False)
+        result -= panels.log_stretch(t[:, None])[:, 0]
+        exact = max(100 * self._profile.sweep.care.tolerance, 3 * self._panels.error.min())
+        afresh = (y < panels.lower) | (y > panels.upper) | (panels.error > exact)
+        if afresh.any():
+            result[afresh] = self._profile.log_density(y[afresh]) - self.log_mass
+        return result - self._link.log_slope(y)
+
+    def summits(self) -> tuple[Floats, Floats]:
+        """Where on the first coordinate the density has its local maxima, and how wide they are."""
+        smooth = self._panels.error < 0.01
+        heights, y = self._log_density_at_nodes()[smooth].ravel(), self._y[smooth].ravel()
+        slack = 1e-9 + 4 * np.repeat(self._panels.error[smooth], len(self._t))
+        padded = np.pad(heights, 1, constant_values=-np.inf)
+        tops = np.flatnonzero((heights >= padded[:-2]) & (heights > padded[2:]))
+        found: list[int] = []
+        for top in tops[np.argsort(-heights[tops])]:
+            between = (slice(min(top, other), max(top, other) + 1) for other in found)
+            if len(found) < 32 and all(
+                (heights + slack)[rows].min() < heights[top] - slack[top] for rows in between
+            ):
+                found.append(top)
+        drops = [
+            np.min(abs(y - y[i]), where=heights < heights[i] - 0.5, initial=np.inf) for i in found
+        ]
+        return y[found], np.minimum(drops, abs(self._profile.sweep.roots[0, 0, 0]))
+
+    @cached_property
+    def _modes(self) -> list[Summit]:
+        def f(y: Floats) -> Floats:
+            return self._log_density(y[:, 0])
+
+        noise = float(self._panels.error.min())
+        starts = zip(*self.summits(), strict=True)
+        return ranked(
+            [polish(f, np.array([y]), np.array([[sd]]), [self._axis], noise) for y, sd in starts]
+        )
+
+    @quiet()
+    def mode(self) -> Floats:
+        def value(summit: Summit) -> Floats:
+            return self._link.value(summit.place[0])[()]
+
+        return only_mode(self._modes, value, f"the density of {self._label}")

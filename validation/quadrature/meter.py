@@ -1,0 +1,26 @@
+"""Counting evaluations, so that a hopeless integral stops and a long one is compiled."""
+
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import NotConverged
+from bayescheck.validation.density import Density
+
+OVERHEAD = 30  # the integrator's own work for each point, in elements of data
+_COMPILE_AFTER = 3e8  # elements: NumPy has then spent the seconds that Numba will take
+_MOST_WORK, _ALWAYS_ALLOWED = 4e9, 50_000
+
+
+class Meter:
+    def __init__(self, density: Density) -> None:
+        self.density, self.evaluations = density, 0
+        self.limit = max(_MOST_WORK / (density.size + OVERHEAD), _ALWAYS_ALLOWED)
+
+    def logp(self, z: Floats, state: Floats) -> Floats:
+        self.evaluations += len(z)
+        if self.evaluations > self.limit:
+            raise NotConverged(
+                f"the integral had not converged after {self.limit:,.0f} evaluations: the density "
+                "is too rough or has too many peaks. Sample it, with bc.check(model)"
+            )
+        if self.evaluations * self.density.size > _COMPILE_AFTER and not self.density.numba:
+            self.density = self.density.compiled()
+        return self.density.logp_at(z, state)

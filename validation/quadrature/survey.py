@@ -1,0 +1,145 @@
+"""Where to integrate: the hills that hold mass, and how far the density can be trusted."""
+
+from dataclasses import replace
+
+import numpy as np
+import pymc as pm
+from pymc.distributions.distribution import support_point
+
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation.density import Density
+from bayescheck.validation.density.peaks import Peak
+from bayescheck.validation.quadrature.charts import FARTHEST, Frame, Solved
+from bayescheck.validation.quadrature.tails import SIDES, Axis, Tail
+
+REACH = 8.0  # sds on each side of a peak that its first panel covers
+_HORIZON = 60.0  # in w: a factor of 1e26
+_TRUSTED_NOISE = 1e-7
+
+
+def hills(density: Density, peaks: list[Peak], rng: np.random.Generator) -> list[Peak]:
+    """The peaks that may matter, each with axes that describe its mass, and any spikes."""
+    least = max(peak.log_mass for peak in peaks if peak.smooth or peak is peaks[0]) - 100
+    found = [peak for peak in peaks if peak.log_mass > least] or peaks[:1]
+    found = [peak if peak.smooth else _spread(density, peak, rng) for peak in found]
+    return found + _spikes(density, found[0])
+
+
+def stir(
+    density: Density, z: Floats, state: Floats, leaps: Floats, rng: np.random.Generator
+) -> Floats:
+    """Metropolis's steps from each row of `z`, one for each layer of the symmetric `leaps`."""
+    z, height = z.copy(), density.logp_at(z, state)
+    for leap in leaps:
+        proposed = density.logp_at(z + leap, state)
+        moves = (proposed < np.inf) & (proposed - height > -rng.exponential(size=len(z)))
+        z[moves], height[moves] = (z + leap)[moves], proposed[moves]
+    return z
+
+
+def _spread(density: Density, peak: Peak, rng: np.random.Generator) -> Peak:
+    """A peak at a wall or kink has no curvature to go by, so a cloud of walkers finds its shape."""
+    d, axes = density.dimension, peak.axes
+    if d == 1:
+        return replace(peak, axes=axes / 4)
+    z = np.tile(peak.centre, (48, 1))
+    for _ in range(10):
+        lengths = np.exp(rng.uniform(-3, 1.5, (8, len(z), 1)))
+        z = stir(density, z, peak.state, lengths * rng.standard_normal((8, *z.shape)) @ axes.T, rng)
+        cloud = np.vstack([(z - z.mean(axis=0)) / np.sqrt(len(z)), axes.T / 30])
+        axes = np.linalg.qr(cloud, mode="r").T
+    heights = density.logp_at(z, peak.state)
+    middle = np.argmin(np.linalg.norm(np.linalg.solve(axes, (z - z.mean(axis=0)).T), axis=0))
+    inside = density.logp_at(z.mean(axis=0)[None], peak.state)[0] >= heights[middle]
+    return replace(peak, centre=z.mean(axis=0) if inside else z[middle], axes=axes / 2)
+
+
+def _spikes(density: Density, peak: Peak) -> list[Peak]:
+    """Features much narrower than `peak` at the model's own numbers and mixture components."""
+    z = _landmarks(density, peak)
+    height = density.logp_at(z, peak.state)
+    z, height = z[height > peak.height - 40], height[height > peak.height - 40]
+    if not len(z):
+        return []
+    d, sds = density.dimension, np.linalg.norm(peak.axes, axis=1)
+    steps = sds[:, None] * 10.0 ** np.arange(-10, 1)
+    offsets = (np.eye(d)[:, None] * steps[..., None]).reshape(-1, d)
+    moved = z[:, None, None] + SIDES[:, None, None] * offsets
+    around = density.logp_at(moved.reshape(-1, d), peak.state).reshape(len(z), 2, *steps.shape)
+    bend = abs(height[:, None, None] - around.mean(axis=1))
+    # A smooth bend grows a hundredfold with each step and a kink tenfold; a spike's levels off.
+    levels_off = (bend[..., :-1] > 1e-5 + 1e-12 * abs(peak.height)) & (
+        bend[..., 1:] < 5 * bend[..., :-1]
+    )
+    widths = np.where(
+        levels_off.any(axis=2), steps[np.arange(d), levels_off.argmax(axis=2)] / 2, sds
+    )
+    narrow = np.flatnonzero(levels_off.any(axis=(1, 2)))
+    return [Peak(z[i], peak.state, height[i], np.diag(widths[i]), smooth=False) for i in narrow]
+
+
+def _landmarks(density: Density, peak: Peak) -> Floats:
+    """The peak with one number at a time moved to a constant or a mixture component's centre."""
+    centre = density.constrain(peak.centre[None], peak.state)
+    marks, moved = density.landmarks[:64], []
+    for name in (name for name in density.variables if name not in density.discrete):
+        shape, node = density.shapes[name], density.variables[name].owner
+        places = marks
+        if isinstance(node.op, pm.Mixture):
+            centres = density.evaluator([support_point(c) for c in node.inputs[2:]])(centre)
+            places = np.unique(np.concatenate([marks, *(c.ravel() for c in centres)]))
+        for index in np.ndindex(shape):
+            point = {n: np.repeat(x, len(places), axis=0) for n, x in centre.items()}
+            point[name][:, *index] = places
+            moved.append(point)
+    z = density.unconstrain({name: np.concatenate([p[name] for p in moved]) for name in centre})[0]
+    return z[np.isfinite(z).all(axis=1)]
+
+
+def in_frame(frame: Frame | Solved, peak: Peak) -> Peak:
+    """The same peak in a frame's coordinates."""
+    h = 1 if isinstance(frame, Frame) and not frame.sticks else 1e-3
+    z = peak.centre + h * np.vstack([0 * peak.centre, peak.axes.T])
+    y = frame.from_z(z, np.tile(peak.state, (len(z), 1)))
+    axes = peak.axes * np.array(frame.signs)[:, None] if h == 1 else (y[1:] - y[0]).T / h  # type: ignore[union-attr]
+    return replace(peak, centre=y[0], axes=axes)
+
+
+def horizons(density: Density, frame: Frame | Solved, peaks: list[Peak]) -> list[Axis]:
+    """Walk along each coordinate from the first of `peaks` until rounding takes over."""
+    top, rungs = peaks[0], 0.88 ** np.arange(32)[::-1]
+    extents = [abs(p.centre - top.centre) + REACH * np.linalg.norm(p.axes, axis=1) for p in peaks]
+    axes = []
+    for origin, extent, transformed in zip(
+        top.centre, np.max(extents, axis=0), frame.transformed, strict=True
+    ):
+        far = np.full(2, _HORIZON)
+        if transformed:
+            far = np.maximum(1, np.minimum(max(_HORIZON, 4 * extent), FARTHEST - SIDES * origin))
+        axes.append(Axis(origin, None if transformed else extent, far, np.zeros(1), np.zeros(1)))
+
+    d = len(axes)
+    w = np.array([axis.horizon[:, None] * rungs for axis in axes])
+    places = np.array([axis.at(w[k]) for k, axis in enumerate(axes)])
+    y = np.where(np.eye(d, dtype=bool)[:, None, None], places[..., None], top.centre).reshape(-1, d)
+    y = np.vstack([y, top.at(np.vstack([np.eye(d), -np.eye(d), np.zeros(d)]))])
+    state = np.tile(top.state, (len(y), 1))
+    z, log_jacobian = frame.to_z(y, state)
+    heights = density.logp_at(z, state) + log_jacobian
+    fall = abs(top.height - heights)
+    # On much data the rounding bound is dear, so it is not asked for where the density is nil.
+    asked = fall < (np.inf if density.size < 10_000 else 1000)
+    noise = np.zeros(len(y))
+    noise[asked] = density.rounding(density.constrain(z[asked], state[asked])) / (1 + fall[asked])
+    base, noise = noise[w.size :].max(), noise[: w.size].reshape(w.shape)
+
+    trusted = np.cumprod(noise <= max(_TRUSTED_NOISE, 1e3 * base), axis=2).sum(axis=2)
+    for k, axis in enumerate(axes):
+        at = np.concatenate([places[k, 0, ::-1], [axis.origin], places[k, 1]])
+        along = np.concatenate([noise[k, 0, ::-1], [0], noise[k, 1]]).clip(base, 1)
+        last = k, [[0], [1]], np.maximum(trusted[k], 3)[:, None] + [-3, -2, -1]
+        errors = (noise * (1 + fall[: w.size].reshape(w.shape)))[last]
+        ray = heights[: w.size].reshape(w.shape)[last] + axis.log_stretch(w[last])
+        tail = Tail.through(w[last], ray, errors)
+        axes[k] = replace(axis, horizon=tail.w, noise_at=at, noise=along, ray=tail)
+    return axes

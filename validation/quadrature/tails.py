@@ -1,0 +1,89 @@
+"""What lies beyond the horizon, past which a log density overflows or is lost to rounding.
+
+Nearly every tail ends as a power law, which is a straight line against w, the log of a plain
+coordinate's distance or a transformed coordinate itself. Its slope decides whether the mass and the
+moments are finite, and gives what remains of them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayescheck.inputs.arrays import Floats
+
+SIDES = np.array([-1.0, 1.0])
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One coordinate, which can be trusted as far as `horizon`, in w, on each side of `origin`.
+
+    `unit` is the distance at w = 0 of a plain coordinate, and None for a transformed one. `noise`
+    is the rounding of the log density, for each nat of its fall, at the places `noise_at`. `ray`
+    is how the density ends along this coordinate when the others stay at the peak.
+    """
+
+    origin: float
+    unit: float | None
+    horizon: Floats
+    noise_at: Floats
+    noise: Floats
+    ray: "Tail | None" = None
+
+    def at(self, w: Floats, side: Floats = SIDES[:, None]) -> Floats:
+        return self.origin + side * (w if self.unit is None else self.unit * np.exp(w))
+
+    def depth(self, y: Floats) -> Floats:
+        """The w of a position."""
+        distance = abs(y - self.origin)
+        return distance if self.unit is None else np.log(distance / self.unit)
+
+    def log_stretch(self, w: Floats) -> Floats:
+        """log |dy/dw|."""
+        return np.zeros_like(w) if self.unit is None else np.log(self.unit) + w
+
+    def rungs(self, count: int) -> Floats:
+        """A ladder of w on each side, up to the horizon."""
+        return self.horizon[:, None] * 0.75 ** np.arange(count)[::-1]
+
+    @property
+    def ends(self) -> Floats:
+        return self.at(self.horizon, SIDES)
+
+
+@dataclass(frozen=True)
+class Tail:
+    """Past `w`, the log density per unit of w is `height` less `rate` for each further unit.
+
+    The rate grew by `bend` over the last rung, and is blurred by `noise`.
+    """
+
+    w: Floats
+    height: Floats
+    rate: Floats
+    bend: Floats
+    noise: Floats
+
+    @classmethod
+    def through(cls, w: Floats, heights: Floats, errors: Floats) -> "Tail":
+        """From three rungs on the last axis."""
+        rates = -np.diff(heights) / np.diff(w)
+        noise = 2 * errors.max(axis=-1) / np.diff(w)[..., 0] + 1e-12
+        return cls(w[..., 2], heights[..., 2], rates[..., 1], np.diff(rates)[..., 0], noise)
+
+    def integral(self, order: Floats | float = 0) -> tuple[Floats, Floats]:
+        """The logs of ∫ density × exp(order × (w' − w)) and of its error.
+
+        If it diverges the first is inf. If the rungs cannot tell, the second is.
+        """
+        rate, doubt = self.rate - order, 2 * abs(self.bend) + self.noise
+        slowest = rate - 2 * np.maximum(-self.bend, 0) - self.noise
+        fastest = rate + 2 * np.maximum(self.bend, 0)
+        diverges = (fastest < -self.noise) | ((slowest <= 0) & (doubt < 1e-3))
+        value = self.height - np.log(rate)
+        error = value + np.log(np.minimum(doubt, rate) / slowest + self.noise)
+        cases = [self.height == -np.inf, diverges, slowest > 0]
+        return (
+            np.select(cases, [-np.inf, np.inf, value], self.height),
+            np.select(cases, [-np.inf, -np.inf, error], np.inf),
+        )
