@@ -111,7 +111,9 @@ def test_the_joint_mode_is_that_of_plain_find_map():
             compile_kwargs={"mode": "FAST_COMPILE"},
         )
     assert ours.located
-    assert [*ours.point.values()] == pytest.approx([plain["s2"], plain["mu"]], abs=1e-7)
+    assert [*ours.point.values()] == pytest.approx(
+        [float(plain["s2"]), float(plain["mu"])], abs=1e-7
+    )
 
 
 def test_peaks_are_found_far_from_the_start_behind_a_wall_and_in_pairs():

@@ -89,7 +89,8 @@ def of_factors(density: Density, claim: Mapping[Any, Any]) -> Law:
     def sampler(count: int, rng: np.random.Generator, _: Point) -> Point:
         point: Point = {}
         for law in laws:
-            point |= law.sampler(count, rng, point) if law.sampler else {}
+            draws = law.sampler(count, rng, point) if law.sampler else {}
+            point |= {n: x.astype(int) if n in density.discrete else x for n, x in draws.items()}
         return point
 
     def logpdf(point: Point) -> Floats:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bayescheck.analytic.distributions import VonMises
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
 
@@ -15,6 +16,13 @@ def as_marginal(distribution: Any) -> Marginal | None:
         return distribution
     if hasattr(distribution, "icdf"):
         return _Newer(distribution)
+    if getattr(getattr(distribution, "dist", None), "name", "") == "vonmises":
+        # SciPy's repeats along the whole line, where PyMC's variable lives between -π and π.
+        (kappa,), loc, scale = distribution.dist._parse_args(
+            *distribution.args, **distribution.kwds
+        )
+        if np.all(scale == 1):
+            return VonMises(np.angle(np.exp(1j * np.asarray(loc))), kappa)
     if hasattr(distribution, "isf") and not getattr(distribution, "numargs", 0):
         return _Frozen(distribution)
     return None

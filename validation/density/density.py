@@ -119,7 +119,10 @@ class Density:
 
     def prior_points(self, count: int, rng: np.random.Generator) -> Point:
         """Places to look: prior draws, flat variables at their starts, potentials ignored."""
-        return dict(zip(self.variables, self._prior.draw(rng, count), strict=True))
+        try:
+            return dict(zip(self.variables, self._prior.draw(rng, count), strict=True))
+        except (NotImplementedError, ValueError, RuntimeError):  # a prior with no working sampler
+            return {name: np.repeat(value, count, axis=0) for name, value in self.start.items()}
 
     # Between the two scales
 

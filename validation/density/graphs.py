@@ -10,7 +10,7 @@ from pymc.distributions.transforms import Interval, _default_transform
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.basic import conditional_logp
 from pymc.logprob.transforms import CircularTransform
-from pytensor.graph import Constant, graph_replace
+from pytensor.graph import Constant, clone_replace, graph_replace, rewrite_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
@@ -64,8 +64,29 @@ def starting_graph(
 
 def random_graph(model: pm.Model, outputs: Sequence[Variable]) -> tuple[Template, list[Any]]:
     """Generators to `outputs`."""
+    outputs = _lowered(outputs)
     generators = [v for v in ancestors(outputs) if isinstance(v.type, RandomType) and not v.owner]
     return lift(generators, outputs, {}, hyperparameters(model))
+
+
+def _like(rv: Variable, tensor: Variable) -> Variable:
+    """`tensor` with the named dimensions of `rv`, if that comes from `pymc.dims`."""
+    if isinstance(rv.type, pt.TensorType) or not isinstance(tensor.type, pt.TensorType):
+        return tensor
+    from pytensor.xtensor import as_xtensor
+
+    return as_xtensor(tensor, dims=rv.dims)
+
+
+def _plain(variable: Variable) -> Variable:
+    return pt.as_tensor(variable, allow_xtensor_conversion=True)
+
+
+def _lowered(outputs: Sequence[Variable]) -> list[Variable]:
+    """The same graph with no named dimensions."""
+    if not any(hasattr(v.type, "dims") for v in ancestors(outputs)):
+        return list(outputs)
+    return rewrite_graph(clone_replace([*map(_plain, outputs)]), include=("lower_xtensor",))
 
 
 def _unsized(logp: Variable) -> Variable:
@@ -85,8 +106,9 @@ class Graphs:
     ) -> None:
         self._model = model
         self._free = {rv: pt.tensor(dtype=rv.dtype, shape=shape) for rv, shape in shapes.items()}
-        self._values = self._free | {rv: rv.type() for rv in known}
-        self._data = {self._values[rv]: value for rv, value in known.items()}
+        slots = {rv: pt.tensor(dtype=rv.dtype, shape=rv.type.shape) for rv in known}
+        self._values = {rv: _like(rv, slot) for rv, slot in (self._free | slots).items()}
+        self._data = {slots[rv]: value for rv, value in known.items()}
         self._hyperparameters: Collection[Variable] = hyperparameters(model)
 
     def over_values(self, expressions: Sequence[Variable]) -> tuple[Template, list[Any]]:
@@ -113,14 +135,18 @@ class Graphs:
 
     def _transformed(self, direction: str, rv: Variable, value: Variable) -> Variable:
         transform = transform_of(self._model, rv)
-        return getattr(transform, direction)(value, *rv.owner.inputs) if transform else value
+        if not transform:
+            return value
+        return getattr(transform, direction)(_like(rv, value), *rv.owner.inputs)
 
     def _log_jacobian(self, rv: Variable, z: Variable) -> Variable:
         transform = transform_of(self._model, rv)
-        return transform.log_jac_det(z, *rv.owner.inputs).sum() if transform else 0
+        return (
+            _plain(transform.log_jac_det(_like(rv, z), *rv.owner.inputs)).sum() if transform else 0
+        )
 
     def _substituted(self, expressions: Sequence[Variable]) -> list[Variable]:
         return graph_replace(list(expressions), self._values, strict=False)
 
     def _lift(self, inputs: list[Variable], outputs: list[Variable]) -> tuple[Template, list[Any]]:
-        return lift(inputs, outputs, self._data, self._hyperparameters)
+        return lift(inputs, _lowered(outputs), self._data, self._hyperparameters)

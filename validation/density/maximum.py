@@ -17,6 +17,7 @@ from pytensor.graph import Apply, Op
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.density.density import Density
 from bayescheck.validation.density.peaks import Peak, slope_and_curvature
 from bayescheck.validation.density.template import Variable
@@ -111,6 +112,7 @@ def _polished(density: Density, peak: Peak, u: Floats) -> tuple[Floats, bool]:
     return u, False
 
 
+@quiet()
 def maxima(density: Density, peaks: list[Peak], rng: np.random.Generator) -> list[Maximum]:
     """What `find_MAP` reaches from either side of each of the highest peaks, the highest first."""
     heights = [density.logp_at(p.centre[None], p.state, jacobian=False)[0] for p in peaks]

@@ -14,6 +14,7 @@ from bayescheck.validation.witnesses.probes import Prober, Probes
 
 _DEEPEST = 200  # log density below the bulk; further down, honest formulas underflow
 _NEGLIGIBLE = 30
+_SMALLEST = 1e-250  # a formula that rescales a smaller value loses its digits to underflow
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ def residuals(inquiry: Inquiry, law: Law) -> Residuals:
         probes += prober.along_axes(origin, matters)
     in_bulk = np.arange(len(probes.x)) < len(bulk.x)
     kept = probes.shared & (height(probes) > level - _DEEPEST)
+    kept &= ~((probes.x != 0) & (abs(probes.x) < _SMALLEST)).any(axis=1)
     compared = probes[kept]
     excess = compared.logp - compared.logq - constant
     tolerance = inquiry.floor * (1 + abs(compared.logp - level) / 10)
