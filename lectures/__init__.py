@@ -1,1 +1,8 @@
-"""The lectures: their examples, figures, experiments and errata."""
+"""The two lectures' statements, figures and errata, all computed.
+
+`figures` draws them, and `review.review()` computes every verdict.
+"""
+
+from bayescheck.lectures import figures
+
+__all__ = ["figures"]

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,8 +22,11 @@ class Evidence:
     """One computed test: what it should show, whether it did, and its numbers."""
 
     what: str
-    passed: bool
+    passed: bool | np.bool
     numbers: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "passed", bool(self.passed))  # NumPy's own is not JSON
 
 
 def close(
@@ -31,6 +36,12 @@ def close(
     gap = np.max(np.abs(np.subtract(computed, expected)) / np.maximum(np.abs(expected), 1))
     shown = cell(np.ravel(computed) if np.ndim(computed) else np.float64(computed))
     return Evidence(what, bool(gap <= tolerance), f"{shown}; the two routes differ by {gap:.1g}")
+
+
+def differs(what: str, one: Any, other: Any) -> Evidence:
+    """Two numbers are apart by more than 1%, which no rounding explains."""
+    apart = abs(one - other) > 0.01 * max(abs(one), abs(other))
+    return Evidence(what, bool(apart), f"{one:.4g} against {other:.4g}")
 
 
 def vanishes(what: str, sizes: ArrayLike, values: ArrayLike) -> Evidence:
@@ -80,3 +91,11 @@ class Statement:
 def statement(id: str, **fields: Any) -> Callable[[Callable[[int], Outcome]], Statement]:
     """Make a `Statement` of the function that computes its outcome."""
     return lambda compute: Statement(id, compute, **fields)
+
+
+erratum = partial(statement, kind="confirmed")
+
+
+def statements_of(*modules: ModuleType) -> list[Statement]:
+    """The statements that these modules define, in the order written."""
+    return [item for m in modules for item in vars(m).values() if isinstance(item, Statement)]

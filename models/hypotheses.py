@@ -10,6 +10,7 @@ from pytensor.tensor import TensorVariable
 
 from bayescheck.inputs.arrays import finite, require
 from bayescheck.inputs.errors import InputError
+from bayescheck.models.priors import new_model, parameter, shape_of
 
 
 def hypotheses(
@@ -21,12 +22,14 @@ def hypotheses(
     `pm.Bernoulli.dist(0.2)`.
     """
     y = np.atleast_1d(finite(data))
+    if y.ndim > 1:
+        raise InputError(f"data has shape {y.shape}, but must be one list of observations")
     if not isinstance(laws, Sequence) or len(laws) < 2:
         raise InputError(f"laws is {laws!r}, but must be a list of two or more distributions")
-    named = {"prior": prior} | {f"laws[{h}]": law for h, law in enumerate(laws)}
+    named = {"hypothesis": prior} | {f"laws[{h}]": law for h, law in enumerate(laws)}
     for name, law in named.items():
-        if not isinstance(law, TensorVariable) or law.owner is None or law.ndim:
-            raise InputError(f"{name} is {law!r}, but must be a scalar PyMC `.dist()`")
+        if shape := shape_of(law, name):
+            raise InputError(f"{name} has shape {shape}, but must be the law of one number")
     if not _discrete(prior):
         raise InputError("prior must be discrete, such as pm.Bernoulli.dist(0.2)")
     if len(set(map(_discrete, laws))) > 1:
@@ -34,8 +37,8 @@ def hypotheses(
     if _discrete(laws[0]):
         require(y == np.floor(y), y, "data", "a whole number")
 
-    with pm.Model() as model:
-        hypothesis = model.register_rv(prior.owner.clone().default_output(), "hypothesis")
+    with new_model() as model:
+        hypothesis = parameter("hypothesis", prior, y)
         chosen = pt.eq(np.arange(len(laws)), hypothesis).astype(float)
         pm.Mixture("y", w=chosen, comp_dists=list(laws), observed=y)
     return model

@@ -1,0 +1,419 @@
+"""CS 8850, Topic 6 (Daniel L. Pimentel-Alarcón, 2017): tests, the MAP and the MLE."""
+
+import numpy as np
+import pymc as pm
+from scipy import optimize, stats
+
+from bayescheck.analytic import BetaBernoulli, BetaBinomial, Hypotheses, Proportion, RatioTest
+from bayescheck.analytic.posterior import Posterior
+from bayescheck.lectures import figures
+from bayescheck.lectures.crosschecks import agrees, peaks_at, reported, simulated
+from bayescheck.lectures.statements import Evidence, Outcome, close, statement, vanishes
+from bayescheck.models import bernoulli, binomial, hypotheses
+from bayescheck.validation.check import check
+from bayescheck.validation.display import Table, cell
+from bayescheck.validation.verdict import Verdict
+
+PRIOR, STRONG = (7, 2), (100, 16)
+SIZES = np.array([3, 15, 50])
+LARGE = np.array([10, 10**3, 10**5])
+CHANNEL = stats.norm(0, 1), stats.norm(1, 1)
+SIGNALS = np.linspace(-4, 6, 1000)[:, None]
+
+
+def trial(k: int, n: int, prior: tuple[float, float] = PRIOR) -> pm.Model:
+    """The clinical trial in PyMC: k of n patients respond."""
+    return bernoulli(np.arange(n) < k, prior=pm.Beta.dist(*prior))
+
+
+def _same_decisions(what: str, test: RatioTest, other: np.ndarray) -> Evidence:
+    same = test.decide(SIGNALS) == other
+    both_occur = 0 < other.sum() < other.size
+    return Evidence(what, bool(same.all() and both_occur), f"{same.sum()} of {same.size} signals")
+
+
+@statement(
+    "lrt",
+    where="§6.1",
+    says="The likelihood-ratio test picks H1 when p(x | H1)/p(x | H0) exceeds a threshold τ.",
+    uses=[RatioTest.likelihood],
+)
+def lrt(seed: int) -> Outcome:
+    ratios = (CHANNEL[1].pdf(SIGNALS) / CHANNEL[0].pdf(SIGNALS))[:, 0]
+    test = RatioTest.likelihood(*CHANNEL, threshold=3)
+    return Outcome(
+        [_same_decisions("At τ = 3 it decides as the plain ratio does", test, ratios > 3)]
+    )
+
+
+@statement(
+    "prt",
+    where="Definition 6.1",
+    says="The posterior-ratio test picks H1 when the posterior odds of H1 exceed τ.",
+    uses=[RatioTest.posterior, Hypotheses],
+)
+def prt(seed: int) -> Outcome:
+    p0, p1 = Hypotheses(CHANNEL, 0.2).update(SIGNALS).probabilities.T
+    test = RatioTest.posterior(*CHANNEL, prior=0.2, threshold=3)
+    return Outcome(
+        [_same_decisions("At τ = 3 it decides as the posterior does", test, p1 > 3 * p0)]
+    )
+
+
+@statement(
+    "prt-bayes",
+    where="Proposition 6.1",
+    says="The posterior odds are the likelihood ratio times the prior odds.",
+    uses=[Hypotheses.log_odds, hypotheses],
+)
+def prt_bayes(seed: int) -> Outcome:
+    odds = CHANNEL[1].pdf(1) / CHANNEL[0].pdf(1) * 0.2 / 0.8
+    laws = [pm.Normal.dist(0, 1), pm.Normal.dist(1, 1)]
+    model = hypotheses([1.0], laws=laws, prior=pm.Bernoulli.dist(0.2))
+    posterior = Hypotheses(CHANNEL, 0.2).update([1.0])
+    return Outcome(
+        [
+            close("For x = 1, σ = 1 and P(H1) = 0.2 the odds", np.exp(posterior.log_odds()), odds),
+            agrees("The PyMC model has the same posterior", model, posterior, seed),
+        ]
+    )
+
+
+@statement(
+    "prt-as-lrt",
+    where="Proposition 6.2",
+    says="A posterior-ratio test at τ is a likelihood-ratio test at τ·P(H0)/P(H1), "
+    "provided that both hypotheses are possible.",
+    uses=[RatioTest],
+)
+def prt_as_lrt(seed: int) -> Outcome:
+    evidence = []
+    for name, laws in (
+        ("two normals", CHANNEL),
+        ("normal and Cauchy", (stats.norm(), stats.cauchy())),
+    ):
+        chosen = Hypotheses(laws, 0.2).update(SIGNALS).log_odds() > np.log(2)
+        test = RatioTest.likelihood(*laws, threshold=2 * 0.8 / 0.2)
+        evidence.append(_same_decisions(f"The two tests decide alike for {name}", test, chosen))
+    return Outcome(evidence)
+
+
+@statement(
+    "submarine",
+    where="Example 6.1",
+    says="A submarine hears 0 or 1 through N(0, σ²) noise, and 1 has prior probability 1/5. "
+    "The test launches when x > σ² ln(4τ) + ½.",
+    uses=[RatioTest.cut, RatioTest.errors, RatioTest.roc],
+    see=["E9"],
+)
+def submarine(seed: int) -> Outcome:
+    prior, test = Hypotheses(CHANNEL, 0.2), RatioTest.posterior(*CHANNEL, prior=0.2)
+    even = optimize.brentq(lambda x: prior.update([x]).log_odds(), -9, 9)
+    rates, errors = prior.confusion(seed=seed)
+    wrong, exact = ([1, 0], [0, 1]), test.errors()[:2]
+    tests = {
+        f"σ = {sigma:g}": RatioTest.posterior(stats.norm(0, sigma), stats.norm(1, sigma), prior=0.2)
+        for sigma in (0.25, 0.5, 1)
+    }
+    return Outcome(
+        [
+            close("At σ = τ = 1 the odds are even at the printed cut", even, np.log(4) + 0.5),
+            close("The library cuts there too", test.cut(), even),
+            Evidence(
+                "Simulated signals give the exact rates of false and of missed launches",
+                bool(np.all(np.abs(rates[wrong] - exact) < 5 * errors[wrong])),
+                f"{cell(exact, 4)} exact, {cell(rates[wrong], 4)} simulated",
+            ),
+        ],
+        figures=[("Every threshold's errors. The dots are τ = 1.", figures.roc_curves(tests))],
+    )
+
+
+@statement(
+    "submarine-figure",
+    where="Figure 6.1",
+    says="At τ = 1 the prior moves the cut from ½ to ½ + σ² ln 4, so launches become rarer.",
+    uses=[figures.submarine],
+)
+def submarine_figure(seed: int) -> Outcome:
+    laws = stats.norm(0, 0.5), stats.norm(1, 0.5)
+    cuts = [RatioTest.likelihood(*laws).cut(), RatioTest.posterior(*laws, prior=0.2).cut()]
+    return Outcome(
+        [close("At σ = ½ the two cuts", cuts, [0.5, 0.5 + 0.25 * np.log(4)])],
+        figures=[("The two tests at σ = ½. The errors are shaded.", figures.submarine())],
+    )
+
+
+@statement(
+    "map",
+    where="Definition 6.2",
+    says="The MAP estimate is the value at which the posterior density is highest.",
+    uses=[Posterior.mode],
+    refuted_by=["E3"],
+)
+def map_(seed: int) -> Outcome:
+    posterior, grid = BetaBernoulli(*PRIOR).update([1, 0, 1]), np.linspace(0, 1, 10001)
+    highest = grid[posterior.logpdf(grid).argmax()]
+    return Outcome([close("The mode of Beta(9, 3) tops a fine grid", posterior.mode(), highest)])
+
+
+@statement(
+    "map-product",
+    where="Proposition 6.3",
+    says="The MAP maximises likelihood × prior, since the evidence is a positive, finite constant.",
+    uses=[bernoulli],
+)
+def map_product(seed: int) -> Outcome:
+    mode = BetaBernoulli(*PRIOR).update([1, 0, 1]).mode()
+    what = "PyMC maximises the bare product, and finds the posterior's mode"
+    return Outcome([peaks_at(what, trial(2, 3), seed, p=mode)])
+
+
+@statement(
+    "beta-bernoulli",
+    where="Example 6.2",
+    says="After k successes in N trials, a Beta(α, β) prior becomes Beta(k + α, N − k + β).",
+    uses=[BetaBernoulli.update, bernoulli],
+)
+def beta_bernoulli(seed: int) -> Outcome:
+    report = check(trial(11, 15), stats.beta(11 + 7, 4 + 2), seed=seed)
+    slip = check(trial(11, 15), stats.beta(11 + 7, 4 + 3), witnesses=["density"], seed=seed)
+    return Outcome(
+        [
+            reported("For Beta(7, 2) and 11 of 15, the PyMC model has Beta(18, 6)", report),
+            reported("The same check rejects Beta(18, 7)", slip, Verdict.DISAGREES),
+        ],
+        figures=[("The derived density over PyMC's draws.", report.plot())],
+    )
+
+
+@statement(
+    "beta-mode",
+    where="Example 6.2",
+    says="The mode of Beta(a, b) is (a − 1)/(a + b − 2) if a, b > 1, and an endpoint if either is "
+    "below 1. At a = b = 1 the density is flat.",
+    uses=[BetaBernoulli.mode],
+    refuted_by=["E3"],
+)
+def beta_mode(seed: int) -> Outcome:
+    return Outcome([peaks_at("The formula holds for Beta(42, 17)", trial(35, 50), seed, p=41 / 57)])
+
+
+@statement(
+    "conjugacy",
+    where="Definition 6.3, Example 6.3",
+    says="A prior is conjugate if the posterior stays in its family, as the Beta does for "
+    "Bernoulli data. (The family has to be fixed beforehand.)",
+    uses=[BetaBernoulli],
+)
+def conjugacy(seed: int) -> Outcome:
+    twice = BetaBernoulli(*PRIOR).update([1, 1]).update([0])
+    return Outcome([agrees("Two updates in turn give PyMC's posterior", trial(2, 3), twice, seed)])
+
+
+@statement(
+    "beta-shapes",
+    where="Figure 6.2",
+    says="Loosely, the gap between α and β says where we think ρ is, and their size how sure we "
+    "are.",
+    uses=[figures.beta_shapes],
+    refuted_by=["E10"],
+)
+def beta_shapes(seed: int) -> Outcome:
+    scales = np.array([1, 10, 100])
+    laws = BetaBernoulli(7 * scales, 2 * scales)
+    leaning = BetaBernoulli([7, 2], [2, 7]).mode()
+    return Outcome(
+        [
+            Evidence("The gap's sign gives the side", leaning[0] > 0.5 > leaning[1], cell(leaning)),
+            Evidence(
+                "Beta(7, 2) narrows when scaled by 10 and by 100",
+                bool(np.all(np.diff(laws.sd()) < 0)),
+                f"sd {cell(laws.sd(), 3)}",
+            ),
+        ],
+        figures=[("Beta priors.", figures.beta_shapes())],
+    )
+
+
+@statement(
+    "flat-map",
+    where="Proposition 6.4",
+    says="With no prior information, the MAP is the MLE.",
+    uses=[BetaBernoulli.flat, BetaBernoulli.mle],
+    refuted_by=["E7"],
+)
+def flat_map(seed: int) -> Outcome:
+    flat, data = BetaBernoulli.flat(), np.arange(10) < 7
+    return Outcome(
+        [
+            close("A flat prior's mode is the MLE", flat.update(data).mode(), flat.mle(data)),
+            peaks_at("PyMC finds the same", trial(7, 10, (1, 1)), seed, p=flat.mle(data)),
+        ]
+    )
+
+
+@statement(
+    "map-to-mle",
+    where="Theorem 6.1",
+    says="For independent, identically distributed data, the MAP tends to the MLE as N grows.",
+    refuted_by=["E6"],
+)
+def map_to_mle(seed: int) -> Outcome:
+    return Outcome(blocks=["It does hold for the lecture's own example: see beta-map-limit."])
+
+
+@statement(
+    "posterior-variance",
+    where="Example 6.4",
+    says="The posterior variance ab/((a + b)²(a + b + 1)) is at most 1/N.",
+    uses=[BetaBinomial.sd],
+)
+def posterior_variance(seed: int) -> Outcome:
+    prior = BetaBinomial(*PRIOR)
+    widest = np.array([prior.update(np.arange(n + 1)[:, None], trials=n).sd().max() for n in SIZES])
+    sharper = 1 / (4 * (SIZES + sum(PRIOR) + 1))
+    return Outcome(
+        [
+            Evidence(
+                "For N = 3, 15, 50 and every k it is below 1/(4(N + α + β + 1)), which is sharper",
+                bool(np.all((widest**2 <= sharper * (1 + 1e-12)) & (sharper <= 1 / SIZES))),
+                f"at most {cell(widest**2, 3)}, against {cell(sharper, 3)}",
+            )
+        ]
+    )
+
+
+@statement(
+    "map-is-mean",
+    where="Example 6.4",
+    says="The MAP equals the posterior mean, (k + α)/(N + α + β).",
+    refuted_by=["E1"],
+)
+def map_is_mean(seed: int) -> Outcome:
+    return Outcome()
+
+
+@statement(
+    "beta-map-limit",
+    where="Example 6.4",
+    says="The MAP (k + α − 1)/(N + α + β − 2) approaches the MLE k/N as N grows.",
+    uses=[Proportion.beta_map],
+)
+def beta_map_limit(seed: int) -> Outcome:
+    def widest(n: int) -> float:
+        k = np.arange(n + 1)
+        return np.abs(BetaBinomial(*PRIOR).update(k[:, None], trials=n).mode() - k / n).max()
+
+    return Outcome([vanishes("The widest gap over all k vanishes", LARGE, [*map(widest, LARGE)])])
+
+
+@statement(
+    "mle-exercise",
+    where="Example 6.4",
+    says="Left to the reader: the MLE is k/N.",
+    uses=[BetaBernoulli.mle],
+    see=["E11"],
+)
+def mle_exercise(seed: int) -> Outcome:
+    root = optimize.brentq(lambda rho: 11 / rho - 4 / (1 - rho), 0.01, 0.99)
+    mle = BetaBernoulli.flat().mle(np.arange(15) < 11)
+    return Outcome([close("For 11 of 15, it solves k/ρ = (N − k)/(1 − ρ)", mle, root)])
+
+
+@statement(
+    "extreme-truth",
+    where="Example 6.4",
+    says="If the true ρ* is 0 or 1, then the MAP and the MLE are too.",
+    refuted_by=["E2"],
+)
+def extreme_truth(seed: int) -> Outcome:
+    return Outcome()
+
+
+@statement(
+    "right-wrong-prior",
+    where="Experiments (i) and (ii)",
+    says="A Beta(7, 2) prior helps when ρ* = 0.7 and hurts when ρ* = 0.3. (We measure by MSE.)",
+    uses=[Proportion.mse, figures.risk_curves],
+    see=["E8"],
+)
+def right_wrong_prior(seed: int) -> Outcome:
+    estimator = Proportion.beta_map(*PRIOR)
+    right, wrong = (estimator.mse(rho, SIZES) / Proportion().mse(rho, SIZES) for rho in (0.7, 0.3))
+    ratio = "the MAP's MSE over the MLE's, for N = 3, 15, 50, is"
+    return Outcome(
+        [
+            Evidence(f"At 0.7 {ratio} below 1", bool(np.all(right < 1)), cell(right, 3)),
+            Evidence(f"At 0.3 {ratio} above 1", bool(np.all(wrong > 1)), cell(wrong, 3)),
+            simulated("the MAP", estimator, 0.7, seed),
+        ],
+        figures=[("The exact risk for every ρ*.", figures.risk_curves())],
+    )
+
+
+@statement(
+    "strong-prior",
+    where="Experiment (ii)",
+    says="Left to the reader: what does a strong prior such as Beta(100, 16) do?",
+    uses=[Proportion.bias],
+    kind="answered",
+)
+def strong_prior(seed: int) -> Outcome:
+    posterior = BetaBinomial(*STRONG).update(15, trials=50)
+    model = binomial(15, trials=50, prior=pm.Beta.dist(*STRONG))
+    n, rows = np.arange(1, 5000), []
+    for prior in PRIOR, STRONG:
+        estimator = Proportion.beta_map(*prior)
+        enough = n[np.argmax(estimator.bias(0.3, n) < 0.05 - 1e-12)]
+        averages = 0.3 + estimator.bias(0.3, SIZES)
+        rows.append([f"Beta{prior}", estimator.trials, cell(averages, 3), enough])
+    columns = ["prior", "worth, in trials", "mean MAP at N = 3, 15, 50", "bias below 0.05 from N ="]
+    return Outcome(
+        [
+            agrees("For 15 of 50 the posterior is Beta(115, 51)", model, posterior, seed),
+            Evidence(
+                "Its 95% interval is narrow, and far from ρ* = 0.3",
+                posterior.cdf(0.5) < 1e-6,
+                cell(posterior.interval(0.95), 3),
+            ),
+        ],
+        blocks=["When ρ* = 0.3:", Table(columns, rows)],
+        figures=[
+            ("Figure 6.3 under the strong prior.", figures.posteriors(STRONG, seed=seed)),
+            ("It helps only in a narrow band.", figures.risk_curves(STRONG)),
+        ],
+    )
+
+
+@statement(
+    "posterior-figure",
+    where="Figure 6.3, Appendix A",
+    says="The expected posterior is Beta(Nρ* + α, N(1 − ρ*) + β).",
+    uses=[figures.posteriors],
+    refuted_by=["E5"],
+)
+def posterior_figure(seed: int) -> Outcome:
+    average = 0.7 + Proportion.beta_mean(*PRIOR).bias(0.7, SIZES)
+    drawn = [figures.at_expected_count(PRIOR, 0.7, n).mean() for n in SIZES]
+    caption = "Solid: the posterior at the expected count. Dotted: for one simulated trial."
+    return Outcome(
+        [close("That Beta has the average posterior's mean", drawn, average)],
+        figures=[(caption, figures.posteriors(seed=seed))],
+    )
+
+
+@statement(
+    "map-mle-figure",
+    where="Figure 6.4, Appendix B",
+    says="Over repeated trials the MAP follows that same Beta, and the MLE a scaled binomial.",
+    uses=[figures.map_and_mle, Proportion.distribution],
+    refuted_by=["E4"],
+)
+def map_mle_figure(seed: int) -> Outcome:
+    return Outcome(
+        figures=[
+            ("As printed.", figures.map_and_mle(corrected=False)),
+            ("Corrected: both estimators are discrete.", figures.map_and_mle()),
+        ]
+    )

@@ -1,0 +1,107 @@
+"""An estimator's errors on simulated samples, in seeded blocks of bounded size."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayescheck.analytic.frozen import frozen
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.seeds import stream
+from bayescheck.validation.parallel import run_tasks
+
+type Sampler = Callable[[np.random.Generator, tuple[int, int]], Floats]
+type Task = tuple[int, int, int]  # the sample size, and the first and last replication
+
+_BLOCK = 2**15  # numbers drawn at once: they stay in the processor's cache
+_TASK = 2**21  # numbers drawn from one seed
+_LONGEST_TASK = 2**12  # replications, so that a slow estimator's work can be shared too
+
+
+def simulate(
+    estimator: Callable[..., Any],
+    distribution: Any,
+    sizes: Sequence[int],
+    replications: int,
+    seed: int,
+    executor: Any,
+) -> dict[int, Floats]:
+    """The estimates at each sample size. They do not depend on the executor."""
+    draw = _sampler(distribution)
+    at_once = _vectorised(estimator, draw, sizes[0], stream(seed, "study", "trial"))
+    work = partial(_run, at_once or partial(_one_by_one, estimator), draw, seed)
+    estimates = {n: np.empty(replications) for n in sizes}
+    tasks = [
+        (n, *span) for n in sizes for span in _spans(replications, min(_TASK // n, _LONGEST_TASK))
+    ]
+
+    def keep(task: Task, values: Floats) -> None:
+        n, first, last = task
+        estimates[n][first:last] = values
+
+    if executor is None and at_once and sum(sizes) * replications <= _TASK:
+        for task in tasks:  # done in about the time that it takes to prepare for workers
+            keep(task, work(task))
+    else:
+        run_tasks(lambda: work, tasks, keep, executor)
+    return estimates
+
+
+def _spans(total: int, length: int) -> list[tuple[int, int]]:
+    length = max(length, 1)
+    return [(first, min(first + length, total)) for first in range(0, total, length)]
+
+
+def _run(estimate: Callable[[Floats], Floats], draw: Sampler, seed: int, task: Task) -> Floats:
+    n, first, last = task
+    # Drawing is nearly all of the work, and SFC64 is NumPy's fastest generator.
+    seeds: Any = stream(seed, "study", n, first).bit_generator.seed_seq
+    rng = np.random.Generator(np.random.SFC64(seeds))
+    values = np.empty(last - first)
+    with np.errstate(all="ignore"):  # estimates that are not finite are counted and reported
+        for start, stop in _spans(values.size, _BLOCK // n):
+            values[start:stop] = estimate(draw(rng, (stop - start, n)))
+    return values
+
+
+def _sampler(distribution: Any) -> Sampler:
+    if callable(distribution) and not hasattr(distribution, "support"):
+        return partial(_users_draws, distribution)
+    law = frozen(distribution, "distribution")
+    return lambda rng, shape: law.draw(shape, rng)
+
+
+def _users_draws(sampler: Sampler, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+    samples = np.asarray(sampler(rng, shape))
+    if samples.shape[:2] != shape:
+        raise InputError(f"distribution(rng, {shape}) returned an array of shape {samples.shape}")
+    return samples
+
+
+def _vectorised(
+    estimator: Callable[..., Any], draw: Sampler, n: int, rng: np.random.Generator
+) -> Callable[[Floats], Floats] | None:
+    """A call on many samples that gives what `estimator` gives on each, if there is one."""
+    if not callable(estimator):
+        raise InputError(f"estimator is {estimator!r}, but must be a function of one sample")
+    rows = int(np.clip(_TASK // 16 // n, 2, 16))
+    trial = draw(rng, (rows + (rows == n), n))  # not square, so that mixed-up axes show
+    with np.errstate(all="ignore"):
+        expected = _one_by_one(estimator, trial.copy())
+        for at_once in partial(estimator, axis=1), estimator:
+            with suppress(Exception):  # it was written for one sample, and may fail in any way
+                found = at_once(trial.copy())
+                same = np.allclose(found, expected, rtol=1e-12, atol=0, equal_nan=True)
+                if same and np.shape(found) == expected.shape:
+                    return at_once
+    return None
+
+
+def _one_by_one(estimator: Callable[..., Any], samples: Floats) -> Floats:
+    values = np.array([estimator(sample) for sample in samples])
+    if values.ndim != 1 or values.dtype.kind not in "biuf":
+        raise InputError(f"the estimator returned {values[0]!r}, but must return one real number")
+    return values
