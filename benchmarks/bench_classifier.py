@@ -38,6 +38,10 @@ def errors(haxby):
     for size, ours, theirs in curve(*load_digits(return_X_y=True), [1, 3, 10, 100]):
         job = f"digits, {size} a class: error {ours:.3f} / {theirs:.3f}"
         show_figure(job, ours / theirs, 0.6 if size in (3, 10) else None, "×")
+    smoothed = {"smoothed": GaussianNB(var_smoothing=0.1)}
+    tuned = error_curve(*load_digits(return_X_y=True), [3, 10], classifiers=smoothed)["smoothed"]
+    for size, error in zip([3, 10], tuned.mean(1), strict=True):
+        show_figure(f"digits, {size} a class: GaussianNB(var_smoothing=0.1)", error)
 
     for name, load in {"wine": load_wine, "breast cancer": load_breast_cancer}.items():
         X, y = load(return_X_y=True)

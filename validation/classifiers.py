@@ -34,6 +34,7 @@ MOST_GROUPS_LEFT_OUT_SINGLY = 20
 # Nearest neighbours compare every row with every other.
 MOST_ROWS = 100_000
 MOST_CLASSES = 1000
+CLASSES_NAMED = 12
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,6 +87,10 @@ class Comparison(Displayable):
             for features, row in self.errors.items()
         ]
         widest = np.nanmax([list(row.values()) for row in self.standard_errors.values()])
+        # A misspelt label makes a small class, so the smallest are named.
+        by_size = sorted(self.classes, key=self.classes.__getitem__)
+        sizes = [f"{label!r} ({self.classes[label]})" for label in by_size[:CLASSES_NAMED]]
+        sizes += ["…"] * (len(by_size) > CLASSES_NAMED)
         return [
             Heading(
                 f"Cross-validated error: {self.examples} examples, {len(self.classes)} classes, "
@@ -94,6 +99,7 @@ class Comparison(Displayable):
             Table(["features", *NAMES], rows),
             f"Always answering with the commonest class gives {self.baseline:.3f}. "
             f"Standard errors between folds reach {widest:.3f}.",
+            f"Classes, smallest first: {', '.join(sizes)}.",
             *self.notes,
         ]
 

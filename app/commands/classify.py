@@ -1,5 +1,6 @@
 """`bayescheck classify`: cross-validated errors of several classifiers on one file."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -135,8 +136,30 @@ def _from_table(
         rows, table = len(table), table.without_empty([*keys, *features])
         description += f" Rows left out for an empty cell: {rows - len(table)}."
     y = table.labels(label)
-    X = table.matrix(features)
+    try:
+        X = table.matrix(features)
+    except InputError as error:
+        raise InputError(f"{error} (if a column is not a feature, give --ignore)") from None
+    description = " ".join([description, *_warnings(table, keys, features, X)])
     return Dataset(X, y, None if groups is None else table.labels(groups), description)
+
+
+def _warnings(table: "Table", keys: list[str], features: list[str], X: Any) -> Iterator[str]:
+    """What is probably a slip, but could be meant."""
+    from bayescheck.inputs.tables.cells import folded
+
+    for name, counts_rows in zip(features, (X[1:] - X[:-1] == 1).all(0), strict=True):
+        if counts_rows:
+            yield (
+                f"Warning: {name!r} looks like a row number, which may give the labels away; "
+                "leave it out with --ignore."
+            )
+    for name in keys:
+        spellings: dict[str, str] = {}
+        for value in dict.fromkeys(table.labels(name).tolist()):
+            if (first := spellings.setdefault(folded(value), value)) != value:
+                yield f"Warning: in {name!r}, {first!r} and {value!r} are counted as different."
+                break
 
 
 def _usual_label(table: "Table") -> str:

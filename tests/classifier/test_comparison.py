@@ -67,6 +67,7 @@ def test_tiny_and_constant_data():
     comparison = compare_classifiers(np.ones((7, 2)), list("aaabbbc"))
     assert comparison.to_dict()["errors"]["all"]["9-NN"] is None
     assert "absent from training count as errors: 1" in repr(comparison)
+    assert "smallest first: 'c' (1), 'a' (3)" in repr(comparison)
 
 
 @pytest.mark.parametrize(
@@ -128,6 +129,14 @@ def test_a_table_and_an_archive_give_the_librarys_result(classify, tmp_path):
     result = classify(table, *options, "--skip-empty")
     assert result["errors"] == classify(archive, "--standardise")["errors"] == expected
     assert "left out for an empty cell: 1" in result["notes"][0]
+
+
+def test_row_numbers_and_misspelt_labels_are_pointed_out(classify, tmp_path):
+    path = tmp_path / "wine.csv"
+    load_wine(as_frame=True).frame.assign(target=np.array(["a", "b", "B"])[Y]).to_csv(path)
+    note = classify(path, "--folds", 2)["notes"][0]
+    assert "looks like a row number" in note
+    assert "'b' and 'B' are counted as different" in note
 
 
 def test_bad_archives_are_refused(classify, tmp_path):
