@@ -100,8 +100,8 @@ class Density:
     def terms(self, point: Mapping[str, ArrayLike], summed: bool = True) -> dict[str, Floats]:
         """The log density of each variable and potential, whole or element by element."""
         names = [v.name for v in self.model.basic_RVs + self.model.potentials]
-        recipe = kernels.terms if summed else kernels.elementwise_terms
-        return dict(zip(names, self._joint(recipe, self._of(point), self.numba), strict=True))
+        terms = self._joint(kernels.terms, self._of(point), self.numba, summed)
+        return dict(zip(names, terms, strict=True))
 
     def rounding(self, point: Mapping[str, ArrayLike]) -> Floats:
         """How far rounding can have moved `logp` at each point."""
@@ -146,8 +146,9 @@ class Density:
     # On the unconstrained scale, where NaN counts as -inf
 
     def logp_at(self, z: Floats, state: ArrayLike = (), jacobian: bool = True) -> Floats:
-        total, log_jacobian = self._joint(kernels.logp, self._rows(z, state), self.numba)
+        *terms, log_jacobian = self._joint(kernels.logp, self._rows(z, state), self.numba, True)
         with np.errstate(invalid="ignore"):
+            total = sum(terms)
             return np.fmax(total + log_jacobian if jacobian else total, -np.inf)
 
     def gradient_at(

@@ -62,11 +62,6 @@ def in_batches(template: Template) -> Graph:
 
 def terms(template: Template) -> Graph:
     joint = Joint(template)
-    return _batched(joint.values, rewrite_pregrad([term.sum() for term in joint.terms]))
-
-
-def elementwise_terms(template: Template) -> Graph:
-    joint = Joint(template)
     return _batched(joint.values, rewrite_pregrad(joint.terms))
 
 
@@ -77,7 +72,7 @@ def constrain(template: Template) -> Graph:
 
 def logp(template: Template) -> Graph:
     joint = Joint(template)
-    return _batched(*joint.unconstrained([joint.total(), joint.log_jacobian]))
+    return _batched(*joint.unconstrained([*joint.terms, joint.log_jacobian]))
 
 
 def _with_gradient(template: Template, jacobian_weight: Variable) -> Graph:

@@ -45,8 +45,14 @@ class Program:
         draws = [run(*rng.spawn(len(self.template.inputs)), *fixed) for _ in range(count)]
         return [np.array(output) for output in zip(*draws, strict=True)]
 
-    def __call__(self, recipe: Recipe, inputs: Sequence[Any], numba: bool = False) -> list[Any]:
-        """Run a batched recipe, a slice of the points at a time so that memory stays bounded."""
+    def __call__(
+        self, recipe: Recipe, inputs: Sequence[Any], numba: bool = False, summed: bool = False
+    ) -> list[Any]:
+        """Run a batched recipe, a slice of the points at a time so that memory stays bounded.
+
+        If `summed`, each output is added up for each point. NumPy does that pairwise, whereas
+        Numba's running sum of a million terms loses four more digits than `rounding` allows for.
+        """
         run, fixed = self.bind(recipe, numba)
         width = max(_work(fixed), *(prod(array.shape[1:]) for array in inputs))
         step, count = max(1, _ELEMENTS_AT_ONCE // width), len(inputs[0])
@@ -64,11 +70,14 @@ class Program:
         with np.errstate(all="ignore"):
             for start in range(0, max(count, 1), step):
                 for rows, parts in slices(start, min(start + step, count)):
+                    if summed:
+                        parts = [p.sum(tuple(range(1, p.ndim)), float) for p in parts]
                     results = results or [_blank(count, p.shape, p.dtype) for p in parts]
                     for result, part in zip(results, parts, strict=True):
                         result[rows] = part
         types = (output.variable.type for output in run.outputs)
-        return results or [_blank(count, [n or 1 for n in t.shape], t.dtype) for t in types]
+        shapes = (([] if summed else [n or 1 for n in t.shape], t.dtype) for t in types)
+        return results or [_blank(count, *shape) for shape in shapes]
 
 
 def _blank(count: int, shape: Sequence[int], dtype: Any) -> Any:
