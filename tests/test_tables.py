@@ -201,3 +201,9 @@ def test_saved_numbers_come_back_to_the_last_bit(tmp_path_factory, values, marks
     path = tmp_path_factory.getbasetemp() / "round-trip.csv"
     pd.DataFrame({"x": values}).to_csv(path, sep=marks[0], decimal=marks[1])
     assert np.array_equal(read_table(path, column="x").numbers("x"), values)
+
+
+def test_spaces_between_thousands_and_two_spellings_of_an_accent(saved):
+    table = read_table(saved("x;kind\n1\u00a0065,5;caf\u00e9\n2 000;cafe\u0301\n"))
+    assert table.numbers("x").tolist() == [1065.5, 2000]
+    assert len(set(table.labels("kind"))) == 1

@@ -9,6 +9,7 @@ from bayescheck.inputs.arrays import Floats, require
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
 OUTCOMES = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
+_SPACES = " \u00a0\u202f"
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -56,13 +57,14 @@ def _decimal_mark(cells: pd.Series, usual: str) -> str:
 
 
 def to_numbers(cells: pd.Series, decimal: str | None, usual: str) -> Floats:
-    """Correctly rounded floats. Thousands may be marked only if the `decimal` mark is given."""
+    """Correctly rounded floats. A point or comma may mark thousands only if `decimal` is given."""
     cells = cells.str.replace("−", "-")
-    mark = decimal or _decimal_mark(cells, usual)
-    digits = cells
+    spaced = cells.str.fullmatch(_thousands(_SPACES) + r"([.,]\d*)?")
+    digits = cells.mask(spaced, cells[spaced].str.replace(f"[{_SPACES}]", "", regex=True))
+    mark = decimal or _decimal_mark(digits, usual)
     if decimal:
         other = _OTHER_MARK[decimal]
         grouped = cells.str.fullmatch(rf"{_thousands(other)}([{mark}]\d*)?")
-        digits = cells.mask(grouped, cells.str.replace(other, ""))
+        digits = digits.mask(grouped, cells.str.replace(other, ""))
     _require(digits.str.fullmatch(_numeral(mark)), cells, "a number")
     return digits.str.replace(mark, ".").astype("float64[pyarrow]").to_numpy(dtype=float)

@@ -60,7 +60,7 @@ class Table:
         return replace(self, cells=self.cells[~empty.any(axis=0)])
 
     def labels(self, name: str) -> NDArray[np.str_]:
-        return self._filled([name]).to_numpy(dtype=str)
+        return self._filled([name]).str.normalize("NFC").to_numpy(dtype=str)
 
     def numbers(self, name: str) -> Floats:
         return self.matrix([name])[:, 0]
