@@ -49,6 +49,11 @@ class Family(Record, Posterior):
         return np.True_
 
     @property
+    def groups(self) -> tuple[int, ...]:
+        """The shape of the array of independent groups."""
+        return np.shape(next(iter(self.parameters.values()))) if self.elementwise else ()
+
+    @property
     def proper(self) -> bool:
         """Whether the mass is finite, in every group."""
         has_mass = self._has_mass()
@@ -99,8 +104,7 @@ class Family(Record, Posterior):
     def observations(self, values: Floats) -> Floats:
         """Checked values with an axis of observations, once their groups are known to fit."""
         if values.ndim > 1:
-            groups = np.shape(next(iter(self.parameters.values())))
-            common_shape(**{"the data's groups": values.shape[:-1], "the prior's": groups})
+            common_shape(**{"the data's groups": values.shape[:-1], "the prior's": self.groups})
         return values if values.ndim else values[None]
 
 

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayescheck.analytic import distributions as laws
+from bayescheck.analytic.distributions.base import ratio_or_inf
 from bayescheck.analytic.family import Family, each, require_information, total
 from bayescheck.analytic.posterior import Point
 from bayescheck.analytic.record import NonNegative, Positive, PositiveOrInfinite, Real, record
 from bayescheck.analytic.special import log_normal
-from bayescheck.inputs.arrays import Floats, finite, nonnegative, require
+from bayescheck.inputs.arrays import Floats, finite, nonnegative, positive, require
 from bayescheck.inputs.observations import aligned
 
 
@@ -150,3 +151,76 @@ class NormalInverseGamma(Family):
 
     def _distribution(self) -> laws.NormalInverseGamma:
         return laws.NormalInverseGamma.unchecked(**self.parameters)
+
+
+class NormalInverseGammaLogNormal(NormalInverseGamma):
+    """(mu, variance) ~ NormalInverseGamma(mu, kappa, shape, scale); log y ~ Normal(mu, variance).
+
+    The update of NormalInverseGamma, on log y.
+    """
+
+    def update(self, data: ArrayLike) -> Self:
+        return super().update(np.log(positive(data)))
+
+    def log_likelihood(self, data: ArrayLike, *, mu: Floats, variance: Floats) -> Floats:
+        logs = np.log(positive(data))
+        return super().log_likelihood(logs, mu=mu, variance=variance) - total(logs)
+
+    def predictive(self) -> laws.LogStudentT:
+        return laws.LogStudentT(**super().predictive().parameters)
+
+    def mle(self, data: ArrayLike) -> Point:
+        return super().mle(np.log(positive(data)))
+
+
+@record
+class NormalGamma(Family):
+    """precision ~ Gamma(shape, rate); mu ~ Normal(mu, 1/(kappa · precision)); y ~ Normal.
+
+    The update of NormalInverseGamma, with rate in the place of scale.
+    """
+
+    mu: Real
+    kappa: NonNegative
+    shape: Real
+    rate: NonNegative
+    names = ("mu", "precision")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._on_variance.__post_init__()
+
+    @classmethod
+    def flat(cls) -> Self:
+        """Flat in the mean and in the precision."""
+        return cls(0, 0, 1 / 2, 0)
+
+    @classmethod
+    def jeffreys(cls) -> Self:
+        """The reference prior 1 / precision."""
+        return cls(0, 0, -1 / 2, 0)
+
+    @property
+    def _on_variance(self) -> NormalInverseGamma:
+        mu, kappa, shape, rate = self.parameters.values()
+        return NormalInverseGamma.unchecked(mu=mu, kappa=kappa, shape=shape, scale=rate)
+
+    def update(self, data: ArrayLike) -> Self:
+        mu, kappa, shape, scale = self._on_variance.update(data).parameters.values()
+        return self.replace(mu=mu, kappa=kappa, shape=shape, rate=scale)
+
+    def log_likelihood(self, data: ArrayLike, *, mu: Floats, precision: Floats) -> Floats:
+        return self._on_variance.log_likelihood(data, mu=mu, variance=1 / precision)
+
+    def predictive(self) -> laws.StudentT:
+        return self._on_variance.predictive()
+
+    def mle(self, data: ArrayLike) -> Point:
+        mu, variance = self._on_variance.mle(data).values()
+        return {"mu": mu, "precision": ratio_or_inf(1, variance)}
+
+    def _has_mass(self) -> Any:
+        return self._on_variance._has_mass()
+
+    def _distribution(self) -> laws.NormalGamma:
+        return laws.NormalGamma.unchecked(**self.parameters)

@@ -10,7 +10,13 @@ from numpy.typing import ArrayLike
 
 from bayescheck.inputs import arrays
 from bayescheck.inputs.arrays import Floats
-from bayescheck.inputs.observations import common_shape
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.observations import (
+    common_shape,
+    positive_definite,
+    positive_semidefinite,
+    vector,
+)
 
 
 def _positive_or_infinite(values: ArrayLike, name: str) -> Floats:
@@ -19,17 +25,38 @@ def _positive_or_infinite(values: ArrayLike, name: str) -> Floats:
     return array
 
 
+def _number(values: ArrayLike, name: str) -> Floats:
+    array = arrays.finite(values, name)
+    if array.ndim:
+        raise InputError(f"{name} has shape {array.shape}, but must be one number")
+    return array
+
+
+def _positive_number(values: ArrayLike, name: str) -> Floats:
+    return arrays.positive(_number(values, name), name)
+
+
 Real = Annotated[Any, arrays.finite]
 Positive = Annotated[Any, arrays.positive]
 PositiveOrInfinite = Annotated[Any, _positive_or_infinite]
 NonNegative = Annotated[Any, arrays.nonnegative]
 Count = Annotated[Any, arrays.counts]
+Number = Annotated[Any, _number]
+PositiveNumber = Annotated[Any, _positive_number]
+Vector = Annotated[Any, vector]
+Covariance = Annotated[Any, positive_definite]
+Semidefinite = Annotated[Any, positive_semidefinite]
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
 def record[T](cls: type[T]) -> type[T]:
     """Decorates a subclass of `Record` that adds fields."""
     return dataclass(frozen=True, eq=False, repr=False)(cls)
+
+
+@cache
+def _field_names(cls: type) -> list[str]:
+    return [field.name for field in fields(cls)]
 
 
 @cache
@@ -62,7 +89,9 @@ class Record:
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed, to float arrays that are known to be valid."""
-        return self.unchecked(**self.parameters | changes)
+        return self.unchecked(
+            **{name: getattr(self, name) for name in _field_names(type(self))} | changes
+        )
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -121,3 +121,31 @@ def positive_semidefinite(values: ArrayLike, name: str) -> Floats:
     if least_eigenvalue(matrix) < 0:
         raise InputError(f"{name} is {matrix.tolist()}, but must have no negative eigenvalue")
     return matrix
+
+
+def same_dimension(**arrays: Floats) -> None:
+    """Vectors and square matrices must be of one size. Plain numbers are passed over."""
+    sizes = {name: len(array) for name, array in arrays.items() if array.ndim}
+    if len(set(sizes.values())) > 1:
+        found = ", ".join(f"{name} has {size}" for name, size in sizes.items())
+        raise InputError(f"the dimensions do not match: {found}")
+
+
+def per_category(array: Floats, name: str) -> Floats:
+    if array.shape[-1:] < (2,):
+        raise InputError(f"{name} has shape {array.shape}, but needs two or more categories")
+    return array
+
+
+def angles(data: ArrayLike) -> Floats:
+    y = finite(data)
+    require(abs(y) <= np.pi, y, "data", "an angle in radians, from −π to π")
+    return y
+
+
+def draws_from_population(
+    successes: ArrayLike, trials: ArrayLike, population: Floats
+) -> tuple[Floats, Floats]:
+    k, n = map(np.atleast_1d, successes_in_trials(successes, trials))
+    require(n.cumsum(-1) <= population, n, "trials", "at most what is left of the population")
+    return k, n

@@ -1,15 +1,33 @@
 """Models of counts. Each observes `y`; data may have leading axes of independent groups."""
 
+import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from numpy.typing import ArrayLike
+from pytensor.tensor import TensorVariable
 
-from bayescheck.inputs.arrays import binary, counts, positive
+from bayescheck.inputs.arrays import binary, counts, positive, whole_number
+from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.observations import (
+    categories,
+    common_shape,
     counts_in_exposure,
+    draws_from_population,
+    per_category,
+    rows,
     successes_in_trials,
     trials_to_success,
 )
-from bayescheck.models.priors import Prior, new_model, observed, parameter
+from bayescheck.models.priors import (
+    Prior,
+    describe,
+    known,
+    new_model,
+    observed,
+    parameter,
+    shape_of,
+    whole_parameter,
+)
 
 
 def bernoulli(data: ArrayLike, *, prior: Prior) -> pm.Model:
@@ -41,10 +59,10 @@ def geometric(data: ArrayLike, *, prior: Prior) -> pm.Model:
 
 def negative_binomial(data: ArrayLike, *, successes: ArrayLike, prior: Prior) -> pm.Model:
     """p ~ prior; y ~ NegativeBinomial(successes, p), the failures on the way."""
-    y, n = counts(data), positive(successes, "successes")[..., None]
+    y, n = counts(data), known(positive(successes, "successes"))
     with new_model() as model:
         p = parameter("p", prior, y, 0, 1)
-        pm.NegativeBinomial("y", n=n, p=p, observed=observed(y, p))
+        pm.NegativeBinomial("y", n=n, p=p, observed=observed(y, p, n))
     return model
 
 
@@ -55,3 +73,46 @@ def poisson(data: ArrayLike, *, prior: Prior, exposure: ArrayLike = 1) -> pm.Mod
         lam = parameter("lam", prior, y, 0)
         pm.Poisson("y", lam if (t == 1).all() else lam * t.copy(), observed=observed(y, lam))
     return model
+
+
+def hypergeometric(
+    successes: ArrayLike, trials: ArrayLike, *, population: int, prior: Prior
+) -> pm.Model:
+    """marked ~ prior; each y counts the marked ones in a further batch that is not put back."""
+    size = whole_number(population, "population")
+    y, n = (array.astype(int) for array in draws_from_population(successes, trials, np.array(size)))
+    left, found = size - (n.cumsum(-1) - n), y.cumsum(-1) - y
+    with new_model() as model:
+        marked = parameter("marked", prior, y)
+        if not marked.dtype.startswith("int"):
+            raise InputError(f"the prior on marked is {describe(prior)}, but must be discrete")
+        pm.HyperGeometric("y", N=left, k=marked - found, n=n, observed=observed(y, marked))
+    return model
+
+
+def categorical(data: ArrayLike, *, prior: Prior) -> pm.Model:
+    """p ~ prior, on a simplex; y ~ Categorical(p), numbered from 0."""
+    y = np.atleast_1d(categories(data, _category_count(prior)))
+    with new_model() as model:
+        p = _shares(prior, y.shape[:-1])
+        pm.Categorical("y", p, observed=np.broadcast_to(y, p.type.shape[:-2] + y.shape[-1:]).copy())
+    return model
+
+
+def multinomial(data: ArrayLike, *, prior: Prior) -> pm.Model:
+    """p ~ prior, on a simplex; each row y of counts ~ Multinomial(Σy, p)."""
+    y = rows(counts(data), _category_count(prior))
+    with new_model() as model:
+        p = _shares(prior, y.shape[:-2])
+        pm.Multinomial("y", y.sum(-1).astype(int), p, observed=observed(y, p))
+    return model
+
+
+def _category_count(prior: Prior) -> int:
+    return per_category(np.empty(shape_of(prior, "p")), "the prior on p").shape[-1]
+
+
+def _shares(prior: Prior, groups: tuple[int, ...]) -> TensorVariable:
+    shape = common_shape(**{"the data's groups": (*groups, 1), "p": shape_of(prior)})
+    p = whole_parameter("p", prior, shape)
+    return pt.specify_shape(p, shape)[..., None, :] if len(shape) > 1 else p

@@ -12,7 +12,7 @@ from pytensor.tensor import TensorVariable
 
 from bayescheck.inputs.arrays import Floats, finite, positive
 from bayescheck.inputs.errors import InputError
-from bayescheck.models.priors import Prior, new_model, observed, parameter
+from bayescheck.models.priors import Prior, known, new_model, observed, parameter
 
 type MeanPrior = Prior | Callable[..., Prior] | ArrayLike
 
@@ -22,10 +22,10 @@ _POWERS = {"variance": 2.0, "sd": 1.0, "precision": -2.0}
 
 def normal_mean(data: ArrayLike, *, noise_sigma: ArrayLike, prior: Prior) -> pm.Model:
     """mu ~ prior; y ~ Normal(mu, noise_sigma²)."""
-    y, sd = finite(data), positive(noise_sigma, "noise_sigma")
+    y, sd = finite(data), known(positive(noise_sigma, "noise_sigma"))
     with new_model() as model:
         mu = parameter("mu", prior, y)
-        pm.Normal("y", mu, sd[..., None] if sd.ndim else sd, observed=observed(y, mu))
+        pm.Normal("y", mu, sd, observed=observed(y, mu, sd))
     return model
 
 
@@ -92,8 +92,7 @@ def _gaussian(likelihood: Any, y: Floats, mu: MeanPrior, **spread: Prior | None)
         if isinstance(prior, TensorVariable):
             mean = parameter("mu", prior, y)
         else:
-            known = finite(prior, "mu")
-            mean = pt.constant(known[..., None] if known.ndim else known)
+            mean = known(finite(prior, "mu"))
         sd = sd[..., None] if sd.ndim else sd
         likelihood("y", mean, sd, observed=observed(y, mean, sd))
     return model

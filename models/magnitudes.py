@@ -4,9 +4,9 @@ import numpy as np
 import pymc as pm
 from numpy.typing import ArrayLike
 
-from bayescheck.inputs.arrays import nonnegative, require
-from bayescheck.inputs.observations import censored_waits
-from bayescheck.models.priors import Prior, new_model, observed, parameter, shape_of, support
+from bayescheck.inputs.arrays import nonnegative, positive, require
+from bayescheck.inputs.observations import at_least, censored_waits
+from bayescheck.models.priors import Prior, known, new_model, observed, parameter, shape_of, support
 
 
 def exponential(data: ArrayLike, *, prior: Prior, censored: ArrayLike = False) -> pm.Model:
@@ -34,4 +34,41 @@ def uniform(data: ArrayLike, *, prior: Prior) -> pm.Model:
     with new_model() as model:
         theta = parameter("theta", prior, y, y.max(-1, initial=0))
         pm.Uniform("y", 0.0, theta, observed=observed(y, theta))
+    return model
+
+
+def gamma(data: ArrayLike, *, data_shape: ArrayLike, prior: Prior) -> pm.Model:
+    """lam ~ prior; y ~ Gamma(data_shape, rate lam)."""
+    y, shape = positive(data), known(positive(data_shape, "data_shape"))
+    with new_model() as model:
+        lam = parameter("lam", prior, y, 0)
+        pm.Gamma("y", shape, lam, observed=observed(y, lam, shape))
+    return model
+
+
+def inverse_gamma(data: ArrayLike, *, data_shape: ArrayLike, prior: Prior) -> pm.Model:
+    """scale ~ prior; y ~ InverseGamma(data_shape, scale)."""
+    y, shape = positive(data), known(positive(data_shape, "data_shape"))
+    with new_model() as model:
+        scale = parameter("scale", prior, y, 0)
+        pm.InverseGamma("y", shape, scale, observed=observed(y, scale, shape))
+    return model
+
+
+def pareto(data: ArrayLike, *, minimum: ArrayLike, prior: Prior) -> pm.Model:
+    """alpha ~ prior; y ~ Pareto(alpha, minimum)."""
+    least = known(positive(minimum, "minimum"))
+    y = at_least(data, least.data)
+    with new_model() as model:
+        alpha = parameter("alpha", prior, y, 0)
+        pm.Pareto("y", alpha, least, observed=observed(y, alpha, least))
+    return model
+
+
+def weibull(data: ArrayLike, *, power: ArrayLike, prior: Prior) -> pm.Model:
+    """theta ~ prior; y ~ Weibull(power, with scale theta^(1/power))."""
+    y, k = positive(data), known(positive(power, "power"))
+    with new_model() as model:
+        theta = parameter("theta", prior, y, 0)
+        pm.Weibull("y", k, theta ** (1 / k), observed=observed(y, theta, k))
     return model

@@ -62,6 +62,11 @@ def whole_parameter(name: str, prior: Prior, shape: tuple[int, ...]) -> TensorVa
     return pm.modelcontext(None).register_rv(change_dist_size(prior, size), name)
 
 
+def known(values: Floats) -> TensorVariable:
+    """A constant of the likelihood, or one for each group, shaped as `parameter` shapes its own."""
+    return pt.constant(values[..., None] if values.ndim else values)
+
+
 def observed(values: Floats, *parameters: TensorVariable) -> Floats:
     """The data with an axis of observations, repeated for each group that the priors add."""
     shapes = [tuple(n or 1 for n in variable.type.shape) for variable in parameters]

@@ -1,6 +1,7 @@
 """Distributions: what a family's posterior and predictive are. They know nothing of data."""
 
 from bayescheck.analytic.distributions.base import Distribution, Joint, Law
+from bayescheck.analytic.distributions.circular import VonMises, VonMisesSum
 from bayescheck.analytic.distributions.continuous import (
     Beta,
     BetaPrime,
@@ -15,24 +16,44 @@ from bayescheck.analytic.distributions.discrete import (
     NegativeBinomial,
 )
 from bayescheck.analytic.distributions.gaussian import NormalGamma, NormalInverseGamma
+from bayescheck.analytic.distributions.matrices import InverseWishart, NormalInverseWishart, Wishart
+from bayescheck.analytic.distributions.mixed import MixedLaw, MixedPosterior
 from bayescheck.analytic.distributions.power import Pareto, PowerLaw, UniformBelowPowerLaw
+from bayescheck.analytic.distributions.simplex import Dirichlet, DirichletMultinomial
+from bayescheck.analytic.distributions.transformed import Burr, LogLomax, LogStudentT
+from bayescheck.analytic.distributions.vectors import MvNormal, MvNormalInverseGamma, MvStudentT
 
 __all__ = [
     "Beta",
     "BetaBinomial",
     "BetaNegativeBinomial",
     "BetaPrime",
+    "Burr",
+    "Dirichlet",
+    "DirichletMultinomial",
     "Distribution",
     "Gamma",
     "InverseGamma",
+    "InverseWishart",
     "Joint",
     "Law",
+    "LogLomax",
+    "LogStudentT",
+    "MixedLaw",
+    "MixedPosterior",
+    "MvNormal",
+    "MvNormalInverseGamma",
+    "MvStudentT",
     "NegativeBinomial",
     "Normal",
     "NormalGamma",
     "NormalInverseGamma",
+    "NormalInverseWishart",
     "Pareto",
     "PowerLaw",
     "StudentT",
     "UniformBelowPowerLaw",
+    "VonMises",
+    "VonMisesSum",
+    "Wishart",
 ]

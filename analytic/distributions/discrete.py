@@ -43,7 +43,7 @@ class BetaBinomial(Distribution):
         n, a, b = self.trials, self.alpha, self.beta
         at_an_end = np.where(a == b, n, np.where(a > b, np.inf, 0))
         turn = np.where(a + b > 2, ratio_or_inf((n + 1) * (a - 1), a + b - 2), at_an_end)
-        return self.start + _last_rise(turn, n, self)
+        return self.start + last_rise(turn, n, self)
 
     def _logpdf(self, x: Floats) -> Floats:
         k = x - self.start
@@ -84,7 +84,7 @@ class BetaNegativeBinomial(Distribution):
 
     def mode(self) -> Floats:
         turn = (self.successes - 1) * (self.beta - 1) / (self.alpha + 1)
-        return self.start + _last_rise(turn, np.inf, self)
+        return self.start + last_rise(turn, np.inf, self)
 
     def _logpdf(self, x: Floats) -> Floats:
         k = x - self.start
@@ -121,7 +121,7 @@ class NegativeBinomial(Distribution):
         return np.sqrt(self.shape * (self.rate + 1)) / self.rate
 
     def mode(self) -> Floats:
-        return _last_rise((self.shape - 1) / self.rate, np.inf, self)
+        return last_rise((self.shape - 1) / self.rate, np.inf, self)
 
     def _logpdf(self, x: Floats) -> Floats:
         prior = Gamma.unchecked(shape=self.shape, rate=self.rate)
@@ -143,7 +143,7 @@ def _poisson(rng: np.random.Generator, mean: Floats) -> Floats:
     return np.where(mean < 1e18, rng.poisson(np.minimum(mean, 1e18)), np.round(mean))
 
 
-def _last_rise(turn: Floats, most: Floats | float, owner: object) -> Floats:
+def last_rise(turn: Floats, most: Floats | float, owner: object) -> Floats:
     """The mode of a mass that rises from k − 1 to k when k < turn, and is level when k = turn."""
     nearest = np.clip(np.round(turn), 0, most)
     refuse_ties((nearest > 0) & np.isclose(turn, nearest, rtol=1e-15, atol=0), owner)

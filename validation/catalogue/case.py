@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pymc as pm
 
 from bayescheck.analytic.posterior import Posterior
-
-if TYPE_CHECKING:
-    from bayescheck.validation.report import Report
+from bayescheck.validation.battery import FamilyReport, check_family, predictive_logpdf
+from bayescheck.validation.check import check
+from bayescheck.validation.report import Report
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Case:
     prior: Any
     build: Callable[..., pm.Model]
     given: Mapping[str, Any] = field(default_factory=dict)
+    predict: Callable[..., Any] = predictive_logpdf
     default: bool = False
 
     def model(self) -> pm.Model:
@@ -40,8 +41,11 @@ class Case:
             return None
         return float(self.prior.log_evidence(self.data, **self.given).sum())
 
-    def check(self, *, seed: int = 0, witnesses: Sequence[str] | None = None) -> "Report":
-        from bayescheck.validation.check import check
-
+    def check(self, *, seed: int = 0, witnesses: Sequence[str] | None = None) -> Report:
         claim, evidence = self.claim(), self.log_evidence()
         return check(self.model(), claim, log_evidence=evidence, witnesses=witnesses, seed=seed)
+
+    def battery(self, **options: Any) -> FamilyReport:
+        return check_family(
+            self.prior, self.build, self.data, given=self.given, predict=self.predict, **options
+        )

@@ -1,0 +1,181 @@
+"""Further families whose parameter is a rate, a precision or a scale."""
+
+from abc import abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayescheck.analytic import distributions as laws
+from bayescheck.analytic.family import Family, each, require_information, total
+from bayescheck.analytic.gamma import GammaPrior
+from bayescheck.analytic.record import NonNegative, Positive, Real, record
+from bayescheck.analytic.special import log_normal
+from bayescheck.inputs.arrays import Floats, finite, positive, require
+from bayescheck.inputs.observations import at_least
+
+
+@record
+class GammaGamma(GammaPrior):
+    """lam ~ Gamma(shape, rate); y ~ Gamma(data_shape, lam).
+
+    shape += n · data_shape; rate += Σy.
+    """
+
+    data_shape: Positive
+
+    def statistics(self, data: ArrayLike) -> tuple[Floats, Floats]:
+        y = self.observations(positive(data))
+        return y.shape[-1] * self.data_shape, total(y)
+
+    def log_likelihood(self, data: ArrayLike, *, lam: Floats) -> Floats:
+        return total(laws.Gamma(each(self.data_shape), each(lam)).logpdf(data))
+
+    def predictive(self) -> laws.BetaPrime:
+        return laws.BetaPrime(self.data_shape, *self.distribution.parameters.values())
+
+
+@record
+class GammaInverseGamma(GammaPrior):
+    """scale ~ Gamma(shape, rate); y ~ InverseGamma(data_shape, scale).
+
+    shape += n · data_shape; rate += Σ1/y.
+    """
+
+    data_shape: Positive
+    names = ("scale",)
+
+    def statistics(self, data: ArrayLike) -> tuple[Floats, Floats]:
+        y = self.observations(positive(data))
+        return y.shape[-1] * self.data_shape, total(1 / y)
+
+    def log_likelihood(self, data: ArrayLike, *, scale: Floats) -> Floats:
+        return total(laws.InverseGamma(each(self.data_shape), each(scale)).logpdf(data))
+
+    def predictive(self) -> laws.BetaPrime:
+        shape, rate = self.distribution.parameters.values()
+        return laws.BetaPrime(shape, self.data_shape, 1 / rate)
+
+
+@record
+class GammaPareto(GammaPrior):
+    """alpha ~ Gamma(shape, rate); y ~ Pareto(alpha, minimum).
+
+    shape += n; rate += Σlog(y/minimum).
+    """
+
+    minimum: Positive
+    names = ("alpha",)
+
+    def statistics(self, data: ArrayLike) -> tuple[Any, Floats]:
+        minimum = each(self.minimum)
+        y = at_least(self.observations(finite(data)), minimum)
+        return y.shape[-1], total(np.log1p((y - minimum) / minimum))
+
+    def log_likelihood(self, data: ArrayLike, *, alpha: Floats) -> Floats:
+        return total(laws.Pareto(each(alpha), each(self.minimum)).logpdf(data))
+
+    def predictive(self) -> laws.LogLomax:
+        return laws.LogLomax(**self.distribution.parameters, minimum=self.minimum)
+
+
+class _KnownMean(Family):
+    mu: Any
+
+    def statistics(self, data: ArrayLike) -> tuple[Any, Floats]:
+        y = self.observations(finite(data))
+        return y.shape[-1] / 2, total((y - each(self.mu)) ** 2) / 2
+
+    def predictive(self) -> laws.StudentT:
+        shape, half_squares = self.distribution.parameters.values()
+        return laws.StudentT(2 * shape, self.mu, np.sqrt(half_squares / shape))
+
+
+@record
+class GammaNormal(_KnownMean, GammaPrior):
+    """precision ~ Gamma(shape, rate); y ~ Normal(mu, 1/precision), with mu known.
+
+    shape += n/2; rate += Σ(y − mu)²/2.
+    """
+
+    mu: Real
+    names = ("precision",)
+
+    def log_likelihood(self, data: ArrayLike, *, precision: Floats) -> Floats:
+        return total(log_normal(finite(data), each(self.mu), each(precision) ** -0.5))
+
+
+@record
+class InverseGammaPrior(Family):
+    """x ~ InverseGamma(shape, scale), for any likelihood ∝ x^−a exp(−b / x)."""
+
+    shape: Real
+    scale: NonNegative
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require((self.shape >= 0) | (self.scale == 0), self.shape, "shape", "zero or more")
+
+    @classmethod
+    def flat(cls, **known: Any) -> Self:
+        return cls(-1, 0, **known)
+
+    @classmethod
+    def jeffreys(cls, **known: Any) -> Self:
+        """The improper prior 1 / x."""
+        return cls(0, 0, **known)
+
+    @abstractmethod
+    def statistics(self, *data: Any, **given: Any) -> tuple[Floats, Floats]:
+        """a and b, over all the observations."""
+
+    def update(self, *data: Any, **given: Any) -> Self:
+        a, b = self.statistics(*data, **given)
+        return self.replace(shape=self.shape + a, scale=self.scale + b)
+
+    def mle(self, *data: Any, **given: Any) -> Floats:
+        a, b = self.statistics(*data, **given)
+        require_information(a > 0)
+        return b / a
+
+    def _has_mass(self) -> Any:
+        return (self.shape > 0) & (self.scale > 0)
+
+    def _distribution(self) -> laws.InverseGamma:
+        return laws.InverseGamma.unchecked(shape=self.shape, scale=self.scale)
+
+
+@record
+class InverseGammaNormal(_KnownMean, InverseGammaPrior):
+    """variance ~ InverseGamma(shape, scale); y ~ Normal(mu, variance), with mu known.
+
+    shape += n/2; scale += Σ(y − mu)²/2.
+    """
+
+    mu: Real
+    names = ("variance",)
+
+    def log_likelihood(self, data: ArrayLike, *, variance: Floats) -> Floats:
+        return total(log_normal(finite(data), each(self.mu), np.sqrt(each(variance))))
+
+
+@record
+class InverseGammaWeibull(InverseGammaPrior):
+    """theta ~ InverseGamma(shape, scale); y ~ Weibull(power, with scale theta^(1/power)).
+
+    shape += n; scale += Σy^power.
+    """
+
+    power: Positive
+    names = ("theta",)
+
+    def statistics(self, data: ArrayLike) -> tuple[Any, Floats]:
+        y = self.observations(positive(data))
+        return y.shape[-1], total(y ** each(self.power))
+
+    def log_likelihood(self, data: ArrayLike, *, theta: Floats) -> Floats:
+        y, k, theta = positive(data), each(self.power), each(theta)
+        return total(np.log(k / theta) + (k - 1) * np.log(y) - y**k / theta)
+
+    def predictive(self) -> laws.Burr:
+        return laws.Burr(**self.distribution.parameters, power=self.power)

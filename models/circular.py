@@ -1,0 +1,18 @@
+"""A model of angles."""
+
+import numpy as np
+import pymc as pm
+from numpy.typing import ArrayLike
+
+from bayescheck.inputs.arrays import positive
+from bayescheck.inputs.observations import angles
+from bayescheck.models.priors import Prior, known, new_model, observed, parameter
+
+
+def von_mises(data: ArrayLike, *, noise_kappa: ArrayLike, prior: Prior) -> pm.Model:
+    """mu ~ prior; y ~ VonMises(mu, noise_kappa), in radians from −π to π."""
+    y, kappa = angles(data), known(positive(noise_kappa, "noise_kappa"))
+    with new_model() as model:
+        mu = parameter("mu", prior, y, -np.pi, np.pi)
+        pm.VonMises("y", mu, kappa, observed=observed(y, mu, kappa))
+    return model

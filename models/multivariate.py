@@ -1,0 +1,116 @@
+"""Models with a vector or a matrix for a parameter, and the priors that PyMC lacks for them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numpy.typing import ArrayLike
+from pymc.distributions import transforms
+from pymc.distributions.distribution import Continuous
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.op import RandomVariable
+
+from bayescheck.inputs.arrays import finite, positive, require
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.observations import (
+    positive_definite,
+    responses,
+    same_dimension,
+    table,
+    vector,
+)
+from bayescheck.models.gaussian import MeanPrior, given_spread, spread_parameter
+from bayescheck.models.priors import Prior, new_model, shape_of, whole_parameter
+
+
+def mv_normal(data: ArrayLike, *, mu: MeanPrior, covariance: Prior | ArrayLike) -> pm.Model:
+    """Each row y ~ MvNormal(mu, covariance). Either is a prior or a known value.
+
+    `mu` may also be a function that gives a prior from an argument called `covariance`.
+    """
+    with new_model() as model:
+        if isinstance(covariance, TensorVariable):
+            p = max(shape_of(covariance, "covariance"), default=1)
+            spread = whole_parameter("covariance", covariance, (p, p))
+        else:
+            spread = pt.constant(positive_definite(covariance, "covariance"))
+            p = len(spread.data)
+        mean = given_spread(mu, {"covariance": spread})
+        if isinstance(mean, TensorVariable):
+            mean = whole_parameter("mu", mean, (p,))
+        else:
+            same_dimension(mu=(mean := vector(mean, "mu")), covariance=np.empty(p))
+        pm.MvNormal("y", mean, spread, observed=table(data, p))
+    return model
+
+
+def linear_regression(
+    data: ArrayLike,
+    design: ArrayLike,
+    *,
+    coefficients: Prior | Callable[..., Prior],
+    noise_sigma: float | None = None,
+    **spread: Prior,
+) -> pm.Model:
+    """y ~ Normal(design · coefficients, noise). An intercept is a column of ones.
+
+    The noise is a known `noise_sigma`, or has a prior on one of `variance`, `sd` and `precision`.
+    `coefficients` may be a function that gives a prior from an argument with one of those names.
+    """
+    x = finite(design, "design")
+    x = table(x, x.shape[-1] if x.ndim else 1, "design")
+    y = responses(data, x)
+    if (noise_sigma is None) == (not spread):
+        raise InputError("give either noise_sigma or a prior on variance, sd or precision")
+    with new_model() as model:
+        if noise_sigma is None:
+            spreads = spread_parameter(y, **spread)
+        else:
+            spreads = {"sd": pt.constant(positive(noise_sigma, "noise_sigma"))}
+        b = whole_parameter("coefficients", given_spread(coefficients, spreads), x.shape[1:])
+        pm.Normal("y", pt.dot(x, b), spreads["sd"], observed=y)
+    return model
+
+
+class InverseWishartRV(RandomVariable):
+    name = "inverse_wishart"
+    signature = "(),(p,p)->(p,p)"
+    dtype = "floatX"
+    _print_name = ("InverseWishart", "\\operatorname{InverseWishart}")
+
+    @classmethod
+    def rng_fn(cls, rng: np.random.Generator, df: Any, scale: Any, size: Any) -> Any:
+        from scipy.stats import invwishart
+
+        def draw(df: float, scale: Any) -> Any:
+            return np.reshape(invwishart.rvs(df, scale, random_state=rng), scale.shape)
+
+        df = df if size is None else np.broadcast_to(df, size)
+        return np.vectorize(draw, signature=cls.signature)(df, scale)
+
+
+class _InverseWishart(Continuous):
+    rv_op = InverseWishartRV()
+
+    def support_point(rv: Any, size: Any, df: Any, scale: Any) -> Any:
+        return pt.zeros_like(rv) + scale / df[..., None, None]
+
+    def logp(value: Any, df: Any, scale: Any) -> Any:
+        """PyMC's own Wishart density of the inverse, times the Jacobian of inverting."""
+        inverse, root = pt.linalg.inv(value), pt.linalg.cholesky(pt.linalg.inv(scale))
+        log_jacobian = -(value.shape[-1] + 1) * pt.log(pt.linalg.det(value))
+        return pm.Wishart.logp(inverse, df, root) + log_jacobian
+
+
+@transforms._default_transform.register(InverseWishartRV)
+def _positive_definite_transform(op: Any, rv: Any) -> Any:
+    return transforms.CholeskyCovTransform(n=rv.owner.inputs[-1].shape[-1])
+
+
+def inverse_wishart(df: float, scale: ArrayLike) -> Prior:
+    """The prior on a covariance whose inverse is Wishart(df, scale⁻¹)."""
+    freedom, matrix = finite(df, "df"), positive_definite(scale, "scale")
+    require(freedom > len(matrix) - 1, freedom, "df", f"above {len(matrix) - 1}")
+    return _InverseWishart.dist([freedom, matrix])
