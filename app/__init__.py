@@ -26,6 +26,7 @@ _HOMES = {
     "compare_priors": "validation.priors",
     "bayes_factor": "validation.priors",
     "calibrate": "validation.calibration",
+    "Calibration": "validation.calibration",
     "study_estimator": "validation.studies",
     "compare_classifiers": "validation.classifiers",
 }

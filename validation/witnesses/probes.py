@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.claims import Law
@@ -48,9 +49,12 @@ class Prober:
         tied = [n for n, shape in self.shapes.items() if self.density.sizes[n] < np.prod(shape)]
         self.tied = np.isin(names, tied)
 
-    def at(self, x: Floats) -> Probes:
+    def point(self, x: Floats) -> Point:
         point = points.unflatten(x, self.shapes)
-        point |= {name: point[name].astype(int) for name in self.density.discrete}
+        return point | {name: point[name].astype(int) for name in self.density.discrete}
+
+    def at(self, x: Floats) -> Probes:
+        point = self.point(x)
         if not len(x):
             return Probes(x, np.empty(0), np.empty(0))
         # NaN from a formula means that the point is outside its domain.
@@ -70,7 +74,7 @@ class Prober:
     def far_afield(self, bulk: Probes) -> Probes:
         """The tails of both densities, every peak of the model, its prior and its states."""
         density, rng = self.density, self.rng
-        z, state = density.unconstrain(points.unflatten(bulk.x, self.shapes))
+        z, state = density.unconstrain(self.point(bulk.x))
         stretch = np.geomspace(1.5, 30, len(z))[rng.permutation(len(z)), None]
         middle = np.nanmedian(z, axis=0)
         found = [self._from(middle + stretch * (z - middle), state)]

@@ -34,7 +34,7 @@ class Residuals:
 
 
 def residuals(inquiry: Inquiry, law: Law) -> Residuals:
-    prober, shapes = Prober(inquiry, law), inquiry.density.shapes
+    prober = Prober(inquiry, law)
     bulks = prober.bulks()
     bulk = sum(bulks[1:], bulks[0])
     probes = bulk + prober.far_afield(bulk)
@@ -62,7 +62,7 @@ def residuals(inquiry: Inquiry, law: Law) -> Residuals:
     tolerance = inquiry.floor * (1 + abs(compared.logp - level) / 10)
     if (abs(excess) > tolerance).any():
         tolerance += SAFETY * _noise(prober, compared, excess)
-    point = points.unflatten(compared.x, shapes)
+    point = prober.point(compared.x)
     return Residuals(
         point, excess, tolerance, in_bulk[kept], constant, *_stray(prober, probes[matters(probes)])
     )
@@ -74,11 +74,11 @@ def _noise(prober: Prober, probes: Probes, excess: Floats) -> Floats:
     # On large data the bound is dear, so it is taken at the most suspect points and in the bulk.
     affordable = max(3, 2_000_000 // density.size)
     rows = np.unique([*np.argsort(-abs(excess))[:affordable], probes.logp.argmax()])
-    bounds = density.rounding(points.unflatten(probes.x[rows], density.shapes))
+    bounds = density.rounding(prober.point(probes.x[rows]))
     noise = np.full(len(excess), np.nanmax(bounds))
     noise[rows] = bounds
     bit = np.spacing(probes.x) * prober.rng.choice([-1, 1], probes.x.shape) * ~prober.discrete
-    moved = abs(prober.law.logpdf(points.unflatten(probes.x + bit, density.shapes)) - probes.logq)
+    moved = abs(prober.law.logpdf(prober.point(probes.x + bit)) - probes.logq)
     noise += np.where(np.isfinite(moved), moved, 0)
     return noise + np.nanmedian(noise)  # the constant is rounded too
 
@@ -92,7 +92,7 @@ def _stray(prober: Prober, probes: Probes) -> tuple[Point | None, str]:
     found = probes[lone(probes)]
     for side in (-1, 1):
         found = found[lone(prober.at(found.x + side * prober.nudge(found.x)))]
-    point = points.unflatten(found.x, prober.shapes)
+    point = prober.point(found.x)
     genuine = np.ones(len(found.x), bool)
     if len(found.x) and prober.tied.any():  # a nearly singular matrix is in or out by rounding
         z, _ = prober.density.unconstrain(point)
