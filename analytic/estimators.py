@@ -75,7 +75,7 @@ class Estimator(ABC):
         with np.errstate(divide="ignore"):
             bias, variance = self._bias_and_variance(theta, n)
         zero = np.zeros_like(theta * n)
-        return bias + zero, variance + zero
+        return np.add(bias, zero), np.add(variance, zero)
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class FirstObservation(Estimator):
         return Properties(unbiased=True, consistent=self.sigma == 0)
 
     def _estimate(self, samples: Floats) -> Floats:
-        return samples.take(0, axis=-1)
+        return samples[..., 0][()]
 
     def _bias_and_variance(self, theta: Floats, n: Floats) -> tuple[ArrayLike, ArrayLike]:
         return 0, self.sigma**2

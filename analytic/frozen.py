@@ -60,7 +60,7 @@ class Frozen:
         return x[cells > 0], (cells * shares)[cells > 0]
 
     def atoms(self) -> tuple[Floats, Floats]:
-        """The values of a discrete law and their masses, up to a million around the median."""
+        """The values of a discrete law and their masses, up to two million around the median."""
         listed = getattr(self.source, "dist", self.source)
         if hasattr(listed, "xk"):
             return listed.xk - listed.xk[0] + self.source.support()[0], listed.pk

@@ -64,7 +64,7 @@ def mle_limit(family: Family, theta: ArrayLike) -> Any:
 
 def _score(family: Family, theta: Floats, i: int, law: Frozen, x: Floats, masses: Floats) -> Floats:
     """∂ log p(x)/∂θᵢ, by central differences with a step fitted to the law's own scale."""
-    step = _CHANGE * (abs(theta[i]) or 1)
+    step = _CHANGE * float(abs(theta[i]) or 1)
     for _ in range(40):
         shift = np.where(np.arange(theta.size) == i, step, 0)
         low, high = theta - shift, theta + shift
@@ -85,7 +85,7 @@ def _score(family: Family, theta: Floats, i: int, law: Frozen, x: Floats, masses
             return change
         if high[i] > low[i] and _CHANGE / 10 < typical < _CHANGE * 10:
             return change / (high[i] - low[i])
-        step *= np.clip(_CHANGE / typical, 1e-3, 1e3) if change.any() else 1e3
+        step *= float(np.clip(_CHANGE / typical, 1e-3, 1e3)) if change.any() else 1e3
         if np.isnan(step):
             break
     raise NotConverged(

@@ -6,11 +6,11 @@ E exp(L) ≤ 1, so sums beyond ±reach come back to the threshold with probabili
 They are dropped, which keeps the grid fine however heavy the tails are.
 """
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from bayescheck.analytic.frozen import Frozen, subdivided
 from bayescheck.inputs.arrays import Floats
@@ -26,8 +26,8 @@ class Points(NamedTuple):
     values: Floats
     masses: Floats
 
-    def where(self, keep: ArrayLike) -> "Points":
-        return Points(self.values[keep], self.masses[keep])  # type: ignore[index]
+    def where(self, keep: NDArray[Any]) -> "Points":
+        return Points(self.values[keep], self.masses[keep])
 
     def trimmed(self, reach: float) -> "Points":
         near = self.where(np.abs(self.values) <= reach)
@@ -40,13 +40,25 @@ _NONE = Points(np.empty(0), np.empty(0))
 
 @dataclass(frozen=True)
 class LogRatio:
-    """Sorted `atoms`, and a `smooth` part on a grid. `doubt` is mass that may be misplaced."""
+    """Sorted `atoms`, and a `smooth` part on a grid.
+
+    It is `blurred` if atoms were too many to list and went onto the grid. `lost` is the mass that
+    floating point or the enumeration of a discrete law did not reach.
+    """
 
     atoms: Points
-    smooth: Points = field(default=_NONE)
-    doubt: float = 0.0
+    smooth: Points = _NONE
+    blurred: bool = False
+    lost: float = 0.0
 
-    def above(self, threshold: ArrayLike) -> Floats:
+    def doubt(self, threshold: float) -> float:
+        """The mass that may have been put on the wrong side of `threshold`, or left out."""
+        values, masses = self.smooth
+        if not self.blurred or values.size < 2:
+            return self.lost
+        return self.lost + masses[np.abs(values - threshold) <= 2 * (values[1] - values[0])].sum()
+
+    def above(self, threshold: float | Floats) -> Floats:
         """P(L > threshold)."""
         values, masses = self.atoms
         tails = np.append(np.cumsum(masses[::-1])[::-1], 0)
@@ -88,7 +100,7 @@ def log_ratio(
         x, masses = truth.nodes(np.union1d(edges, high))
 
     values = ratio(x)
-    doubt = n * abs(1 - masses[~np.isnan(values)].sum())
+    lost = n * abs(1 - masses[~np.isnan(values)].sum())
     points, repeats = _merged(Points(values, masses).where(np.abs(values) <= reach))
     flat = (repeats >= fineness) & (points.masses > 1e-9)
     exact = flat | truth.discrete | (n == 1)
@@ -97,29 +109,27 @@ def log_ratio(
         total = _sum(total, total, reach, 1024 * fineness)
         if bit == "1":
             total = _sum(total, one, reach, 1024 * fineness)
-    return LogRatio(total.atoms, total.smooth, total.doubt + doubt)
+    return replace(total, lost=lost)
 
 
 def _sum(a: LogRatio, b: LogRatio, reach: float, cells: int) -> LogRatio:
     """The law of the sum of two independent log ratios."""
     whole_a, whole_b = _joined(a.atoms, a.smooth), _joined(b.atoms, b.smooth)
-    doubt = max(a.doubt, b.doubt)
     if not (whole_a.values.size and whole_b.values.size):
-        return LogRatio(_NONE, _NONE, doubt)
+        return LogRatio(_NONE)
     atoms = _sum_of_atoms(a.atoms, b.atoms)
+    blurred = a.blurred or b.blurred or atoms is None
     if atoms is None:
-        # Too many to list. No atom of the sum outweighs the heaviest of either term.
-        doubt = max(doubt, min(a.atoms.masses.max(), b.atoms.masses.max()))
         a, b, atoms = LogRatio(_NONE, whole_a), LogRatio(_NONE, whole_b), _NONE
     if not (a.smooth.values.size or b.smooth.values.size):
-        return LogRatio(atoms.trimmed(reach), _NONE, doubt)
+        return LogRatio(atoms.trimmed(reach))
 
     step = max((np.ptp(whole_a.values) + np.ptp(whole_b.values)) / cells, _NEGLIGIBLE)
     atoms_a, smooth_a = _gridded(whole_a, step, a.atoms, a.smooth)
     atoms_b, smooth_b = _gridded(whole_b, step, b.atoms, b.smooth)
     masses = _convolved(smooth_a, atoms_b + smooth_b) + _convolved(atoms_a, smooth_b)
     values = whole_a.values.min() + whole_b.values.min() + step * np.arange(masses.size)
-    return LogRatio(atoms.trimmed(reach), Points(values, masses).trimmed(reach), doubt)
+    return LogRatio(atoms.trimmed(reach), Points(values, masses).trimmed(reach), blurred)
 
 
 def _sum_of_atoms(a: Points, b: Points) -> Points | None:
@@ -150,7 +160,7 @@ def _gridded(whole: Points, step: float, *parts: Points) -> list[Floats]:
             np.bincount(left, masses * (1 - share), size)
             + np.bincount(left + 1, masses * share, size)
         )
-    return grids  # type: ignore[return-value]
+    return grids
 
 
 def _joined(a: Points, b: Points) -> Points:

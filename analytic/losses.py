@@ -57,7 +57,7 @@ def expected_loss(
     cost = loss if callable(loss) else lambda estimate, theta: np.abs(estimate - theta)
     # Losses have their kink where θ meets the estimate, so each side is its own integral.
     kink = float(np.clip(law.cdf(estimate), 1e-9, 1 - 1e-9))
-    sides = tanhsinh(lambda u: cost(np.float64(estimate), law.ppf(u)), [0, kink], [kink, 1])
+    sides = tanhsinh(lambda u: cost(np.asarray(estimate), law.ppf(u)), [0, kink], [kink, 1])
     total = float(sides.integral.sum())
     if not sides.error.sum() <= 1e-6 * np.abs(sides.integral).sum():
         raise NotConverged("the expected loss is infinite, or the loss jumps away from θ")

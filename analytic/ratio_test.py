@@ -99,9 +99,9 @@ class RatioTest:
             # A coarser grid and a wider allowance for ties show how much each of them matters.
             edge, wider = sign * (t + TIE), sign * (t + 2 * TIE)
             law = log_ratio(truth, rival, n, edge)
-            coarse = law if truth.discrete else log_ratio(truth, rival, n, wider, fineness=16)
+            coarse = log_ratio(truth, rival, n, wider, fineness=16)
             rates.append(float(law.above(edge)))
-            accuracy += law.doubt + 2 * abs(law.above(edge) - coarse.above(wider))
+            accuracy += law.doubt(edge) + 2 * abs(rates[-1] - float(coarse.above(wider)))
         _require_accurate(accuracy)
         return ErrorRates(rates[0], rates[1], float(accuracy))
 
@@ -127,7 +127,7 @@ class RatioTest:
             return Roc(ndtr(-t / d - d / 2), ndtr(d / 2 - t / d), t, float(ndtr(d / np.sqrt(2))))
 
         null, alternative = log_ratio(self.h0, self.h1, n, 0), log_ratio(self.h1, self.h0, n, 0)
-        _require_accurate(null.doubt + alternative.doubt)
+        _require_accurate(null.lost + alternative.lost)
         steps = np.concatenate([null.quantiles(1000), -alternative.quantiles(1000), [0]])
         t = np.union1d(steps - TIE, steps + TIE)[::-1]
         p10 = np.concatenate([[0], null.above(t), [1]])

@@ -30,7 +30,7 @@ def agrees(what: str, model: pm.Model, claim: Any, seed: int, **more: Any) -> Ev
 
 
 def peaks_at(
-    what: str, model: pm.Model, seed: int, expected: Verdict = Verdict.AGREES, **mode: float
+    what: str, model: pm.Model, seed: int, expected: Verdict = Verdict.AGREES, **mode: Any
 ) -> Evidence:
     """`pm.find_MAP` confirms this mode, or refutes it if that is `expected`."""
     report = check(model, mode=mode, witnesses=["map"], seed=seed)

@@ -138,7 +138,11 @@ def uniform_posterior(seed: int) -> Outcome:
     stated = {"mode": {"theta": 0.5}, "mean": {"theta": 0.5 / np.log(2)}}
     return Outcome(
         [
-            close("At x = ½ the density", np.exp(law.logpdf(theta)), 1 / (theta * np.log(2))),
+            close(
+                "At x = ½ the density is as stated, for θ = 0.5, 0.7 and 1",
+                np.exp(law.logpdf(theta)),
+                1 / (theta * np.log(2)),
+            ),
             agrees("PyMC has that density, mode and mean", model, law, seed, **stated),
         ],
         figures=[("The mean leaves room above the data.", figures.uniform_posterior())],

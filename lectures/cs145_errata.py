@@ -172,7 +172,8 @@ def e15(seed: int) -> Outcome:
     return Outcome(
         [
             Evidence(
-                "For the prior ½Beta(30, 5) + ½Beta(4, 30) and one head in two, it does",
+                "For the prior ½Beta(30, 5) + ½Beta(4, 30) and one head in two, the mean is "
+                "improbable",
                 at_mean < at_mode / 1000,
                 f"density {at_mean:.2g} at the mean, {at_mode:.3g} at the mode",
             )
@@ -201,7 +202,9 @@ def e16(seed: int) -> Outcome:
     return Outcome(
         [
             agrees("For ten observations PyMC has that density", model, laws[-1], seed),
-            close("The means at M = ½ and n = 1, 2, 3, 10", [law.mean() for law in laws], means),
+            close(
+                "At M = ½, two formulas give the same means", [law.mean() for law in laws], means
+            ),
         ],
         blocks=[Table(["n", "MAP", "mean", "chance that the next draw exceeds M"], rows)],
     )

@@ -76,9 +76,11 @@ def problems(seed: int) -> Outcome:
 )
 def models_(seed: int) -> Outcome:
     ours = [
-        BetaBernoulli.flat().log_likelihood(TOSSES, p=0.6),
-        UniformUniform(0, 1).log_likelihood(SAMPLE, theta=0.8),
-        NormalInverseGamma.jeffreys().log_likelihood(SAMPLE, mu=0.4, variance=0.09),
+        BetaBernoulli.flat().log_likelihood(TOSSES, p=np.array(0.6)),
+        UniformUniform(0, 1).log_likelihood(SAMPLE, theta=np.array(0.8)),
+        NormalInverseGamma.jeffreys().log_likelihood(
+            SAMPLE, mu=np.array(0.4), variance=np.array(0.09)
+        ),
     ]
     each = [
         stats.bernoulli(0.6).pmf(TOSSES),
@@ -278,7 +280,11 @@ def uniform_max(seed: int) -> Outcome:
     miss, exact = study.rows[0].miss, (1 - 0.3 / 2) ** n
     return Outcome(
         [
-            close("At A = 2 and n = 10 the mean", 2 + estimator.bias(2, n), n * 2 / (n + 1)),
+            close(
+                "At A = 2 and n = 10 the mean is as stated",
+                2 + estimator.bias(2, n),
+                n * 2 / (n + 1),
+            ),
             Evidence(
                 "Simulation gives that chance of missing by over 0.3",
                 abs(miss.z(exact)) < 5,

@@ -73,7 +73,11 @@ def prt_bayes(seed: int) -> Outcome:
     posterior = Hypotheses(CHANNEL, 0.2).update([1.0])
     return Outcome(
         [
-            close("For x = 1, σ = 1 and P(H1) = 0.2 the odds", np.exp(posterior.log_odds()), odds),
+            close(
+                "For x = 1, σ = 1 and P(H1) = 0.2 the odds are that product",
+                np.exp(posterior.log_odds()),
+                odds,
+            ),
             agrees("The PyMC model has the same posterior", model, posterior, seed),
         ]
     )
@@ -139,7 +143,7 @@ def submarine_figure(seed: int) -> Outcome:
     laws = stats.norm(0, 0.5), stats.norm(1, 0.5)
     cuts = [RatioTest.likelihood(*laws).cut(), RatioTest.posterior(*laws, prior=0.2).cut()]
     return Outcome(
-        [close("At σ = ½ the two cuts", cuts, [0.5, 0.5 + 0.25 * np.log(4)])],
+        [close("At σ = ½ the two cuts are there", cuts, [0.5, 0.5 + 0.25 * np.log(4)])],
         figures=[("The two tests at σ = ½. The errors are shaded.", figures.submarine())],
     )
 

@@ -23,7 +23,7 @@ from bayescheck.analytic import (
 )
 from bayescheck.analytic.frozen import one_number
 from bayescheck.analytic.posterior import Posterior
-from bayescheck.inputs.arrays import Floats, counts, positive, probabilities
+from bayescheck.inputs.arrays import Floats, counts, positive, probabilities, whole_number
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation.canvas import BLUE, GREY, PALETTE, VERMILION, canvas
@@ -194,7 +194,7 @@ def prior_variances(
 ) -> Figure:
     """The posterior of a normal mean from one sample, under priors of several widths."""
     _panels(variances, "variances")
-    cases = {f"σ₀² = {variance:g}": (variance, *_sizes([n])) for variance in variances}
+    cases = {f"σ₀² = {variance:g}": (variance, whole_number(n, "n")) for variance in variances}
     return _gaussian(truth, noise_variance, cases, seed)
 
 

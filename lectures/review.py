@@ -1,8 +1,10 @@
 """Compute every statement and erratum."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from bayescheck.inputs.arrays import whole_number
@@ -63,6 +65,7 @@ class Review(Displayable):
     lectures: Mapping[str, Sequence[Entry]]
     errata: Sequence[Entry]
     seed: int
+    page: Path | None = None
 
     @property
     def statements(self) -> list[Entry]:
@@ -78,15 +81,13 @@ class Review(Displayable):
         return Verdict.INCONCLUSIVE if UNCONFIRMED in self.verdicts.values() else Verdict.AGREES
 
     @property
-    def tally(self) -> str:
-        def counted(entries: Sequence[Entry]) -> str:
+    def tallies(self) -> list[str]:
+        lines = []
+        for name, entries in ("statements", self.statements), ("objections", self.errata):
             counts = Counter(entry.verdict for entry in entries).most_common()
-            return ", ".join(f"{verdict} {count}" for verdict, count in counts)
-
-        return (
-            f"{len(self.statements)} statements: {counted(self.statements)}. "
-            f"{len(self.errata)} errata: {counted(self.errata)}."
-        )
+            listed = ", ".join(f"{verdict} ({count})" for verdict, count in counts)
+            lines.append(f"The {len(entries)} {name}: {listed}.")
+        return lines
 
     def blocks(self) -> list[Block]:
         blocks: list[Block] = []
@@ -98,7 +99,10 @@ class Review(Displayable):
             ]
             blocks += [Heading(name), Table(["statement", "where", "verdict", "errata"], rows)]
         rows = [[entry.statement.id, entry.statement.title, entry.verdict] for entry in self.errata]
-        return [*blocks, Heading("Errata"), Table(["", "correction", "verdict"], rows), self.tally]
+        blocks += [Heading("Errata"), Table(["", "objection", "verdict"], rows), *self.tallies]
+        if self.page is None:
+            return [*blocks, "For the evidence and the figures, add --out DIR."]
+        return [*blocks, f"The evidence and the figures are in {self.page}"]
 
     def to_dict(self) -> dict[str, Any]:
         statements = [
@@ -135,7 +139,11 @@ def _counterexample(erratum: Entry) -> Evidence:
 
 
 def _import_path(thing: Any) -> str:
-    function = thing.fget if isinstance(thing, property) else thing
+    """The shortest name under which a user can import `thing`."""
+    function: Any = thing.fget if isinstance(thing, property) else thing
     owner = getattr(function, "__self__", None)  # an inherited class method keeps its subclass
     name = f"{owner.__name__}.{function.__name__}" if owner else function.__qualname__
-    return f"{(owner or function).__module__}.{name}"
+    module = (owner or function).__module__
+    package = sys.modules[module.rpartition(".")[0]]
+    exported = hasattr(package, name.partition(".")[0])
+    return f"{package.__name__ if exported else module}.{name}"

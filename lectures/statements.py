@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from bayescheck.validation.display import Block, cell
 
@@ -22,7 +22,7 @@ class Evidence:
     """One computed test: what it should show, whether it did, and its numbers."""
 
     what: str
-    passed: bool | np.bool
+    passed: bool | np.bool | NDArray[np.bool]
     numbers: str = ""
 
     def __post_init__(self) -> None:
@@ -34,8 +34,9 @@ def close(
 ) -> Evidence:
     """Two routes give the same values, to `tolerance` (relative, for values above 1)."""
     gap = np.max(np.abs(np.subtract(computed, expected)) / np.maximum(np.abs(expected), 1))
-    shown = cell(np.ravel(computed) if np.ndim(computed) else np.float64(computed))
-    return Evidence(what, bool(gap <= tolerance), f"{shown}; the two routes differ by {gap:.1g}")
+    shown = cell(np.asarray(computed, dtype=float))
+    match = f"off by {gap:.1g}" if gap else "an exact match"
+    return Evidence(what, gap <= tolerance, f"{shown} ({match})")
 
 
 def differs(what: str, one: Any, other: Any) -> Evidence:

@@ -1,5 +1,6 @@
 """`bayescheck lectures`: both lectures, refereed, as one page."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,14 +24,15 @@ def lectures(
     from bayescheck.inputs.files import require_writable
     from bayescheck.pages import write_page
 
-    if out is not None:
-        require_writable(out / "index.html")
+    page = None if out is None else out / "index.html"
+    if page:
+        require_writable(page)
     from bayescheck.lectures.review import ERRATA, LECTURES, review
 
     with progress("Computing", len(ERRATA) + sum(map(len, LECTURES.values()))) as advance:
         result = review(seed=seed, advance=advance)
-    if out is not None:
+    if page:
         with progress("Drawing"):
             title = "Two lectures on Bayesian inference, checked"
-            write_page(out / "index.html", "lectures.html", title=title, review=result)
-    return result
+            write_page(page, "lectures.html", title=title, review=result)
+    return replace(result, page=page)

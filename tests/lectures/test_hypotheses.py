@@ -102,6 +102,19 @@ def test_errors_match_simulation(laws):
     assert abs(p01 - rates[0, 1]) < 4 * spread[0, 1]
 
 
+def test_atoms_too_many_to_list_are_still_within_the_stated_accuracy():
+    laws = stats.poisson(2), stats.nbinom(20, 20 / 22)
+    rates, spread = Hypotheses(laws).confusion(30, simulations=40_000)
+    p10, p01, accuracy = RatioTest.likelihood(*laws).errors(30)
+    assert abs(p10 - rates[1, 0]) < 4 * spread[1, 0] + accuracy
+    assert abs(p01 - rates[0, 1]) < 4 * spread[0, 1] + accuracy
+
+
+def test_mass_beyond_floating_point_is_refused():
+    with pytest.raises(bc.NotConverged, match="only to within"):
+        RatioTest.likelihood(stats.beta(0.1, 0.1), stats.beta(0.2, 0.1)).errors(3)
+
+
 def test_roc_areas():
     numerical = RatioTest.likelihood(stats.lognorm(1), stats.lognorm(1, scale=np.e)).roc(2)
     exact = RatioTest.likelihood(*SHIFT).roc(2)

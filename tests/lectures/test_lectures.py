@@ -61,7 +61,7 @@ def test_a_planted_error_changes_the_verdicts_and_the_exit_code(monkeypatch, cap
     monkeypatch.setattr(review, "ERRATA", [s for s in review.ERRATA if s.id == "E4"])
     monkeypatch.setattr(review, "LECTURES", {"one": [cs8850.map_mle_figure, cs8850.mle_exercise]})
     assert main(["lectures"]) == 3
-    assert "unconfirmed 1, holds 1. 1 errata: unconfirmed 1." in capsys.readouterr().out
+    assert "statements: unconfirmed (1), holds (1)." in capsys.readouterr().out
 
 
 def test_evidence_can_fail():

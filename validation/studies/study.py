@@ -57,7 +57,7 @@ class Study(Displayable):
             for row in self.rows
             if row.failures
         ]
-        if any("?" in text for row in table for text in row[1:]):
+        if not all(getattr(row, part).reliable for row in self.rows for part in parts):
             notes.append("? marks a Monte Carlo error that cannot be trusted.")
         if self.rate.reliable:
             notes.append(f"The error falls like n^−r, with r = {_shown(self.rate)}.")
