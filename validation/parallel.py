@@ -5,11 +5,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
+from multiprocessing import current_process
 from pickle import PicklingError
 from time import perf_counter
 from typing import Any
+from uuid import uuid4
 
 import cloudpickle
 import loky
@@ -88,13 +90,16 @@ class _Job[Task, Result]:
         """This process works too, so a short job never waits for another to start."""
         if not self.waiting:
             return
-        work, helpers = self.setup(), (processes or loky.cpu_count()) - 1
+        cores = 1 if current_process().daemon else loky.cpu_count()  # a daemon cannot have children
+        work, helpers = self.setup(), (processes or cores) - 1
         with threadpool_limits(1):
             self.keep(task := self.waiting.popleft(), work(task))  # untimed: it may compile
             while self.waiting and not (helpers and (processes or self._is_long())):
                 self._do_one(work)
-            if self.waiting and (processes or _can_be_pickled(self.setup)):
-                self._share(work, min(helpers, len(self.waiting)))
+            if self.waiting:
+                # Unless processes were asked for, a job that cannot travel simply stays here.
+                with nullcontext() if processes else suppress(_CannotTravel):
+                    self._share(work, min(helpers, len(self.waiting)))
             while self.waiting:
                 self._do_one(work)
 
@@ -167,25 +172,26 @@ def _local_processes(count: int) -> Iterator[Executor]:
         pool.shutdown(kill_workers=True)
 
 
+class _CannotTravel(InputError):
+    def __str__(self) -> str:
+        return f"the job cannot run in another process ({self.args[0]}): use executor=1"
+
+
 def _pickled(setup: Setup[Any, Any]) -> bytes:
+    """Unique to this run, so that no worker reuses what it set up for an earlier one."""
     try:
-        return cloudpickle.dumps(setup)
+        return cloudpickle.dumps((setup, uuid4()))
     except (PicklingError, TypeError) as error:
-        raise InputError(
-            f"the job cannot be sent to other processes ({error}): pass executor=1 to run it here"
-        ) from error
-
-
-def _can_be_pickled(setup: Setup[Any, Any]) -> bool:
-    try:
-        return bool(_pickled(setup))
-    except InputError:
-        return False
+        raise _CannotTravel(str(error)) from error
 
 
 @lru_cache(maxsize=2)
 def _set_up(payload: bytes) -> tuple[Callable[[Any], Any], ThreadpoolController]:
-    return cloudpickle.loads(payload)(), ThreadpoolController()
+    try:
+        setup, _ = cloudpickle.loads(payload)
+    except (ImportError, AttributeError) as error:
+        raise _CannotTravel(str(error)) from error
+    return setup(), ThreadpoolController()
 
 
 def _run_batch(payload: bytes, batch: bytes) -> tuple[bytes, float]:

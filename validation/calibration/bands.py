@@ -27,11 +27,13 @@ def counts(ranks: Floats) -> Floats:
 class Bands:
     """Each count is binomial, and the false-alarm budget is split evenly over all their tails.
 
-    So the budget holds exactly, however the quantities depend on each other.
+    So the budget holds, however the quantities depend on each other. A count leaves its band only
+    if it would do so wherever `unknown` further ranks fell.
     """
 
-    simulations: int
+    ranks: int
     quantities: int
+    unknown: int = 0
 
     @property
     def tail(self) -> float:
@@ -40,22 +42,21 @@ class Bands:
     @property
     def limits(self) -> tuple[Floats, Floats]:
         """The least and the greatest count that each test allows."""
-        n = self.simulations
-        return stats.binom.ppf(self.tail, n, CHANCES), stats.binom.isf(self.tail, n, CHANCES)
+        count = stats.binom(self.ranks + self.unknown, CHANCES)
+        return count.ppf(self.tail) - self.unknown, count.isf(self.tail)
 
     def smallest_tail(self, counts: Floats) -> Floats:
         """For each quantity. It is below `tail` when the quantity leaves the bands."""
-        n, p = self.simulations, CHANCES[:, None]
-        tails = np.minimum(stats.binom.cdf(counts, n, p), stats.binom.sf(counts - 1, n, p))
-        return tails.min(axis=0)
+        count = stats.binom(self.ranks + self.unknown, CHANCES[:, None])
+        return np.minimum(count.cdf(counts + self.unknown), count.sf(counts - 1)).min(axis=0)
 
-    def hold_whatever(self, counts: Floats, unknown: int) -> bool:
-        """Whether every count stays in its band wherever `unknown` more ranks fall."""
+    def surely_hold(self, counts: Floats) -> bool:
+        """Whether every count stays in its band wherever the unknown ranks fall."""
         least, most = self.limits
-        return bool((least <= counts.T).all() and (counts.T + unknown <= most).all())
+        known = counts.T
+        return bool(np.all((known >= least + self.unknown) & (known <= most - self.unknown)))
 
     def power(self, chances: Floats) -> Floats:
         """The best single test's chance of an alarm, if the intervals really had these chances."""
-        n, (least, most) = self.simulations, self.limits
-        alarms = stats.binom.cdf(least - 1, n, chances) + stats.binom.sf(most, n, chances)
-        return alarms.max(axis=-1)
+        count, (least, most) = stats.binom(self.ranks, chances), self.limits
+        return (count.cdf(least - 1) + count.sf(most)).max(axis=-1)

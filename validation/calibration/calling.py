@@ -36,11 +36,14 @@ class UserFunction:
         parameters = inspect.signature(function).parameters.values()
         named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         self.sources = {p.name: p.name for p in named if p.name in {*variables, *extras}}
-        if any(p.kind is p.VAR_KEYWORD for p in parameters):
-            self.sources |= {name: name for name in variables}
         unknown = [p.name for p in named if p.default is p.empty and p.name not in self.sources]
         if lone and len(unknown) == 1 and not self.sources.keys() & {*variables, lone}:
             self.sources[unknown.pop()] = lone
+        self._by_position = [p.name for p in named if p.kind is p.POSITIONAL_ONLY]
+        if lone and not named and any(p.kind is p.VAR_POSITIONAL for p in parameters):
+            self.sources, self._by_position = {lone: lone}, [lone]
+        if any(p.kind is p.VAR_KEYWORD for p in parameters) and lone not in self.sources.values():
+            self.sources |= {name: name for name in variables}
         if unknown:
             raise InputError(
                 f"{role} takes {unknown[0]!r}, but can be given only "
@@ -48,8 +51,10 @@ class UserFunction:
             )
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
+        keywords = {name: values[key] for name, key in self.sources.items()}
+        leading = [keywords.pop(name) for name in self._by_position if name in keywords]
         try:
-            return self.function(**{name: values[key] for name, key in self.sources.items()})
+            return self.function(*leading, **keywords)
         except Exception as error:
             frames = extract_tb(error.__traceback__)
             place = (

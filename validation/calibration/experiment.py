@@ -21,7 +21,7 @@ from bayescheck.validation.calibration.world import World
 from bayescheck.validation.density import Density
 
 LEAST_EFFECTIVE = 30
-_WANTED_EFFECTIVE = 60  # a chain with fewer is run again, longer
+_WANTED_EFFECTIVE = 100  # a chain with fewer is run again, longer
 _LONGER = (1, 4, 16)
 _PROBES, _PROBE_ATTEMPTS = 3, 30
 

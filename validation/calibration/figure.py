@@ -27,16 +27,18 @@ def plot_ranks(ranks: dict[str, Floats], findings: Mapping[str, Finding], bands:
             f"{len(ranks)} quantities were named, but a plot takes 1 to {_MOST_PLOTTED}"
         )
     figure, axes = canvas(2, len(ranks), sharex=True, sharey="row")
-    least, most = (limit[: len(LEVELS)] / bands.simulations - LEVELS for limit in bands.limits)
+    least, most = (limit[: len(LEVELS)] / bands.ranks - LEVELS for limit in bands.limits)
     for (label, column), top, bottom in zip(ranks.items(), axes, axes[len(ranks) :], strict=False):
         colour = VERMILION if findings[label].verdict == Verdict.DISAGREES else BLUE
         for ax, coverage in ((top, False), (bottom, True)):
             ax.fill_between(LEVELS, least, most, color=GREY, alpha=0.2, linewidth=0)
             _draw_ecdf(ax, column, coverage, colour)
-            ax.autoscale(axis="y")
         top.set_title(label, parse_math=False)
         top.set_xlabel("rank of the truth")
         bottom.set_xlabel("probability of the central interval")
+    for row in (axes[: len(ranks)], axes[len(ranks) :]):
+        reach = 1.08 * max(abs(ax.dataLim.intervaly).max() for ax in row)
+        row[0].set_ylim(-reach, reach)
     axes[0].set_ylabel("ECDF − uniform")
     axes[len(ranks)].set_ylabel("coverage − probability")
     return figure

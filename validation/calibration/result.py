@@ -49,7 +49,9 @@ class Calibration(Displayable):
         self.divergences = int(fits["divergences"].sum())
         self.kept = int(np.median(planned["kept"][ranked])) if self.ranked else 0
 
-        self._bands = Bands(self.ranked, len(record.labels))
+        # Among slow chains, those that pass for mixed are the ones that happened to roam least.
+        # Leaving the others out would make a right sampler look too narrow, so they are unknowns.
+        self._bands = Bands(self.ranked, len(record.labels), unknown=self.unmixed)
         self._sound = ranks[ranked & (planned["divergences"] == 0)]
         self.resolution = Resolution(nan, nan, nan)
         self.findings: dict[str, RankFinding] = {}
@@ -118,8 +120,8 @@ class Calibration(Displayable):
         if self.failures:
             return f"{len(self.failures):,} of {self.finished:,} simulations failed"
         suspect = self.finished - len(self._sound)
-        bands = Bands(self.finished, len(self.ranks))
-        if suspect and not bands.hold_whatever(counts(self._sound), suspect):
+        bands = Bands(len(self._sound), len(self.ranks), unknown=suspect)
+        if suspect and not bands.surely_hold(counts(self._sound)):
             faults = ["diverged"] * bool(self.divergent) + ["mixed too slowly"] * bool(self.unmixed)
             remedy = "raise target_accept" if self.divergent else "take more draws"
             return (
