@@ -1,0 +1,146 @@
+"""`derive`: the closed-form posterior that a model has."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from numpy.typing import ArrayLike
+
+from bayescheck.analytic.posterior import Marginal, Point, Posterior, Size
+from bayescheck.inputs.arrays import Floats, whole_number
+from bayescheck.inputs.errors import NotConjugate
+from bayescheck.inputs.quiet import quiet
+from bayescheck.validation import points
+from bayescheck.validation.claims import Claim
+from bayescheck.validation.conjugacy import latex
+from bayescheck.validation.conjugacy.factor import Factor
+from bayescheck.validation.conjugacy.fitting import fit
+from bayescheck.validation.conjugacy.given import read_given
+from bayescheck.validation.conjugacy.surface import Surface
+from bayescheck.validation.density import Density
+from bayescheck.validation.density.graphs import is_improper
+from bayescheck.validation.density.peaks import Peak
+from bayescheck.validation.display import Block, Displayable, cell, plain
+from bayescheck.validation.inquiry import Inquiry
+from bayescheck.validation.verdict import Verdict
+from bayescheck.validation.witnesses import density as density_witness
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ClosedForm(Posterior, Displayable):
+    """A product of independent `factors`, under the model's own names.
+
+    `log_evidence` is the log of the integral of the density over these variables. `caveat` says
+    when that is not the probability of the data.
+    """
+
+    factors: Sequence[Factor]
+    shapes: points.Shapes
+    log_evidence: float
+    caveat: str = ""
+
+    @property
+    def family(self) -> Any:
+        """The family's name; for several factors, a dict by their variables."""
+        return self._by_factor("family")
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The family's parameters; for several factors, a dict of them by their variables."""
+        return self._by_factor("parameters")
+
+    @cached_property
+    def marginals(self) -> dict[str, Marginal]:
+        return self._in_order(factor.marginals for factor in self.factors)
+
+    def joint_mode(self) -> Point:
+        return self._in_order(factor.mode() for factor in self.factors)
+
+    def joint_sample(self, size: Size, rng: np.random.Generator) -> Point:
+        return self._in_order(factor.sample(size, rng) for factor in self.factors)
+
+    def joint_logpdf(self, point: Mapping[str, ArrayLike]) -> Floats:
+        return sum(factor.logpdf(point) for factor in self.factors)
+
+    def latex(self) -> str:
+        """The factors and the evidence, as an `aligned` environment."""
+        return latex.aligned(self.factors, None if self.caveat else self.log_evidence)
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.latex()}$$"
+
+    def _repr_html_(self) -> Any:
+        return None  # a notebook would prefer it to the LaTeX
+
+    def blocks(self) -> Sequence[Block]:
+        return [
+            *map(formula, self.factors),
+            self.caveat or f"log evidence {self.log_evidence:.10g}",
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        factors = [
+            {"variables": f.names, "family": f.family, "parameters": f.parameters}
+            for f in self.factors
+        ]
+        return plain({"factors": factors, "log_evidence": self.log_evidence, "caveat": self.caveat})
+
+    def _by_factor(self, what: str) -> Any:
+        found = {", ".join(factor.names): getattr(factor, what) for factor in self.factors}
+        return found if len(found) > 1 else found.popitem()[1]
+
+    def _in_order(self, pieces: Any) -> dict[str, Any]:
+        merged = {name: value for piece in pieces for name, value in piece.items()}
+        return {name: merged[name] for name in self.shapes}
+
+
+def formula(factor: Factor, digits: int = 10) -> str:
+    shown = ", ".join(f"{key}={cell(value, digits)}" for key, value in factor.parameters.items())
+    return f"{', '.join(factor.names)} ~ {factor.family}({shown})"
+
+
+@quiet()
+def derive(
+    model: pm.Model, *, given: Mapping[str, ArrayLike] | None = None, seed: int = 0
+) -> ClosedForm:
+    """The posterior of `model` in closed form, or `NotConjugate` if it has none that we know.
+
+    With `given`, a dict of values for some free variables, it is the conditional of the rest.
+    """
+    density = Density(model, read_given(model, given))
+    inquiry = Inquiry(density, Claim(), whole_number(seed, "seed"))
+    return closed_form(density, inquiry.peaks, seed)
+
+
+@quiet()
+def closed_form(density: Density, peaks: list[Peak], seed: int = 0) -> ClosedForm:
+    """`derive`, for callers that already hold a density and its peaks."""
+    posterior = fitted(Surface.around(density, peaks[0], density.logp), _caveat(density))
+    inquiry = Inquiry(density, Claim.read(density, posterior), seed)
+    inquiry.peaks = peaks
+    (finding,) = density_witness.testify(inquiry).findings
+    if finding.verdict is not Verdict.AGREES:
+        families = " × ".join(factor.family for factor in posterior.factors)
+        why = finding.message.replace("the claim", "the fit")
+        raise NotConjugate(f"the posterior is close to {families}, but {why}")
+    return posterior
+
+
+def fitted(surface: Surface, caveat: str = "") -> ClosedForm:
+    """The member of a known family that a log density is proportional to."""
+    factors, shapes = fit(surface), surface.density.shapes
+    origin = points.take(points.unflatten(surface.origin[None], shapes), 0)
+    log_mass = surface.height - sum(factor.logpdf(origin) for factor in factors)
+    return ClosedForm(factors, shapes, float(log_mass), caveat)
+
+
+def _caveat(density: Density) -> str:
+    given = [rv.name for rv in density.model.free_RVs if rv.name not in density.variables]
+    if given:
+        return f"given {', '.join([*given[:6], *['…'] * (len(given) > 6)])}"
+    if any(map(is_improper, density.variables.values())):
+        return "the prior is improper, so there is no evidence"
+    return ""

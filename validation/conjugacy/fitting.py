@@ -1,0 +1,156 @@
+"""From a log density to a product of known distributions.
+
+Each variable is fitted while the others are held. A joint family is known by those full
+conditionals, and fresh points say whether the guess holds.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from bayescheck.analytic import distributions as laws
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import InputError, NotConjugate
+from bayescheck.validation import points
+from bayescheck.validation.conjugacy.factor import Factor
+from bayescheck.validation.conjugacy.scalars import fit_elements, fit_table
+from bayescheck.validation.conjugacy.surface import Surface
+from bayescheck.validation.conjugacy.vectors import fit_gaussian, fit_tied
+
+_STRETCHES = np.array([1, 1, 3, 30, 1e3])
+
+
+def fit(surface: Surface) -> list[Factor]:
+    """Independent factors whose product is proportional to the density, or `NotConjugate`."""
+    if not np.isfinite(surface.height):
+        raise NotConjugate("the density is not finite at its peak")
+    conditionals = {name: conditional(surface, name) for name in surface.density.shapes}
+    factors = [
+        _factor(surface, {name: conditionals[name] for name in group}) for group in groups(surface)
+    ]
+    _confirm(surface, factors)
+    return factors
+
+
+def conditional(surface: Surface, name: str) -> Any:
+    """The law of one variable, or of each of its elements, with all else held at the origin."""
+    if name in surface.density.discrete:
+        return fit_table(surface, name)
+    return (fit_tied if surface.is_tied(name) else fit_elements)(surface, name)
+
+
+def groups(surface: Surface) -> list[list[str]]:
+    """The variables, split wherever moving two together does no more than moving each."""
+    names = list(surface.density.shapes)
+    masks = np.zeros((len(names), len(surface.origin)), bool)
+    for mask, name in zip(masks, names, strict=True):
+        mask[surface.columns([name])] = True
+    both = np.zeros((len(names), len(names)))
+    for i, mask in enumerate(masks if len(names) > 1 else []):
+        moved = np.where(mask | masks[i:], surface.other, surface.origin)
+        both[i, i:] = both[i:, i] = surface.at(moved) - surface.height
+    linked = abs(both - both.diagonal() - both.diagonal()[:, None]) > 100 * surface.noise_at(both)
+    count, group = connected_components(linked)
+    return [[n for n, g in zip(names, group, strict=True) if g == k] for k in range(count)]
+
+
+def _factor(surface: Surface, conditionals: dict[str, Any]) -> Factor:
+    shapes = surface.density.shapes
+    means = {n: shapes[n] for n, law in conditionals.items() if isinstance(law, laws.Normal)}
+    others = {name: shapes[name] for name in conditionals if name not in means}
+    if not means and len(others) == 1:
+        return Factor(*conditionals.values(), (others,))
+    if means and len(others) <= 1:
+        gaussian = _gaussian(surface, {name: conditionals[name] for name in means})
+        if not others:
+            return Factor(gaussian, (means,))
+        (name,) = others
+        at_mean = surface.moved(surface.columns([*means]), np.ravel(gaussian.mu))
+        spread = surface.origin[surface.columns([name])].reshape(shapes[name])
+        try:
+            if joint := _coupled(gaussian, conditional(at_mean, name), spread):
+                return Factor(joint, (means, others))
+        except InputError:  # the conditional of the spread was proper only thanks to the means
+            raise NotConjugate(f"the posterior of {name} seems to have infinite mass") from None
+    raise _only_conditionally([*conditionals])
+
+
+def _gaussian(surface: Surface, conditionals: dict[str, Any]) -> Any:
+    """A Normal if the elements are independent, and otherwise an MvNormal."""
+    columns = surface.columns([*conditionals])
+    first, *more = conditionals.values()
+    mu, sigma = (
+        np.concatenate([np.ravel(law.parameters[key]) for law in conditionals.values()])
+        for key in ("mu", "sigma")
+    )
+    flat = laws.Normal(mu, sigma)
+    x = mu + sigma * np.random.default_rng(0).normal(0, 1e3, (8, len(mu)))
+    heights = surface.varying(columns[None], x[None])[0]
+    expected = flat.logpdf(x).sum(axis=1) - flat.logpdf(surface.origin[columns]).sum()
+    allowed = 1e3 * surface.noise_at(heights) + 1e6 * surface.noise
+    if len(mu) == 1 or (abs(heights - surface.height - expected) <= allowed).all():
+        return flat if more else first
+    try:
+        return laws.MvNormal(*fit_gaussian(surface, columns, sigma))
+    except InputError:
+        raise NotConjugate("the covariance is singular to rounding") from None
+
+
+def _coupled(gaussian: Any, spread_at_mean: Any, spread: Floats) -> Any:
+    """The joint law of Gaussian elements and the variance, precision or matrix that scales them.
+
+    Given the elements, each of them adds 1/2 to the spread's shape, and a vector 1 to its df.
+    """
+    law, mu, apart = spread_at_mean, np.ravel(gaussian.mu), isinstance(gaussian, laws.Normal)
+    if isinstance(law, laws.Gamma | laws.InverseGamma):
+        is_variance = isinstance(law, laws.InverseGamma)
+        shape, size = law.parameters.values()
+        variance = spread if is_variance else 1 / spread
+        if apart and mu.size == spread.size:
+            mu, sigma = (np.reshape(value, spread.shape) for value in (mu, gaussian.sigma))
+            joint = laws.NormalInverseGamma if is_variance else laws.NormalGamma
+            return joint(mu, variance / sigma**2, shape - 1 / 2, size)
+        if spread.size == 1:
+            joint = laws.MvNormalInverseGamma if is_variance else laws.MvNormalGamma
+            covariance = _covariance(gaussian) / variance.item()
+            return joint(mu, covariance, shape.item() - mu.size / 2, size.item())
+    if isinstance(law, laws.Wishart | laws.InverseWishart) and mu.size == len(spread):
+        is_variance = isinstance(law, laws.InverseWishart)
+        variance = spread if is_variance else np.linalg.inv(spread)
+        kappa = np.mean(variance.diagonal() / _covariance(gaussian).diagonal())
+        joint = laws.NormalInverseWishart if is_variance else laws.NormalWishart
+        return joint(mu, kappa, law.df - 1, law.scale)
+    return None
+
+
+def _covariance(gaussian: Any) -> Floats:
+    if isinstance(gaussian, laws.Normal):
+        return np.diag(np.ravel(gaussian.sigma) ** 2)
+    return gaussian.covariance
+
+
+def _confirm(surface: Surface, factors: list[Factor]) -> None:
+    """Hold the fit to fresh points: its own draws, stretched far into the tails."""
+    shapes, rng = surface.density.shapes, np.random.default_rng(1)
+    draws = {n: x for factor in factors for n, x in factor.sample(40, rng).items()}
+    x = points.flatten(draws, shapes)
+    names = surface.density.discrete
+    stretches = np.resize(_STRETCHES, (len(x), 1)) * np.ones_like(x)
+    stretches[:, surface.columns(names) if names else []] = 1
+    x = np.vstack([surface.origin, surface.origin + stretches * (x - surface.origin)])
+    fitted = sum(factor.logpdf(points.unflatten(x, shapes)) for factor in factors)
+    x, fall = x[np.isfinite(fitted)], (fitted - fitted[0])[np.isfinite(fitted)]
+    heights = surface.at(x)
+    left_over = (heights - surface.height - fall)[np.isfinite(heights)]
+    allowed = (1e-5 + 1e3 * surface.noise) * (1 + abs(fall[np.isfinite(heights)]))
+    if not np.isfinite(fitted[0]) or (abs(left_over) > allowed).any():
+        raise _only_conditionally([*shapes])
+
+
+def _only_conditionally(names: Sequence[str]) -> NotConjugate:
+    shown = ", ".join([*names[:6], *["…"] * (len(names) > 6)])
+    return NotConjugate(
+        f"each element of {shown} is in a known family given the others, but together they are not"
+    )

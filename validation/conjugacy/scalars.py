@@ -1,0 +1,162 @@
+"""The families of one number, fitted to each element of a variable while the rest are held."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax
+
+from bayescheck.analytic import distributions as laws
+from bayescheck.analytic.hypotheses import Choice
+from bayescheck.analytic.posterior import Marginal
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConjugate
+from bayescheck.validation.conjugacy.laws import LogNormal, Truncated
+from bayescheck.validation.conjugacy.regression import MOST_MISFIT, regress
+from bayescheck.validation.conjugacy.support import support
+from bayescheck.validation.conjugacy.surface import Surface
+from bayescheck.validation.density.states import bounds
+
+MOST_TABLE_ENTRIES = 20_000
+_UNDERFLOW = 600
+_NEAR = np.array([0, -0.6, 0.6, -2, 2])  # in units of the element's scale
+_TOWARDS_AN_END = np.array([0.8, 0.4, 0.1, 1e-2, 1e-4, 1e-7])  # the share of the way left
+_TOWARDS_INFINITY = np.array([4, 10, 50, 1e3, 1e5, 1e8])
+
+
+@dataclass(frozen=True)
+class Family:
+    """`law(*coefficients, origin)` is the member with those coefficients on `statistics`.
+
+    Statistics are measured from the origin, so that they keep their digits far from 0.
+    """
+
+    lower: float
+    upper: float
+    statistics: Callable[[Floats, Floats], Sequence[Floats]]
+    law: Callable[..., Any]
+
+
+def _log_ratio(x: Floats, origin: Floats) -> Floats:
+    return np.log(x / origin)
+
+
+def _gaussian(law: Any, slope: Floats, curve: Floats, origin: Floats) -> Any:
+    return law(origin - slope / (2 * curve), np.sqrt(-0.5 / curve))
+
+
+POWER_LAW = Family(0, np.inf, lambda x, o: [_log_ratio(x, o)], lambda power, _: -power)
+VON_MISES = Family(
+    -np.pi,
+    np.pi,
+    lambda x, _: [np.cos(x), np.sin(x)],
+    lambda c, s, _: laws.VonMises(np.arctan2(s, c), np.hypot(c, s)),
+)
+FAMILIES = (
+    POWER_LAW,
+    Family(
+        -np.inf,
+        np.inf,
+        lambda x, o: [x - o, (x - o) ** 2],
+        lambda slope, curve, o: _gaussian(laws.Normal, slope, curve, o),
+    ),
+    Family(
+        0,
+        1,
+        lambda x, o: [_log_ratio(x, o), np.log1p(-x) - np.log1p(-o)],
+        lambda a, b, _: laws.Beta(a + 1, b + 1),
+    ),
+    Family(
+        0,
+        np.inf,
+        lambda x, o: [_log_ratio(x, o), x - o],
+        lambda power, slope, _: laws.Gamma(power + 1, -slope),
+    ),
+    Family(
+        0,
+        np.inf,
+        lambda x, o: [_log_ratio(x, o), (o - x) / o / x],
+        lambda power, slope, _: laws.InverseGamma(-power - 1, -slope),
+    ),
+    Family(
+        0,
+        np.inf,
+        lambda x, o: [_log_ratio(x, o), _log_ratio(x, o) ** 2],
+        lambda power, curve, o: _gaussian(LogNormal, power + 1, curve, np.log(o)),
+    ),
+    VON_MISES,
+)
+
+
+def fit_elements(surface: Surface, name: str) -> Marginal:
+    """The law of each element of a variable, given every other element."""
+    columns, shape = surface.columns([name]), surface.density.shapes[name]
+    origin, scale = surface.origin[columns][:, None], surface.scale[columns][:, None]
+    ends = np.column_stack(support(surface, columns))
+    lower, upper = ends[:, :1], ends[:, 1:]
+    outwards = (_outwards(origin, scale, end) for end in (lower, upper))
+    x = np.hstack([origin + scale * _NEAR, *outwards])
+    heights = surface.along(columns, x)
+    # An end this far down holds no mass, and may only be where a formula underflows.
+    depths = surface.height - surface.along(columns, np.where(np.isinf(ends), origin, ends))
+    deep = (depths > _UNDERFLOW) & np.isfinite(depths)
+    trusted = np.where(deep, origin + 0.7 * (ends - origin), ends)
+    used = (trusted[:, :1] < x) & (x < trusted[:, 1:])
+    noise = np.where(used, surface.noise_at(heights), np.inf)
+
+    def is_whole(family: Family) -> bool:
+        return bool((deep | (ends == [family.lower, family.upper])).all())
+
+    def holds(family: Family) -> bool:
+        within = (family.lower <= lower).all() and (upper <= family.upper).all()
+        return is_whole(family) if family is VON_MISES else bool(within)
+
+    fits = {
+        family: regress(np.stack(family.statistics(x, origin), -1), heights - surface.height, noise)
+        for family in sorted(filter(holds, FAMILIES), key=is_whole, reverse=True)
+    }
+    least = min(fit.misfit for fit in fits.values())
+    if least > MOST_MISFIT or np.isinf(heights[used]).any():
+        raise NotConjugate(f"the density of {name} is in no known family")
+    family = next(family for family, fit in fits.items() if fit.misfit <= max(30, 4 * least))
+    *coefficients, origin, lower, upper = (
+        values.reshape(shape)[()] for values in (*fits[family].coefficients, origin, lower, upper)
+    )
+    try:
+        law = family.law(*coefficients, origin)
+        if family is POWER_LAW:
+            pareto = np.isinf(upper).all()
+            return laws.Pareto(law - 1, lower) if pareto else laws.PowerLaw(law, lower, upper)
+    except InputError:
+        if (is_whole(family) or family is POWER_LAW) and not deep.any():
+            raise ImproperPosterior(f"the posterior of {name} has infinite mass") from None
+        raise NotConjugate(f"the density of {name} is in no known family") from None
+    return law if is_whole(family) else _truncated(name, law, lower, upper)
+
+
+def _outwards(origin: Floats, scale: Floats, end: Floats) -> Floats:
+    away = origin + np.sign(end) * scale * _TOWARDS_INFINITY
+    return np.where(np.isinf(end), away, end + (origin - end) * _TOWARDS_AN_END)
+
+
+def _truncated(name: str, whole: Any, lower: Floats, upper: Floats) -> Truncated:
+    law = Truncated(whole, lower, upper)
+    if not np.all(law.mass > 1e-250):
+        raise NotConjugate(f"{name} is confined too far out in the tail of a known family")
+    return law
+
+
+def fit_table(surface: Surface, name: str) -> Choice:
+    """The masses of each element of a discrete variable: its statistics are the indicators."""
+    columns, ends = surface.columns([name]), bounds(surface.density, name)
+    if ends is None or ends[0].min() < 0 or (ends[1] + 1).sum() > MOST_TABLE_ENTRIES:
+        raise NotConjugate(
+            f"{name} is discrete, and its values do not fit in a table of "
+            f"{MOST_TABLE_ENTRIES:,} entries that counts from 0"
+        )
+    lower, upper = (end[:, None] for end in ends)
+    values = np.arange(upper.max() + 1)
+    heights = surface.along(columns, np.clip(values, lower, upper))
+    heights[(values < lower) | (values > upper)] = -np.inf
+    return Choice(log_softmax(heights, axis=1).reshape(*surface.density.shapes[name], -1))

@@ -1,0 +1,119 @@
+"""How much a slip matters: how far it moves a mean or an sd, in posterior sds."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from bayescheck.analytic.posterior import Marginal, Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation import points
+from bayescheck.validation.claims import Law
+from bayescheck.validation.inquiry import Inquiry
+
+_DRAWS = 2000
+
+type Moments = tuple[Floats, Floats]
+
+
+class Shift(NamedTuple):
+    size: float
+    message: str
+
+
+def centre_and_spread(law: Marginal, robust: bool) -> Moments:
+    if not robust:
+        return law.mean(), law.sd()
+    lower, upper = law.interval(0.6827)
+    return law.median(), (upper - lower) / 2
+
+
+def lacks_moments(*marginals: Marginal) -> bool:
+    return not all(np.isfinite(law.sd()).all() for law in marginals)
+
+
+def between_marginals(claimed: Mapping[str, Marginal], implied: Any) -> Shift:
+    shifts = []
+    for name, law in claimed.items():
+        robust, true = lacks_moments(law, implied[name]), implied[name]
+        labels = points.labels({name: np.shape(true.mean())})
+        moments = centre_and_spread(law, robust), centre_and_spread(true, robust)
+        shifts.append(_shift(labels, *moments, words=("median", "spread") if robust else None))
+    return max(shifts)
+
+
+def by_reweighting(inquiry: Inquiry, law: Law, implied: Any) -> Shift:
+    """From draws of one side, weighted into the other. Sharing them keeps a small shift's digits.
+
+    With no exact posterior, the Gaussian at the model's peak stands in for it.
+    """
+    density, rng, peak = inquiry.density, inquiry.rng("shift"), inquiry.peaks[0]
+    count = int(np.clip(2e7 // density.size, 200, _DRAWS))
+    if implied:
+        of_model = implied.joint_sample(count, rng)
+    else:
+        offsets = rng.standard_normal((count, density.dimension))
+        of_model = density.constrain(peak.at(offsets), peak.state)
+    of_claim, labels = law.sample(count, rng), points.labels(density.shapes)
+
+    def moments(draws: Point, weights: Floats | None = None) -> Moments:
+        x = points.flatten(draws, density.shapes)
+        mean = np.average(x, axis=0, weights=weights)
+        return mean, np.sqrt(np.average((x - mean) ** 2, axis=0, weights=weights))
+
+    def weights(draws: Point, sign: int) -> Floats:
+        log_ratio = sign * (law.logpdf(draws) - density.logp(draws))
+        return softmax(np.nan_to_num(log_ratio, nan=-1e300, posinf=-1e300, neginf=-1e300))
+
+    def enough(weights: Floats) -> bool:
+        return bool(0.1 * count < 1 / np.sum(weights**2)) and weights.max() > 1 / count
+
+    to_claim = weights(of_model, 1)
+
+    def estimates() -> Iterator[tuple[Moments, Moments]]:
+        if of_claim and enough(to_model := weights(of_claim, -1)):
+            yield moments(of_claim), moments(of_claim, to_model)
+            if not implied:
+                return
+        if enough(to_claim):
+            yield moments(of_model, to_claim), moments(of_model)
+
+    if found := [_shift(labels, *pair, hedge="about ") for pair in estimates()]:
+        return max(found)
+    if of_claim:
+        return _shift(labels, moments(of_claim), moments(of_model), hedge="about ")
+    mean, (_, sd) = moments(of_model, to_claim)[0], moments(of_model)
+    return _shift(labels, (mean, sd), moments(of_model), hedge="at least ")
+
+
+def _shift(
+    labels: list[str],
+    claimed: Moments,
+    implied: Moments,
+    words: tuple[str, str] | None = None,
+    hedge: str = "",
+) -> Shift:
+    moved, widened = (
+        np.nan_to_num(np.ravel((mine - true) / implied[1]), posinf=np.inf, neginf=-np.inf)
+        for mine, true in zip(claimed, implied, strict=True)
+    )
+    i = np.argmax(np.maximum(abs(moved), abs(widened)))
+    size, (centre, spread) = max(abs(moved[i]), abs(widened[i])), words or ("mean", "sd")
+    effects = [
+        f"moves the {centre} of {labels[i]} by {hedge}{brief(abs(moved[i]))} posterior sds",
+        f"makes its {spread} {hedge}{brief(100 * abs(widened[i]))}% too "
+        + ("large" if widened[i] > 0 else "small"),
+    ]
+    if size < 1e-11:
+        return Shift(0.0, "The slip leaves every mean and sd as it should be.")
+    negligible = size * (0.1 if hedge else 1e-3)
+    if abs(widened[i]) < negligible:
+        effects.pop()
+    elif abs(moved[i]) < negligible:
+        effects[0] = f"leaves the {centre} of {labels[i]} about right"
+    return Shift(float(size), f"The slip {' and '.join(effects)}.")
+
+
+def brief(number: float) -> str:
+    return f"{float(f'{number:.2g}'):g}"

@@ -1,0 +1,122 @@
+"""One formula checked many times, as rules and conditionals are."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bayescheck.inputs.errors import InputError
+from bayescheck.validation.check import examine
+from bayescheck.validation.claims import Claim
+from bayescheck.validation.density import Density
+from bayescheck.validation.display import Block, Displayable, Heading, Table, cell, plain
+from bayescheck.validation.inquiry import Inquiry
+from bayescheck.validation.report import Report
+from bayescheck.validation.verdict import Verdict, worst
+
+_MOST_VALUES = 8
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The check at one set of `values`: its `report`, or the `error` that the formula met."""
+
+    group: str
+    values: Mapping[str, Any]
+    report: Report | None = None
+    error: Exception | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.DISAGREES if self.report is None else self.report.verdict
+
+    @property
+    def where(self) -> str:
+        shown = [f"{name} = {cell(value)}" for name, value in self.values.items()]
+        return ", ".join(shown[:_MOST_VALUES] + ["…"] * (len(shown) > _MOST_VALUES))
+
+    def messages(self) -> list[str]:
+        if self.report is None:
+            return [f"the formula gives no answer: {self.error}"]
+        diagnosis = self.report.diagnosis
+        return (diagnosis.messages if diagnosis else []) or [self.report.reason]
+
+
+def run_trial(
+    group: str,
+    values: Mapping[str, Any],
+    density: Density,
+    claimed: Callable[[], Mapping[str, Any]],
+    witnesses: Iterable[str] | None,
+    seed: int,
+) -> Trial:
+    """`claimed()` runs the user's formulas, and gives the arguments that `check` would take.
+
+    By default nothing is sampled, and quadrature runs only where the density is not enough.
+    """
+    try:
+        claim = Claim.read(density, **claimed())
+    except (ValueError, ArithmeticError, IndexError) as error:
+        return Trial(group, values, error=error)
+    inquiry, exact = Inquiry(density, claim, seed), ["density", *["map"] * bool(claim.mode)]
+    report = examine(inquiry, exact if witnesses is None else witnesses)
+    if witnesses is None and report.verdict is Verdict.INCONCLUSIVE:
+        report = examine(inquiry, [*exact, "quadrature"])
+    return Trial(group, values, report)
+
+
+def require_an_answer(trials: Sequence[Trial]) -> None:
+    """A formula that never gives an answer is misused rather than wrong."""
+    if all(trial.error for trial in trials):
+        last = trials[-1]
+        raise InputError(f"{last.error} (at {last.where}, as in every case)") from last.error
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Trials(Displayable):
+    """The verdict on `subject` over all its `trials`. `failure` is the one to look at, if any."""
+
+    subject: str
+    trials: Sequence[Trial]
+    failure: Trial | None
+    introduction: str
+    notes: Sequence[str] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(trial.verdict for trial in self.trials)
+
+    def __bool__(self) -> bool:
+        """True only for *agrees*, so that `assert check_rule(...)` cannot pass on a wrong rule."""
+        return self.verdict is Verdict.AGREES
+
+    @property
+    def counts(self) -> dict[str, dict[str, int]]:
+        """How many trials of each group got each verdict."""
+        found = Counter((trial.group, trial.verdict) for trial in self.trials)
+        return {group: {v.value: found[group, v] for v in Verdict} for group, _ in found}
+
+    def blocks(self) -> Sequence[Block]:
+        rows = [[group, *counts.values()] for group, counts in self.counts.items()]
+        table = Table(["cases", *(verdict.value for verdict in Verdict)], rows)
+        if self.failure is None:
+            heading = f"{self.subject} holds in all {len(self.trials)} cases"
+            return [Heading(heading, self.verdict), *self.notes, table]
+        first, *rest = self.failure.messages()
+        case = f"{self.introduction} {self.failure.where}."
+        return [Heading(first, self.verdict), case, *rest, *self.notes, table]
+
+    def to_dict(self) -> dict[str, Any]:
+        failure = self.failure and {
+            "values": self.failure.values,
+            "messages": self.failure.messages(),
+            "report": None if self.failure.report is None else self.failure.report.to_dict(),
+        }
+        return plain(
+            {"verdict": self.verdict, "cases": self.counts, "failure": failure, "notes": self.notes}
+        )
+
+
+def first_failure(trials: Sequence[Trial]) -> Trial | None:
+    verdict = worst(trial.verdict for trial in trials)
+    return None if verdict is Verdict.AGREES else next(t for t in trials if t.verdict is verdict)
