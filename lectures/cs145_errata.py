@@ -56,8 +56,8 @@ def _spiked_log_likelihood(data: Floats, theta: float) -> float:
     where="Consistency of ML Estimators",
     says="The slides name the uniform as an example, but its likelihood jumps at M, so it fails "
     "their smoothness condition. Its error is one-sided and of order 1/n: n(θ − M)/θ tends to a "
-    "standard exponential. Nor does smoothness alone give consistency: the likelihood must "
-    "converge uniformly.",
+    "standard exponential. Nor does smoothness alone give consistency; E6 lists conditions that "
+    "do.",
     uses=[UniformMaximum.limit],
 )
 def e12(seed: int) -> Outcome:

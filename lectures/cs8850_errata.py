@@ -27,9 +27,10 @@ _MAP = Proportion.beta_map(*PRIOR)
     "E1",
     title="The MAP is the mode, not the mean",
     where="Example 6.4",
-    says="The first derivation equates the two because the variance shrinks. They differ by "
-    "(a − b)/((a + b)(a + b − 2)), which is 0 only for a symmetric posterior. The example's second "
-    "derivation has the right formula, and its conclusion stands, since the gap vanishes.",
+    says="The first derivation equates the two because the variance shrinks. For Beta(a, b) they "
+    "differ by (a − b)/((a + b)(a + b − 2)), which is 0 only for a symmetric posterior. The "
+    "example's second derivation has the right formula, and its conclusion stands, since the gap "
+    "vanishes.",
 )
 def e1(seed: int) -> Outcome:
     posterior = BetaBernoulli(*PRIOR).update([1, 0, 1])
