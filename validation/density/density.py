@@ -121,7 +121,7 @@ class Density:
         """Places to look: prior draws, flat variables at their starts, potentials ignored."""
         try:
             return dict(zip(self.variables, self._prior.draw(rng, count), strict=True))
-        except (NotImplementedError, ValueError, RuntimeError):  # a prior with no working sampler
+        except (ArithmeticError, ValueError, RuntimeError):  # no sampler, or one that overflows
             return {name: np.repeat(value, count, axis=0) for name, value in self.start.items()}
 
     # Between the two scales
