@@ -16,6 +16,7 @@ from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile import Mode, SharedVariable, get_mode
 from pytensor.graph import Constant, graph_replace
 from pytensor.graph.traversal import toposort
+from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape
 
@@ -79,7 +80,14 @@ def _fixed_parts(
             read += node.inputs
             live.update(v for v in node.inputs if v.owner and not _is_value(v))
     wanted = (v for v in [*read, *outputs] if v not in live and (v.owner or v in numbers))
-    return list(dict.fromkeys(wanted))
+    return [part for part in dict.fromkeys(wanted) if not _is_literal(part)]
+
+
+def _is_literal(variable: Variable) -> bool:
+    """A constant with axes added stays too: x ** 2 is a product only if the 2 can be seen."""
+    while variable.owner and isinstance(variable.owner.op, DimShuffle):
+        variable = variable.owner.inputs[0]
+    return isinstance(variable, Constant)
 
 
 def _is_value(variable: Variable) -> bool:
