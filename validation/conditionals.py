@@ -80,26 +80,26 @@ def _takes_any(claim: Any) -> bool:
 
 
 def _places(whole: Density, cases: int, rng: np.random.Generator) -> list[tuple[str, Point]]:
-    """Points from around the posterior's peak and from the prior, at which rounding is small."""
+    """Values for all the variables, each with its source.
+
+    Extreme ones come last: in a funnel's neck or a vague prior's tail, right formulas overflow.
+    """
     count, peak = 4 * cases, find_peaks(whole, rng)[0]
-    prior = whole.prior_points(count, rng)
-    # A peak that is not smooth may be the neck of a funnel, so the start is visited too.
-    start, _ = whole.unconstrain(whole.start)
     offsets = rng.standard_normal((count, whole.dimension))
+    start, prior = whole.unconstrain(whole.start), whole.unconstrain(whole.prior_points(count, rng))
     sources = {
-        "near the posterior's peak": whole.constrain(peak.at(1.5 * offsets), peak.state),
+        "near the posterior's peak": (peak.at(1.5 * offsets), peak.state),
         "from the prior": prior,
-        "near the model's start": whole.constrain(start + offsets, whole.unconstrain(prior)[1]),
+        "near the model's start": (start[0] + offsets, prior[1]),
     }
+    usual = whole.log_jacobian(*((peak.centre[None], peak.state) if peak.smooth else start))
     found = []
-    for source, batch in sources.items():
-        usable = np.isfinite(whole.logp(batch))
-        noise = whole.rounding(batch)
-        found += [
-            (noise[row] > 1e-8, rank, source, points.take(batch, row))
-            for rank, row in enumerate(np.flatnonzero(usable))
-        ]
+    for source, (z, state) in sources.items():
+        batch = whole.constrain(z, state)
+        extreme = (whole.rounding(batch) > 1e-8) | ~(abs(whole.log_jacobian(z, state) - usual) < 12)
+        _, distinct = np.unique(points.flatten(batch, whole.shapes), axis=0, return_index=True)
+        rows = np.intersect1d(distinct, np.flatnonzero(np.isfinite(whole.logp(batch))))
+        found += [(extreme[r], rank, source, points.take(batch, r)) for rank, r in enumerate(rows)]
     if not found:
         raise InputError("no values of the other variables were found that the model allows")
-    chosen = sorted(found, key=lambda item: item[:2])[:cases]
-    return [(source, point) for *_, source, point in chosen]
+    return [(source, point) for *_, source, point in sorted(found, key=lambda f: f[:2])[:cases]]

@@ -104,7 +104,7 @@ class Trials(Displayable):
             return [Heading(heading, self.verdict), *self.notes, table]
         first, *rest = self.failure.messages()
         case = f"{self.introduction} {self.failure.where}."
-        return [Heading(first, self.verdict), case, *rest, *self.notes, table]
+        return [Heading(first, self.verdict), *rest, case, *self.notes, table]
 
     def to_dict(self) -> dict[str, Any]:
         failure = self.failure and {

@@ -90,7 +90,7 @@ class Cases:
         flat = {rv: support_point(rv) for rv in model.free_RVs if graphs.is_improper(rv)}
         program = Program(*graphs.random_graph(model, graph_replace(observed, flat, strict=False)))
         for _ in range(20):  # a vague prior can overflow
-            with suppress(ValueError):
+            with suppress(ValueError, ArithmeticError):
                 (data,) = program.draw(rng)[0]
                 if np.shape(data) == (n,) and np.all(abs(data) < 1e100):
                     return data

@@ -39,12 +39,12 @@ def check_rule(
     witnesses: Iterable[str] | None = None,
     seed: int = 0,
 ) -> Trials:
-    """Is `claim(data, **hyperparameters)` always the posterior of `model(data, **hyperparameters)`?
+    """Is `claim(data, **values)` always the posterior of `model(data, **values)`?
 
     `marginals`, `mode`, `mean` and `log_evidence` are functions of the same kind. Each value in
     `hyperparameters` is a range `(low, high)`, a list to choose from, a SciPy distribution, a
-    function of `n` and `rng`, or a constant. Data sets of each of the `sizes` are simulated from the
-    model, or made by `data(n, rng)`. The result's `.failure` is the smallest case that fails.
+    function of `n` and `rng`, or a constant. Data sets of each of the `sizes` are simulated from
+    the model, or made by `data(n, rng)`. The result's `.failure` is the smallest case that fails.
     """
     given = {"claim": claim, "marginals": marginals, "mode": mode, "mean": mean}
     formulas = {k: f for k, f in (given | {"log_evidence": log_evidence}).items() if f is not None}
