@@ -1,7 +1,7 @@
 """Calibration against simuk, on two workers against one, and its memory.
 
 Every figure comes from a new process. Each fit is one chain of 400 + 1,000 draws at the same
-target_accept. Our time includes compiling from an empty cache. simuk's is its time for a few
+target_accept. Against simuk our time includes compiling from an empty cache. simuk's is its time for a few
 simulations with warm caches, after an untimed one, multiplied up: all 500 would take many minutes.
 """
 
@@ -17,7 +17,8 @@ from time import perf_counter
 
 from timing import show_figure, show_ratio
 
-SIMULATIONS, LONG_RUN, SIMUK_TIMED = 500, 5000, 4
+SIMULATIONS, LONG_RUN = 500, 5000
+SIMUK_TIMED = {"pymc": 10, "nutpie": 2}
 SAMPLING = {"draws": 1000, "tune": 400, "target_accept": 0.95}
 
 
@@ -51,11 +52,11 @@ def simuk_seconds_each(name, sampler):
     import simuk
 
     settings = SAMPLING | {"chains": 1, "nuts_sampler": sampler, "progressbar": False}
-    for count in (1, SIMUK_TIMED):
+    for count in (1, SIMUK_TIMED[sampler]):
         run = simuk.SBC(build(name), num_simulations=count, sample_kwargs=settings, seed=count)
         start = perf_counter()
         run.run_simulations()
-    return (perf_counter() - start) / SIMUK_TIMED
+    return (perf_counter() - start) / count
 
 
 def in_new_process(job, *arguments, cache=None):
@@ -67,19 +68,23 @@ def in_new_process(job, *arguments, cache=None):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def against_simuk(name, samplers, cache, target=None):
+def against_simuk(name, samplers, executors, target=None):
     each = {sampler: in_new_process(simuk_seconds_each, name, sampler) for sampler in samplers}
     for sampler, seconds in each.items():
         show_figure(f"simuk, {name}, one simulation by {sampler}", seconds, unit="s")
-    run = in_new_process(ours, name, SIMULATIONS, 1, cache=cache)
-    job = f"{SIMULATIONS} simulations, {name}, one core ({run['verdict']})"
-    show_ratio(job, run["seconds"], SIMULATIONS * min(each.values()), target)
+    for executor in executors:
+        with TemporaryDirectory() as empty:
+            run = in_new_process(ours, name, SIMULATIONS, executor, cache=empty)
+        cores = "one core" if executor else "all cores"
+        job = f"{SIMULATIONS} simulations, {name}, {cores} ({run['verdict']})"
+        show_ratio(job, run["seconds"], SIMULATIONS * min(each.values()), target)
 
 
 def main():
-    with TemporaryDirectory() as cache, TemporaryDirectory() as other_cache:
-        against_simuk("two parameters", ["pymc", "nutpie"], cache, target=25)
-        against_simuk("eight schools", ["pymc"], other_cache)
+    against_simuk("two parameters", ["pymc", "nutpie"], [None, 1], target=25)
+    against_simuk("eight schools", ["pymc"], [None])
+    with TemporaryDirectory() as cache:
+        in_new_process(ours, "two parameters", 1, 1, cache=cache)  # so that none below compiles
         short, one, two = (
             in_new_process(ours, "two parameters", simulations, workers, cache=cache)
             for simulations, workers in [(SIMULATIONS, 1), (LONG_RUN, 1), (LONG_RUN, 2)]

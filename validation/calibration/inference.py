@@ -1,14 +1,16 @@
 """The kinds of inference under test. Each turns a density, which holds the data, into draws."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
 from bayescheck.analytic.posterior import Point, Posterior
+from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
-from bayescheck.validation.calibration.calling import Failure, UserFunction, copies, summary
+from bayescheck.validation.calibration.calling import Failure, UserFunction, copies
 from bayescheck.validation.calibration.ranks import LEAST_DRAWS, MOST_KEPT
 from bayescheck.validation.claims import Claim
 from bayescheck.validation.claims.laws import mistake
@@ -57,26 +59,28 @@ class _Nuts:
     target_accept: float
 
     def __call__(self, density: Density, rng: np.random.Generator, draws: int) -> Fit:
-        # As PyMC starts: near the model's initial point. The truth is never a hint.
-        starts = density.unconstrain(density.start)[0] + rng.uniform(-1, 1, density.dimension)
-        if not np.isfinite(density.logp_at(starts)).any():
-            starts = scattered(density, rng, 64)[0]
-            starts = starts[np.isfinite(density.logp_at(starts))][:1]
-        if not len(starts):
+        for start in _starts(density, rng):
+            with suppress(RuntimeError):  # nutpie's word for a start with no finite gradient
+                chains = nuts(
+                    density,
+                    [start],
+                    rng,
+                    draws=draws,
+                    tune=self.tune,
+                    target_accept=self.target_accept,
+                )
+                break
+        else:
             raise Failure("NUTS found no point of positive density to start from")
-        try:
-            chains = nuts(
-                density,
-                [*starts],
-                rng,
-                draws=draws,
-                tune=self.tune,
-                target_accept=self.target_accept,
-            )
-        except RuntimeError as error:
-            raise Failure(f"NUTS raised {summary(error)}") from error
         divergences = int(chains.statistics["diverging"].sum())
         return Fit(density.constrain(chains.z[0]), extensible=True, divergences=divergences)
+
+
+def _starts(density: Density, rng: np.random.Generator) -> Iterator[Floats]:
+    """As PyMC starts, near the model's initial point; then anywhere. The truth is never a hint."""
+    yield density.unconstrain(density.start)[0][0] + rng.uniform(-1, 1, density.dimension)
+    elsewhere, _ = scattered(density, rng, 64)
+    yield from elsewhere[np.isfinite(density.logp_at(elsewhere))][:3]
 
 
 def _laplace(density: Density, rng: np.random.Generator, draws: int) -> Fit:

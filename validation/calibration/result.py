@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 INTERRUPTED = "it was interrupted"
-_COARSEST_BIAS = 2.0  # posterior sds; a run that could miss more than this has shown nothing
+_COARSEST_BIAS = 1.5  # posterior sds; a run that could miss more than this has shown nothing
 _MOST_FAILURES_SHOWN, _PLOTTED = 5, 4
 
 
