@@ -24,7 +24,8 @@ type Variable = Any
 type Recipe = Callable[["Template"], tuple[list[Variable], list[Variable]]]
 
 # NumPy compiles in a blink; Numba takes seconds and then runs about ten times as fast.
-_NUMPY = Mode("py", "fast_compile")
+# Left as it is, `second` (in the gradient of every sum) would run in Python, element by element.
+_NUMPY = Mode("py", "fast_compile").including("local_second_to_alloc")
 # PyTensor's stabilising rewrites, such as log(1 + x) to log1p(x), match on these.
 _ALGEBRAIC = (0, 1, -1, 2, -2, 0.5, -0.5)
 _LONGEST_SHAPE = 8
