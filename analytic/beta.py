@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import xlog1py, xlogy
 
 from bayescheck.analytic import distributions as laws
-from bayescheck.analytic.family import Family, each, require_information, total
+from bayescheck.analytic.family import Family, Value, each, require_information, total
 from bayescheck.analytic.record import NonNegative, Positive, record
 from bayescheck.analytic.special import log_binomial, log_negative_binomial
 from bayescheck.inputs.arrays import Floats, binary, counts
@@ -40,8 +40,9 @@ class BetaPrior(Family):
         successes, failures = self.statistics(*data, **given)
         return self.replace(alpha=self.alpha + successes, beta=self.beta + failures)
 
-    def log_likelihood(self, *data: Any, p: Floats, **given: Any) -> Floats:
+    def log_likelihood(self, *data: Any, **given: Any) -> Floats:
         """Of the trials in their order. A likelihood that forgets the order overrides this."""
+        p = given.pop("p")
         successes, failures = self.statistics(*data, **given)
         return xlogy(successes, p) + xlog1py(failures, -p)
 
@@ -89,7 +90,7 @@ class BetaBinomial(_FixedTrials):
         k, n = successes_in_trials(successes, trials)
         return total(self.observations(k)), total(n - k)
 
-    def log_likelihood(self, successes: ArrayLike, trials: ArrayLike, *, p: Floats) -> Floats:
+    def log_likelihood(self, successes: ArrayLike, trials: ArrayLike, *, p: Value) -> Floats:
         k, n = successes_in_trials(successes, trials)
         return total(log_binomial(k, n - k, each(p)))
 
@@ -127,7 +128,7 @@ class BetaNegativeBinomial(_FixedSuccesses):
         y = self.observations(counts(data))
         return y.shape[-1] * self.successes, total(y)
 
-    def log_likelihood(self, data: ArrayLike, *, p: Floats) -> Floats:
+    def log_likelihood(self, data: ArrayLike, *, p: Value) -> Floats:
         return total(log_negative_binomial(counts(data), each(self.successes), each(p)))
 
     def predictive(self) -> laws.BetaNegativeBinomial:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayescheck.analytic import distributions as laws
-from bayescheck.analytic.family import Family, each, require_information, total
+from bayescheck.analytic.family import Family, Value, each, require_information, total
 from bayescheck.analytic.record import NonNegative, Positive, Real, record
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.observations import angles
@@ -37,7 +37,7 @@ class VonMisesVonMises(Family):
         resultant = self.kappa * np.exp(1j * self.mu) + self.noise_kappa * total(np.exp(1j * y))
         return self.replace(mu=np.angle(resultant), kappa=abs(resultant))
 
-    def log_likelihood(self, data: ArrayLike, *, mu: Floats) -> Floats:
+    def log_likelihood(self, data: ArrayLike, *, mu: Value) -> Floats:
         return total(laws.VonMises(each(mu), each(self.noise_kappa)).logpdf(angles(data)))
 
     def predictive(self) -> laws.VonMisesSum:

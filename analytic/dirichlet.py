@@ -98,4 +98,6 @@ class DirichletMultinomial(DirichletPrior):
 
     def predictive(self, trials: ArrayLike = 1) -> laws.DirichletMultinomial:
         """The counts in the next `trials` trials."""
-        return laws.DirichletMultinomial(trials, **self.distribution.parameters, labels=("y",))
+        return laws.DirichletMultinomial(
+            trials, self.distribution.parameters["alpha"], labels=("y",)
+        )

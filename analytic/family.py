@@ -8,12 +8,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayescheck.analytic.distributions import Joint, Law
+from bayescheck.analytic.distributions import Distribution, Joint
 from bayescheck.analytic.posterior import Marginal, Point, Posterior, Size
 from bayescheck.analytic.record import Record
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, NoUniqueMode
 from bayescheck.inputs.observations import common_shape
+
+type Value = Floats | float
 
 
 class Family(Record, Posterior):
@@ -43,7 +45,7 @@ class Family(Record, Posterior):
         """The maximum-likelihood estimate, which ignores the prior and its support."""
 
     @abstractmethod
-    def _distribution(self) -> Law | Joint: ...
+    def _distribution(self) -> Distribution | Joint: ...
 
     def _has_mass(self) -> Any:
         return np.True_
@@ -60,7 +62,7 @@ class Family(Record, Posterior):
         return has_mass is np.True_ or bool(np.all(has_mass))
 
     @cached_property
-    def distribution(self) -> Law | Joint:
+    def distribution(self) -> Distribution | Joint:
         """The parameters' distribution, without the likelihood."""
         if not self.proper:
             groups = np.argwhere(np.logical_not(self._has_mass()))
@@ -87,7 +89,7 @@ class Family(Record, Posterior):
     @property
     def marginals(self) -> Mapping[str, Marginal]:
         law = self.distribution
-        return {self.names[0]: law} if isinstance(law, Law) else law.marginals
+        return {self.names[0]: law} if isinstance(law, Distribution) else law.marginals
 
     def joint_mode(self) -> Point:
         law = self.distribution
@@ -99,7 +101,9 @@ class Family(Record, Posterior):
 
     def joint_sample(self, size: Size, rng: np.random.Generator) -> Point:
         law = self.distribution
-        return (law if isinstance(law, Joint) else super()).joint_sample(size, rng)
+        if isinstance(law, Joint):
+            return law.joint_sample(size, rng)
+        return super().joint_sample(size, rng)
 
     def observations(self, values: Floats) -> Floats:
         """Checked values with an axis of observations, once their groups are known to fit."""

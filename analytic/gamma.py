@@ -8,7 +8,7 @@ from scipy.special import xlogy
 
 from bayescheck.analytic import distributions as laws
 from bayescheck.analytic.distributions.base import ratio_or_inf
-from bayescheck.analytic.family import Family, each, require_information, total
+from bayescheck.analytic.family import Family, Value, each, require_information, total
 from bayescheck.analytic.record import NonNegative, record
 from bayescheck.analytic.special import log_poisson
 from bayescheck.inputs.arrays import Floats, positive
@@ -62,7 +62,7 @@ class GammaExponential(GammaPrior):
         y, cut_short = censored_waits(data, censored)
         return total(1 - cut_short), total(self.observations(y))
 
-    def log_likelihood(self, data: ArrayLike, *, lam: Floats, **given: Any) -> Floats:
+    def log_likelihood(self, data: ArrayLike, *, lam: Value, **given: Any) -> Floats:
         events, time = self.statistics(data, **given)
         return xlogy(events, lam) - time * lam
 
@@ -85,7 +85,7 @@ class GammaPoisson(GammaPrior):
         y, t = counts_in_exposure(data, exposure)
         return total(self.observations(y)), total(t)
 
-    def log_likelihood(self, data: ArrayLike, *, lam: Floats, exposure: ArrayLike = 1) -> Floats:
+    def log_likelihood(self, data: ArrayLike, *, lam: Value, exposure: ArrayLike = 1) -> Floats:
         y, t = counts_in_exposure(data, exposure)
         return total(log_poisson(y, each(lam) * t))
 

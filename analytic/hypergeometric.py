@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from bayescheck.analytic import distributions as laws
 from bayescheck.analytic.distributions.discrete import last_rise
-from bayescheck.analytic.family import Family, each, require_information, total
+from bayescheck.analytic.family import Family, Value, each, require_information, total
 from bayescheck.analytic.record import Count, Positive, record
 from bayescheck.analytic.special import log_binomial
 from bayescheck.inputs.arrays import Floats, counts, require
@@ -50,7 +50,7 @@ class BetaHypergeometric(Family):
         alpha, beta = self.alpha + k, self.beta + (n - k)
         return self.replace(alpha=alpha, beta=beta, found=self.found + k, drawn=self.drawn + n)
 
-    def log_likelihood(self, successes: ArrayLike, trials: ArrayLike, *, marked: Floats) -> Floats:
+    def log_likelihood(self, successes: ArrayLike, trials: ArrayLike, *, marked: Value) -> Floats:
         k, n = self._checked(successes, trials)
         marked_after = each(marked - self.found) - k.cumsum(-1)
         after = each(self._left) - n.cumsum(-1)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayescheck.analytic import distributions as laws
-from bayescheck.analytic.family import Family, require_information
+from bayescheck.analytic.family import Family, require_information, total
 from bayescheck.analytic.normal import NormalStatistics
 from bayescheck.analytic.posterior import Point
 from bayescheck.analytic.record import Covariance, Number, Semidefinite, Vector, record
@@ -16,7 +16,7 @@ from bayescheck.inputs.observations import least_eigenvalue, same_dimension, squ
 
 
 def _log_likelihood(data: ArrayLike, mu: Floats, covariance: Floats) -> Floats:
-    return laws.MvNormal(mu, covariance).logpdf(table(data, len(mu))).sum()
+    return total(laws.MvNormal(mu, covariance).logpdf(table(data, len(mu))))
 
 
 def _mean(y: Floats) -> Floats:
@@ -130,7 +130,8 @@ class InverseWishartMvNormal(_UnknownCovariance):
 
 @record
 class NormalInverseWishart(_UnknownCovariance):
-    """covariance ~ InverseWishart(df, scale); mu ~ MvNormal(mu, covariance/kappa); y ~ MvNormal.
+    """covariance ~ InverseWishart(df, scale); mu ~ MvNormal(mu, covariance/kappa);
+    y ~ MvNormal(mu, covariance).
 
     scale += Σ(y − ȳ)(y − ȳ)ᵀ + kappa·n·(ȳ − mu)(ȳ − mu)ᵀ/(kappa + n);
     mu ← (kappa·mu + n·ȳ)/(kappa + n); kappa += n; df += n.

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from bayescheck.analytic import distributions as laws
 from bayescheck.analytic.distributions.base import ratio_or_inf
-from bayescheck.analytic.family import Family, each, require_information, total
+from bayescheck.analytic.family import Family, Value, each, require_information, total
 from bayescheck.analytic.posterior import Point
 from bayescheck.analytic.record import NonNegative, Positive, PositiveOrInfinite, Real, record
 from bayescheck.analytic.special import log_normal
@@ -71,7 +71,7 @@ class NormalNormal(Family):
         both = prior.merge(NormalStatistics.of(y))
         return self.replace(mu=both.mean, sigma=self.noise_sigma / np.sqrt(both.weight))
 
-    def log_likelihood(self, data: ArrayLike, *, mu: Floats) -> Floats:
+    def log_likelihood(self, data: ArrayLike, *, mu: Value) -> Floats:
         return total(log_normal(finite(data), each(mu), each(self.noise_sigma)))
 
     def predictive(self) -> laws.Normal:
@@ -91,7 +91,8 @@ class NormalNormal(Family):
 
 @record
 class NormalInverseGamma(Family):
-    """variance ~ InverseGamma(shape, scale); mu ~ Normal(mu, variance/kappa); y ~ Normal.
+    """variance ~ InverseGamma(shape, scale); mu ~ Normal(mu, variance/kappa);
+    y ~ Normal(mu, variance).
 
     scale += Σ(y − ȳ)²/2 + kappa·n·(ȳ − mu)²/(2(kappa + n)); mu ← (kappa·mu + n·ȳ)/(kappa + n);
     kappa += n; shape += n/2.
@@ -134,7 +135,7 @@ class NormalInverseGamma(Family):
         shape = self.shape + statistics.weight / 2
         return self.replace(mu=mu, kappa=kappa, shape=shape, scale=squares / 2)
 
-    def log_likelihood(self, data: ArrayLike, *, mu: Floats, variance: Floats) -> Floats:
+    def log_likelihood(self, data: ArrayLike, *, mu: Value, variance: Value) -> Floats:
         return total(log_normal(finite(data), each(mu), np.sqrt(each(variance))))
 
     def predictive(self) -> Any:
@@ -162,7 +163,7 @@ class NormalInverseGammaLogNormal(NormalInverseGamma):
     def update(self, data: ArrayLike) -> Self:
         return super().update(np.log(positive(data)))
 
-    def log_likelihood(self, data: ArrayLike, *, mu: Floats, variance: Floats) -> Floats:
+    def log_likelihood(self, data: ArrayLike, *, mu: Value, variance: Value) -> Floats:
         logs = np.log(positive(data))
         return super().log_likelihood(logs, mu=mu, variance=variance) - total(logs)
 
@@ -175,7 +176,8 @@ class NormalInverseGammaLogNormal(NormalInverseGamma):
 
 @record
 class NormalGamma(Family):
-    """precision ~ Gamma(shape, rate); mu ~ Normal(mu, 1/(kappa · precision)); y ~ Normal.
+    """precision ~ Gamma(shape, rate); mu ~ Normal(mu, 1/(kappa · precision));
+    y ~ Normal(mu, 1/precision).
 
     The update of NormalInverseGamma, with rate in the place of scale.
     """
@@ -209,7 +211,7 @@ class NormalGamma(Family):
         mu, kappa, shape, scale = self._on_variance.update(data).parameters.values()
         return self.replace(mu=mu, kappa=kappa, shape=shape, rate=scale)
 
-    def log_likelihood(self, data: ArrayLike, *, mu: Floats, precision: Floats) -> Floats:
+    def log_likelihood(self, data: ArrayLike, *, mu: Value, precision: Value) -> Floats:
         return self._on_variance.log_likelihood(data, mu=mu, variance=1 / precision)
 
     def predictive(self) -> laws.StudentT:

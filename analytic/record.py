@@ -1,7 +1,7 @@
 """Immutable records of checked numbers. A field's annotation says which values it allows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Annotated, Any, ClassVar, Self, dataclass_transform, get_type_hints
 
@@ -48,25 +48,10 @@ Covariance = Annotated[Any, positive_definite]
 Semidefinite = Annotated[Any, positive_semidefinite]
 
 
-@dataclass_transform(frozen_default=True, eq_default=False)
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 def record[T](cls: type[T]) -> type[T]:
     """Decorates a subclass of `Record` that adds fields."""
     return dataclass(frozen=True, eq=False, repr=False)(cls)
-
-
-@cache
-def _field_names(cls: type) -> list[str]:
-    return [field.name for field in fields(cls)]
-
-
-@cache
-def _checks(cls: type) -> dict[str, Callable[[ArrayLike, str], Floats]]:
-    hints = get_type_hints(cls, include_extras=True)
-    return {
-        field.name: getattr(hints[field.name], "__metadata__", [arrays.numbers])[0]
-        for field in fields(cls)
-        if not field.kw_only
-    }
 
 
 @record
@@ -77,7 +62,7 @@ class Record:
     elementwise: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        checks = _checks(type(self)).items()
+        checks = self._checks().items()
         self._store({name: check(getattr(self, name), name).copy()[()] for name, check in checks})
 
     @classmethod
@@ -90,13 +75,28 @@ class Record:
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed, to float arrays that are known to be valid."""
         return self.unchecked(
-            **{name: getattr(self, name) for name in _field_names(type(self))} | changes
+            **{name: getattr(self, name) for name in self._field_names()} | changes
         )
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The numbers that define it, by name."""
-        return {name: getattr(self, name) for name in _checks(type(self))}
+        return {name: getattr(self, name) for name in self._checks()}
+
+    @classmethod
+    @cache
+    def _field_names(cls) -> list[str]:
+        return [f.name for f in fields(cls)]
+
+    @classmethod
+    @cache
+    def _checks(cls) -> dict[str, Callable[[ArrayLike, str], Floats]]:
+        hints = get_type_hints(cls, include_extras=True)
+        return {
+            f.name: getattr(hints[f.name], "__metadata__", [arrays.numbers])[0]
+            for f in fields(cls)
+            if not f.kw_only
+        }
 
     def _store(self, values: dict[str, Any]) -> None:
         self.__dict__.update(values)
@@ -109,8 +109,7 @@ class Record:
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and all(
-            np.array_equal(getattr(self, field.name), getattr(other, field.name))
-            for field in fields(self)
+            np.array_equal(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)
         )
 
     def __hash__(self) -> int:

@@ -16,7 +16,7 @@ from bayescheck.analytic.family import Family, require_information
 from bayescheck.analytic.posterior import Point
 from bayescheck.analytic.record import Number, PositiveNumber, Semidefinite, Vector, record
 from bayescheck.analytic.special import log_normal
-from bayescheck.inputs.arrays import Floats, finite, require, whole_number
+from bayescheck.inputs.arrays import Floats, require, whole_number
 from bayescheck.inputs.observations import responses, same_dimension, table
 
 # Columns of unit length count as dependent beyond this condition number.
@@ -55,7 +55,7 @@ class GaussianPrior(Family):
         return new
 
 
-def least_squares(root: Floats, mu: Floats, x: Floats, y: Floats) -> tuple[Floats, Floats, float]:
+def least_squares(root: Floats, mu: Floats, x: Floats, y: Floats) -> tuple[Floats, Floats, Any]:
     """For |root (b − mu)|² + |x b − y|²: the new root, a minimiser b and the minimum."""
     k = len(mu)
     triangle = np.zeros((k + 1, k + 1), order="F")
@@ -91,7 +91,7 @@ class _Regression(GaussianPrior):
         x = table(design, len(self.mu), "design")
         return x, responses(data, x)
 
-    def _ordinary_fit(self, data: ArrayLike, design: ArrayLike) -> tuple[Floats, float]:
+    def _ordinary_fit(self, data: ArrayLike, design: ArrayLike) -> tuple[Floats, Any]:
         x, y = self._checked(data, design)
         root, best, squares = least_squares(0 * self.root, 0 * self.mu, x, y)
         require_information(_full_rank(root))
@@ -148,11 +148,11 @@ class NormalRegression(_Regression):
 
 @record
 class NormalInverseGammaRegression(_Regression):
-    """variance ~ InverseGamma(shape, scale); coefficients ~ MvNormal(mu, variance · precision⁻¹).
+    """variance ~ InverseGamma(shape, scale); coefficients ~ MvNormal(mu, variance · precision⁻¹);
+    y ~ Normal(design · coefficients, variance).
 
-    y ~ Normal(X · coefficients, variance). mu becomes the b that minimises
-    |y − X·b|² + (b − mu)ᵀ precision (b − mu); scale += half that minimum; precision += XᵀX;
-    shape += n/2.
+    mu becomes the b that minimises |y − X·b|² + (b − mu)ᵀ precision (b − mu), for the design X;
+    scale += half that minimum; precision += XᵀX; shape += n/2.
     """
 
     shape: Number
@@ -195,7 +195,7 @@ class NormalInverseGammaRegression(_Regression):
         return laws.StudentT(2 * self.shape, centre, width)
 
     def mle(self, data: ArrayLike, design: ArrayLike) -> Point:
-        return dict(zip(self.names, map(finite, self._ordinary_fit(data, design)), strict=True))
+        return dict(zip(self.names, self._ordinary_fit(data, design), strict=True))
 
     def _has_mass(self) -> Any:
         return super()._has_mass() & (self.shape > 0) & (self.scale > 0)

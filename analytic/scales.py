@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayescheck.analytic import distributions as laws
-from bayescheck.analytic.family import Family, each, require_information, total
+from bayescheck.analytic.family import Family, Value, each, require_information, total
 from bayescheck.analytic.gamma import GammaPrior
 from bayescheck.analytic.record import NonNegative, Positive, Real, record
 from bayescheck.analytic.special import log_normal
@@ -28,7 +28,7 @@ class GammaGamma(GammaPrior):
         y = self.observations(positive(data))
         return y.shape[-1] * self.data_shape, total(y)
 
-    def log_likelihood(self, data: ArrayLike, *, lam: Floats) -> Floats:
+    def log_likelihood(self, data: ArrayLike, *, lam: Value) -> Floats:
         return total(laws.Gamma(each(self.data_shape), each(lam)).logpdf(data))
 
     def predictive(self) -> laws.BetaPrime:
@@ -49,7 +49,7 @@ class GammaInverseGamma(GammaPrior):
         y = self.observations(positive(data))
         return y.shape[-1] * self.data_shape, total(1 / y)
 
-    def log_likelihood(self, data: ArrayLike, *, scale: Floats) -> Floats:
+    def log_likelihood(self, data: ArrayLike, *, scale: Value) -> Floats:
         return total(laws.InverseGamma(each(self.data_shape), each(scale)).logpdf(data))
 
     def predictive(self) -> laws.BetaPrime:
@@ -72,7 +72,7 @@ class GammaPareto(GammaPrior):
         y = at_least(self.observations(finite(data)), minimum)
         return y.shape[-1], total(np.log1p((y - minimum) / minimum))
 
-    def log_likelihood(self, data: ArrayLike, *, alpha: Floats) -> Floats:
+    def log_likelihood(self, data: ArrayLike, *, alpha: Value) -> Floats:
         return total(laws.Pareto(each(alpha), each(self.minimum)).logpdf(data))
 
     def predictive(self) -> laws.LogLomax:
@@ -101,7 +101,7 @@ class GammaNormal(_KnownMean, GammaPrior):
     mu: Real
     names = ("precision",)
 
-    def log_likelihood(self, data: ArrayLike, *, precision: Floats) -> Floats:
+    def log_likelihood(self, data: ArrayLike, *, precision: Value) -> Floats:
         return total(log_normal(finite(data), each(self.mu), each(precision) ** -0.5))
 
 
@@ -155,7 +155,7 @@ class InverseGammaNormal(_KnownMean, InverseGammaPrior):
     mu: Real
     names = ("variance",)
 
-    def log_likelihood(self, data: ArrayLike, *, variance: Floats) -> Floats:
+    def log_likelihood(self, data: ArrayLike, *, variance: Value) -> Floats:
         return total(log_normal(finite(data), each(self.mu), np.sqrt(each(variance))))
 
 
@@ -173,7 +173,7 @@ class InverseGammaWeibull(InverseGammaPrior):
         y = self.observations(positive(data))
         return y.shape[-1], total(y ** each(self.power))
 
-    def log_likelihood(self, data: ArrayLike, *, theta: Floats) -> Floats:
+    def log_likelihood(self, data: ArrayLike, *, theta: Value) -> Floats:
         y, k, theta = positive(data), each(self.power), each(theta)
         return total(np.log(k / theta) + (k - 1) * np.log(y) - y**k / theta)
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from bayescheck.analytic import distributions as laws
 from bayescheck.analytic.distributions.power import finite_mass
-from bayescheck.analytic.family import Family, each, require_information, total
+from bayescheck.analytic.family import Family, Value, each, require_information, total
 from bayescheck.analytic.record import NonNegative, PositiveOrInfinite, Real, record
 from bayescheck.inputs.arrays import Floats, nonnegative, require
 
@@ -15,7 +15,7 @@ from bayescheck.inputs.arrays import Floats, nonnegative, require
 class _UpperEnd(Family):
     names = ("theta",)
 
-    def log_likelihood(self, data: ArrayLike, *, theta: Floats) -> Floats:
+    def log_likelihood(self, data: ArrayLike, *, theta: Value) -> Floats:
         return total(np.where(nonnegative(data) <= each(theta), -np.log(each(theta)), -np.inf))
 
     def mle(self, data: ArrayLike) -> Floats:

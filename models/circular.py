@@ -13,6 +13,6 @@ def von_mises(data: ArrayLike, *, noise_kappa: ArrayLike, prior: Prior) -> pm.Mo
     """mu ~ prior; y ~ VonMises(mu, noise_kappa), in radians from −π to π."""
     y, kappa = angles(data), known(positive(noise_kappa, "noise_kappa"))
     with new_model() as model:
-        mu = parameter("mu", prior, y, -np.pi, np.pi)
-        pm.VonMises("y", mu, kappa, observed=observed(y, mu, kappa))
+        mu = parameter("mu", prior, observed(y, kappa), -np.pi, np.pi)
+        pm.VonMises("y", mu, kappa, observed=observed(y, mu))
     return model

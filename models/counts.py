@@ -61,8 +61,8 @@ def negative_binomial(data: ArrayLike, *, successes: ArrayLike, prior: Prior) ->
     """p ~ prior; y ~ NegativeBinomial(successes, p), the failures on the way."""
     y, n = counts(data), known(positive(successes, "successes"))
     with new_model() as model:
-        p = parameter("p", prior, y, 0, 1)
-        pm.NegativeBinomial("y", n=n, p=p, observed=observed(y, p, n))
+        p = parameter("p", prior, observed(y, n), 0, 1)
+        pm.NegativeBinomial("y", n=n, p=p, observed=observed(y, p))
     return model
 
 

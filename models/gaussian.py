@@ -12,7 +12,7 @@ from pytensor.tensor import TensorVariable
 
 from bayescheck.inputs.arrays import Floats, finite, positive
 from bayescheck.inputs.errors import InputError
-from bayescheck.models.priors import Prior, known, new_model, observed, parameter
+from bayescheck.models.priors import Prior, known, new_model, observed, parameter, shape_of
 
 type MeanPrior = Prior | Callable[..., Prior] | ArrayLike
 
@@ -24,8 +24,8 @@ def normal_mean(data: ArrayLike, *, noise_sigma: ArrayLike, prior: Prior) -> pm.
     """mu ~ prior; y ~ Normal(mu, noise_sigma²)."""
     y, sd = finite(data), known(positive(noise_sigma, "noise_sigma"))
     with new_model() as model:
-        mu = parameter("mu", prior, y)
-        pm.Normal("y", mu, sd, observed=observed(y, mu, sd))
+        mu = parameter("mu", prior, observed(y, sd))
+        pm.Normal("y", mu, sd, observed=observed(y, mu))
     return model
 
 
@@ -86,13 +86,14 @@ def given_spread(prior: Any, spreads: dict[str, TensorVariable]) -> Any:
 
 
 def _gaussian(likelihood: Any, y: Floats, mu: MeanPrior, **spread: Prior | None) -> pm.Model:
+    # Groups that only the mean's prior brings need their own spreads, which are added first.
+    example = given_spread(mu, dict.fromkeys(_POWERS, pt.constant(np.float64(1))))
+    is_prior = isinstance(example, TensorVariable)
+    y = observed(y, known(np.empty(shape_of(example, "mu")) if is_prior else finite(example, "mu")))
     with new_model() as model:
         spreads = spread_parameter(y, **spread)
-        prior, sd = given_spread(mu, spreads), spreads["sd"]
-        if isinstance(prior, TensorVariable):
-            mean = parameter("mu", prior, y)
-        else:
-            mean = known(finite(prior, "mu"))
-        sd = sd[..., None] if sd.ndim else sd
-        likelihood("y", mean, sd, observed=observed(y, mean, sd))
+        sd = spreads["sd"][..., None] if spreads["sd"].ndim else spreads["sd"]
+        y, prior = observed(y, sd), given_spread(mu, spreads)
+        mean = parameter("mu", prior, y) if is_prior else known(finite(prior, "mu"))
+        likelihood("y", mean, sd, observed=y)
     return model

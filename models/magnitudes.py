@@ -41,8 +41,8 @@ def gamma(data: ArrayLike, *, data_shape: ArrayLike, prior: Prior) -> pm.Model:
     """lam ~ prior; y ~ Gamma(data_shape, rate lam)."""
     y, shape = positive(data), known(positive(data_shape, "data_shape"))
     with new_model() as model:
-        lam = parameter("lam", prior, y, 0)
-        pm.Gamma("y", shape, lam, observed=observed(y, lam, shape))
+        lam = parameter("lam", prior, observed(y, shape), 0)
+        pm.Gamma("y", shape, lam, observed=observed(y, lam))
     return model
 
 
@@ -50,8 +50,8 @@ def inverse_gamma(data: ArrayLike, *, data_shape: ArrayLike, prior: Prior) -> pm
     """scale ~ prior; y ~ InverseGamma(data_shape, scale)."""
     y, shape = positive(data), known(positive(data_shape, "data_shape"))
     with new_model() as model:
-        scale = parameter("scale", prior, y, 0)
-        pm.InverseGamma("y", shape, scale, observed=observed(y, scale, shape))
+        scale = parameter("scale", prior, observed(y, shape), 0)
+        pm.InverseGamma("y", shape, scale, observed=observed(y, scale))
     return model
 
 
@@ -60,8 +60,8 @@ def pareto(data: ArrayLike, *, minimum: ArrayLike, prior: Prior) -> pm.Model:
     least = known(positive(minimum, "minimum"))
     y = at_least(data, least.data)
     with new_model() as model:
-        alpha = parameter("alpha", prior, y, 0)
-        pm.Pareto("y", alpha, least, observed=observed(y, alpha, least))
+        alpha = parameter("alpha", prior, observed(y, least), 0)
+        pm.Pareto("y", alpha, least, observed=observed(y, alpha))
     return model
 
 
@@ -69,6 +69,6 @@ def weibull(data: ArrayLike, *, power: ArrayLike, prior: Prior) -> pm.Model:
     """theta ~ prior; y ~ Weibull(power, with scale theta^(1/power))."""
     y, k = positive(data), known(positive(power, "power"))
     with new_model() as model:
-        theta = parameter("theta", prior, y, 0)
-        pm.Weibull("y", k, theta ** (1 / k), observed=observed(y, theta, k))
+        theta = parameter("theta", prior, observed(y, k), 0)
+        pm.Weibull("y", k, theta ** (1 / k), observed=observed(y, theta))
     return model

@@ -31,7 +31,11 @@ def new_model() -> pm.Model:
 
 
 def parameter(
-    name: str, prior: Prior, data: Floats, lower: ArrayLike = -np.inf, upper: ArrayLike = np.inf
+    name: str,
+    prior: Prior,
+    data: Floats,
+    lower: ArrayLike = -np.inf,
+    upper: ArrayLike = np.inf,
 ) -> TensorVariable:
     """A copy of `prior` in the current model, one for each group of the data.
 
@@ -67,10 +71,11 @@ def known(values: Floats) -> TensorVariable:
     return pt.constant(values[..., None] if values.ndim else values)
 
 
-def observed(values: Floats, *parameters: TensorVariable) -> Floats:
-    """The data with an axis of observations, repeated for each group that the priors add."""
-    shapes = [tuple(n or 1 for n in variable.type.shape) for variable in parameters]
-    return np.broadcast_to(values, np.broadcast_shapes(values.shape, (1,), *shapes)).copy()
+def observed(values: Floats, by: TensorVariable) -> Floats:
+    """The data with an axis of observations, repeated for each group that a parameter adds."""
+    added = tuple(n or 1 for n in by.type.shape) or (1,)
+    shape = common_shape(**{"the data": values.shape, "the groups": added})
+    return np.broadcast_to(values, shape).copy()
 
 
 def shape_of(prior: Prior, name: str = "the parameter") -> tuple[int, ...]:
@@ -90,8 +95,8 @@ def support(prior: Prior) -> tuple[Any, Any]:
     node = prior.owner
     if isinstance(node.op, MixtureRV):
         lowers, uppers = zip(*map(support, node.inputs[2:]), strict=True)
-        if len(lowers) == 1 and np.ndim(lowers[0] + uppers[0]):  # components along the last axis
-            lowers, uppers = (np.moveaxis(e, -1, 0) for e in np.broadcast_arrays(*lowers, *uppers))
+        if len(lowers) == 1:  # the components are along its last axis
+            return np.atleast_1d(lowers[0]).min(-1), np.atleast_1d(uppers[0]).max(-1)
         return reduce(np.minimum, lowers), reduce(np.maximum, uppers)
     match transforms._default_transform(node.op, prior):
         case transforms.LogTransform():

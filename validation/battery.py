@@ -72,8 +72,10 @@ def check_family(
     observations along its first axis; each array in `given` has an entry for each of them.
     `predict(member, y, **given)` is the log predictive density of one observation.
     """
-    if not isinstance(prior, Posterior) or not hasattr(prior, "update"):
-        raise InputError(f"prior is {prior!r}, but must be a member of a family, with `update`")
+    if not all(hasattr(prior, name) for name in ("update", "log_evidence", "joint_logpdf")):
+        raise InputError(
+            f"prior is {prior!r}, but must be a member of a family, such as GammaPoisson(2, 3)"
+        )
     if isinstance(model, pm.Model) or not callable(model):
         raise InputError("model must be a function that builds a PyMC model from the data")
     trial = _Trial(prior, finite(data), {k: np.asarray(v) for k, v in (given or {}).items()}, seed)
@@ -161,7 +163,7 @@ def _proper(member: Any) -> bool:
     return getattr(member, "proper", True)
 
 
-def _same(part: str, found: Floats | float, expected: Floats | float) -> Finding:
+def _same(part: str, found: Any, expected: Any) -> Finding:
     with np.errstate(invalid="ignore"):
         gap = float(np.max(np.where(found == expected, 0, abs(found - expected))))
     tolerance = _ROUNDING * max(1, np.max(np.nan_to_num(np.abs(expected), posinf=0)))

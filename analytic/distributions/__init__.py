@@ -16,12 +16,22 @@ from bayescheck.analytic.distributions.discrete import (
     NegativeBinomial,
 )
 from bayescheck.analytic.distributions.gaussian import NormalGamma, NormalInverseGamma
-from bayescheck.analytic.distributions.matrices import InverseWishart, NormalInverseWishart, Wishart
+from bayescheck.analytic.distributions.matrices import (
+    InverseWishart,
+    NormalInverseWishart,
+    NormalWishart,
+    Wishart,
+)
 from bayescheck.analytic.distributions.mixed import MixedLaw, MixedPosterior
 from bayescheck.analytic.distributions.power import Pareto, PowerLaw, UniformBelowPowerLaw
 from bayescheck.analytic.distributions.simplex import Dirichlet, DirichletMultinomial
 from bayescheck.analytic.distributions.transformed import Burr, LogLomax, LogStudentT
-from bayescheck.analytic.distributions.vectors import MvNormal, MvNormalInverseGamma, MvStudentT
+from bayescheck.analytic.distributions.vectors import (
+    MvNormal,
+    MvNormalGamma,
+    MvNormalInverseGamma,
+    MvStudentT,
+)
 
 __all__ = [
     "Beta",
@@ -42,6 +52,7 @@ __all__ = [
     "MixedLaw",
     "MixedPosterior",
     "MvNormal",
+    "MvNormalGamma",
     "MvNormalInverseGamma",
     "MvStudentT",
     "NegativeBinomial",
@@ -49,6 +60,7 @@ __all__ = [
     "NormalGamma",
     "NormalInverseGamma",
     "NormalInverseWishart",
+    "NormalWishart",
     "Pareto",
     "PowerLaw",
     "StudentT",

@@ -47,6 +47,14 @@ class _Matrix(Joint):
     def _marginals(self) -> tuple[Marginal, ...]:
         return (_Entries(self),)
 
+    @abstractmethod
+    def _roots(self, rng: np.random.Generator, size: tuple[int, ...]) -> Floats:
+        """Draws R for which R Rᵀ has this distribution."""
+
+    def _draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> tuple[Floats, ...]:
+        root = self._roots(rng, size)
+        return (root @ root.mT,)
+
     def _log_wishart(self, x: Floats, scale: Floats) -> Floats:
         """The Wishart density against the measure that inverting the matrix leaves alone."""
         ratio = np.linalg.solve(scale, x)
@@ -87,9 +95,8 @@ class Wishart(_Matrix):
         valid, x = _definite_or_identity(x)
         return np.where(valid, self._log_wishart(x, self.scale) + self._log_measure(x), -np.inf)
 
-    def _draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> tuple[Floats, ...]:
-        root = np.linalg.cholesky(self.scale) @ self._bartlett(rng, size)
-        return (root @ root.mT,)
+    def _roots(self, rng: np.random.Generator, size: tuple[int, ...]) -> Floats:
+        return np.linalg.cholesky(self.scale) @ self._bartlett(rng, size)
 
 
 class InverseWishart(_Matrix):
@@ -119,49 +126,79 @@ class InverseWishart(_Matrix):
     def _roots(self, rng: np.random.Generator, size: tuple[int, ...]) -> Floats:
         return np.linalg.cholesky(self.scale) @ np.linalg.inv(self._bartlett(rng, size)).mT
 
-    def _draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> tuple[Floats, ...]:
-        root = self._roots(rng, size)
-        return (root @ root.mT,)
-
 
 @record
-class NormalInverseWishart(Joint):
-    """covariance ~ InverseWishart(df, scale); the mean ~ MvNormal(mu, covariance / kappa)."""
-
+class _MeanAndMatrix(Joint):
     mu: Vector
     kappa: PositiveNumber
     df: Number
     scale: Covariance
-    labels: tuple[str, ...] = field(default=("mu", "covariance"), kw_only=True)
     elementwise = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         same_dimension(**self.parameters)
-        InverseWishart(self.df, self.scale)
+        self._spread().__post_init__()
 
-    @property
-    def _covariance(self) -> InverseWishart:
-        return InverseWishart.unchecked(df=self.df, scale=self.scale)
+    @abstractmethod
+    def _spread(self) -> _Matrix: ...
+
+    @abstractmethod
+    def _covariance(self, spread: Floats) -> Floats:
+        """The spread or its inverse. Given a root of the spread, it gives a covariance's root."""
 
     def _marginals(self) -> tuple[Marginal, ...]:
         df = self.df - len(self.mu) + 1
-        widths = np.sqrt(np.diag(self.scale) / (self.kappa * df))
-        return StudentT.unchecked(df=df, mu=self.mu, scale=widths), *self._covariance._marginals()
+        widths = np.sqrt(np.diag(self._covariance(self.scale)) / (self.kappa * df))
+        return StudentT.unchecked(df=df, mu=self.mu, scale=widths), *self._spread()._marginals()
+
+    def _centre(self) -> tuple[Floats, ...]:
+        return self.mu, *self._spread()._centre()
+
+    def _logpdf(self, mu: Floats, spread: Floats) -> Floats:
+        covariance = self._covariance(_definite_or_identity(spread)[1]) / self.kappa
+        gap = (mu - self.mu)[..., None]
+        distance = (gap * np.linalg.solve(covariance, gap)).sum((-2, -1))
+        given_spread = -(len(self.mu) * LOG_2PI + np.linalg.slogdet(covariance)[1] + distance) / 2
+        return self._spread()._logpdf(spread) + given_spread
+
+    def _draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> tuple[Floats, ...]:
+        root = self._spread()._roots(rng, size)
+        noise = np.matvec(self._covariance(root), rng.standard_normal((*size, len(self.mu))))
+        return self.mu + noise / np.sqrt(self.kappa), root @ root.mT
+
+
+@record
+class NormalInverseWishart(_MeanAndMatrix):
+    """covariance ~ InverseWishart(df, scale); the mean ~ MvNormal(mu, covariance / kappa)."""
+
+    labels: tuple[str, ...] = field(default=("mu", "covariance"), kw_only=True)
+
+    def _spread(self) -> InverseWishart:
+        return InverseWishart.unchecked(df=self.df, scale=self.scale)
+
+    def _covariance(self, spread: Floats) -> Floats:
+        return spread
 
     def _mode(self) -> tuple[Floats, ...]:
         return self.mu, self.scale / (self.df + len(self.mu) + 2)
 
-    def _logpdf(self, mu: Floats, covariance: Floats) -> Floats:
-        spread, gap = _definite_or_identity(covariance)[1] / self.kappa, (mu - self.mu)[..., None]
-        distance = (gap * np.linalg.solve(spread, gap)).sum((-2, -1))
-        given = -(len(self.mu) * LOG_2PI + np.linalg.slogdet(spread)[1] + distance) / 2
-        return self._covariance._logpdf(covariance) + given
 
-    def _draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> tuple[Floats, ...]:
-        root = self._covariance._roots(rng, size)
-        noise = np.matvec(root, rng.standard_normal((*size, len(self.mu))))
-        return self.mu + noise / np.sqrt(self.kappa), root @ root.mT
+@record
+class NormalWishart(_MeanAndMatrix):
+    """precision ~ Wishart(df, scale); the mean ~ MvNormal(mu, (kappa · precision)⁻¹)."""
+
+    labels: tuple[str, ...] = field(default=("mu", "precision"), kw_only=True)
+
+    def _spread(self) -> Wishart:
+        return Wishart.unchecked(df=self.df, scale=self.scale)
+
+    def _covariance(self, spread: Floats) -> Floats:
+        return np.linalg.inv(spread).mT
+
+    def _mode(self) -> tuple[Floats, ...]:
+        refuse_ties(self.df <= len(self.mu), self)
+        return self.mu, (self.df - len(self.mu)) * self.scale
 
 
 @dataclass(frozen=True)

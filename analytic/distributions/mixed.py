@@ -31,8 +31,7 @@ class _Weighted[T]:
 
     def _chosen(self, choice: Any, draws: Sequence[Floats]) -> Floats:
         """From each component's draws, the ones that `choice` names."""
-        index = np.reshape(choice, (1, *np.shape(choice), *[1] * (draws[0].ndim - np.ndim(choice))))
-        return np.take_along_axis(np.stack(draws), index, 0)[0]
+        return np.stack(draws)[choice, *np.indices(np.shape(choice), sparse=True)]
 
 
 class MixedLaw(_Weighted[Marginal], Law):

@@ -19,7 +19,7 @@ def highest(logpdf: LogDensity, starts: Sequence[tuple[Floats, Floats]], whole: 
     """
     peaks = np.array([_climb(logpdf, point, steps, whole) for point, steps in starts])
     heights = np.nan_to_num(logpdf(peaks), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
-    best = heights.argmax()
+    best = int(heights.argmax())
     rivals = peaks[np.isclose(heights, heights[best], rtol=1e-14, atol=1e-13)]
     if whole:
         rivals = np.concatenate([rivals, _level_neighbours(logpdf, peaks[best], starts[best][1])])
@@ -37,7 +37,7 @@ def elementwise_mode(law: Marginal, parts: Sequence[Marginal], points: Sequence[
     for index in np.ndindex(shape):
 
         def logpdf(x: Floats, index: tuple[int, ...] = index) -> Floats:
-            return law.logpdf(x.reshape(-1, *[1] * len(shape)))[:, *index]
+            return np.moveaxis(law.logpdf(x.reshape(-1, *[1] * len(shape))), 0, -1)[index]
 
         steps = np.maximum(widths[:, *index], 1 if law.discrete else 1e-300)
         starts = [(x, s) for xs, s in zip(quantiles[..., *index], steps, strict=True) for x in xs]
@@ -61,9 +61,11 @@ def _climb(logpdf: LogDensity, point: Floats, steps: Floats, whole: bool) -> Flo
     """A compass search over many step lengths at once, which copes with edges and poles."""
     lengths = 2.0 ** -np.arange(24)
     moves = _moves(np.concatenate(np.multiply.outer(lengths, steps)), whole)
-    height = logpdf(point[None])[0]
-    while (heights := np.fmax(logpdf(point + moves), -np.inf)).max() > height:
-        point, height = point + moves[heights.argmax()], heights.max()
+    height, tries = logpdf(point[None])[0], moves
+    while (heights := np.fmax(logpdf(point + tries), -np.inf)).max() > height:
+        move = tries[heights.argmax()]
+        point, height = point + move, heights.max()
+        tries = np.vstack([moves, _moves(np.outer(4 * lengths, move), whole)])  # gathering speed
     return point if whole else _polished(logpdf, point, steps / 1000, height)
 
 
@@ -71,7 +73,8 @@ def _polished(logpdf: LogDensity, point: Floats, steps: Floats, height: float) -
     """Heights place a smooth peak to only half the digits; a Newton step finds the rest."""
 
     def slope(at: Floats) -> Floats:
-        return sum(w * logpdf(at + k * steps) for k, w in [(-2, 1), (-1, -8), (1, 8), (2, -1)]) / 12
+        near, far = (logpdf(at + k * steps) - logpdf(at - k * steps) for k in (1, 2))
+        return (8 * near - far) / 12
 
     with np.errstate(invalid="ignore"):
         curvature = np.array([(slope(point + step) - slope(point - step)) / 2 for step in steps])

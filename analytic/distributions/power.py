@@ -161,7 +161,7 @@ class UniformBelowPowerLaw(Distribution):
         return self._end.cdf(x) + x * np.exp(self._logpdf(x))
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> ArrayLike:
-        return self._end._draw(rng, shape) * rng.random(shape)
+        return self._end.ppf(rng.random(shape)) * rng.random(shape)
 
 
 def finite_mass(exponent: Floats, lower: Floats, upper: Floats) -> Any:

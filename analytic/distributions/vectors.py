@@ -1,5 +1,6 @@
 """Gaussian and Student-t vectors."""
 
+from abc import abstractmethod
 from dataclasses import field
 from functools import cached_property
 from typing import Any, Self
@@ -7,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bayescheck.analytic.distributions.base import Joint
-from bayescheck.analytic.distributions.continuous import InverseGamma, Normal, StudentT
+from bayescheck.analytic.distributions.base import Joint, refuse_ties
+from bayescheck.analytic.distributions.continuous import Gamma, InverseGamma, Normal, StudentT
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.analytic.record import Covariance, PositiveNumber, Vector, record
 from bayescheck.analytic.special import LOG_2PI, log_gamma_ratio
@@ -104,31 +105,67 @@ class MvStudentT(_Elliptical):
 
 
 @record
-class MvNormalInverseGamma(_Elliptical):
-    """variance ~ InverseGamma(shape, scale); coefficients ~ MvNormal(mu, variance · covariance)."""
-
+class _VectorAndSpread(_Elliptical):
     mu: Vector
     covariance: Covariance
     shape: PositiveNumber
+
+    @abstractmethod
+    def _spread(self) -> Gamma | InverseGamma: ...
+
+    @abstractmethod
+    def _variance(self, spread: Floats) -> Floats: ...
+
+    def _marginals(self) -> tuple[Marginal, ...]:
+        _, scale = self._spread().parameters.values()
+        widths = self._widths * np.sqrt(scale / self.shape)
+        return StudentT.unchecked(df=2 * self.shape, mu=self.mu, scale=widths), self._spread()
+
+    def _centre(self) -> tuple[Floats, ...]:
+        return self.mu, self._spread().centre()
+
+    def _logpdf(self, x: Floats, spread: Floats) -> Floats:
+        (peak, distance), variance = self._log_peak_and_distance(x), self._variance(spread)
+        given_spread = peak - (len(self.mu) * np.log(variance) + distance / variance) / 2
+        outside = (spread <= 0) | np.isinf(spread)
+        return np.where(outside, -np.inf, self._spread().logpdf(spread) + given_spread)
+
+    def _draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> tuple[Floats, ...]:
+        spread = self._spread().sample(size, rng)
+        return self.mu + np.sqrt(self._variance(spread))[..., None] * self._noise(rng, size), spread
+
+
+@record
+class MvNormalInverseGamma(_VectorAndSpread):
+    """variance ~ InverseGamma(shape, scale); coefficients ~ MvNormal(mu, variance · covariance)."""
+
     scale: PositiveNumber
     labels: tuple[str, ...] = field(default=("coefficients", "variance"), kw_only=True)
 
-    @property
-    def _variance(self) -> InverseGamma:
+    def _spread(self) -> InverseGamma:
         return InverseGamma.unchecked(shape=self.shape, scale=self.scale)
 
-    def _marginals(self) -> tuple[Marginal, ...]:
-        widths = self._widths * np.sqrt(self.scale / self.shape)
-        return StudentT.unchecked(df=2 * self.shape, mu=self.mu, scale=widths), self._variance
+    def _variance(self, spread: Floats) -> Floats:
+        return spread
 
     def _mode(self) -> tuple[Floats, ...]:
         return self.mu, self.scale / (self.shape + 1 + len(self.mu) / 2)
 
-    def _logpdf(self, x: Floats, variance: Floats) -> Floats:
-        peak, distance = self._log_peak_and_distance(x)
-        given_variance = peak - (len(self.mu) * np.log(variance) + distance / variance) / 2
-        return np.where(variance <= 0, -np.inf, self._variance.logpdf(variance) + given_variance)
 
-    def _draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> tuple[Floats, ...]:
-        variance = self._variance.sample(size, rng)
-        return self.mu + np.sqrt(variance)[..., None] * self._noise(rng, size), variance
+@record
+class MvNormalGamma(_VectorAndSpread):
+    """precision ~ Gamma(shape, rate); coefficients ~ MvNormal(mu, covariance / precision)."""
+
+    rate: PositiveNumber
+    labels: tuple[str, ...] = field(default=("coefficients", "precision"), kw_only=True)
+
+    def _spread(self) -> Gamma:
+        return Gamma.unchecked(shape=self.shape, rate=self.rate)
+
+    def _variance(self, spread: Floats) -> Floats:
+        return 1 / spread
+
+    def _mode(self) -> tuple[Floats, ...]:
+        power = self.shape - 1 + len(self.mu) / 2
+        refuse_ties(power <= 0, self)  # at precision 0, all coefficients are as good
+        return self.mu, power / self.rate

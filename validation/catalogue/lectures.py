@@ -103,7 +103,7 @@ CONJUGATE = [
     ),
     Case(
         "submarine",
-        "is a submarine there? P(H1) = 0.2, one sonar reading",
+        "stand by or launch? P(H1) = 0.2, one noisy signal",
         [1.0],
         analytic.Hypotheses([stats.norm(0, 1), stats.norm(1, 1)], prior=0.2),
         lambda y: models.hypotheses(
