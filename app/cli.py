@@ -44,6 +44,9 @@ def _run(command: Callable[..., Any], options: dict[str, Any]) -> ExitCode:
     except (NotConverged, BrokenExecutor) as error:
         complain(f"inconclusive: {error}")
         return ExitCode.INCONCLUSIVE
+    except MemoryError:
+        complain("inconclusive: the machine ran out of memory")
+        return ExitCode.INCONCLUSIVE
     except KeyboardInterrupt:
         complain("interrupted: no verdict was reached")
         return ExitCode.INTERRUPTED

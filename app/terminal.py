@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout
 from shutil import get_terminal_size
 from typing import TYPE_CHECKING
 
@@ -42,8 +42,11 @@ def show(result: "Displayable", *, as_json: bool) -> None:
             console.print(result)
         text = "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines())
     # A reader such as `head` may leave early, and the exit code must still be the verdict.
-    with suppress(BrokenPipeError):
-        print(text, flush=True)
+    try:
+        encoding = sys.stdout.encoding or "utf-8"
+        print(text.encode(encoding, "replace").decode(encoding), flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), _STDOUT)  # Python flushes again as it exits
 
 
 def complain(message: str) -> None:

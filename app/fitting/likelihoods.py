@@ -6,6 +6,7 @@ from typing import Any
 
 import pymc as pm
 from pytensor.compile.mode import Mode
+from pytensor.tensor.random.op import RandomVariable
 
 from bayescheck import analytic, models
 from bayescheck.fitting.syntax import PYMC_PRIORS, Term, parse
@@ -154,7 +155,7 @@ def _distribution(term: Term, makers: Mapping[str, Any]) -> Any:
 def _canonical(distribution: Any) -> list[Any]:
     """A plain distribution's name and parameters, however the user parametrised it."""
     node = distribution.owner
-    if not hasattr(node.op, "dist_params"):
+    if not isinstance(node.op, RandomVariable) or any(node.op.ndims_params):
         return [None]
     values = (p.eval(mode=Mode("py", None)) for p in node.op.dist_params(node))
     return [node.op.name, *(value.item() for value in values)]
