@@ -56,7 +56,9 @@ def scattered(density: Density, rng: np.random.Generator, count: int) -> tuple[F
 
 def _at_landmarks(density: Density) -> tuple[Floats, Floats]:
     """The start with one variable at a time moved to each of the model's own numbers."""
-    marks = density.landmarks[:64]
+    ranges = [(x.min(), x.max()) for x in density.data.values() if x.size]
+    of_data = np.reshape(ranges, (-1, 2)) @ [[1, 0.5, 0], [0, 0.5, 1]]  # a support may hug these
+    marks = np.append(density.landmarks[:64], of_data[:4])
     moved = [name for name in density.shapes if name not in density.discrete][:4]
     point = {n: np.repeat(x, len(marks) * len(moved), axis=0) for n, x in density.start.items()}
     for i, name in enumerate(moved):

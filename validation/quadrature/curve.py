@@ -11,7 +11,7 @@ from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats, numbers, probabilities
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.quadrature.modes import Summit, only_mode, polish, ranked
-from bayescheck.validation.quadrature.panels import TO_SERIES, gauss_rule
+from bayescheck.validation.quadrature.panels import TO_SERIES, gauss_rule, log_sum
 from bayescheck.validation.quadrature.profile import Profile
 from bayescheck.validation.quadrature.tails import SIDES
 
@@ -23,7 +23,7 @@ class Curve(Marginal):
     """Each panel is split into cells, so that a short Gauss rule gives the mass up to any point."""
 
     def __init__(self, profile: Profile, label: str) -> None:
-        self._profile, self._label, self._tail = profile, label, profile.tail
+        self.profile, self._label, self._tail = profile, label, profile.tail
         self._link, self._axis = profile.sweep.chart.link, profile.sweep.axes[0]
         self._panels = panels = profile.line.panels[np.argsort(profile.line.panels.lower)]
         self.log_mass = float(profile.line.log_mass[0])
@@ -58,7 +58,7 @@ class Curve(Marginal):
         return sizes * np.sign(self._reach) ** order
 
     def _moments(self) -> tuple[float, float]:
-        centre, (first, second) = self._profile.centre, (self._beyond_horizon(k)[0] for k in (1, 2))
+        centre, (first, second) = self.profile.centre, (self._beyond_horizon(k)[0] for k in (1, 2))
         in_tails = np.sum(first + self._beyond * (self._anchor - centre))
         mean = centre + np.sum(self._masses * (self._x - centre)) + in_tails
         if not np.isfinite([mean, *second]).all():
@@ -68,26 +68,34 @@ class Curve(Marginal):
         return mean, np.sqrt(np.sum(self._masses * (self._x - mean) ** 2) + in_tails)
 
     @cached_property
+    def _central_nodes(self) -> Any:
+        """The nodes nearest the quantiles at 2.5, 16, 50, 84 and 97.5%."""
+        cumulative = self._beyond[0] + np.cumsum(self._masses)
+        levels = [0.025, 0.16, 0.5, 0.84, 0.975]
+        return np.searchsorted(cumulative, levels).clip(max=self._x.size - 1)
+
+    @property
+    def unit(self) -> float:
+        """The sd, or half the central 68% interval if there is no sd."""
+        lower, upper = self._x.ravel()[self._central_nodes[[1, 3]]]
+        return self._sd if self._sd < np.inf else (upper - lower) / 2
+
+    @cached_property
     def error(self) -> float:
         """A bound on the error of the log mass and the cdf, and in sds of moments and quantiles."""
-        profile, panels = self._profile, self._panels
-        cumulative = self._beyond[0] + np.cumsum(self._masses)
-        nodes = np.searchsorted(cumulative, [0.025, 0.16, 0.5, 0.84, 0.975]).clip(
-            max=self._x.size - 1
-        )
-        width = np.ptp(self._x.ravel()[nodes[[1, 3]]]) / 2
-        unit = self._sd if self._sd < np.inf else width
+        profile, panels, unit = self.profile, self._panels, self.unit
+        finite = np.isfinite([0, self._mean, self._sd])
+        in_tails = [abs(self._beyond_horizon(k, unit)[1]).sum() for k in range(3)]
+        of_mass = np.exp(log_sum(panels.log_error) - self.log_mass) + in_tails[0]
         # A quantile moves by the error in the mass over the density there.
-        sparseness = np.exp(-self._log_density_at_nodes().ravel()[nodes].min()) / (4 * unit)
-        of_mass = np.sum(panels.error * np.exp(panels.log_mass - self.log_mass))
-        of_tails = sum(abs(self._beyond_horizon(k, unit)[1]).sum() for k in range(3))
-        shift = np.nan_to_num(self._mean - profile.centre, posinf=0, neginf=0)
-        scale = (profile.spread**2 + shift**2) / unit**2 if self._sd < np.inf else 1
-        of_moments = np.exp(profile.line.log_error[0] - self.log_mass) * scale
-        error = max(of_moments, (of_mass + of_tails) * np.clip(sparseness, 1, 100))
-        return float(
-            np.nan_to_num(error + np.spacing(abs(profile.centre)) / unit, nan=np.inf, posinf=np.inf)
-        )
+        density = np.exp(self._log_density_at_nodes().ravel()[self._central_nodes].min())
+        of_quantiles = of_mass * np.clip(0.25 / (unit * density), 1, 100)
+        weighted = np.exp(profile.line.log_error[0] - self.log_mass)
+        shift = abs(self._mean - profile.centre) / unit if finite[1] else 0
+        of_moments = weighted * (profile.spread / unit) ** finite[1:].sum()
+        of_moments += of_mass * shift ** finite[1:].sum() + sum(in_tails[1:])
+        error = np.max([of_moments, of_quantiles]) + np.spacing(abs(profile.centre)) / unit
+        return float(error) if error == error else np.inf
 
     def mean(self) -> Floats:
         return np.array(self._mean)[()]
@@ -147,8 +155,8 @@ class Curve(Marginal):
     def _support(self) -> list[float]:
         """A wall where the panels end at one, or else the end of the coordinate."""
         ends = np.array([self._panels.lower[0], self._panels.upper[-1]])
-        outside = ends + SIDES * 1e-3 * abs(self._profile.sweep.roots[0, 0, 0])
-        return [*np.where(self._profile.log_density(outside) == -np.inf, ends, SIDES * np.inf)]
+        outside = ends + SIDES * 1e-3 * abs(self.profile.sweep.roots[0, 0, 0])
+        return [*np.where(self.profile.log_density(outside) == -np.inf, ends, SIDES * np.inf)]
 
     @quiet()
     def logpdf(self, x: ArrayLike) -> Floats:
@@ -178,10 +186,10 @@ class Curve(Marginal):
         panels = self._panels[panel]
         result = chebval(2 * t - 1, self._series[panel].T, tensor=False)
         result -= panels.log_stretch(t[:, None])[:, 0]
-        exact = max(100 * self._profile.sweep.care.tolerance, 3 * self._panels.error.min())
+        exact = max(100 * self.profile.sweep.care.tolerance, 3 * self._panels.error.min())
         afresh = (y < panels.lower) | (y > panels.upper) | (panels.error > exact)
         if afresh.any():
-            result[afresh] = self._profile.log_density(y[afresh]) - self.log_mass
+            result[afresh] = self.profile.log_density(y[afresh]) - self.log_mass
         return result - self._link.log_slope(y)
 
     def summits(self) -> tuple[Floats, Floats]:
@@ -201,7 +209,7 @@ class Curve(Marginal):
         drops = [
             np.min(abs(y - y[i]), where=heights < heights[i] - 0.5, initial=np.inf) for i in found
         ]
-        return y[found], np.minimum(drops, abs(self._profile.sweep.roots[0, 0, 0]))
+        return y[found], np.minimum(drops, abs(self.profile.sweep.roots[0, 0, 0]))
 
     @cached_property
     def _modes(self) -> list[Summit]:

@@ -18,6 +18,7 @@ from bayescheck.validation.quadrature.sweep import Care
 
 # By the number of continuous dimensions
 TARGETS = {1: 1e-8, 2: 1e-6, 3: 1e-4}
+_SHARE = {1: 300, 2: 100, 3: 50}  # the target over the tolerance of one panel
 _MOST_STATES = {0: 200_000, 1: 4096, 2: 256, 3: 16}
 _USUAL_EVALUATIONS = {0: 1, 1: 300, 2: 5000, 3: 300_000}
 
@@ -56,7 +57,7 @@ def integrate_density(density: Density, peaks: list[Peak] | None = None, seed: i
     peaks, target = peaks or find_peaks(density, rng), TARGETS[density.dimension]
     # Where evaluations are nearly free, more of them guard against a peak that nothing hints at.
     cheap = density.dimension == 1 and density.size * len(states) < 1000
-    care = Care(target / 100, *((16, 32) if cheap else (1, 4)))
+    care = Care(target / _SHARE[density.dimension], *((16, 32) if cheap else (1, 4)))
     solution = Solution(meter, hills(density, peaks, rng), states, care)
     goal = max(target, 100 * solution.rounding)
     if not solution.error <= goal:

@@ -81,7 +81,12 @@ class Integral(Posterior, Displayable):
     @cached_property
     @quiet()
     def _summits(self) -> list[Summit]:
-        return self._solution.summits()
+        """Each once, although many coordinates lead to one corner of the support."""
+        places: dict[bytes, Summit] = {}
+        for summit in self._solution.summits():
+            point = np.hstack([x.ravel() for x in self._point(summit).values()])
+            places.setdefault(point.tobytes(), summit)
+        return [*places.values()]
 
     def _point(self, summit: Summit) -> Point:
         point = self._density.constrain(summit.place[None], summit.state)

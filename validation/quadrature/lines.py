@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from bayescheck.inputs.arrays import Floats
+from bayescheck.validation.quadrature.cuts import Integrand, Open, cut
 from bayescheck.validation.quadrature.panels import (
     DEGREE,
     GAPS,
@@ -19,16 +20,15 @@ from bayescheck.validation.quadrature.panels import (
     Fitted,
     Panels,
     ceilings,
+    floors,
     gauss_rule,
     log_sum,
     log_sum_by,
 )
 
-# (line, y) -> the log of the integrand, and the error of that log
-type Integrand = Callable[[Any, Floats], tuple[Floats, Floats]]
-
 _FINE, _COARSE = gauss_rule(48), gauss_rule(36)
 _MOST_ROUNDS = 80
+_LOOSEST = 3e-3
 _EPSILON = np.finfo(float).eps
 
 
@@ -38,14 +38,16 @@ class Demand:
 
     One panel may err by `tolerance` of its line's mass; what is `depth` nats below that is dropped.
     A line whose log mass is far under its `floor` only has to show roughly how far. `emphasis` is
-    the log of a weight on errors, for the sake of moments.
+    the log of a weight on errors, for the sake of moments. A polynomial's error is its last four
+    coefficients times `caution`, which can be less where only its whole integral is used.
     """
 
-    tolerance: float
+    tolerance: Floats
     floor: Floats
     depth: float = 4
     most_panels: int = 256
     emphasis: Callable[[Floats], Floats] | None = None
+    caution: float = 0.5
 
     def allowance(self, log_mass: Floats) -> Floats:
         """The log of the error that one panel may have."""
@@ -63,7 +65,7 @@ class Lines:
 
 
 def refine(
-    f: Integrand, panels: Panels, first: tuple[Floats, Floats], wings: Panels, demand: Demand
+    f: Integrand, panels: Panels, first: tuple[Floats, Floats], wings: Open, demand: Demand
 ) -> Lines:
     """Integrate over `panels`, whose values and errors are given `first`, and over `wings`."""
     count = len(demand.floor)
@@ -80,16 +82,24 @@ def refine(
         fitted = seen.fitted(done & (seen.log_mass > -np.inf))
         kept.append(fitted)
         log_mass = np.logaddexp(log_mass, log_sum_by(fitted.line, fitted.log_mass, count))
-        live = seen.bounds[~done] > (allowance[~done] - demand.depth)[:, None]
         loss = seen.log_error
-        panels, live = _cut(panels[~done], seen.y[~done], seen.values[~done], live)
-        loss[~done] = log_sum(np.where(live, -np.inf, seen.bounds[~done]))
+        loss, rest = seen.log_error, ~done
+        if rest.any():
+            allowed = np.where(allowance > -np.inf, allowance, seen.log_mass - 40)[:, None]
+            weight, excess = (seen.emphasis - allowed)[rest], (seen.bounds - allowed)[rest]
+            panels, lost = cut(f, panels[rest], seen.values[rest], weight, excess, demand.depth)
+            loss[rest] = lost + allowed[rest, 0]
+        else:
+            panels = wings[:0]
         log_error = np.logaddexp(log_error, log_sum_by(line, loss, count))
         if len(wings):
-            panels, wings = Panels.joined([panels, wings]), wings[:0]
+            panels, wings = Open.joined([panels, wings]), wings[:0]
         if not len(panels):
             break
-        values, errors = f(np.repeat(panels.line, DEGREE + 1), panels.at(NODES).ravel())
+        # The less a panel can hold, the less exact its inner integrals need be.
+        aim = np.clip(np.exp(-panels.excess), demand.tolerance[panels.line], _LOOSEST)
+        owners, aims = np.repeat(panels.line, DEGREE + 1), np.repeat(aim, DEGREE + 1)
+        values, errors = f(owners, panels.at(NODES).ravel(), aims)
     return Lines(log_mass, log_error, Fitted.joined(kept))
 
 
@@ -100,8 +110,8 @@ class _Survey:
         self.panels, self.y = panels, panels.at(NODES)
         self.values = values = values.reshape(self.y.shape) + panels.log_stretch(NODES)
         emphasis = demand.emphasis(self.y) if demand.emphasis else np.zeros((1, DEGREE + 1))
-        self.bounds = ceilings(values, GAPS) + np.log(GAPS)
-        self.bounds += np.maximum(emphasis[:, 1:], emphasis[:, :-1])
+        self.emphasis = np.maximum(emphasis[:, 1:], emphasis[:, :-1])
+        self.bounds = ceilings(values, GAPS) + np.log(GAPS) + self.emphasis
         bound = log_sum(self.bounds)
 
         top = values.max(axis=1)
@@ -115,10 +125,15 @@ class _Survey:
         noise = np.sum(share * errors, axis=1, where=share > 0) / mass + 2 * _EPSILON * abs(top)
         ulp = _EPSILON * np.maximum(abs(panels.lower), abs(panels.upper))
         cramped = panels.upper - panels.lower < 200 * ulp
-        slopes = abs(np.diff(values) / np.diff(self.y))
-        blur = np.max(slopes, axis=1, where=slopes < np.inf, initial=0) * ulp
+        slips = abs(
+            np.diff(values)
+            / np.diff(self.y)
+            * _EPSILON
+            * np.minimum(abs(self.y[:, 1:]), abs(self.y[:, :-1]))
+        )
+        blur = np.max(slips, axis=1, where=slips < np.inf, initial=0)
 
-        misfit = 2 * abs(relative @ TO_SERIES[:, -4:]).sum(axis=1)
+        misfit = demand.caution * abs(relative @ TO_SERIES[:, -4:]).sum(axis=1)
         fits = np.flatnonzero(misfit < 0.05)
         fine, coarse = np.full((2, len(top)), np.nan)
         for integral, (_, weights, matrix) in (fine, _FINE), (coarse, _COARSE):
@@ -127,9 +142,9 @@ class _Survey:
         self.smooth = unresolved < 0.01
 
         # A panel that no polynomial fits is known only to lie under its ceiling.
-        troughs = log_sum(np.minimum(values[:, 1:], values[:, :-1]) + np.log(GAPS))
         self.log_mass = np.where(self.smooth, top + fine, np.fmax(top + np.log(mass), -np.inf))
-        self.least_mass = np.where(self.smooth, top + fine, np.maximum(troughs, top - 20))
+        self.least_mass, rough = self.log_mass.copy(), ~self.smooth
+        self.least_mass[rough] = log_sum(floors(values[rough], GAPS) + np.log(GAPS))
         weighted = self.log_mass + weight
         avoidable = np.where(misfit > 2 * noise + blur, misfit, 0) + unresolved
         self.at_limit = cramped | (self.smooth & (avoidable < 8 * _EPSILON))
@@ -139,39 +154,17 @@ class _Survey:
         unsure = np.fmax(np.fmax(bound, weighted + noise), -np.inf)
         known = weighted + np.log(misfit + unresolved + noise) + noise
         self.log_error = np.where(self.smooth, known, unsure)
-        self.error = np.exp(self.log_error - weighted)
+        self.unweighted_error = self.log_error - weight
 
     def fitted(self, rows: Any) -> Fitted:
         panels, log_mass = self.panels[rows], self.log_mass[rows]
         values = np.where(self.smooth[rows, None], self.values[rows], log_mass[:, None])
-        return Fitted(*vars(panels).values(), values, log_mass, self.error[rows])
-
-
-def _cut(panels: Panels, y: Floats, values: Floats, live: Any) -> tuple[Panels, Any]:
-    """Smaller panels that cover the `live` gaps, and the gaps that they do cover."""
-    cuts = np.zeros(y.shape, bool)
-    dead = values == -np.inf
-
-    # A wall is cut out with one gap to spare, since an inner line may just have missed its support.
-    wall = live & (dead[:, 1:] != dead[:, :-1])
-    spare = np.zeros_like(wall)
-    spare[:, 1:] = wall[:, :-1] & dead[:, 1:-1]
-    spare[:, :-1] |= wall[:, 1:] & dead[:, 1:-1]
-    cuts[:, 1:] = wall & dead[:, :-1]
-    cuts[:, :-1] |= wall & dead[:, 1:]
-    live = live | spare
-
-    # So is a kink, jump or pole, which shows as a bend much sharper than the rest.
-    bends = np.nan_to_num(abs(np.diff(np.diff(values) / GAPS)) / (GAPS[1:] + GAPS[:-1]), posinf=0)
-    sharpest, ranked = bends.argmax(axis=1), np.sort(bends, axis=1)
-    rows = np.arange(len(y))
-    kinked = (ranked[:, -1] > 6 * ranked[:, -3]) & live[rows, sharpest] & live[rows, sharpest + 1]
-    cuts[rows[kinked], sharpest[kinked]] = cuts[rows[kinked], sharpest[kinked] + 2] = True
-
-    cuts[:, DEGREE // 2] |= (live @ GAPS > 0.6) & ~cuts.any(axis=1)
-    padded = np.pad(live, ((0, 0), (1, 1)))
-    row, start = np.nonzero(live & (cuts[:, :-1] | ~padded[:, :-2]))
-    stop = np.nonzero(live & (cuts[:, 1:] | ~padded[:, 2:]))[1] + 1
-    growth = panels.growth[row] * (NODES[stop] - NODES[start])
-    pieces = Panels(panels.line[row], y[row, start], y[row, stop], growth)
-    return pieces[pieces.upper > pieces.lower], live
+        return Fitted(
+            panels.line,
+            panels.lower,
+            panels.upper,
+            panels.growth,
+            values,
+            log_mass,
+            self.unweighted_error[rows],
+        )

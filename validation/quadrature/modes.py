@@ -49,14 +49,13 @@ def polish(f: Height, start: Floats, axes: Floats, limits: Sequence[Axis], noise
 
     free, pole = np.ones(len(place), bool), False
     for k, axis in enumerate(limits):
-        for side in range(2 * (axis.unit is None)):
-            along = np.tile(place, (4, 1))
+        if axis.unit is None:
+            side, along = int(place[k] > axis.origin), np.tile(place, (4, 1))
             along[:3, k] = axis.at(axis.horizon[side] * np.array([1, 0.75, 0]), SIDES[side])
             edge, near, middle, here = within(along)
-            blur = slack + 10 * np.interp(along[0, k], axis.noise_at, axis.noise) * (
-                1 + abs(edge - middle)
-            )
-            if free[k] and edge >= here - blur and edge > middle + blur:
+            rounding = np.interp(along[0, k], axis.noise_at, axis.noise) * (1 + abs(edge - middle))
+            blur = slack + 10 * rounding
+            if edge >= here - blur and edge > middle + blur:
                 place, free[k] = along[0], False
                 pole |= edge - near > 1e-3 + blur
     radius = max(0.01, 10 * np.sqrt(slack))

@@ -22,7 +22,7 @@ def nodes(sweep: Sweep, prefix: Floats, weights: Floats, lines: Sections) -> tup
     parts = []
     for start in range(0, len(prefix), LINES_AT_ONCE):
         rows = slice(start, start + LINES_AT_ONCE)
-        inner = sweep.sections(prefix[rows], np.full(len(prefix[rows]), -np.inf), sweep.care)
+        inner = sweep.sections(prefix[rows], sweep.exact)
         parts.append(nodes(sweep, prefix[rows], weights[rows], inner))
     return np.vstack([rows for rows, _ in parts]), np.concatenate([weights for _, weights in parts])
 

@@ -74,18 +74,23 @@ class Panels:
 
 @dataclass(frozen=True)
 class Fitted(Panels):
-    """Panels with `values`, the log of the integrand in t at the nodes, and a relative `error`."""
+    """Panels with `values`, the log of the integrand in t at the nodes."""
 
     values: Floats
     log_mass: Floats
-    error: Floats
+    log_error: Floats
+
+    @property
+    def error(self) -> Floats:
+        """The relative error."""
+        return np.exp(self.log_error - self.log_mass)
 
 
 def ceilings(values: Floats, gaps: Floats) -> Floats:
     """How high a log integrand may rise in each gap between its nodes.
 
-    A concave function stays under the secants of both neighbouring gaps. A cusp does not, so the
-    gaps beside a local maximum get a wide margin.
+    A concave function stays under the secants of both neighbouring gaps. A cusp or a narrow hill
+    on a convex slope does not, so the gaps beside a local maximum get a wide margin.
     """
     left, right = values[:, :-1], values[:, 1:]
     slopes = np.pad((right - left) / gaps, ((0, 0), (1, 1)), constant_values=np.nan)
@@ -93,7 +98,25 @@ def ceilings(values: Floats, gaps: Floats) -> Floats:
     ends = np.maximum(left, right)
     ceiling = np.where(np.isnan(secants), np.inf, np.maximum(ends, secants))
     summit = (slopes[:, :-1] > 0) & (slopes[:, 1:] < 0)
-    return np.where(ends > -np.inf, ceiling + 25 * (summit[:, :-1] | summit[:, 1:]), -np.inf)
+    margin = np.where(summit[:, :-1] | summit[:, 1:], 25 + 10 * (ceiling - ends), 0)
+    return np.where(ends > -np.inf, ceiling + margin, -np.inf)
+
+
+def floors(values: Floats, gaps: Floats) -> Floats:
+    """How low the mean of an integrand may be in each gap, as a log.
+
+    Where the nodes look concave it lies above the chord. Elsewhere the higher end may be a pole.
+    """
+    rises = np.diff(values)
+    slopes = np.pad(rises / gaps, ((0, 0), (1, 1)), constant_values=np.nan)
+    concave = np.where(
+        rises > 0, slopes[:, :-2] >= slopes[:, 1:-1], slopes[:, 2:] <= slopes[:, 1:-1]
+    )
+    lower, higher = (
+        np.minimum(values[:, 1:], values[:, :-1]),
+        np.maximum(values[:, 1:], values[:, :-1]),
+    )
+    return np.fmax(lower, np.where(concave, higher - np.log1p(abs(rises)), np.nan))
 
 
 def log_sum(logs: Floats) -> Floats:

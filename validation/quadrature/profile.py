@@ -10,7 +10,7 @@ from bayescheck.inputs.errors import ImproperPosterior, NotConverged
 from bayescheck.validation.quadrature.lines import Demand
 from bayescheck.validation.quadrature.panels import log_sum
 from bayescheck.validation.quadrature.scouts import scout_and_refine
-from bayescheck.validation.quadrature.sweep import Care, Sections, Sweep
+from bayescheck.validation.quadrature.sweep import Sections, Sweep
 from bayescheck.validation.quadrature.tails import SIDES, Tail
 
 _RUNGS = 14
@@ -29,87 +29,89 @@ class Profile:
     spread: float
 
     def log_density(self, y: Floats) -> Floats:
-        return self.sweep.marginal(y, self.states, -np.inf, self.sweep.care)[0]
+        return self.sweep.marginal(y, self.states, self.sweep.exact)[0]
 
 
-def trace(sweep: Sweep, states: Floats, label: str) -> Profile:
-    """Integrate out all but the sweep's first coordinate, which belongs to the number `label`."""
-    care, link, guess = sweep.care, sweep.chart.link, sweep.top.log_mass
-    y, heights, tail = _walk(sweep, states)
-    axis = sweep.axes[0] = replace(sweep.axes[0], horizon=tail.w)
-    _require_finite(tail, label, sweep)
-    finite = [tail.integral(order)[0] < np.inf for order in (1, 2)]
-    power = np.where(link.bounded, 2, np.sum(finite, axis=0))
-
-    sd = sweep.roots[0, 0, 0]
-    below, centre, above = link.value(axis.origin + np.array([-sd, 0, sd]))
-    squares = (heights - guess + 2 * np.log(abs(link.value(y) - centre)))[power == 2]
-    spread = max(abs(above - below) / 2, np.exp(np.nanmax(squares, initial=-np.inf) / 2), 1e-300)
-
-    def emphasis(y: Floats) -> Floats:
-        distance = np.log(abs(link.value(y) - centre) / spread + 1e-300)
-        return np.logaddexp(0, np.where(y < axis.origin, *power) * distance)
-
-    def f(_: Any, y: Floats) -> tuple[Floats, Floats]:
-        floor = guess - 60 - emphasis(y) - np.log(abs(y - axis.origin) + abs(sd))
-        return sweep.marginal(y, states, floor, care)
-
-    alone = len(sweep.axes) == 1
-    demand = Demand(care.tolerance, np.array([-np.inf]), 16 if alone else 4, 8192, emphasis)
-    breaks = sweep.breaks(states[:1], care.pieces, any_state=True)
-    lines, _ = scout_and_refine(f, breaks, axis.ends, care.rungs, demand)
-    beyond = tail.integral()[0][None]
-    line = Sections(
-        np.logaddexp(lines.log_mass, log_sum(beyond)), lines.log_error, lines.panels, beyond
-    )
-    if line.log_mass[0] == -np.inf:
-        raise NotConverged(f"the integral over {label} found no mass around the model's peak")
-    profile = Profile(sweep, states, line, tail, centre, spread)
-    if not line.log_error[0] < line.log_mass[0] - 7:
-        _require_integrable_pole(profile, label)
-    return profile
-
-
-def _walk(sweep: Sweep, states: Floats) -> tuple[Floats, Floats, Tail]:
+def find_tail(sweep: Sweep, states: Floats, label: str) -> Tail:
     """Climb each side's ladder until the density is nil, or can no longer be computed.
 
-    Gives the rungs, the log density per unit of w on those that hold, and the tails.
+    The sweep's first axis then ends there.
     """
-    axis, care = sweep.axes[0], sweep.care
+    axis, guess = sweep.axes[0], sweep.top.log_mass
     assert axis.ray
     w, alone = axis.rungs(_RUNGS), len(sweep.axes) == 1
     y, stretch = axis.at(w), axis.log_stretch(w)
+    past_peaks = SIDES[:, None] * y > np.max(np.outer(SIDES, sweep.centres[:, 0]), axis=1)[:, None]
     # A gentle slope is followed to the end however low it lies, since it may never converge.
     gentle = alone | ((axis.ray.rate < 3) & (axis.ray.height > -np.inf))
-    nil = np.where(gentle[:, None], -np.inf, sweep.top.log_mass - _NIL - 2 * w)
+    nil = np.where(gentle[:, None] & past_peaks, -np.inf, guess - _NIL - 2 * w)
     heights, errors = np.full((2, *w.shape), np.nan)
 
-    def visit(rungs: Any, care: Care) -> None:
-        values, errors[rungs] = sweep.marginal(y[rungs], states, (nil - stretch)[rungs] - 10, care)
+    def visit(rungs: Any, tolerance: float) -> None:
+        need = np.column_stack([(nil - stretch)[rungs] - 10, np.full(rungs.sum(), tolerance)])
+        values, errors[rungs] = sweep.marginal(y[rungs], states, need)
         heights[rungs] = values + stretch[rungs]
 
     index, going = np.arange(_RUNGS), np.ones(2, bool)
     for stage in np.split(index, [] if alone else [2, 6, 10]):
         if going.any():
-            visit(going[:, None] & np.isin(index, stage), replace(care, tolerance=1e-4))
+            visit(going[:, None] & np.isin(index, stage), 1e-3)
         ended = heights + errors <= nil
-        holds = np.cumprod(ended | alone | (errors < 0.02), axis=1).astype(bool)
-        going &= holds[:, stage[-1]] & ~ended[:, stage[-1]]
+        holds = np.cumprod(ended | alone | (errors < 0.05), axis=1).astype(bool)
+        going &= (holds & ~(ended & past_peaks))[:, stage[-1]]
 
     last = np.maximum(holds.sum(axis=1) - 1, 0)
-    ended = ended[[0, 1], last]
     three = np.array([[0], [1]]), np.maximum(last[:, None] + [-2, -1, 0], 0)
+    closed = (ended & past_peaks)[three][:, 2:]
+    unknown = (last[:, None] < 2) | ~past_peaks[three][:, 2:]
 
-    def tail() -> Tail:
-        known = np.where(
-            ended[:, None], -np.inf, np.nan_to_num(heights[three], nan=0, neginf=-np.inf)
-        )
-        return Tail.through(w[three], known, np.where(last[:, None] < 2, np.inf, errors[three]))
+    def through_three() -> Tail:
+        known = np.where(closed, -np.inf, np.where(unknown, guess, heights[three]))
+        return Tail.through(w[three], known, np.where(unknown, np.inf, errors[three]))
 
-    matters = tail().integral(2)[0] + 2 * w[three][:, 2] > sweep.top.log_mass - 20
+    tail = through_three()
+    matters = tail.integral(2)[0] + 2 * tail.w > guess - 20
     if matters.any() and not alone:
-        visit(matters[:, None] & holds & (index > last[:, None] - 3), care)
-    return y, np.where(holds, heights, np.nan), tail()
+        visit(matters[:, None] & holds & (index > last[:, None] - 3), sweep.care.tolerance)
+        tail = through_three()
+    sweep.axes[0] = replace(axis, horizon=tail.w)
+    _require_finite(tail, label, sweep)
+    return tail
+
+
+def first_guess(sweep: Sweep) -> tuple[float, float]:
+    """A rough centre and spread for the number, from the heaviest peak."""
+    y = sweep.centres[0, 0] + sweep.roots[0, 0, 0] * np.array([-1, 0, 1])
+    below, centre, above = sweep.chart.link.value(np.clip(y, *sweep.axes[0].ends))
+    return centre, max(abs(above - below) / 2, 1e-300)
+
+
+def trace(sweep: Sweep, states: Floats, tail: Tail, centre: float, spread: float) -> Profile:
+    """Integrate along the sweep's first coordinate, between the tails."""
+    care, link, axis = sweep.care, sweep.chart.link, sweep.axes[0]
+    finite = [tail.integral(order)[0] < np.inf for order in (1, 2)]
+    power = np.where(link.bounded, 2, np.sum(finite, axis=0))
+
+    def emphasis(y: Floats) -> Floats:
+        distance = np.log(abs(link.value(y) - centre) + 1e-300) - np.log(spread)
+        return np.logaddexp(0, np.where(y < axis.origin, *power) * distance)
+
+    def f(_: Any, y: Floats, aim: Floats) -> tuple[Floats, Floats]:
+        room = emphasis(y) + np.log(abs(y - axis.origin) + abs(sweep.roots[0, 0, 0]))
+        return sweep.marginal(y, states, np.column_stack([sweep.top.log_mass - 60 - room, aim]))
+
+    floor, tolerance = sweep.exact[:, None]
+    depth = 16 if len(sweep.axes) == 1 else 4
+    demand = Demand(tolerance, floor, depth, most_panels=8192, emphasis=emphasis, caution=2)
+    breaks = sweep.breaks(states[:1], any_state=True)
+    lines, _ = scout_and_refine(f, breaks, axis.ends, care.rungs, demand)
+    if lines.log_mass[0] == -np.inf:
+        raise NotConverged("the integral found no mass around the model's peak")
+    mass = tail.integral()[0]
+    beyond = np.where(tail.integral()[1] < np.inf, mass, -np.inf)[None]
+    total = np.logaddexp(lines.log_mass, log_sum(beyond))
+    line = Sections(total, lines.log_error, lines.panels, beyond)
+    return Profile(sweep, states, line, tail, centre, spread)
 
 
 def _require_finite(tail: Tail, label: str, sweep: Sweep) -> None:
@@ -121,10 +123,10 @@ def _require_finite(tail: Tail, label: str, sweep: Sweep) -> None:
         )
 
 
-def _require_integrable_pole(profile: Profile, label: str) -> None:
+def require_integrable_pole(profile: Profile, label: str) -> None:
     """Close in on the least certain panel, in case a pole there has infinite mass."""
     panels = profile.line.panels
-    worst = panels[np.nanargmax(panels.log_mass + np.log(panels.error))]
+    worst = panels[np.argmax(panels.log_error)]
     distances = (worst.upper - worst.lower) * np.array([1e9, 1e7, 1e5])
     if distances[0] > abs(profile.sweep.roots[0, 0, 0]):
         return

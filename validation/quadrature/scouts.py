@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.quadrature.lines import Demand, Integrand, Lines, refine
+from bayescheck.validation.quadrature.cuts import ROUGHLY, Integrand, Open
+from bayescheck.validation.quadrature.lines import Demand, Lines, refine
 from bayescheck.validation.quadrature.panels import (
     DEGREE,
+    GAPS,
     NODES,
     Panels,
     ceilings,
+    floors,
     log_sum,
     log_sum_by,
 )
@@ -39,7 +42,8 @@ def scout_and_refine(
 
     nodes = core.at(NODES)
     owners = np.concatenate([np.repeat(line, DEGREE + 1), np.repeat(range(count), 2 * rungs)])
-    values, errors = f(owners, np.concatenate([nodes.ravel(), ladder[..., 1:].ravel()]))
+    aims = np.where(np.arange(len(owners)) < nodes.size, demand.tolerance[owners], ROUGHLY)
+    values, errors = f(owners, np.concatenate([nodes.ravel(), ladder[..., 1:].ravel()]), aims)
     first = values[: nodes.size], errors[: nodes.size]
     inside, scouts = first[0].reshape(nodes.shape), values[nodes.size :].reshape(count, 2, rungs)
 
@@ -54,11 +58,7 @@ def scout_and_refine(
     if demand.emphasis:
         bounds += demand.emphasis(ladder[..., 1:])
 
-    troughs = np.minimum(inside[:, 1:], inside[:, :-1]) + np.log(np.diff(nodes))
-    least = np.maximum(log_sum(troughs), inside.max(axis=1) + np.log(core.upper - core.lower) - 20)
-    least = np.maximum(
-        log_sum_by(line, least, count), (scouts + np.log(gaps[..., 1:])).max(axis=(1, 2)) - 80
-    )
+    least = log_sum_by(line, log_sum(floors(inside, GAPS) + np.log(np.diff(nodes))), count)
     negligible = (demand.allowance(least) - demand.depth)[:, None, None]
     needed = np.cumsum((bounds > negligible)[..., ::-1], axis=2)[..., ::-1] > 0
     skipped = log_sum(np.where(needed, -np.inf, bounds).reshape(count, -1))
@@ -66,7 +66,8 @@ def scout_and_refine(
     line, side = np.nonzero(needed[..., 0])
     last = line, side, needed.sum(axis=2)[line, side]
     limits = np.sort([edge[line, side, 0], ladder[last]], axis=0)
-    wings = Panels(line, *limits, SIDES[side] * logs[last])
+    excess = (log_sum(bounds) - negligible[..., 0])[line, side] - demand.depth
+    wings = Open(line, *limits, SIDES[side] * logs[last], excess)
     lines = refine(f, core, first, wings, demand)
     # The slowest tail worth the name, exp(-w / 1e6), holds this much past the end.
     past = scouts[..., -1] + np.log(reach[..., 0]) + span[..., 0] + 14

@@ -15,7 +15,13 @@ from bayescheck.validation.quadrature.meter import Meter
 from bayescheck.validation.quadrature.modes import Summit, polish, ranked
 from bayescheck.validation.quadrature.nodes import nodes
 from bayescheck.validation.quadrature.panels import log_sum
-from bayescheck.validation.quadrature.profile import Profile, trace
+from bayescheck.validation.quadrature.profile import (
+    Profile,
+    find_tail,
+    first_guess,
+    require_integrable_pole,
+    trace,
+)
 from bayescheck.validation.quadrature.survey import horizons, in_frame
 from bayescheck.validation.quadrature.sweep import Care, Sections, Sweep
 
@@ -64,8 +70,8 @@ class Solution:
         self._profiles: dict[Chart, Profile] = {}
         for number, chart in self._atlas.charts.items():
             if chart:
-                self._profiles[chart] = trace(self._sweep(chart), states, label(meter, number))
-                self.curves[number] = Curve(self._profiles[chart], label(meter, number))
+                self.curves[number] = self._curve(self._sweep(chart), label(meter, number))
+                self._profiles[chart] = self.curves[number].profile
 
         evidences = [curve.log_mass for curve in self.curves.values()]
         errors = [curve.error for curve in self.curves.values()]
@@ -77,6 +83,16 @@ class Solution:
         self.error = float(np.max(errors) + np.ptp(evidences))
         self.rounding = float(self._main.axes[0].noise.min())
         self.axes = [axis for _, axes in self._surveys.values() for axis in axes]
+
+    def _curve(self, sweep: Sweep, name: str) -> Curve:
+        tail = find_tail(sweep, self.states, name)
+        curve = Curve(trace(sweep, self.states, tail, *first_guess(sweep)), name)
+        # Errors were weighted by a guess of the spread, which must not have been too wide.
+        if 0 < 3 * curve.unit < curve.profile.spread and curve.error > 30 * self._care.tolerance:
+            curve = Curve(trace(sweep, self.states, tail, curve.profile.centre, curve.unit), name)
+        if not curve.error < 1e-3:
+            require_integrable_pole(curve.profile, name)
+        return curve
 
     def _sweep(self, chart: Chart) -> Sweep:
         if chart.frame not in self._surveys:
@@ -94,7 +110,7 @@ class Solution:
     def _by_state(self) -> Sections:
         if self._main.chart in self._profiles and not self._meter.density.discrete:
             return self._profiles[self._main.chart].line
-        return self._main.sections(self.states, np.full(len(self.states), -np.inf), self._care)
+        return self._main.sections(self.states, self._main.exact)
 
     @cached_property
     def _rows(self) -> tuple[Floats, Floats, Floats]:

@@ -37,11 +37,27 @@ def stir(
     return z
 
 
+def _widths(density: Density, peak: Peak) -> Floats:
+    """For each coordinate, the first distance from the peak at which mass stops growing."""
+    d, distances = density.dimension, 3.0 ** np.arange(-100, 30)
+    steps = np.maximum(abs(peak.centre), 1)[:, None] * distances
+    offsets = (np.eye(d)[:, None] * steps[..., None]).reshape(-1, d)
+    near = (steps > np.linalg.norm(peak.axes, axis=1, keepdims=True).clip(max=1) / 1e3).ravel()
+    heights = np.full((2, len(offsets)), np.nan)
+    moved = peak.centre + SIDES[:, None, None] * offsets[near]
+    heights[:, near] = density.logp_at(moved.reshape(-1, d), peak.state).reshape(2, -1)
+    masses = heights.max(axis=0).reshape(steps.shape) + np.log(steps)
+    falls = masses < np.fmax.accumulate(masses, axis=1) - 1
+    best = np.argmax(np.where(np.cumsum(falls, axis=1) | np.isnan(masses), -np.inf, masses), axis=1)
+    return np.where(falls.any(axis=1), steps[np.arange(d), best], 1)
+
+
 def _spread(density: Density, peak: Peak, rng: np.random.Generator) -> Peak:
     """A peak at a wall or kink has no curvature to go by, so a cloud of walkers finds its shape."""
-    d, axes = density.dimension, peak.axes
-    if d == 1:
-        return replace(peak, axes=axes / 4)
+    axes = np.diag(_widths(density, peak))
+    if density.dimension == 1:
+        height = density.logp_at(peak.centre + axes * SIDES[:, None], peak.state).max()
+        return replace(peak, axes=axes / 4, height=height if height > -np.inf else peak.height)
     z = np.tile(peak.centre, (48, 1))
     for _ in range(10):
         lengths = np.exp(rng.uniform(-3, 1.5, (8, len(z), 1)))
@@ -50,8 +66,11 @@ def _spread(density: Density, peak: Peak, rng: np.random.Generator) -> Peak:
         axes = np.linalg.qr(cloud, mode="r").T
     heights = density.logp_at(z, peak.state)
     middle = np.argmin(np.linalg.norm(np.linalg.solve(axes, (z - z.mean(axis=0)).T), axis=0))
-    inside = density.logp_at(z.mean(axis=0)[None], peak.state)[0] >= heights[middle]
-    return replace(peak, centre=z.mean(axis=0) if inside else z[middle], axes=axes / 2)
+    at_mean = density.logp_at(z.mean(axis=0)[None], peak.state)[0]
+    centre, height = (
+        (z.mean(axis=0), at_mean) if at_mean >= heights[middle] else (z[middle], heights[middle])
+    )
+    return replace(peak, centre=centre, height=height, axes=axes / 1.5)
 
 
 def _spikes(density: Density, peak: Peak) -> list[Peak]:
@@ -66,11 +85,10 @@ def _spikes(density: Density, peak: Peak) -> list[Peak]:
     offsets = (np.eye(d)[:, None] * steps[..., None]).reshape(-1, d)
     moved = z[:, None, None] + SIDES[:, None, None] * offsets
     around = density.logp_at(moved.reshape(-1, d), peak.state).reshape(len(z), 2, *steps.shape)
-    bend = abs(height[:, None, None] - around.mean(axis=1))
+    bend = height[:, None, None] - around.mean(axis=1)
     # A smooth bend grows a hundredfold with each step and a kink tenfold; a spike's levels off.
-    levels_off = (bend[..., :-1] > 1e-5 + 1e-12 * abs(peak.height)) & (
-        bend[..., 1:] < 5 * bend[..., :-1]
-    )
+    growth = bend[..., 1:] / bend[..., :-1]
+    levels_off = (abs(bend[..., :-1]) > 1e-5 + 1e-12 * abs(peak.height)) & (abs(growth - 3) < 2.5)
     widths = np.where(
         levels_off.any(axis=2), steps[np.arange(d), levels_off.argmax(axis=2)] / 2, sds
     )

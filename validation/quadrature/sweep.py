@@ -1,7 +1,8 @@
 """Nested integration in one chart: each coordinate's integrand is an integral over the later ones.
 
 Every line is centred and scaled on its own, so correlation, funnels and slanted walls cost little.
-A *prefix* is a row that fixes the discrete state and the coordinates before a line's own.
+A *prefix* is a row that fixes the discrete state and the coordinates before a line's own. A
+*need* is a row of two numbers: the floor and the tolerance of that line's `Demand`.
 """
 
 from dataclasses import dataclass, replace
@@ -55,28 +56,28 @@ class Sweep:
         self.roots = np.array([np.linalg.qr(peak.axes[order].T, mode="r").T for peak in peaks])
         self.peak_states = np.array([peak.state for peak in peaks])
         self.top, self.width = peaks[0], self.peak_states.shape[1]
+        self.exact = np.array([-np.inf, care.tolerance])
         self._found: list[list[Floats]] = [[] for _ in order]
 
-    def marginal(
-        self, y: Floats, states: Floats, floor: Floats | float, care: Care
-    ) -> tuple[Floats, Floats]:
-        """The log density of the first coordinate, summed over `states`, and the error of that log."""
+    def marginal(self, y: Floats, states: Floats, need: Floats) -> tuple[Floats, Floats]:
+        """The log density of the first coordinate, summed over `states`, and that log's error."""
         prefix = np.column_stack([np.tile(states, (len(y), 1)), np.repeat(y, len(states))])
-        values, errors = self.integral(prefix, np.repeat(floor + 0 * y, len(states)), care)
+        need = np.repeat(np.broadcast_to(need, (len(y), 2)), len(states), axis=0)
+        values, errors = self.integral(prefix, need)
         if len(states) == 1:
             return values, errors
         values = values.reshape(len(y), len(states))
         total, errors = log_sum(values), errors.reshape(values.shape)
         return total, _error_of_log(total, log_sum(values + errors + np.log(-np.expm1(-errors))))
 
-    def integral(self, prefix: Floats, floor: Floats, care: Care) -> tuple[Floats, Floats]:
+    def integral(self, prefix: Floats, need: Floats) -> tuple[Floats, Floats]:
         """The log integral over the coordinates after each prefix, and the error of that log."""
         if prefix.shape[1] - self.width == len(self.axes):
             return self._density(prefix[:, self.width :], prefix[:, : self.width])
         values, errors = np.empty((2, len(prefix)))
         for start in range(0, len(prefix), LINES_AT_ONCE):
             rows = slice(start, start + LINES_AT_ONCE)
-            lines = self.sections(prefix[rows], floor[rows], care)
+            lines = self.sections(prefix[rows], need[rows])
             values[rows], errors[rows] = lines.log_mass, lines.log_error
         return values, _error_of_log(values, errors)
 
@@ -88,10 +89,11 @@ class Sweep:
         fall = np.nan_to_num(abs(values - self.top.height), posinf=0)
         return values, np.max(noise, axis=0) * (1 + fall)
 
-    def sections(self, prefix: Floats, floor: Floats, care: Care) -> Sections:
+    def sections(self, prefix: Floats, need: Floats) -> Sections:
         """Integrate along the coordinate that follows each prefix."""
         level = prefix.shape[1] - self.width
-        lines = self._sections(prefix, floor, care, self.breaks(prefix, care.pieces))
+        need = np.broadcast_to(need, (len(prefix), 2))
+        lines = self._sections(prefix, need, self.breaks(prefix))
         # An empty line may have missed a narrow support: look again where its neighbours found it.
         fresh = np.ones(len(prefix), bool)
         while True:
@@ -99,7 +101,7 @@ class Sweep:
             empty = np.flatnonzero(lines.log_mass == -np.inf)
             if not (len(empty) and prefix.size and self._found[level]):
                 return lines
-            again = self._sections(prefix[empty], floor[empty], care, self._hints(prefix[empty]))
+            again = self._sections(prefix[empty], need[empty], self._hints(prefix[empty]))
             if not (again.log_mass > -np.inf).any():
                 return lines
             lines.log_mass[empty], lines.log_error[empty] = again.log_mass, again.log_error
@@ -108,23 +110,24 @@ class Sweep:
             lines = replace(lines, panels=Fitted.joined([lines.panels, added]))
             fresh = np.isin(range(len(prefix)), empty)
 
-    def _sections(self, prefix: Floats, floor: Floats, care: Care, breaks: Floats) -> Sections:
+    def _sections(self, prefix: Floats, need: Floats, breaks: Floats) -> Sections:
         level = prefix.shape[1] - self.width
         axis, scale = self.axes[level], abs(self.roots[0, level, level])
 
-        def f(line: Any, y: Floats) -> tuple[Floats, Floats]:
-            finer = replace(care, tolerance=care.tolerance / 2)
-            return self.integral(
-                np.column_stack([prefix[line], y]), floor[line] - np.log(scale), finer
-            )
+        floor, tolerance = need.T
 
-        demand = Demand(care.tolerance, floor)
-        lines, open_ended = scout_and_refine(f, breaks, axis.ends, care.rungs, demand)
+        def f(line: Any, y: Floats, aim: Floats) -> tuple[Floats, Floats]:
+            inner = np.column_stack([floor[line] - np.log(scale), aim])
+            return self.integral(np.column_stack([prefix[line], y]), inner)
+
+        demand = Demand(tolerance, floor)
+        lines, open_ended = scout_and_refine(f, breaks, axis.ends, self.care.rungs, demand)
         beyond, doubt = np.full((2, len(prefix), 2), -np.inf)
         line, side = np.nonzero(open_ended)
         if len(line):
             w = axis.rungs(3)[side]
-            values, errors = f(np.repeat(line, 3), axis.at(w, SIDES[side, None]).ravel())
+            owners = np.repeat(line, 3)
+            values, errors = f(owners, axis.at(w, SIDES[side, None]).ravel(), tolerance[owners])
             tail = Tail.through(
                 w, values.reshape(w.shape) + axis.log_stretch(w), errors.reshape(w.shape)
             )
@@ -146,9 +149,9 @@ class Sweep:
         sd = np.broadcast_to(abs(self.roots[:, level, level]), centre.shape)
         return centre, sd, np.sum(scores**2, axis=-1)
 
-    def breaks(self, prefix: Floats, pieces: int, any_state: bool = False) -> Floats:
+    def breaks(self, prefix: Floats, any_state: bool = False) -> Floats:
         """The ends of each line's first panels, around every peak that it passes near."""
-        centre, sd, distance = self.seeds(prefix)
+        (centre, sd, distance), pieces = self.seeds(prefix), self.care.pieces
         if len(self.centres) > 1:
             if not any_state:
                 own = (prefix[:, None, : self.width] == self.peak_states).all(axis=-1)

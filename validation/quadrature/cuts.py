@@ -1,0 +1,100 @@
+"""Cutting up a panel that no polynomial fits: at its walls, around its kinks, or in two."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation.quadrature.panels import DEGREE, GAPS, NODES, Panels, log_sum
+
+# (line, y, the relative error to aim for) -> the log of the integrand, and the error of that log
+type Integrand = Callable[[Any, Floats, Floats], tuple[Floats, Floats]]
+
+ROUGHLY = 3.0  # the relative error to aim for when only the order of magnitude matters
+
+
+@dataclass(frozen=True)
+class Open(Panels):
+    """Panels still to be evaluated, whose mass may be `excess` nats above the error allowed."""
+
+    excess: Floats
+
+
+def cut(
+    f: Integrand, panels: Panels, values: Floats, weight: Floats, excess: Floats, depth: float
+) -> tuple[Open, Floats]:
+    """Smaller panels over the gaps whose `excess` is above −`depth`, and the excess left out.
+
+    A gap's excess is the log of the most mass that it can hold, plus its `weight`.
+    """
+    y, rows = panels.at(NODES), np.arange(len(panels))
+    lower, upper = y[:, :-1].copy(), y[:, 1:].copy()
+    live, cuts = excess > -depth, np.zeros(y.shape, bool)
+    lost = np.where(live, -np.inf, excess)
+
+    # A kink, jump or pole shows as a bend much sharper than the rest.
+    bends = np.nan_to_num(abs(np.diff(np.diff(values) / GAPS)) / (GAPS[1:] + GAPS[:-1]), posinf=0)
+    sharpest, ranked = bends.argmax(axis=1), np.sort(bends, axis=1)
+    kinked = (ranked[:, -1] > 6 * ranked[:, -3]) & live[rows, sharpest] & live[rows, sharpest + 1]
+    cuts[rows[kinked], sharpest[kinked]] = cuts[rows[kinked], sharpest[kinked] + 2] = True
+
+    dead = values == -np.inf
+    row, gap = np.nonzero(live & (dead[:, 1:] != dead[:, :-1]))
+    if len(row):
+        onward = dead[row, gap + 1]
+        inside, outside = gap + ~onward, gap + onward
+        heights = (values - panels.log_stretch(NODES))[row, inside]
+        start = np.array([y[row, inside], y[row, outside], heights])
+        wall, lost[row, gap], met = _wall(f, panels.line[row], *start, weight[row, gap], depth)
+        upper[row[onward], gap[onward]], lower[row[~onward], gap[~onward]] = (
+            wall[onward],
+            wall[~onward],
+        )
+        cuts[row, outside] = True
+        # If no other dead point was met, an inner line may only have missed its support: look on.
+        live[row[~met], np.clip(gap + 2 * onward - 1, 0, DEGREE - 1)[~met]] = True
+
+    cuts[:, DEGREE // 2] |= (live @ GAPS > 0.6) & ~cuts.any(axis=1)
+    padded = np.pad(live, ((0, 0), (1, 1)))
+    row, first = np.nonzero(live & (cuts[:, :-1] | ~padded[:, :-2]))
+    last = np.nonzero(live & (cuts[:, 1:] | ~padded[:, 2:]))[1]
+    growth = panels.growth[row] * (NODES[last + 1] - NODES[first])
+    own = (np.arange(DEGREE) >= first[:, None]) & (np.arange(DEGREE) <= last[:, None])
+    held = log_sum(np.where(own, excess[row], -np.inf))
+    pieces = Open(panels.line[row], lower[row, first], upper[row, last], growth, held)
+    return pieces[pieces.upper > pieces.lower], log_sum(lost)
+
+
+def _wall(
+    f: Integrand,
+    line: Any,
+    inside: Floats,
+    outside: Floats,
+    height: Floats,
+    weight: Floats,
+    depth: float,
+) -> tuple[Floats, Floats, Any]:
+    """Close in on the edge of the support, until the sliver left can hold no mass.
+
+    Gives the last point inside, the sliver's excess, and whether any point tried was outside.
+    """
+    met = np.zeros(len(line), bool)
+    for _ in range(100):
+        sliver = weight + height + np.log(3 * abs(outside - inside))
+        room = abs(outside - inside) > 2 * np.spacing(abs(inside))
+        k = np.flatnonzero((sliver > -depth) & room)
+        if not len(k):
+            break
+        # A call costs as much as some dozens of points, so a few walls take several at a time.
+        parts = int(np.clip(32 / len(k), 2, 16))
+        tried = np.linspace(inside[k], outside[k], parts + 1, axis=1)
+        owners = np.repeat(line[k], parts - 1)
+        found = f(owners, tried[:, 1:-1].ravel(), np.full(len(owners), ROUGHLY))[0]
+        found = np.column_stack([height[k], found.reshape(len(k), -1), np.full(len(k), -np.inf)])
+        rows, stop = np.arange(len(k)), np.argmax(found == -np.inf, axis=1)
+        inside[k], outside[k] = tried[rows, stop - 1], tried[rows, stop]
+        height[k] = found[rows, stop - 1]
+        met[k] |= stop < parts
+    return inside, sliver, met
