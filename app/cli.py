@@ -100,6 +100,6 @@ def _bayescheck(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     try:
-        typer.main.get_command(app).main(arguments, prog_name="bayescheck")
+        return typer.main.get_command(app).main(arguments, prog_name="bayescheck")
     except SystemExit as stop:
         return int(stop.code or 0)

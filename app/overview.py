@@ -40,16 +40,18 @@ class Outcome:
     verdict: Verdict
     reason: str
     residual: float | None = None
-    parameters: dict[str, dict[str, float]] = field(default_factory=dict)
+    parameters: dict[str, dict[str, Any]] = field(default_factory=dict)
     check: dict[str, Any] | None = None
     details: Sequence[Block] = ()
     figure: "Figure | None" = None
 
     @classmethod
     def of(cls, name: str, *, seed: int, illustrated: bool) -> Self:
+        verdicts = [Verdict.INCONCLUSIVE]
         try:
             with quiet():
                 report = CASES[name].check(seed=seed)
+                verdicts.append(report.verdict)  # a disagreement stands even if describing it fails
                 density = report.witnesses.get("density")
                 return cls(
                     name,
@@ -62,7 +64,7 @@ class Outcome:
                 )
         except Exception as error:  # One case's failure must not stop the others.
             reason = f"the check failed with {type(error).__name__}: {error}"
-            return cls(name, Verdict.INCONCLUSIVE, reason, details=[reason])
+            return cls(name, worst(verdicts), reason, details=[reason])
 
     def rows(self) -> Iterator[list[Any]]:
         """Case, parameter, the `_COLUMNS`, residual and verdict; the case's own appear once."""

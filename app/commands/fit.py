@@ -89,7 +89,9 @@ def fit(
         if report:
             from bayescheck.pages import write_page
 
-            sections = [("The posteriors", [], several.comparison.plot())] if several else []
+            sections: list[object] = []
+            if several:
+                sections += [("The posteriors", (), several.comparison.plot())]
             sections += [
                 (f"Prior: {f.prior.text}", f.report.blocks(), f.report.plot()) for f in fits
             ]

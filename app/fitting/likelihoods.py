@@ -11,7 +11,7 @@ from pytensor.tensor.random.op import RandomVariable
 from bayescheck import analytic, models
 from bayescheck.fitting.syntax import PYMC_PRIORS, Term, parse
 from bayescheck.inputs.errors import InputError
-from bayescheck.models.priors import shape_of
+from bayescheck.models.priors import shape_of, support
 
 _SPREADS = ("variance", "sd", "precision")
 
@@ -23,6 +23,14 @@ class Prior:
     text: str
     arguments: dict[str, Any]
     family: Any = None
+
+    def overhangs(self, names: tuple[str, ...]) -> list[str]:
+        """The parameters that it gives impossible values to, as a Normal prior does for p."""
+        found = []
+        for name in set(names) - {"mu"}:
+            lower, upper = support(self.arguments.get(name, self.arguments.get("prior")))
+            found += [name] * bool(lower < 0 or (name == "p" and upper > 1))
+        return found
 
 
 @dataclass(frozen=True)
@@ -37,8 +45,7 @@ class Likelihood:
     known: dict[str, float] = field(default_factory=dict)
 
     def mle(self, *data: Any) -> dict[str, Any]:
-        estimate = self.family.flat(**self.known).mle(*data)
-        return estimate if isinstance(estimate, dict) else {self.family.names[0]: estimate}
+        return {self.family.names[0]: self.family.flat(**self.known).mle(*data)}
 
     def prior(self, text: str) -> Prior:
         [name] = self.family.names
@@ -86,16 +93,21 @@ class Likelihood:
     def _mixture(self, weights: Any, terms: Any, makers: Mapping[str, Any]) -> Any:
         if not isinstance(terms, list):
             return None
-        parts = [None if t.name == "Mixture" else self._conjugate(t, makers) for t in terms]
+        parts = [self._conjugate(term, makers) for term in terms]
         alike = all(part is not None and type(part) is type(parts[0]) for part in parts)
-        return analytic.Mixture(parts, weights) if alike else None
+        plain = all(term.name != "Mixture" for term in terms)
+        return analytic.Mixture(parts, weights) if alike and plain else None
 
 
 class _Gaussian(Likelihood):
     """Unknown mean and spread."""
 
+    def mle(self, *data: Any) -> dict[str, Any]:
+        estimate = self.family.flat().mle(*data)
+        return estimate | {"sd": estimate["variance"] ** 0.5, "precision": 1 / estimate["variance"]}
+
     def prior(self, text: str) -> Prior:
-        makers = PYMC_PRIORS | {
+        makers: dict[str, Any] = PYMC_PRIORS | {
             "Jeffreys": self.jeffreys,
             "NormalInverseGamma": lambda mu, kappa, shape, scale: None,
         }
@@ -107,7 +119,8 @@ class _Gaussian(Likelihood):
             case {None: Term("NormalInverseGamma", given) as term}:
                 return self._coupled(term, given)
             case {"mu": Term() as mean, **others} if len(others) == 1 and set(others) < {*_SPREADS}:
-                [(name, spread)] = others.items()
+                [name] = (name for name in _SPREADS if name in others)
+                spread = others[name]
                 # Jeffreys' rule gives a flat prior on a mean, and 1/x on any measure of spread.
                 mean = Term("Flat", {}) if mean.name == "Jeffreys" else mean
                 arguments = {"mu": _distribution(mean, makers), name: _distribution(spread, makers)}

@@ -39,7 +39,7 @@ class Fit(Displayable):
             report = check(model, posterior, log_evidence=evidence, seed=seed)
         else:
             report = check(model, seed=seed)
-            if (posterior := report.exact) is None:
+            if (posterior := report.work("quadrature")) is None:
                 raise NotConverged(f"no exact posterior was found: {report.reason}")
             evidence = None if is_improper(model) else float(posterior.log_evidence)
         mode = _if_unique(posterior.joint_mode)
@@ -64,6 +64,15 @@ class Fit(Displayable):
     def method(self) -> str:
         return "closed form" if self.prior.family else "quadrature"
 
+    @property
+    def notes(self) -> list[str]:
+        names = () if self.prior.family or self.log_evidence is None else self.posterior.names
+        return [
+            f"{self.prior.text} allows impossible values of {name}. That leaves the posterior as "
+            "it is but lowers the evidence; Truncated(...) would renormalise the prior."
+            for name in self.prior.overhangs(names)
+        ]
+
     def blocks(self) -> Sequence[Block]:
         evidence = "none, as the prior is improper"
         facts = {
@@ -81,6 +90,7 @@ class Fit(Displayable):
         return [
             "\n".join(f"{label}: {fact}" for label, fact in facts.items()),
             Table(columns, [[name, *_row(**values)] for name, values in self.parameters.items()]),
+            *self.notes,
             Heading(self.report.reason, self.verdict),
             Table(["witness", "verdict", "finding"], checks),
         ]
@@ -96,6 +106,7 @@ class Fit(Displayable):
                 "posterior": str(self.posterior) if self.prior.family else None,
                 "parameters": self.parameters,
                 "log_evidence": self.log_evidence,
+                "notes": self.notes,
                 "check": self.report.to_dict(),
             }
         )
@@ -126,6 +137,7 @@ class Fits(Displayable):
         return [
             f"Data: {self.fits[0].sample}\nModel: {self.fits[0].likelihood.story}",
             *self.comparison.blocks(),
+            *(note for fit in self.fits for note in fit.notes),
             Table(["prior", "cross-check", "witnesses that ran"], checks),
         ]
 

@@ -115,7 +115,8 @@ def _built(value: Any, makers: Mapping[str, Callable[..., Any]]) -> Any:
         case Term():
             return value.build(makers)
         case list():
-            return [_built(item, makers) for item in value]
+            items = [_built(item, makers) for item in value]
+            return np.array(items) if all(isinstance(item, float) for item in value) else items
         case float():
             return np.float64(value)  # PyTensor would store a plain 0.5 in single precision
     return value

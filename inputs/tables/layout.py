@@ -28,14 +28,14 @@ def find_header(
     below it and has the most names. A title is narrower, and `1,5` has no name, so a column of
     decimal commas stays one column. The first of equals wins.
     """
-    merits = {}
+    merits: dict[tuple[str, int], tuple[int, ...]] = {}
     for reading, rows in readings.items():
         widths = Counter(len(row) for row in reversed(rows) if any(row))
         usual_width = max(widths, key=widths.__getitem__, default=0)
         for number, row in enumerate(rows, start=1):
             fits, names = len(row) == usual_width, sum(map(is_name, row))
             if header_row == 0 and any(row):
-                merits[reading, 0] = (False, fits, len(row) > 1, 0, 0)
+                merits[reading, 0] = (fits, len(row) > 1)
             elif number == header_row or (header_row is None and names):
                 filled = sum(map(bool, row))
                 merits[reading, number] = (holds(row, column), fits, names, filled, len(row))

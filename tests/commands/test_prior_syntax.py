@@ -114,6 +114,22 @@ def test_a_faulty_prior_is_refused(name, text, message):
         likelihood_named(name).prior(text)
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("bernoulli", "LogNormal(0, 1)", ["p"]),
+        ("bernoulli", "TruncatedNormal(0, 1, lower=0, upper=1)", []),
+        ("normal", "mu=Normal(0, 1), sd=Cauchy(0, 1)", ["sd"]),
+        ("poisson", "Interpolated([0, 1, 5], [0, 1, 0])", []),
+    ],
+)
+def test_a_prior_that_allows_impossible_values_is_noticed(name, text, expected):
+    likelihood = likelihood_named(name)
+    prior = likelihood.prior(text)
+    model = likelihood.build(DATA[name], **prior.arguments)
+    assert prior.overhangs([variable.name for variable in model.free_RVs]) == expected
+
+
 def test_a_prior_is_never_evaluated(tmp_path):
     call = f"open({str(tmp_path / 'made')!r}, 'w')"
     for text in [call, f"Beta({call}, 2)", f"Truncated({call})", f"Beta(**{call})"]:
