@@ -1,8 +1,8 @@
 """Calibration against simuk, on two workers against one, and its memory.
 
 Every figure comes from a new process. Each fit is one chain of 400 + 1,000 draws at the same
-target_accept. Against simuk our time includes compiling from an empty cache. simuk's is its time for a few
-simulations with warm caches, after an untimed one, multiplied up: all 500 would take many minutes.
+target_accept. Against simuk, our time includes compiling from an empty cache. Its own is that of a
+few simulations with warm caches, multiplied up: all 500 would take many minutes.
 """
 
 import json
