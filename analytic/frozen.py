@@ -1,4 +1,4 @@
-"""SciPy's two kinds of distribution behind one set of names."""
+"""SciPy's two kinds of distribution as one `Marginal`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,29 +8,70 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
+from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats, finite
 from bayescheck.inputs.errors import InputError
-
-type Curve = Callable[[ArrayLike], Floats]
 
 _TAIL = 1e-15
 _MOST_VALUES = 2**20
 
 
+def is_univariate(law: Any) -> bool:
+    """Whether `law` is a univariate SciPy distribution that has its parameters."""
+    has_quantiles = hasattr(law, "isf") or hasattr(law, "iccdf")
+    return has_quantiles and not isinstance(law, type) and not getattr(law, "numargs", 0)
+
+
 @dataclass(frozen=True)
-class Frozen:
-    """The law of one observation, such as `stats.norm(0, 2)` or `stats.Normal(sigma=2)`."""
+class Frozen(Marginal):
+    """A law such as `stats.norm(0, 2)` or `stats.Normal(sigma=2)`."""
 
     source: Any
-    discrete: bool
-    logp: Curve
-    cdf: Curve
-    sf: Curve
-    ppf: Curve
-    isf: Curve
+
+    def __post_init__(self) -> None:
+        kinds = [kind.__name__ for kind in type(self.source).__mro__]
+        discrete = hasattr(self.source, "pmf") if self._classic else "DiscreteDistribution" in kinds
+        object.__setattr__(self, "discrete", discrete)
+
+    @property
+    def _classic(self) -> bool:
+        return hasattr(self.source, "rvs")
+
+    def _moment(self, name: str) -> Floats:
+        # SciPy's moments overflow silently on integer parameters, as in beta(3000000, 7000000).
+        law = self.source
+        args = [np.asarray(value, float) for value in getattr(law, "args", ())]
+        keywords = {key: np.asarray(v, float) for key, v in getattr(law, "kwds", {}).items()}
+        return getattr(getattr(law, "dist", law), name)(*args, **keywords)
+
+    def mean(self) -> Floats:
+        return self._moment("mean")
+
+    def sd(self) -> Floats:
+        return self._moment("std") if self._classic else self.source.standard_deviation()
+
+    def mode(self) -> Floats:
+        """Only SciPy's newer classes have one."""
+        return self.source.mode()
+
+    def logpdf(self, x: ArrayLike) -> Floats:
+        x = np.asarray(x, float)
+        return self.source.logpmf(x) if self.discrete else self.source.logpdf(x)
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        return self.source.cdf(x)
+
+    def sf(self, x: ArrayLike) -> Floats:
+        return self.source.sf(x) if self._classic else self.source.ccdf(x)
+
+    def ppf(self, q: ArrayLike) -> Floats:
+        return self.source.ppf(q) if self._classic else self.source.icdf(q)
+
+    def isf(self, q: ArrayLike) -> Floats:
+        return self.source.isf(q) if self._classic else self.source.iccdf(q)
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
-        if hasattr(self.source, "rvs"):
+        if self._classic:
             return np.asarray(self.source.rvs(size=shape, random_state=rng), dtype=float)
         return np.asarray(self.source.sample(shape, rng=rng), dtype=float)
 
@@ -38,10 +79,8 @@ class Frozen:
         """The mean and sd, if this is a normal distribution."""
         from scipy import stats
 
-        if isinstance(self.source, stats.Normal):
-            return float(self.source.mean()), float(self.source.standard_deviation())
-        if isinstance(getattr(self.source, "dist", None), type(stats.norm)):
-            return float(self.source.mean()), float(self.source.std())
+        if isinstance(getattr(self.source, "dist", self.source), stats.Normal | type(stats.norm)):
+            return float(self.mean()), float(self.sd())
         return None
 
     def landmarks(self) -> Floats:
@@ -54,7 +93,7 @@ class Frozen:
         """Points and masses that stand for a continuous law: Gauss's two in each cell."""
         x = edges[:-1] + np.diff(edges) * (1 + np.array([[-1], [1]]) / np.sqrt(3)) / 2
         cells = np.broadcast_to(np.diff(self.cdf(edges)), x.shape)
-        log_density = self.logp(x)
+        log_density = self.logpdf(x)
         with np.errstate(invalid="ignore"):
             shares = expit(np.nan_to_num(log_density - log_density[::-1]))
         return x[cells > 0], (cells * shares)[cells > 0]
@@ -67,7 +106,7 @@ class Frozen:
         centre, reach = self.ppf(0.5), 64
         while True:
             x = centre + np.arange(-reach, reach + 1.0)
-            masses = np.exp(self.logp(x))
+            masses = np.exp(self.logpdf(x))
             outermost = masses[: reach // 2].sum() + masses[-reach // 2 :].sum()
             if (outermost < _TAIL and masses.sum() > 1 - 1e-6) or x.size > _MOST_VALUES:
                 return x[masses > 0], masses[masses > 0]
@@ -84,8 +123,7 @@ def frozen(law: Any, name: str) -> Frozen:
     """Check that `law` is one univariate SciPy distribution with valid parameters."""
     if isinstance(law, Frozen):
         return law
-    classic = hasattr(law, "rvs") and hasattr(law, "isf")
-    if isinstance(law, type) or not (classic or hasattr(law, "iccdf")) or _unfrozen(law):
+    if not is_univariate(law):
         raise InputError(
             f"{name} is {law!r}, but must be a univariate SciPy distribution with its parameters, "
             "such as stats.norm(0, 1)"
@@ -95,17 +133,7 @@ def frozen(law: Any, name: str) -> Frozen:
         raise InputError(f"{name} has parameters of shape {np.shape(lower)}, but must be one law")
     if np.isnan(lower):
         raise InputError(f"{name} has invalid parameters, such as a negative scale")
-    if classic:
-        discrete = hasattr(getattr(law, "dist", law), "logpmf")
-        curves = law.cdf, law.sf, law.ppf, law.isf
-    else:
-        discrete = bool(law.pmf(law.median()) > 0)
-        curves = law.cdf, law.ccdf, law.icdf, law.iccdf
-    return Frozen(law, discrete, law.logpmf if discrete else law.logpdf, *curves)
-
-
-def _unfrozen(law: Any) -> bool:
-    return getattr(law, "numargs", 0) > 0
+    return Frozen(law)
 
 
 def comparable(laws: dict[str, Any]) -> tuple[Frozen, ...]:

@@ -102,7 +102,7 @@ class Hypotheses(Posterior):
 
     def predictive_logpdf(self, x: ArrayLike) -> Floats:
         """The log density, or log mass, of the next observation."""
-        each = np.stack([law.logp(numbers(x, "x")) for law in self._laws], axis=-1)
+        each = np.stack([law.logpdf(numbers(x, "x")) for law in self._laws], axis=-1)
         return logsumexp(self._log_masses + each, axis=-1)
 
     def expected_costs(self, costs: ArrayLike | None = None) -> Floats:
@@ -143,7 +143,7 @@ class Hypotheses(Posterior):
 def log_likelihoods(laws: Sequence[Frozen], data: ArrayLike) -> Floats:
     """log p(data | h), with h on the last axis."""
     data = np.atleast_1d(finite(data))
-    each = np.stack([law.logp(data) for law in laws], axis=-1)
+    each = np.stack([law.logpdf(data) for law in laws], axis=-1)
     highest = each.max(axis=-1)
     require(highest > -np.inf, data, "data", "possible under some hypothesis")
     require(highest < np.inf, data, "data", "a point where every density is finite")

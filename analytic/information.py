@@ -79,7 +79,7 @@ def _score(family: Family, theta: Floats, i: int, law: Frozen, x: Floats, masses
                 "and the Cramér–Rao bound does not apply"
             )
         with np.errstate(all="ignore"):
-            change = above.logp(x) - below.logp(x)
+            change = above.logpdf(x) - below.logpdf(x)
             typical = np.sqrt(masses @ change**4 / (masses @ change**2))
         if not change.any() and step >= _CHANGE:
             return change

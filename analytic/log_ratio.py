@@ -83,7 +83,7 @@ def log_ratio(
 
     def ratio(x: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            return rival.logp(x) - truth.logp(x)
+            return rival.logpdf(x) - truth.logpdf(x)
 
     if truth.discrete:
         x, masses = truth.atoms()

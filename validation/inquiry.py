@@ -76,7 +76,9 @@ class Inquiry:
         if not peak.smooth or len(peak.axes) < 2:
             return FLOOR
         condition = np.linalg.cond(peak.axes / np.linalg.norm(peak.axes, axis=1, keepdims=True))
-        return max(FLOOR, SAFETY * np.finfo(float).eps * condition**2)
+        sds_from_zero = max(1, np.linalg.norm(np.linalg.solve(peak.axes, peak.centre)))
+        # A mean from an inverted matrix is off by about ε × its condition number × its own size.
+        return max(FLOOR, np.finfo(float).eps * condition**2 * (SAFETY + float(sds_from_zero)))
 
     @cached_property
     def rounding(self) -> float:

@@ -12,8 +12,14 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
 from bayescheck.validation.claims.batching import batch_or_loop
 from bayescheck.validation.claims.functions import arguments, is_function
-from bayescheck.validation.claims.laws import Law, elementwise, mistake, read_law, require_known
-from bayescheck.validation.claims.scipy_laws import as_marginal
+from bayescheck.validation.claims.laws import (
+    Law,
+    as_marginal,
+    elementwise,
+    mistake,
+    read_law,
+    require_known,
+)
 from bayescheck.validation.density import Density
 
 

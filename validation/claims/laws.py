@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from bayescheck.analytic.distributions import VonMises
+from bayescheck.analytic.frozen import Frozen, is_univariate
 from bayescheck.analytic.posterior import Marginal, Point, Posterior
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
 from bayescheck.validation.claims.batching import on_batches, totals
-from bayescheck.validation.claims.scipy_laws import as_marginal
 from bayescheck.validation.density import Density
 
 type Sampler = Callable[[int, np.random.Generator, Point], Point]
@@ -34,6 +35,20 @@ class Law:
     def is_function(self) -> bool:
         """Nothing but the user's word says that a function has mass 1."""
         return self.sampler is None
+
+
+def as_marginal(distribution: Any) -> Marginal | None:
+    """The same law as a `Marginal`, or None if it is not univariate."""
+    if isinstance(distribution, Marginal):
+        return distribution
+    family = getattr(distribution, "dist", None)
+    if getattr(family, "name", "") == "vonmises":
+        # SciPy's repeats along the whole line, where PyMC's variable lives between -π and π.
+        given = dict(zip(["kappa", "loc", "scale"], distribution.args, strict=False))
+        given |= distribution.kwds
+        if np.all(given.get("scale", 1) == 1):
+            return VonMises(np.angle(np.exp(1j * np.asarray(given.get("loc", 0)))), given["kappa"])
+    return Frozen(distribution) if is_univariate(distribution) else None
 
 
 def mistake(density: Density, problem: str) -> InputError:
