@@ -87,21 +87,23 @@ def _called(witnesses: Iterable[str] | None) -> list[str]:
 
 
 def _blame_the_methods(inquiry: Inquiry, heard: dict[str, Testimony]) -> dict[str, Testimony]:
-    """An optimiser or sampler that contradicts an exact witness has failed; the claim has not."""
+    """Withdraw each accusation that a failed method or lost digits can explain."""
     exact = [f for name in heard if name in ("density", "quadrature") for f in heard[name].findings]
     confirmed = {f.part for f in exact if f.verdict is Verdict.AGREES}
     confirmed -= {f.part for f in exact if f.verdict is Verdict.DISAGREES}
 
     def weighed(name: str, finding: Finding) -> Finding:
-        overruled = not inquiry.claim.parts or (name == "sampling" and finding.part in confirmed)
-        if finding.verdict is not Verdict.DISAGREES or not overruled:
+        if finding.verdict is not Verdict.DISAGREES:
             return finding
-        blame = {
-            "sampling": "NUTS missed a mode or a tail, although its diagnostics are clean",
-            "map": "find_MAP and the integral found different modes",
-        }
-        message = f"{blame[name]}: {finding.message}"
-        return replace(finding, verdict=Verdict.INCONCLUSIVE, message=message)
+        if name == "sampling" and (finding.part in confirmed or not inquiry.claim.parts):
+            blame = "NUTS missed a mode or a tail, although its diagnostics are clean"
+        elif not inquiry.claim.parts:
+            blame = "find_MAP and the integral found different modes"
+        elif finding.measured <= inquiry.inversion_error:
+            blame = "the posterior is so ill-conditioned that inverting a matrix could cause this"
+        else:
+            return finding
+        return replace(finding, verdict=Verdict.INCONCLUSIVE, message=f"{blame}: {finding.message}")
 
     return {
         name: replace(testimony, findings=[weighed(name, f) for f in testimony.findings])

@@ -70,15 +70,21 @@ class Inquiry:
         return np.where((sd > 0) & (sd < np.inf), sd, 1)
 
     @cached_property
-    def floor(self) -> float:
-        """The least tolerance. Strong correlation raises it: a right formula loses digits there."""
+    def inversion_error(self) -> float:
+        """The most that a right formula can lose by inverting a matrix and back: ε κ².
+
+        κ is the condition number of the posterior's correlation matrix.
+        """
         peak = self.peaks[0]
         if not peak.smooth or len(peak.axes) < 2:
-            return FLOOR
-        condition = np.linalg.cond(peak.axes / np.linalg.norm(peak.axes, axis=1, keepdims=True))
-        sds_from_zero = max(1, np.linalg.norm(np.linalg.solve(peak.axes, peak.centre)))
-        # A mean from an inverted matrix is off by about ε × its condition number × its own size.
-        return max(FLOOR, np.finfo(float).eps * condition**2 * (SAFETY + float(sds_from_zero)))
+            return 0
+        kappa = np.linalg.cond(peak.axes / np.linalg.norm(peak.axes, axis=1, keepdims=True)) ** 2
+        return min(np.finfo(float).eps * kappa**2, 1e-3)
+
+    @property
+    def floor(self) -> float:
+        """The least tolerance. Between this and `inversion_error` a witness cannot tell."""
+        return float(np.clip(self.inversion_error, FLOOR, 1e-6))
 
     @cached_property
     def rounding(self) -> float:

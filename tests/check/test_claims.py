@@ -125,7 +125,20 @@ def test_an_ill_conditioned_posterior_from_a_plain_inverse_agrees():
         return {("a", "b"): stats.multivariate_normal(covariance @ x.T @ y + shift, root)}
 
     assert verdict(model, claim(0)) == "agrees"
+    assert verdict(model, claim([1e-5, 0])) == "inconclusive"
     assert verdict(model, claim([1e-3, 0])) == "disagrees"
+
+
+@given(st.integers(0, 10**6))
+def test_the_textbook_regression_with_fewer_rows_than_columns_is_never_convicted(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(rng.normal(0, 2, 5), 1, (3, 5))
+    y = x @ rng.normal(0, 30, 5)
+    with pm.Model() as model:
+        pm.Normal("y", x @ pm.Normal("b", 0, 30.0, shape=5), 0.3, observed=y)
+    covariance = np.linalg.inv(np.eye(5) / 900 + x.T @ x / 0.09)
+    claim = stats.multivariate_normal(covariance @ x.T @ y / 0.09, covariance)
+    assert verdict(model, claim) != "disagrees"
 
 
 @pytest.mark.parametrize("second", [(0.3, -4.0, 0.2), (1e-4, 300.0, 0.01)])
