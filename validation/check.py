@@ -99,7 +99,7 @@ def _blame_the_methods(inquiry: Inquiry, heard: dict[str, Testimony]) -> dict[st
             blame = "NUTS missed a mode or a tail, although its diagnostics are clean"
         elif not inquiry.claim.parts:
             blame = "find_MAP and the integral found different modes"
-        elif finding.measured <= inquiry.inversion_error:
+        elif finding.measured <= inquiry.ceiling:
             blame = "the posterior is so ill-conditioned that inverting a matrix could cause this"
         else:
             return finding

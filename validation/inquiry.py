@@ -79,12 +79,17 @@ class Inquiry:
         if not peak.smooth or len(peak.axes) < 2:
             return 0
         kappa = np.linalg.cond(peak.axes / np.linalg.norm(peak.axes, axis=1, keepdims=True)) ** 2
-        return min(np.finfo(float).eps * kappa**2, 1e-3)
+        return np.finfo(float).eps * kappa**2
 
     @property
     def floor(self) -> float:
-        """The least tolerance. Between this and `inversion_error` a witness cannot tell."""
+        """The least tolerance. Between this and the `ceiling` a witness cannot tell."""
         return float(np.clip(self.inversion_error, FLOOR, 1e-6))
+
+    @property
+    def ceiling(self) -> float:
+        """The largest error that inversion can explain. It grows far out in the tails."""
+        return min(100 * self.inversion_error, 1e-3)
 
     @cached_property
     def rounding(self) -> float:
