@@ -11,6 +11,7 @@ from pytensor.graph import Apply, Op, graph_replace, vectorize_graph
 from pytensor.graph.traversal import toposort
 
 from bayescheck.inputs.arrays import Floats
+from bayescheck.validation.density.loops import without_loops
 from bayescheck.validation.density.template import Template, Variable
 
 type Graph = tuple[list[Variable], list[Variable]]
@@ -47,7 +48,7 @@ class Joint:
 
 def _batched(inputs: list[Variable], outputs: list[Variable]) -> Graph:
     batches = [pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in inputs]
-    results = vectorize_graph(outputs, dict(zip(inputs, batches, strict=True)))
+    results = without_loops(vectorize_graph(outputs, dict(zip(inputs, batches, strict=True))))
     # An output that no input reaches is left without the batch axis.
     return batches, [pt.atleast_Nd(r, n=v.ndim + 1) for r, v in zip(results, outputs, strict=True)]
 

@@ -73,14 +73,24 @@ def find_peaks(density: Density, rng: np.random.Generator, starts: int = 12) -> 
     """The distinct peaks reached from up to `starts` places, the heaviest first."""
     work = (2 * density.dimension + 10) * (density.size + density.dimension**2 / 20)
     starts = int(np.clip(2e6 / work, min(2, starts), starts))
-    z, state = _feasible(density, *scattered(density, rng, 4 * starts))
-    z, state = _promising(density, z, state, starts)
+    places, states = _feasible(density, *scattered(density, rng, 4 * starts))
+    z, state = _promising(density, places, states, starts)
     z, height, scale = climb(density, z, state)
+    far = np.flatnonzero(abs(z).max(axis=1, initial=0) > 20)
+    if len(far) and (_rounding_at(density, z[far], state[far]) > 1 + 1e-9 * abs(height[far])).any():
+        # Far out, cancellation raises peaks of its own, as in a beta-binomial's gamma functions.
+        real = np.argsort(_rounding_at(density, places, states))[: 1 + len(places) // 3]
+        z, state = _promising(density, places[real], states[real], starts)
+        z, height, scale = climb(density, z, state, wary=True)
     peaks: list[Peak] = []
     for i in np.argsort(-height):
         if not any(_same_hill(density, peak, z[i], state[i], height[i]) for peak in peaks):
             peaks.append(_measured(density, z[i], state[i], height[i], scale[i]))
     return sorted(peaks, key=lambda peak: -peak.log_mass)
+
+
+def _rounding_at(density: Density, z: Floats, state: Floats) -> Floats:
+    return density.rounding(density.constrain(z, state))
 
 
 def _feasible(density: Density, z: Floats, state: Floats) -> tuple[Floats, Floats]:
@@ -142,8 +152,13 @@ def slope_and_curvature(
     return tuple(np.where(np.isfinite(a), a, 0) for a in (gradients[:, 0], curvature))  # type: ignore[return-value]
 
 
-def climb(density: Density, z: Floats, state: Floats) -> tuple[Floats, Floats, Floats]:
-    """Newton's method from each row of `z`: the summits, their heights and each axis's scale."""
+def climb(
+    density: Density, z: Floats, state: Floats, wary: bool = False
+) -> tuple[Floats, Floats, Floats]:
+    """Newton's method from each row of `z`: the summits, their heights and each axis's scale.
+
+    A `wary` climb takes no step to where rounding could account for the gain.
+    """
     z, height = z.copy(), density.logp_at(z, state)
     scale, reach = np.maximum(1, 1e-3 * abs(z)), np.ones(len(z))
     active = np.arange(len(z) if density.dimension else 0)
@@ -164,6 +179,9 @@ def climb(density: Density, z: Floats, state: Floats) -> tuple[Floats, Floats, F
         states = np.repeat(state[active], len(_STEP_LENGTHS), axis=0)
         heights = density.logp_at(np.vstack(trials), states).reshape(len(active), -1)
         heights[heights == np.inf] = -np.inf
+        if wary:
+            rounding = _rounding_at(density, np.vstack(trials), states).reshape(heights.shape)
+            heights[rounding > np.maximum(1e-3, (heights - height[active, None]) / 1e4)] = -np.inf
         best = np.arange(len(active)), heights.argmax(axis=1)
         gain = heights[best] - height[active]
         up = gain > 0

@@ -68,7 +68,7 @@ class Program:
 
         results: list[Any] = []
         with np.errstate(all="ignore"):
-            for start in range(0, max(count, 1), step):
+            for start in range(0, count, step):
                 for rows, parts in slices(start, min(start + step, count)):
                     if summed:
                         parts = [p.sum(tuple(range(1, p.ndim)), float) for p in parts]

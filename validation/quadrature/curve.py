@@ -180,14 +180,20 @@ class Curve(Marginal):
         level = tail.height[side] - self._link.log_slope(self._axis.ends)[side] - self.log_mass
         return level if abs(excess) <= doubt else -np.sign(excess) * np.inf
 
+    @cached_property
+    def _noise(self) -> float:
+        """How far `_log_density` may be off."""
+        sweep = self.profile.sweep
+        return max(sweep.axes[0].noise.min(), 10 * sweep.care.tolerance * (len(sweep.axes) > 1))
+
     def _log_density(self, y: Floats) -> Floats:
-        """From the panels where they are exact enough, and otherwise from the model."""
+        """From the model, or from the panels where they are exact and spare an integral."""
         panel, t = self._locate(y)
         panels = self._panels[panel]
         result = chebval(2 * t - 1, self._series[panel].T, tensor=False)
         result -= panels.log_stretch(t[:, None])[:, 0]
-        exact = max(100 * self.profile.sweep.care.tolerance, 3 * self._panels.error.min())
-        afresh = (y < panels.lower) | (y > panels.upper) | (panels.error > exact)
+        afresh = (y < panels.lower) | (y > panels.upper) | (panels.error > self._noise)
+        afresh |= len(self.profile.sweep.axes) == 1
         if afresh.any():
             result[afresh] = self.profile.log_density(y[afresh]) - self.log_mass
         return result - self._link.log_slope(y)
@@ -216,7 +222,7 @@ class Curve(Marginal):
         def f(y: Floats) -> Floats:
             return self._log_density(y[:, 0])
 
-        noise = float(self._panels.error.min())
+        noise = self._noise
         starts = zip(*self.summits(), strict=True)
         return ranked(
             [polish(f, np.array([y]), np.array([[sd]]), [self._axis], noise) for y, sd in starts]

@@ -101,8 +101,6 @@ def _require_falling_rays(solution: Solution) -> None:
 
 
 def _failure(solution: Solution) -> str:
-    if solution.rounding > 1e-3:
-        return f"the model's log density is rounded by up to {solution.rounding:.1g}: rescale it"
     size = f"as much as {solution.error:.1g} sd" if solution.error < 1 else "of any size"
     return (
         f"the integral did not converge, and its error may be {size}: the density is too rough, "

@@ -147,7 +147,7 @@ class _Survey:
         self.least_mass[rough] = log_sum(floors(values[rough], GAPS) + np.log(GAPS))
         weighted = self.log_mass + weight
         avoidable = np.where(misfit > 2 * noise + blur, misfit, 0) + unresolved
-        self.at_limit = cramped | (self.smooth & (avoidable < 8 * _EPSILON))
+        self.at_limit = cramped | (avoidable < 8 * _EPSILON) | (np.ptp(values, axis=1) < noise)
         self.reducible = np.where(self.smooth, weighted + np.log(avoidable), bound)
         # At the limit of a double there is no gap left for a peak to hide in, but all is blurred.
         bound = np.where(cramped, weighted + 1 + blur, bound)

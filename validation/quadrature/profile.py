@@ -49,8 +49,9 @@ def find_tail(sweep: Sweep, states: Floats, label: str) -> Tail:
 
     def visit(rungs: Any, tolerance: float) -> None:
         need = np.column_stack([(nil - stretch)[rungs] - 10, np.full(rungs.sum(), tolerance)])
-        values, errors[rungs] = sweep.marginal(y[rungs], states, need)
-        heights[rungs] = values + stretch[rungs]
+        values, found = sweep.marginal(y[rungs], states, need)
+        heights[rungs] = np.where(found > errors[rungs], heights[rungs], values + stretch[rungs])
+        errors[rungs] = np.fmin(found, errors[rungs])
 
     index, going = np.arange(_RUNGS), np.ones(2, bool)
     for stage in np.split(index, [] if alone else [2, 6, 10]):

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.inputs.errors import ImproperPosterior, InputError
+from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.validation.density.peaks import Peak
 from bayescheck.validation.quadrature.atlas import Atlas, Number
 from bayescheck.validation.quadrature.charts import Chart, Frame
@@ -98,6 +98,12 @@ class Solution:
         if chart.frame not in self._surveys:
             peaks = [in_frame(chart.frame, peak) for peak in self._peaks]
             self._surveys[chart.frame] = peaks, horizons(self._meter.density, chart.frame, peaks)
+        rounding = self._surveys[chart.frame][1][0].noise.min()
+        if rounding > 0.01:
+            raise NotConverged(
+                f"rounding moves the model's log density by up to {rounding:.1g} at its peak, so it "
+                "cannot be integrated: centre or rescale the data"
+            )
         return Sweep(self._meter, chart, *self._surveys[chart.frame], self._care)
 
     @cached_property

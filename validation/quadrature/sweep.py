@@ -22,7 +22,7 @@ from bayescheck.validation.quadrature.panels import (
 )
 from bayescheck.validation.quadrature.scouts import scout_and_refine
 from bayescheck.validation.quadrature.survey import REACH
-from bayescheck.validation.quadrature.tails import SIDES, Axis, Tail
+from bayescheck.validation.quadrature.tails import SIDES, Axis, rest_of_line
 
 LINES_AT_ONCE = 2048
 
@@ -125,16 +125,12 @@ class Sweep:
         beyond, doubt = np.full((2, len(prefix), 2), -np.inf)
         line, side = np.nonzero(open_ended)
         if len(line):
-            w = axis.rungs(3)[side]
-            owners = np.repeat(line, 3)
+            w, owners = np.outer(axis.horizon[side], [0.56, 0.75, 0.99, 1]), np.repeat(line, 4)
             values, errors = f(owners, axis.at(w, SIDES[side, None]).ravel(), tolerance[owners])
-            tail = Tail.through(
-                w, values.reshape(w.shape) + axis.log_stretch(w), errors.reshape(w.shape)
+            heights = values.reshape(w.shape) + axis.log_stretch(w)
+            beyond[line, side], doubt[line, side] = rest_of_line(
+                w, heights, errors.reshape(w.shape)
             )
-            mass, error = tail.integral()
-            # It may yet turn beyond the horizon, so one line cannot show that the mass is infinite.
-            beyond[line, side] = np.where(mass < np.inf, mass, tail.height)
-            doubt[line, side] = np.where(mass < np.inf, error, np.inf)
         log_mass = np.logaddexp(lines.log_mass, log_sum(beyond))
         return Sections(
             log_mass, np.logaddexp(lines.log_error, log_sum(doubt)), lines.panels, beyond

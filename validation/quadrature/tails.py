@@ -87,3 +87,16 @@ class Tail:
             np.select(cases, [-np.inf, np.inf, value], self.height),
             np.select(cases, [-np.inf, -np.inf, error], np.inf),
         )
+
+
+def rest_of_line(w: Floats, heights: Floats, errors: Floats) -> tuple[Floats, Floats]:
+    """The logs of an inner line's mass past the horizon and of its error, from four rungs.
+
+    The third rung is just short of the last. An inner line's own peak may lie near the horizon or
+    past it, so one line can never show that the mass is infinite, only that it is unknown.
+    """
+    mass, error = Tail.through(*(a[:, [0, 1, 3]] for a in (w, heights, errors))).integral()
+    fall = heights[:, 2] - heights[:, 3] - errors[:, 2:].sum(axis=1)
+    local = np.where(fall > 0, heights[:, 3] + np.log(10 * (w[:, 3] - w[:, 2]) / fall), np.inf)
+    settled = (mass < np.inf) & (error < np.inf)
+    return np.where(settled, mass, heights[:, 3]), np.where(settled, error, local)
