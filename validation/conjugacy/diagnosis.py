@@ -286,6 +286,8 @@ def _relative_error(key: str, claimed: Any, implied: Factor) -> Floats:
     if key in ("mu", "lower", "upper", "minimum"):
         spread = shift.centre_and_spread(implied.parts[0], robust=True)[1]
         unit = spread if key == "mu" else np.maximum(np.nan_to_num(unit, posinf=0), spread)
+    elif key == "p":
+        unit = 1.0
     elif slips.is_matrix(key, implied.parameters):
         unit = np.sqrt(np.outer(np.diag(value), np.diag(value)))
     gap = np.where(claimed == value, 0, abs(claimed - value))

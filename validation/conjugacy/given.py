@@ -11,6 +11,7 @@ from bayescheck.inputs.arrays import finite, require
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation.claims.laws import require_known, require_shape
 from bayescheck.validation.density import Density
+from bayescheck.validation.density.states import bounds
 
 
 def read_given(model: pm.Model, given: Mapping[str, ArrayLike] | None) -> Point:
@@ -24,9 +25,14 @@ def read_given(model: pm.Model, given: Mapping[str, ArrayLike] | None) -> Point:
     for name, value in given.items():
         array = finite(value, where := f"given[{name!r}]")
         require_shape(whole, name, array.shape, where)
+        values[name] = array = array.reshape(whole.shapes[name])
         if name in whole.discrete:
             require(array == np.floor(array), array, where, "a whole number")
-        values[name] = array.reshape(whole.shapes[name])
+            if ends := bounds(whole, name):
+                lower, upper = (end.reshape(array.shape) for end in ends)
+                require(
+                    (lower <= array) & (array <= upper), array, where, "in the variable's range"
+                )
     if len(values) == len(whole.shapes):
         raise InputError("given holds every free variable: leave out the one to derive")
     return values

@@ -39,7 +39,14 @@ def between_marginals(claimed: Mapping[str, Marginal], implied: Any) -> Shift:
         robust, true = lacks_moments(law, implied[name]), implied[name]
         labels = points.labels({name: np.shape(true.mean())})
         moments = centre_and_spread(law, robust), centre_and_spread(true, robust)
-        shifts.append(_shift(labels, *moments, words=("median", "spread") if robust else None))
+        shift = _shift(labels, *moments, words=("median", "spread") if robust else None)
+        if np.ndim(true.mean()) < 2 and not true.discrete:  # a matrix's quantiles are dear
+            ends = abs(np.subtract(law.interval(), true.interval()) / moments[1][1])
+            if ends.max() > max(5 * shift.size, 1e-9):  # the slip is in the tails
+                label, size = labels[ends.argmax() % len(labels)], float(ends.max())
+                moved = f"an end of the 95% interval of {label} by {brief(size)} posterior sds"
+                shift = Shift(size, f"The slip moves {moved}.")
+        shifts.append(shift)
     return max(shifts)
 
 

@@ -106,7 +106,7 @@ def in_evidence(exact: float, posterior: Any, prior: Any, observations: int) -> 
     for count in sorted({1, observations} - {0}):
         yield f"a dropped constant, (2π)^(−{count}/2)", exact + count / 2 * np.log(2 * np.pi)
     if type(posterior) is type(prior) and (normaliser := _LOG_NORMALISERS.get(type(prior))):
-        after, before = (np.sum(normaliser(**law.parameters)) for law in (posterior, prior))
+        after, before = (np.sum(normaliser(*law.parameters.values())) for law in (posterior, prior))
         likelihood = "the likelihood's (such as a binomial coefficient or a factorial)"
         yield f"a dropped constant, {likelihood}", after - before
         if min(abs(before), abs(after - before - exact)) > 1e-9:

@@ -1,0 +1,34 @@
+"""The quick part of benchmarks/bench_checker.py: the exact witnesses, and no sampling."""
+
+import planted
+import pytest
+
+import bayescheck as bc
+
+SLIPS = list(planted.slips())
+
+
+def exact_witnesses(claims):
+    return ["density", *["map"] * ("mode" in claims)]
+
+
+def test_the_slips_are_many_and_of_every_kind():
+    assert len(SLIPS) >= 100
+    assert {slip.size for slip in SLIPS} >= set(planted.SIZES)
+    assert {slip.kind for slip in SLIPS} > {"parameter", "support", *planted.OTHER_KINDS}
+
+
+@pytest.mark.parametrize("slip", [s for s in SLIPS if s.size in (1, 1e-6)], ids=str)
+def test_the_subtlest_and_the_structural_slips_are_caught(slip):
+    report = slip.check(witnesses=exact_witnesses(slip.claims))
+    assert report.verdict == "disagrees"
+    if slip.kind == "parameter" and slip.what.isidentifier():
+        (named,) = (m for m in report.diagnosis.messages if ", the model implies" in m)
+        assert named.startswith(slip.what)
+
+
+@pytest.mark.parametrize("index", range(4 * len(planted.STORIES)))
+def test_right_claims_agree(index):
+    label, model, claims = planted.right_claim(index)
+    report = bc.check(model, **claims, witnesses=exact_witnesses(claims), seed=index)
+    assert report, f"{label}\n{report}"
