@@ -41,6 +41,7 @@ def plot(report: "Report") -> Figure:
 
 def _marginal(ax: Axes, report: "Report", name: str, index: tuple[int, ...]) -> None:
     inquiry, draws = report.inquiry, report.work("sampling")
+    shape = inquiry.density.shapes[name]
     column: Any = (slice(None), *index)
     curves: list[tuple[Marginal | None, dict[str, Any]]] = [
         (report.exact_marginals.get(name), {"label": "exact", "color": BLUE}),
@@ -51,8 +52,11 @@ def _marginal(ax: Axes, report: "Report", name: str, index: tuple[int, ...]) -> 
     ]
     values = (draws.point if draws else inquiry.bulk)[name][column].astype(float)
     ends = [*np.nanquantile(values, [0.003, 0.99])]
-    ends += [np.asarray(end)[index] for law, _ in curves if law for end in law.interval(0.98)]
+    intervals = (law.interval(0.98) for law, _ in curves if law)
+    ends += [np.resize(end, shape)[index] for interval in intervals for end in interval]
     lower, upper = min(ends), max(ends)
+    if lower == upper:  # as on a correlation matrix's diagonal
+        lower, upper = lower - 1, upper + 1
     discrete = name in inquiry.density.discrete
     if discrete:
         x = np.unique(np.linspace(lower, upper, 400).round())
@@ -64,13 +68,14 @@ def _marginal(ax: Axes, report: "Report", name: str, index: tuple[int, ...]) -> 
     if draws:
         weights = np.full(len(values), 1 / len(values) / (bins[1] - bins[0]))
         ax.hist(values, bins.tolist(), weights=weights, color=SKY, alpha=0.5, label="PyMC's draws")
-    grid = np.multiply.outer(x, np.ones(inquiry.density.shapes[name]))
+    grid = np.multiply.outer(x, np.ones(shape))
     for law, style in curves:
         if law:
             marks: dict[str, Any] = {"marker": "o", "linestyle": ""} if discrete else {}
             ax.plot(x, np.exp(law.logpdf(grid)[column]), **style | marks)
+    title = "exact mode" if shape == () and len(inquiry.density.shapes) == 1 else "exact joint mode"
     if (mode := _exact_mode(report)) and name in mode:
-        ax.axvline(np.asarray(mode[name])[index], color=GREEN, lw=2.5, label="exact mode")
+        ax.axvline(np.resize(mode[name], shape)[index], color=GREEN, lw=2.5, label=title)
     if report.map:
         ax.axvline(report.map[name][index], color="black", linestyle=":", label="find_MAP")
     ax.set_xlabel(points.label(name, index), parse_math=False)
