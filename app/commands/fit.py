@@ -57,6 +57,8 @@ def fit(
     if report:
         require_writable(report)
 
+    import pyarrow
+
     from bayescheck.fitting.sample import Sample
     from bayescheck.inputs.tables import read_table
 
@@ -74,6 +76,7 @@ def fit(
         yes_no=likelihood == "bernoulli",
         skip_empty=skip_empty,
     )
+    pyarrow.default_memory_pool().release_unused()  # what the file's other columns took
 
     # PyMC loads only now, so that a faulty file is refused at once.
     from bayescheck.fitting.likelihoods import likelihood_named

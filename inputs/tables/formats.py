@@ -50,6 +50,7 @@ def read_table(
         if content.startswith(b"PK\x03\x04"):
             grid, header = _workbook(content, column, header_row, sheet, decimal)
             return Table(source, records(grid, header, delimited=False), decimal)
+        content = content.rstrip(b"\r\n\t ;,")  # blank rows at the end are not empty cells
         delimiter, grid, header = _text(content, column, header_row, delimiter)
         usual_decimal = "," if delimiter == ";" else "."
         return Table(source, records(grid, header, delimited=True), decimal, usual_decimal)
@@ -109,7 +110,6 @@ def _text(
 ) -> tuple[str, pd.DataFrame, int]:
     if b"\0" in content:
         raise InputError(_UNKNOWN_FORMAT)
-    content = content.rstrip(b"\r\n\t ;,")
 
     def top(delimiter: str) -> list[list[str]]:
         lines = TextIOWrapper(BytesIO(content), encoding="utf-8-sig", newline="")
