@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import islice
 from math import prod
 from typing import Any
 
@@ -37,24 +38,31 @@ class Integral(Posterior, Displayable):
     """
 
     def __init__(self, meter: Meter, solution: Solution | Enumeration) -> None:
-        self._meter, self._solution, self._density = meter, solution, meter.density
+        self._solution, self._density = solution, meter.density
         self.log_evidence, self.error = solution.log_evidence, solution.error
         self.evaluations = meter.evaluations
 
     @cached_property
+    def laws(self) -> dict[str, Marginal]:
+        """The marginal of each single number, by a label such as `beta[1]`."""
+        shapes = self._density.shapes
+        each = ((name, k) for name, shape in shapes.items() for k in range(prod(shape)))
+        return {label(shapes, number): self._law(*number) for number in each}
+
+    @cached_property
     def marginals(self) -> Mapping[str, Marginal]:
-        laws = {}
-        for name, shape in self._density.shapes.items():
-            elements = [self._law(name, element) for element in range(prod(shape))]
-            laws[name] = Elementwise(elements, shape) if shape else elements[0]
-        return laws
+        laws = iter(self.laws.values())
+        return {
+            name: Elementwise([*islice(laws, prod(shape))], shape) if shape else next(laws)
+            for name, shape in self._density.shapes.items()
+        }
 
     @quiet()
     def _law(self, name: str, element: int) -> Marginal:
         solution, density = self._solution, self._density
         if (name, element) in solution.curves:
             return solution.curves[name, element]
-        called, slack = label(self._meter, (name, element)), 2 * self.error
+        called, slack = label(density.shapes, (name, element)), 2 * self.error
         if name in density.discrete:
             earlier = density.discrete[: density.discrete.index(name)]
             values = solution.states[:, sum(density.sizes[n] for n in earlier) + element]
@@ -139,16 +147,11 @@ class Integral(Posterior, Displayable):
         return {name: x.reshape(shape + x.shape[1:])[()] for name, x in point.items()}
 
     def _summaries(self) -> dict[str, dict[str, float]]:
-        summaries = {}
-        for name, shape in self._density.shapes.items():
-            for element in range(prod(shape)):
-                law = self._law(name, element)
-                quantiles = (
-                    [np.nan] * 3 if isinstance(law, MomentsOnly) else law.ppf([0.025, 0.5, 0.975])
-                )
-                columns = "mean", "sd", "2.5%", "median", "97.5%"
-                row = dict(zip(columns, [law.mean(), law.sd(), *quantiles], strict=True))
-                summaries[label(self._meter, (name, element))] = row
+        columns, summaries = ("mean", "sd", "2.5%", "median", "97.5%"), {}
+        for name, law in self.laws.items():
+            known = not isinstance(law, MomentsOnly)
+            quantiles = law.ppf([0.025, 0.5, 0.975]) if known else np.full(3, np.nan)
+            summaries[name] = dict(zip(columns, [law.mean(), law.sd(), *quantiles], strict=True))
         return summaries
 
     def blocks(self) -> list[Block]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
+from bayescheck.validation import points
 from bayescheck.validation.density.peaks import Peak
 from bayescheck.validation.quadrature.atlas import Atlas, Number
 from bayescheck.validation.quadrature.charts import Chart, Frame
@@ -26,10 +27,9 @@ from bayescheck.validation.quadrature.survey import horizons, in_frame
 from bayescheck.validation.quadrature.sweep import Care, Sections, Sweep
 
 
-def label(meter: Meter, number: Number) -> str:
+def label(shapes: points.Shapes, number: Number) -> str:
     name, element = number
-    index = np.unravel_index(element, meter.density.shapes[name])
-    return f"{name}[{', '.join(map(str, index))}]" if index else name
+    return points.label(name, np.unravel_index(element, shapes[name]))
 
 
 class Enumeration:
@@ -70,7 +70,9 @@ class Solution:
         self._profiles: dict[Chart, Profile] = {}
         for number, chart in self._atlas.charts.items():
             if chart:
-                self.curves[number] = self._curve(self._sweep(chart), label(meter, number))
+                self.curves[number] = self._curve(
+                    self._sweep(chart), label(meter.density.shapes, number)
+                )
                 self._profiles[chart] = self.curves[number].profile
 
         evidences = [curve.log_mass for curve in self.curves.values()]

@@ -1,0 +1,218 @@
+"""The same data under several priors."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pymc as pm
+
+from bayescheck.analytic.posterior import Marginal
+from bayescheck.inputs.arrays import probabilities
+from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged, NoUniqueMode
+from bayescheck.inputs.seeds import stream
+from bayescheck.validation.density import Density
+from bayescheck.validation.display import Block, Displayable, Heading, Table, cell, plain
+from bayescheck.validation.priors.conflict import conflict_p_value
+from bayescheck.validation.priors.evidence import factor, why_no_evidence
+from bayescheck.validation.quadrature import Integral, integrate_density
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+CONFLICT_BELOW = 0.01
+_MATTERS_FROM = 0.1  # of the posterior's mass moved, which a shift of a quarter of an sd does
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One number under one prior. `map` is its value at the joint mode, if that is unique.
+
+    `shift` is the change of the mean in the baseline's sds, and `distance` the total variation from
+    the baseline's marginal. Both are None if the baseline has no such number.
+    """
+
+    map: float | None
+    mean: float
+    sd: float
+    interval: tuple[float, float]
+    shift: float | None
+    distance: float | None
+
+
+@dataclass(frozen=True)
+class PriorResult:
+    """One prior. `bayes_factor` is over the baseline. What is None is explained in `note`."""
+
+    posterior: Integral
+    estimates: dict[str, Estimate]
+    log_evidence: float | None
+    log_bayes_factor: float | None
+    conflict_p_value: float | None
+    note: str
+
+    @property
+    def bayes_factor(self) -> float | None:
+        return None if self.log_bayes_factor is None else factor(self.log_bayes_factor)
+
+    @property
+    def conflict(self) -> bool:
+        return self.conflict_p_value is not None and self.conflict_p_value < CONFLICT_BELOW
+
+
+@dataclass(frozen=True, repr=False)
+class PriorComparison(Displayable):
+    """`comparison[label]` is the result for one prior. The first is the baseline."""
+
+    results: dict[str, PriorResult]
+    probability: float
+
+    def __getitem__(self, label: str) -> PriorResult:
+        if label not in self.results:
+            raise InputError(f"no prior is labelled {label!r}; there are {', '.join(self.results)}")
+        return self.results[label]
+
+    @property
+    def distance(self) -> float:
+        """The most of a marginal's mass that any prior moves from where the baseline has it."""
+        return max(e.distance or 0 for r in self.results.values() for e in r.estimates.values())
+
+    @property
+    def names(self) -> list[str]:
+        return [*dict.fromkeys(name for r in self.results.values() for name in r.estimates)]
+
+    def blocks(self) -> list[Block]:
+        baseline, *_ = self.results
+        verb = "matters" if self.distance >= _MATTERS_FROM else "matters little"
+        blocks: list[Block] = [
+            Heading(f"The prior {verb}: it moves up to {self.distance:.1%} of the posterior's mass")
+        ]
+        for name in self.names:
+            found = ((label, r.estimates.get(name)) for label, r in self.results.items())
+            rows = [
+                [label, e.map, e.mean, cell(e.interval, 4), _round(e.shift), _round(e.distance)]
+                for label, e in found
+                if e
+            ]
+            interval = f"{100 * self.probability:g}% interval"
+            columns = f"Prior, for {name}", "MAP", "Mean", interval, "Shift (sd)", "Distance"
+            blocks.append(Table(columns, rows))
+        rows = [
+            [label, r.log_evidence, r.bayes_factor, _agreement(r)]
+            for label, r in self.results.items()
+        ]
+        blocks.append(Table(("Prior", "Log evidence", "Bayes factor", "With the data"), rows))
+        blocks.append(f"Shifts, distances and Bayes factors are against {baseline}.")
+        for label, result in self.results.items():
+            if result.conflict:
+                blocks.append(f"{label} is in conflict with the data: it did not expect them.")
+            if result.note:
+                blocks.append(f"No Bayes factor involves {label}: {result.note}.")
+        return blocks
+
+    def to_dict(self) -> dict[str, Any]:
+        keys = (
+            "log_evidence",
+            "bayes_factor",
+            "log_bayes_factor",
+            "conflict",
+            "conflict_p_value",
+            "note",
+        )
+        priors = {
+            label: {key: getattr(result, key) for key in keys}
+            | {"parameters": {name: asdict(e) for name, e in result.estimates.items()}}
+            for label, result in self.results.items()
+        }
+        baseline, *_ = self.results
+        return plain(
+            {"baseline": baseline, "interval_probability": self.probability, "priors": priors}
+        )
+
+    def plot(self) -> "Figure":
+        """Each number's posterior under each prior. A prior in conflict is dashed."""
+        from bayescheck.validation.priors.plot import plot
+
+        return plot(self)
+
+
+def compare_priors(
+    build: Callable[[Any], pm.Model],
+    priors: Mapping[str, Any],
+    *,
+    interval: float = 0.95,
+    seed: int = 0,
+) -> PriorComparison:
+    """Does my prior matter? Integrate `build(prior)` for each of `priors`, a dict by label.
+
+    The first prior is the baseline. A prior is whatever `build` takes, such as `pm.Beta.dist(7, 2)`.
+    """
+    if not isinstance(priors, Mapping) or len(priors) < 2:
+        raise InputError(f"priors is {priors!r}, but must be a dict of two or more priors by label")
+    if not callable(build):
+        raise InputError("build must be a function from a prior to a pm.Model")
+    probability, results = float(probabilities(interval, "interval")), dict[str, PriorResult]()
+    densities = {str(label): Density(build(prior)) for label, prior in priors.items()}
+    _require_same_data(densities)
+    for label, density in densities.items():
+        try:
+            posterior = integrate_density(density, seed=seed)
+        except (ImproperPosterior, NotConverged) as error:
+            raise type(error)(f"under the prior {label}, {error}") from None
+        baseline = next(iter(results.values()), None)
+        note = why_no_evidence(density.model)
+        evidence = None if note else posterior.log_evidence
+        against = baseline.log_evidence if baseline else evidence
+        results[label] = PriorResult(
+            posterior,
+            _estimates(posterior, baseline.posterior if baseline else posterior, probability),
+            evidence,
+            None if evidence is None or against is None else evidence - against,
+            None if note else conflict_p_value(density, posterior, stream(seed, "conflict")),
+            note,
+        )
+    return PriorComparison(results, probability)
+
+
+def _require_same_data(densities: dict[str, Density]) -> None:
+    (baseline, first), *others = densities.items()
+    for label, density in others:
+        pairs = zip(first.data.values(), density.data.values(), strict=False)
+        if len(first.data) != len(density.data) or not all(np.array_equal(*p) for p in pairs):
+            raise InputError(f"the models for {baseline} and {label} observe different data")
+
+
+def _estimates(posterior: Integral, baseline: Integral, probability: float) -> dict[str, Estimate]:
+    try:
+        modes = np.hstack([value.ravel() for value in posterior.joint_mode().values()]).tolist()
+    except NoUniqueMode:
+        modes = [None] * len(posterior.laws)
+    estimates = {}
+    for (name, law), mode in zip(posterior.laws.items(), modes, strict=True):
+        shift = distance = None
+        if other := baseline.laws.get(name):
+            distance = _total_variation(law, other)
+            if 0 < other.sd() < np.inf:
+                shift = float((law.mean() - other.mean()) / other.sd())
+        lower, upper = map(float, law.interval(probability))
+        estimates[name] = Estimate(
+            mode, float(law.mean()), float(law.sd()), (lower, upper), shift, distance
+        )
+    return estimates
+
+
+def _total_variation(one: Marginal, other: Marginal) -> float:
+    """Half the summed difference in mass, over cells that are small under both laws."""
+    levels = np.linspace(0, 1, 1001)[1:-1]
+    edges = np.union1d(one.ppf(levels), other.ppf(levels))
+    return float(abs(np.diff(one.cdf(edges) - other.cdf(edges), prepend=0, append=0)).sum() / 2)
+
+
+def _round(value: float | None) -> float | None:
+    return None if value is None else round(value, 3) + 0.0
+
+
+def _agreement(result: PriorResult) -> str | None:
+    if result.conflict_p_value is None:
+        return None
+    return f"{'CONFLICT' if result.conflict else 'compatible'} (p = {result.conflict_p_value:.2g})"

@@ -1,0 +1,111 @@
+"""Bayes factors against a point null.
+
+Each side's evidence is its own integral, so no density is estimated in a tail that has no draws.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from numpy.typing import ArrayLike
+
+from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.arrays import finite, require
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.quiet import quiet
+from bayescheck.validation import points
+from bayescheck.validation.density import Density
+from bayescheck.validation.display import Block, Displayable, Heading, Table, plain
+from bayescheck.validation.priors.evidence import factor, why_no_evidence
+from bayescheck.validation.quadrature import integrate, integrate_density
+
+
+@dataclass(frozen=True, repr=False)
+class BayesFactor(Displayable):
+    """The model (1) against its `null` (0). `error` bounds the error of `log_bf10`."""
+
+    null: Point
+    log_evidence: float
+    null_log_evidence: float
+    error: float
+
+    @property
+    def log_bf10(self) -> float:
+        return self.log_evidence - self.null_log_evidence
+
+    @property
+    def bf10(self) -> float:
+        return factor(self.log_bf10)
+
+    @property
+    def bf01(self) -> float:
+        return factor(-self.log_bf10)
+
+    def blocks(self) -> list[Block]:
+        null, size = points.describe(self.null), abs(self.log_bf10)
+        odds = f"{factor(size):,.6g}" if size < 700 else f"exp({size:.6g})"
+        sides = ["the model", null][:: 1 if self.log_bf10 >= 0 else -1]
+        rows = [["the model", self.log_evidence], [null, self.null_log_evidence]]
+        return [
+            Heading(f"The data favour {sides[0]} over {sides[1]} by a factor of {odds}"),
+            Table(("Hypothesis", "Log evidence"), rows),
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain(vars(self) | {"log_bf10": self.log_bf10, "bf10": self.bf10, "bf01": self.bf01})
+
+
+def bayes_factor(model: pm.Model, null: Mapping[str, ArrayLike], *, seed: int = 0) -> BayesFactor:
+    """The evidence for `model` over the same model with the variables in `null` fixed.
+
+    The other variables keep their priors, given those values.
+    """
+    density = Density(model)
+    if reason := why_no_evidence(model):
+        raise InputError(f"the model has no Bayes factor: {reason}")
+    fixed = _checked(null, density)
+    posterior = integrate_density(density, seed=seed)
+    if len(fixed) < len(density.variables):
+        under_null = integrate(_with_fixed(model, fixed), seed=seed)
+        evidence, error = under_null.log_evidence, under_null.error
+    else:
+        point = {name: value[None] for name, value in fixed.items()}
+        terms = density.terms(point)
+        evidence, error = float(sum(terms[name][0] for name in density.data)), 0.0
+    return BayesFactor(fixed, posterior.log_evidence, evidence, posterior.error + error)
+
+
+def _checked(null: Mapping[str, ArrayLike], density: Density) -> Point:
+    free = ", ".join(density.variables)
+    if not isinstance(null, Mapping) or not null:
+        raise InputError(f"null is {null!r}, but must be a dict of values for some of {free}")
+    fixed = {}
+    for name, value in null.items():
+        if name not in density.variables:
+            raise InputError(f"null names {name!r}, but the free variables are {free}")
+        value, shape = finite(value, f"null[{name!r}]"), density.shapes[name]
+        if value.shape not in ((), shape):
+            raise InputError(f"null[{name!r}] has shape {value.shape}, but must have {shape}")
+        if name in density.discrete:
+            require(value % 1 == 0, value, f"null[{name!r}]", "a whole number")
+        fixed[name] = np.broadcast_to(value, shape).astype(density.variables[name].dtype)
+    # A bound has infinite coordinates, and what lies past it has none.
+    point = density.start | {name: value[None] for name, value in fixed.items()}
+    ends = np.cumsum([size for name, size in density.sizes.items() if name not in density.discrete])
+    continuous = (name for name in density.sizes if name not in density.discrete)
+    for name, z in zip(continuous, np.split(density.unconstrain(point)[0][0], ends), strict=False):
+        if name in fixed and np.isnan(z).any() and density.terms(point)[name][0] == -np.inf:
+            raise InputError(
+                f"the null {points.describe({name: fixed[name]})} is outside its range"
+            )
+    return fixed
+
+
+@quiet()
+def _with_fixed(model: pm.Model, fixed: Point) -> pm.Model:
+    # pm.do refuses a model with initial values, so it gets a shallow twin without them.
+    twin = object.__new__(type(model))
+    vars(twin).update(vars(model), rvs_to_initial_values=dict.fromkeys(model.rvs_to_initial_values))
+    return pm.do(twin, fixed, make_interventions_shared=False)
