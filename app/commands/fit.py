@@ -85,9 +85,10 @@ def fit(
 
     with progress("Fitting"), quiet():
         story = likelihood_named(likelihood, noise_sigma)
-        distinct = {prior.text: prior for prior in map(story.prior, priors or ["Jeffreys"])}
-        fits = [Fit.of(sample, story, prior, seed) for prior in distinct.values()]
-        several = Fits.of(fits, seed) if len(fits) > 1 else None
+        parsed = {text: story.prior(text) for text in priors or ["Jeffreys"]}
+        by_prior = {text: Fit.of(sample, story, prior, seed) for text, prior in parsed.items()}
+        fits = [*by_prior.values()]
+        several = Fits.of(by_prior, seed) if len(fits) > 1 else None
         result = several or fits[0]
         if report:
             from bayescheck.pages import write_page

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pymc as pm
 from pytensor.compile.mode import Mode
 from pytensor.tensor.random.op import RandomVariable
@@ -11,7 +12,7 @@ from pytensor.tensor.random.op import RandomVariable
 from bayescheck import analytic, models
 from bayescheck.fitting.syntax import PYMC_PRIORS, Term, parse
 from bayescheck.inputs.errors import InputError
-from bayescheck.models.priors import shape_of, support
+from bayescheck.models.priors import shape_of
 
 _SPREADS = ("variance", "sd", "precision")
 
@@ -27,9 +28,12 @@ class Prior:
     def overhangs(self, names: tuple[str, ...]) -> list[str]:
         """The parameters that it gives impossible values to, as a Normal prior does for p."""
         found = []
-        for name in set(names) - {"mu"}:
-            lower, upper = support(self.arguments.get(name, self.arguments.get("prior")))
-            found += [name] * bool(lower < 0 or (name == "p" and upper > 1))
+        for name in sorted(set(names) - {"mu"}):
+            prior = self.arguments.get(name, self.arguments.get("prior"))
+            beyond = np.array([1e-9, 1] if prior.dtype.startswith("float") else [1])
+            impossible = np.append(-beyond, 1 + beyond) if name == "p" else -beyond
+            heights = pm.logp(prior, impossible).eval(mode=Mode("py", "fast_compile"))
+            found += [name] * bool(np.isfinite(heights).any())
         return found
 
 
@@ -158,7 +162,7 @@ def _distribution(term: Term, makers: Mapping[str, Any]) -> Any:
     distribution = term.build(makers)
     try:
         scalar = distribution is not None and shape_of(distribution) == ()
-    except InputError as error:  # It describes PyMC's graph, where a rate has become a scale.
+    except ValueError as error:  # Ours describes PyMC's graph, where a rate has become a scale.
         raise InputError(f"the prior {term} is invalid: {str(error).split(': ', 1)[-1]}") from None
     if not scalar:
         raise InputError(f"the prior {term} must be a distribution of one number")

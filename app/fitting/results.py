@@ -12,6 +12,7 @@ from bayescheck.inputs.errors import NotConverged, NoUniqueMode
 from bayescheck.models import is_improper
 from bayescheck.validation.check import check
 from bayescheck.validation.display import Block, Displayable, Heading, Table, cell, plain
+from bayescheck.validation.priors import PriorComparison, compare_priors
 from bayescheck.validation.report import Report
 from bayescheck.validation.verdict import Verdict, worst
 
@@ -117,16 +118,16 @@ class Fits(Displayable):
     """The same data under several priors."""
 
     fits: list[Fit]
-    comparison: Any
+    comparison: PriorComparison
 
     @classmethod
-    def of(cls, fits: list[Fit], seed: int) -> Self:
-        from bayescheck.validation.priors import compare_priors
+    def of(cls, fits: dict[str, Fit], seed: int) -> Self:
+        """From the fits under their priors as typed, which make the shortest labels."""
 
-        def build(prior: Prior) -> Any:
-            return fits[0].likelihood.build(*fits[0].sample.data, **prior.arguments)
+        def build(fit: Fit) -> Any:
+            return fit.likelihood.build(*fit.sample.data, **fit.prior.arguments)
 
-        return cls(fits, compare_priors(build, {f.prior.text: f.prior for f in fits}, seed=seed))
+        return cls([*fits.values()], compare_priors(build, fits, seed=seed))
 
     @property
     def verdict(self) -> Verdict:

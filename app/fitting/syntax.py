@@ -20,7 +20,7 @@ PYMC_PRIORS: dict[str, Callable[..., Any]] = {
         *pm.distributions.discrete.__all__,
         *("Mixture", "NormalMixture", "Truncated"),
     ]
-    if hasattr(getattr(pm, name), "dist")
+    if name != "PolyaGamma"  # its density needs a package that we do not install
 }
 _PROPER_PRIORS = {name: make for name, make in PYMC_PRIORS.items() if not name.endswith("Flat")}
 

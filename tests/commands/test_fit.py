@@ -69,6 +69,18 @@ def test_against_direct_integration(run, saved, data, options, method, joint, en
     assert joint(found["map"]) > max(joint(found["map"] * (1 + step)) for step in (-1e-5, 1e-5))
 
 
+def test_several_priors_are_compared(run, saved, tmp_path):
+    priors = ["Beta(1, 1)", "Beta(2, 1)", "Haldane"]
+    options = [word for prior in priors for word in ("--prior", prior)]
+    data, page = saved("y\n1\n0\n1\n"), tmp_path / "priors.html"
+    result = run("fit", data, "--likelihood", "bernoulli", *options, "--json", "--report", page)
+    assert result.code == 0
+    factors = [result.json["comparison"]["priors"][prior]["bayes_factor"] for prior in priors]
+    # The chances of 1, 0, 1 in turn, by Laplace's rule of succession.
+    assert factors == [1, pytest.approx((2 / 3 * 1 / 4 * 3 / 5) / (1 / 2 * 1 / 3 * 2 / 4)), None]
+    assert page.read_text().count("<img") == 4
+
+
 def test_a_wrong_closed_form_exits_1(run, waits, monkeypatch):
     monkeypatch.setattr(BetaBernoulli, "statistics", lambda self, y: (y.sum(), np.float64(y.size)))
     code, out, _ = run("fit", waits, "--column", "on_time", "--likelihood", "bernoulli")
