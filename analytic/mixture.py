@@ -43,7 +43,8 @@ class Mixture(MixedPosterior):
 
     def update(self, *data: Any, **given: Any) -> Self:
         posteriors, log_joint = self._weighed(data, given)
-        return self._of(posteriors, log_softmax(log_joint))
+        unmoved = tuple(posteriors) == self.components
+        return self if unmoved else self._of(posteriors, log_softmax(log_joint))
 
     def log_evidence(self, *data: Any, **given: Any) -> Floats:
         return logsumexp(self._weighed(data, given)[1])

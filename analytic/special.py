@@ -6,7 +6,7 @@ arrangement, in which those terms cancel on paper.
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammaln, rel_entr, xlogy
+from scipy.special import gammainc, gammaincc, gammaln, ndtr, rel_entr, xlogy
 
 from bayescheck.inputs.arrays import Floats
 
@@ -56,3 +56,21 @@ def log_gamma_ratio(a: Floats, step: Floats | float) -> Floats:
     b = a + step
     leading = (a - 1) * np.log1p(step / a) + step * (np.log(b) - 1)
     return leading + _factorial_excess(b) - _factorial_excess(a)
+
+
+def gamma_tail(a: Floats, x: Floats, upper: bool = False) -> Floats:
+    """P(X < x), or P(X > x), for X ~ Gamma(a, 1).
+
+    From 4.5 sds below the mean, SciPy cuts its series short for large a: at a = 1e9 it finds a
+    quarter of the tail. There this uses Temme's uniform expansion.
+    """
+    usual = gammaincc(a, x) if upper else gammainc(a, x)
+    far = (a > 1e5) & (x > a / 2) & (x < a - 4 * np.sqrt(a))
+    if far is np.False_ or not far.any():
+        return usual
+    with np.errstate(all="ignore"):
+        gap = (x - a) / a
+        eta = -np.sqrt(2 * (gap - np.log1p(gap)))
+        series = 1 / gap - 1 / eta - (1 / 540 + eta / 288) / a
+        lower = ndtr(eta * np.sqrt(a)) - series * np.exp(-(a * eta**2 + LOG_2PI) / 2) / np.sqrt(a)
+    return np.where(far, 1 - lower if upper else lower, usual)[()]

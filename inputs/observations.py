@@ -8,8 +8,9 @@ from bayescheck.inputs.errors import InputError
 
 
 def common_shape(**shapes: tuple[int, ...]) -> tuple[int, ...]:
+    distinct = set(shapes.values()) - {()}
     try:
-        return np.broadcast_shapes(*shapes.values())
+        return np.broadcast_shapes(*distinct) if len(distinct) > 1 else max(shapes.values())
     except ValueError:
         found = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
         raise InputError(f"the shapes do not match: {found}") from None
@@ -17,7 +18,7 @@ def common_shape(**shapes: tuple[int, ...]) -> tuple[int, ...]:
 
 def aligned(**arrays: Floats) -> list[Floats]:
     shape = common_shape(**{name: array.shape for name, array in arrays.items()})
-    return [np.broadcast_to(array, shape) for array in arrays.values()]
+    return [a if a.shape == shape else np.broadcast_to(a, shape) for a in arrays.values()]
 
 
 def successes_in_trials(successes: ArrayLike, trials: ArrayLike) -> tuple[Floats, Floats]:

@@ -98,10 +98,14 @@ class _InverseWishart(Continuous):
         return pt.zeros_like(rv) + scale / df[..., None, None]
 
     def logp(value: Any, df: Any, scale: Any) -> Any:
-        """PyMC's own Wishart density of the inverse, times the Jacobian of inverting."""
-        inverse, root = pt.linalg.inv(value), pt.linalg.cholesky(pt.linalg.inv(scale))
-        log_jacobian = -(value.shape[-1] + 1) * pt.log(pt.linalg.det(value))
-        return pm.Wishart.logp(inverse, df, root) + log_jacobian
+        """The Wishart density with its two matrices swapped, but for their determinants.
+
+        Inverting `value` instead would raise on a singular matrix, and lose the whole batch.
+        """
+        root = pt.linalg.cholesky(value)
+        above, below = (pt.diagonal(r, 0, -2, -1) for r in (pt.linalg.cholesky(scale), root))
+        log_ratio = (value.shape[-1] + 1) * pt.log(above / below).sum(-1)
+        return pm.Wishart.logp(scale, df, root) + log_ratio
 
 
 @transforms._default_transform.register(InverseWishartRV)

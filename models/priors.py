@@ -120,6 +120,9 @@ def describe(prior: Prior) -> str:
 
 def _require_valid(prior: Prior) -> None:
     """PyMC reports a negative scale only later, as a bad starting point."""
+    constants = (v.data for v in ancestors([prior]) if isinstance(v, pt.TensorConstant))
+    if any(np.isnan(value).any() for value in constants):
+        raise InputError(f"the prior {describe(prior)} is invalid: a parameter is not a number")
     if pm.pytensorf.rvs_in_graph(prior.owner.inputs) and not isinstance(prior.owner.op, MixtureRV):
         return  # its parameters are other variables, with no one value to test
     for variable in ancestors([pm.logp(prior, prior.type(), warn_rvs=False)]):

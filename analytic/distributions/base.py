@@ -78,6 +78,20 @@ class Law(Marginal):
 class Distribution(Record, Law):
     """A law with named, checked parameters."""
 
+    def _confirmed(self, x: Floats, q: Floats) -> Floats:
+        """The quantiles x, found again by bisection wherever the CDF there is not q.
+
+        SciPy's inverses can fail silently: its quantiles of Beta(1000, 1e9) are 30 sds out.
+        """
+        with np.errstate(all="ignore"):
+            right = abs(self._cdf(x) - q) <= 1e-10 * q * (1.00001 - q)
+        if right is np.True_ or (right := right | (q == 0) | (q == 1)).all():
+            return x
+        x, wrong = np.array(x), ~right
+        q, *values = (np.broadcast_to(v, x.shape)[wrong] for v in (q, *self.parameters.values()))
+        x[wrong] = Law._ppf(self.unchecked(**dict(zip(self.parameters, values, strict=True))), q)
+        return x[()]
+
 
 @record
 class Joint(Record, Posterior):

@@ -8,7 +8,13 @@ from scipy import special
 
 from bayescheck.analytic.distributions.base import Distribution, ratio_or_inf, refuse_ties
 from bayescheck.analytic.record import Positive, Real, record
-from bayescheck.analytic.special import log_binomial, log_gamma_ratio, log_normal, log_poisson
+from bayescheck.analytic.special import (
+    gamma_tail,
+    log_binomial,
+    log_gamma_ratio,
+    log_normal,
+    log_poisson,
+)
 from bayescheck.inputs.arrays import Floats
 
 
@@ -51,7 +57,7 @@ class Beta(Distribution):
         return special.betainc(self.alpha, self.beta, x)
 
     def _ppf(self, q: Floats) -> Floats:
-        return special.betaincinv(self.alpha, self.beta, q)
+        return self._confirmed(special.betaincinv(self.alpha, self.beta, q), q)
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> ArrayLike:
         return rng.beta(self.alpha, self.beta, shape)
@@ -83,10 +89,10 @@ class Gamma(OnHalfLine):
         return np.where(x == 0, _at_zero(self.shape, self.rate), inside)
 
     def _cdf(self, x: Floats) -> Floats:
-        return special.gammainc(self.shape, self.rate * x)
+        return gamma_tail(self.shape, self.rate * x)
 
     def _ppf(self, q: Floats) -> Floats:
-        return special.gammaincinv(self.shape, q) / self.rate
+        return self._confirmed(special.gammaincinv(self.shape, q) / self.rate, q)
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> ArrayLike:
         return rng.standard_gamma(self.shape, shape) / self.rate
@@ -116,10 +122,10 @@ class InverseGamma(OnHalfLine):
         return np.where(x == 0, -np.inf, inside)
 
     def _cdf(self, x: Floats) -> Floats:
-        return special.gammaincc(self.shape, self.scale / x)
+        return gamma_tail(self.shape, self.scale / x, upper=True)
 
     def _ppf(self, q: Floats) -> Floats:
-        return ratio_or_inf(self.scale, special.gammainccinv(self.shape, q))
+        return self._confirmed(ratio_or_inf(self.scale, special.gammainccinv(self.shape, q)), q)
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> ArrayLike:
         return self.scale / rng.standard_gamma(self.shape, shape)
@@ -162,7 +168,8 @@ class BetaPrime(OnHalfLine):
 
     def _ppf(self, q: Floats) -> Floats:
         a, b = self.alpha, self.beta
-        return ratio_or_inf(self.scale * special.betaincinv(a, b, q), special.betainccinv(b, a, q))
+        odds = ratio_or_inf(special.betaincinv(a, b, q), special.betainccinv(b, a, q))
+        return self._confirmed(self.scale * odds, q)
 
 
 @record

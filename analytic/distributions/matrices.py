@@ -239,6 +239,9 @@ class _Entries(Law):
             if i == j:
                 result[..., i, j] = function(diagonal, at[..., 0])
                 continue
+            if j < i and np.array_equal(x[..., i, j], x[..., j, i]):
+                result[..., i, j] = result[..., j, i]
+                continue
             slope = scale[i, j] / scale[i, i]
             # Under strong correlation the integrand steps where the entry's centre passes x.
             nodes, weights = _rule(diagonal, split=np.nan_to_num(abs(at / slope)))

@@ -228,6 +228,37 @@ def test_count_cdfs_are_sums_of_the_mass(n, log_a, log_b):
         assert_allclose(law.cdf(k), np.exp(law.logpdf(k)).cumsum(), atol=1e-10)
 
 
+@pytest.mark.parametrize("beta", [1e7, 1e9, 1e12])
+def test_quantiles_where_scipys_inverse_fails(beta):
+    limit = stats.gamma(1000).ppf(QUANTILES)
+    assert_allclose(d.Beta([[1000]], beta).ppf(QUANTILES)[0] * beta, limit, rtol=2000 / beta)
+    assert_allclose(d.Beta(1000, beta).median() * beta, limit[3], rtol=2000 / beta)
+    assert_allclose(d.BetaPrime(1000, beta, beta).ppf(QUANTILES), limit, rtol=2000 / beta)
+
+
+@pytest.mark.parametrize("shape", [2e5, 1e7, 1e9])
+@pytest.mark.parametrize("z", [-4.2, -5, -9])
+@mp.workdps(30)
+def test_the_far_tail_of_a_narrow_gamma(shape, z):
+    a, x = mp.mpf(shape), shape + z * np.sqrt(shape)
+    edges = x - np.sqrt(shape) * np.array([8, 4, 2, 1, 0])
+    top = (a - 1) * mp.log(x) - x
+    relative = mp.quad(lambda t: mp.exp((a - 1) * mp.log(t) - t - top), edges)
+    tail = float(relative * mp.exp(top - mp.loggamma(a)))
+    assert_allclose(d.Gamma(shape, 1).cdf(x), tail, rtol=1e-9)
+    assert abs(d.Gamma(shape, 1).ppf(tail) - x) < 1e-10 * np.sqrt(shape)
+    assert_allclose(d.InverseGamma(shape, x).cdf(1), 1 - tail, rtol=1e-14)
+
+
+@given(st.floats(-1, 11), st.floats(-1, 11), st.sampled_from([1e-9, 0.025, 0.5, 0.975]))
+def test_quantiles_invert_the_cdf_at_any_size(log_a, log_b, q):
+    a, b = 10.0 ** round(log_a), 10.0**log_b
+    for law in d.Beta(a, b), d.Gamma(a, b), d.InverseGamma(a, b), d.BetaPrime(a, b, 1):
+        x = law.ppf(q)
+        assert law.cdf(x * (1 - 1e-15)) <= q * (1 + 1e-9)
+        assert law.cdf(x * (1 + 1e-15)) >= q * (1 - 1e-9)
+
+
 def test_a_billion_future_trials_cost_no_more_than_ten():
     law = d.BetaBinomial(1e9, 9, 3)
     assert_allclose(np.array(law.interval()) / 1e9, stats.beta(9, 3).interval(0.95), rtol=1e-7)

@@ -11,6 +11,7 @@ PAIRS = [[1.2, 3.1], [0.4, 2.2], [2.0, 3.9], [1.5, 2.4]]
 
 def test_a_vague_component_takes_over_only_in_a_conflict():
     prior = a.robust(a.BetaBinomial(100, 16), a.BetaBinomial.flat())
+    assert prior.update([], trials=[]) == prior
     assert prior.update(43, trials=50).weights[0] > 0.97
     assert prior.update(15, trials=50).mode() == pytest.approx(0.3, abs=1e-9)
     assert_allclose(a.robust(prior, a.BetaBinomial.jeffreys(), 0.5).weights, [0.45, 0.05, 0.5])

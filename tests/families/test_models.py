@@ -154,6 +154,7 @@ BETA, GAMMA = pm.Beta.dist(7, 2), pm.Gamma.dist(2, 3)
         (lambda: models.normal_mean(Y, noise_sigma=-1, prior=GAMMA), "noise_sigma is -1"),
         (lambda: models.normal_mean(Y, noise_sigma=1, prior=pm.Normal.dist(0, -2)), "sigma > 0"),
         (lambda: models.bernoulli(FLIPS, prior=pm.Mixture.dist([0.5, 0.6], [BETA] * 2)), "weights"),
+        (lambda: models.poisson([1], prior=pm.LogNormal.dist(np.nan, 2)), "not a number"),
         (lambda: models.bernoulli(FLIPS, prior=pm.Uniform.dist(2, 3)), "no valid value of p"),
         (lambda: models.bernoulli(FLIPS, prior=stats.beta(7, 2)), "must be a PyMC distribution"),
         (lambda: models.bernoulli(FLIPS, prior=pm.Beta), "must be a PyMC distribution"),

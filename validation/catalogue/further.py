@@ -14,6 +14,9 @@ PAIRS = [[1.2, 3.1], [0.4, 2.2], [2.0, 3.9], [1.5, 2.4], [0.9, 3.3], [1.7, 4.1],
 CENTRE = np.array([0.5, 2.5])
 MATRIX = np.array([[1.5, 0.4], [0.4, 0.8]])
 NOISE = np.array([[0.6, -0.2], [-0.2, 0.9]])
+TRIPLES = np.column_stack([PAIRS, [-0.3, 0.8, -1.4, 0.1, -0.9, -0.2, 0.6]])
+CENTRE_3 = np.array([0.5, 2.5, -0.4])
+MATRIX_3 = np.array([[1.5, 0.4, -0.3], [0.4, 0.8, 0.1], [-0.3, 0.1, 2]])
 DESIGN = [[1, x] for x in (-1.2, -0.4, 0.1, 0.7, 1.3, 2.2)]
 RESPONSES = [-1.9, 0.3, 0.4, 2.6, 3.1, 6.4]
 
@@ -177,9 +180,11 @@ FURTHER = [
     Case(
         "mv-normal-covariance",
         "the covariance of Gaussian vectors",
-        PAIRS,
-        analytic.InverseWishartMvNormal(5.5, MATRIX, CENTRE),
-        lambda y: models.mv_normal(y, mu=CENTRE, covariance=models.inverse_wishart(5.5, MATRIX)),
+        TRIPLES,
+        analytic.InverseWishartMvNormal(6.5, MATRIX_3, CENTRE_3),
+        lambda y: models.mv_normal(
+            y, mu=CENTRE_3, covariance=models.inverse_wishart(6.5, MATRIX_3)
+        ),
     ),
     Case(
         "mv-normal",
