@@ -365,7 +365,8 @@ def misses(integral, known):
         true_sd = np.nan_to_num(law.std(), nan=np.inf, posinf=np.inf)
         unit = true_sd if true_sd < np.inf else places[2] - places[1]
         for what, got, true in ("mean", mean, law.mean()), ("sd", sd, true_sd):
-            same = got == true or (np.isnan(got) and np.isnan(true))
+            # SciPy is not consistent on whether a two-sided infinite mean is inf or NaN.
+            same = got == true or (np.isnan(got) and not np.isfinite(true))
             found[f"{what} of {key}"] = 0 if same else (got - true) / unit
         if hasattr(law, "cdf"):
             ranks = np.array([np.asarray(ours.cdf(x))[index] for x in places])

@@ -82,7 +82,14 @@ def find_peaks(density: Density, rng: np.random.Generator, starts: int = 12) -> 
         real = np.argsort(_rounding_at(density, places, states))[: 1 + len(places) // 3]
         z, state = _promising(density, places[real], states[real], starts)
         z, height, scale = climb(density, z, state, wary=True)
-    peaks: list[Peak] = []
+    return distinct(density, [], z, state, height, scale)
+
+
+def distinct(
+    density: Density, known: list[Peak], z: Floats, state: Floats, height: Floats, scale: Floats
+) -> list[Peak]:
+    """The `known` peaks and those of `climb`'s summits that are new, the heaviest first."""
+    peaks = list(known)
     for i in np.argsort(-height):
         if not any(_same_hill(density, peak, z[i], state[i], height[i]) for peak in peaks):
             peaks.append(_measured(density, z[i], state[i], height[i], scale[i]))

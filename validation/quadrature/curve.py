@@ -128,7 +128,7 @@ class Curve(Marginal):
         inside = self._below[panel * _CELLS + cell] + self._in_cell(panel, cell, t)
         side = (y > self._axis.origin).astype(int)
         further = self._axis.depth(y) - self._tail.w[side]
-        rest = np.nan_to_num(self._beyond[side] * np.exp(-self._tail.rate[side] * further))
+        rest = np.nan_to_num(self._beyond[side] * np.exp(self._tail.log_share(further, side)))
         return np.clip(np.where(further > 0, abs(side - rest), inside), 0, 1).reshape(x.shape)[()]
 
     @quiet()
@@ -146,7 +146,8 @@ class Curve(Marginal):
                 break
         inside = self._panels[panel].at(t[:, None])[:, 0]
         side = (q > self._below[-1] - (q > 0.5) * 1e-15).astype(int)
-        further = np.log(self._beyond[side] / abs(side - q)) / self._tail.rate[side]
+        fall, rate = np.log(self._beyond[side] / abs(side - q)), self._tail.rate[side]
+        further = fall / rate + (fall + self._tail.log_share(fall / rate, side)) / rate
         in_tail = abs(side - q) < self._beyond[side]
         y = np.where(in_tail, self._axis.at(self._tail.w[side] + further, SIDES[side]), inside)
         y = np.select([q == 0, q == 1], self._support(), y)

@@ -61,20 +61,21 @@ def find_tail(sweep: Sweep, states: Floats, label: str) -> Tail:
         holds = np.cumprod(ended | alone | (errors < 0.05), axis=1).astype(bool)
         going &= (holds & ~(ended & past_peaks))[:, stage[-1]]
 
+    def through(last: Any) -> Tail:
+        four = np.array([[0], [1]]), np.maximum(last[:, None] + [-3, -2, -1, 0], 0)
+        closed = (ended & past_peaks)[four][:, 3:]
+        unknown = (last[:, None] < 2) | ~past_peaks[four][:, 3:]
+        known = np.where(closed, -np.inf, np.where(unknown, guess, heights[four]))
+        return Tail.settling(w[four], known, np.where(unknown, np.inf, errors[four]))
+
     last = np.maximum(holds.sum(axis=1) - 1, 0)
-    three = np.array([[0], [1]]), np.maximum(last[:, None] + [-2, -1, 0], 0)
-    closed = (ended & past_peaks)[three][:, 2:]
-    unknown = (last[:, None] < 2) | ~past_peaks[three][:, 2:]
-
-    def through_three() -> Tail:
-        known = np.where(closed, -np.inf, np.where(unknown, guess, heights[three]))
-        return Tail.through(w[three], known, np.where(unknown, np.inf, errors[three]))
-
-    tail = through_three()
+    tail = through(last)
     matters = tail.integral(2)[0] + 2 * tail.w > guess - 20
     if matters.any() and not alone:
-        visit(matters[:, None] & holds & (index > last[:, None] - 3), sweep.care.tolerance)
-        tail = through_three()
+        visit(matters[:, None] & holds & (index > last[:, None] - 4), sweep.care.tolerance)
+        # The last rung may be blurred by an inner coordinate's own horizon.
+        blurred = errors[[0, 1], last] > 1e-5 + 100 * errors[[0, 1], last - 1]
+        tail = through(last - (matters & blurred))
     sweep.axes[0] = replace(axis, horizon=tail.w)
     _require_finite(tail, label, sweep)
     return tail

@@ -71,5 +71,6 @@ def scout_and_refine(
     lines = refine(f, core, first, wings, demand)
     # The slowest tail worth the name, exp(-w / 1e6), holds this much past the end.
     past = scouts[..., -1] + np.log(reach[..., 0]) + span[..., 0] + 14
-    open_ended = past > (lines.log_mass + np.log(demand.tolerance) - demand.depth)[:, None]
+    trifle = lines.log_mass - 1e-9 * abs(lines.log_mass) + np.log(demand.tolerance) - demand.depth
+    open_ended = past > trifle[:, None]
     return replace(lines, log_error=np.logaddexp(lines.log_error, skipped)), open_ended

@@ -3,13 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-import pymc as pm
-from pymc.distributions.distribution import support_point
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.density import Density
 from bayescheck.validation.density.peaks import Peak
 from bayescheck.validation.quadrature.charts import FARTHEST, Frame, Solved
+from bayescheck.validation.quadrature.landmarks import landmarks, missed_peaks, spikes
 from bayescheck.validation.quadrature.tails import SIDES, Axis, Tail
 
 REACH = 8.0  # sds on each side of a peak that its first panel covers
@@ -19,10 +18,12 @@ _TRUSTED_NOISE = 1e-7
 
 def hills(density: Density, peaks: list[Peak], rng: np.random.Generator) -> list[Peak]:
     """The peaks that may matter, each with axes that describe its mass, and any spikes."""
+    marks = landmarks(density, peaks[0])
+    peaks = missed_peaks(density, peaks, *marks)
     least = max(peak.log_mass for peak in peaks if peak.smooth or peak is peaks[0]) - 100
     found = [peak for peak in peaks if peak.log_mass > least] or peaks[:1]
     found = [peak if peak.smooth else _spread(density, peak, rng) for peak in found]
-    return found + _spikes(density, found[0])
+    return found + spikes(density, found, *marks)
 
 
 def stir(
@@ -71,47 +72,6 @@ def _spread(density: Density, peak: Peak, rng: np.random.Generator) -> Peak:
         (z.mean(axis=0), at_mean) if at_mean >= heights[middle] else (z[middle], heights[middle])
     )
     return replace(peak, centre=centre, height=height, axes=axes / 1.5)
-
-
-def _spikes(density: Density, peak: Peak) -> list[Peak]:
-    """Features much narrower than `peak` at the model's own numbers and mixture components."""
-    z = _landmarks(density, peak)
-    height = density.logp_at(z, peak.state)
-    z, height = z[height > peak.height - 40], height[height > peak.height - 40]
-    if not len(z):
-        return []
-    d, sds = density.dimension, np.linalg.norm(peak.axes, axis=1)
-    steps = sds[:, None] * 10.0 ** np.arange(-10, 1)
-    offsets = (np.eye(d)[:, None] * steps[..., None]).reshape(-1, d)
-    moved = z[:, None, None] + SIDES[:, None, None] * offsets
-    around = density.logp_at(moved.reshape(-1, d), peak.state).reshape(len(z), 2, *steps.shape)
-    bend = height[:, None, None] - around.mean(axis=1)
-    # A smooth bend grows a hundredfold with each step and a kink tenfold; a spike's levels off.
-    growth = bend[..., 1:] / bend[..., :-1]
-    levels_off = (abs(bend[..., :-1]) > 1e-5 + 1e-12 * abs(peak.height)) & (abs(growth - 3) < 2.5)
-    widths = np.where(
-        levels_off.any(axis=2), steps[np.arange(d), levels_off.argmax(axis=2)] / 2, sds
-    )
-    narrow = np.flatnonzero(levels_off.any(axis=(1, 2)))
-    return [Peak(z[i], peak.state, height[i], np.diag(widths[i]), smooth=False) for i in narrow]
-
-
-def _landmarks(density: Density, peak: Peak) -> Floats:
-    """The peak with one number at a time moved to a constant or a mixture component's centre."""
-    centre = density.constrain(peak.centre[None], peak.state)
-    marks, moved = density.landmarks[:64], []
-    for name in (name for name in density.variables if name not in density.discrete):
-        shape, node = density.shapes[name], density.variables[name].owner
-        places = marks
-        if isinstance(node.op, pm.Mixture):
-            centres = density.evaluator([support_point(c) for c in node.inputs[2:]])(centre)
-            places = np.unique(np.concatenate([marks, *(c.ravel() for c in centres)]))
-        for index in np.ndindex(shape):
-            point = {n: np.repeat(x, len(places), axis=0) for n, x in centre.items()}
-            point[name][:, *index] = places
-            moved.append(point)
-    z = density.unconstrain({name: np.concatenate([p[name] for p in moved]) for name in centre})[0]
-    return z[np.isfinite(z).all(axis=1)]
 
 
 def in_frame(frame: Frame | Solved, peak: Peak) -> Peak:

@@ -6,6 +6,7 @@ moments are finite, and gives what remains of them.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,8 @@ class Axis:
 class Tail:
     """Past `w`, the log density per unit of w is `height` less `rate` for each further unit.
 
-    The rate grew by `bend` over the last rung, and is blurred by `noise`.
+    The rate grew by `bend` over the last rung, and is blurred by `noise`. The density at `w` is
+    still `lag` under that line, which fades as exp(−w).
     """
 
     w: Floats
@@ -63,6 +65,7 @@ class Tail:
     rate: Floats
     bend: Floats
     noise: Floats
+    lag: Floats | float = 0.0
 
     @classmethod
     def through(cls, w: Floats, heights: Floats, errors: Floats) -> "Tail":
@@ -70,6 +73,28 @@ class Tail:
         rates = -np.diff(heights) / np.diff(w)
         noise = 2 * errors.max(axis=-1) / np.diff(w)[..., 0] + 1e-12
         return cls(w[..., 2], heights[..., 2], rates[..., 1], np.diff(rates)[..., 0], noise)
+
+    @classmethod
+    def settling(cls, w: Floats, heights: Floats, errors: Floats) -> "Tail":
+        """From four rungs, allowing for a lag where that explains the bend.
+
+        This matters near an upper bound, where doubles run out before the line is straight.
+        """
+        plain = cls.through(w[:, 1:], heights[:, 1:], errors[:, 1:])
+        rates = -np.diff(heights) / np.diff(w)
+        fading = np.diff(np.exp(w[:, :1] - w)) / np.diff(w)
+        lags = np.diff(rates) / np.diff(fading)
+        rates, lag = rates[:, 1:] - lags * fading[:, 1:], lags[:, 1] * np.exp(w[:, 0] - w[:, 3])
+        bend = np.diff(rates)[:, 0]
+        better = (abs(bend) < abs(plain.bend) / 10) & (abs(lag) < 1e-2) & np.isfinite(errors[:, 0])
+        rate, lag = np.where(better, rates[:, 1], plain.rate), np.where(better, lag, 0)
+        bend = np.where(better, np.copysign(abs(bend) + lag**2, bend), plain.bend)
+        return cls(plain.w, plain.height, rate, bend, plain.noise, lag)
+
+    def log_share(self, further: Floats, side: Any) -> Floats:
+        """The log of the part of a side's mass that lies more than `further` past `w`."""
+        rate, lag = self.rate[side], (self.lag + 0 * self.w)[side]
+        return -rate * further - lag * rate / (rate + 1) * np.expm1(-further)
 
     def integral(self, order: Floats | float = 0) -> tuple[Floats, Floats]:
         """The logs of ∫ density × exp(order × (w' − w)) and of its error.
@@ -80,7 +105,7 @@ class Tail:
         slowest = rate - 2 * np.maximum(-self.bend, 0) - self.noise
         fastest = rate + 2 * np.maximum(self.bend, 0)
         diverges = (fastest < -self.noise) | ((slowest <= 0) & (doubt < 1e-3))
-        value = self.height - np.log(rate)
+        value = self.height - np.log(rate) + self.lag / (rate + 1)
         error = value + np.log(np.minimum(doubt, rate) / slowest + self.noise)
         cases = [self.height == -np.inf, diverges, slowest > 0]
         return (
