@@ -29,7 +29,7 @@ class Prior:
         """The parameters that it gives impossible values to, as a Normal prior does for p."""
         found = []
         for name in sorted(set(names) - {"mu"}):
-            prior = self.arguments.get(name, self.arguments.get("prior"))
+            prior = self.arguments[name if name in self.arguments else "prior"]
             beyond = np.array([1e-9, 1] if prior.dtype.startswith("float") else [1])
             impossible = np.append(-beyond, 1 + beyond) if name == "p" else -beyond
             heights = pm.logp(prior, impossible).eval(mode=Mode("py", "fast_compile"))

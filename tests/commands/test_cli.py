@@ -174,10 +174,10 @@ def test_ctrl_c_leaves_no_file(script, tmp_path):
     assert not list((tmp_path / "out").iterdir())
 
 
-def test_two_runs_at_once_write_one_whole_page_and_keep_their_verdicts(tmp_path):
-    """One run also loses its reader, and the other prints in an encoding with no `–`."""
-    page = tmp_path / "page.html"
-    command = [*COMMAND, "validate", "drug-trial-logit-normal", "--report", page]
+def test_two_runs_at_once_write_one_whole_page_and_keep_their_verdicts(script, tmp_path):
+    """One run also loses its reader, and the other prints in an encoding with no `−`."""
+    source, page = script(MODEL + "claim = stats.beta(9, 3)"), tmp_path / "out" / "page.html"
+    command = [*COMMAND, "check", source, "--witness", "density", "--report", page]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     narrow = os.environ | {"PYTHONIOENCODING": "ascii"}
     with (
@@ -185,8 +185,8 @@ def test_two_runs_at_once_write_one_whole_page_and_keep_their_verdicts(tmp_path)
         subprocess.Popen(command, env=narrow, **pipes) as read,
     ):
         unread.stdout.close()
-        assert b"1 of 1 cases" in read.stdout.read()
+        assert b"agrees" in read.stdout.read()
         assert read.stderr.read() == unread.stderr.read() == b""
     assert read.returncode == unread.returncode == 0
-    assert list(tmp_path.iterdir()) == [page]
+    assert list(page.parent.iterdir()) == [page]
     assert page.read_text().count("</html>") == 1

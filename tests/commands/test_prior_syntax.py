@@ -99,7 +99,7 @@ def test_a_nearly_conjugate_prior_gets_no_closed_form(name, text):
         ("bernoulli", "Beta(7)", "invalid"),
         ("bernoulli", "lam=Beta(7, 2)", "must be on p"),
         ("poisson", "Gamma(2, -3)", r"Gamma\(alpha=2, beta=-3\) is invalid: it needs .*beta > 0"),
-        ("poisson", "Categorical(2)", "invalid"),
+        ("poisson", "Categorical(1)", "invalid"),
         ("poisson", "HalfCauchy(0, 5)", r"too many positional .* HalfCauchy\(beta\)"),
         ("poisson", "Mixture([0.5, 0.6], [Gamma(1, 1), Gamma(2, 2)])", r"sum\(weights\)"),
         ("poisson", "Mixture([0.5, 0.5], [Gamma(1, 1), HalfFlat()])", "'HalfFlat' is not"),
