@@ -57,8 +57,9 @@ class Report(Displayable):
         from bayescheck.validation.conjugacy import diagnose
 
         findings = (f for testimony in self.witnesses.values() for f in testimony.findings)
+        failed = {f.part: f.message for f in reversed([*findings]) if f.verdict is self.verdict}
         with quiet():
-            return diagnose(self.inquiry, {f.part for f in findings if f.verdict is self.verdict})
+            return diagnose(self.inquiry, failed, self.work("quadrature"))
 
     @property
     def exact(self) -> Posterior | None:

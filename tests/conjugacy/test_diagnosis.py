@@ -131,7 +131,7 @@ def test_with_no_family_the_shift_comes_from_the_integral():
     model, claim = models.bernoulli([1, 0, 1], prior=pm.LogitNormal.dist(1, 0.75)), stats.beta(7, 5)
     exact, found = bc.integrate(model), check(model, claim).diagnosis
     assert found.shift == pytest.approx((exact.mean() - claim.mean()) / exact.sd())
-    assert "parts from the model's in p" in found.messages[0]
+    assert found.messages[0].startswith("the densities part at p = ")
 
 
 def test_with_no_family_and_no_integral_the_term_is_named_and_weighed():

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from bayescheck.validation.conjugacy.factor import Factor
 from bayescheck.validation.conjugacy.fitting import fit
 from bayescheck.validation.conjugacy.given import read_given
 from bayescheck.validation.conjugacy.surface import Surface
+from bayescheck.validation.conjugacy.wording import listed
 from bayescheck.validation.density import Density
 from bayescheck.validation.density.graphs import is_improper
 from bayescheck.validation.density.peaks import Peak
@@ -63,7 +64,7 @@ class ClosedForm(Posterior, Displayable):
         return self._in_order(factor.sample(size, rng) for factor in self.factors)
 
     def joint_logpdf(self, point: Mapping[str, ArrayLike]) -> Floats:
-        return sum(factor.logpdf(point) for factor in self.factors)
+        return reduce(np.add, (factor.logpdf(point) for factor in self.factors))
 
     def latex(self) -> str:
         """The factors and the evidence, as an `aligned` environment."""
@@ -98,8 +99,12 @@ class ClosedForm(Posterior, Displayable):
 
 
 def formula(factor: Factor, digits: int = 10) -> str:
-    shown = ", ".join(f"{key}={cell(value, digits)}" for key, value in factor.parameters.items())
-    return f"{', '.join(factor.names)} ~ {factor.family}({shown})"
+    def text(value: Any) -> str:
+        large = np.ndim(value) > 1 and np.size(value) > 16
+        return f"a {' × '.join(map(str, np.shape(value)))} array" if large else cell(value, digits)
+
+    shown = ", ".join(f"{key}={text(value)}" for key, value in factor.parameters.items())
+    return f"{listed(factor.names)} ~ {factor.family}({shown})"
 
 
 @quiet()
@@ -140,7 +145,7 @@ def fitted(surface: Surface, caveat: str = "") -> ClosedForm:
 def _caveat(density: Density) -> str:
     given = [rv.name for rv in density.model.free_RVs if rv.name not in density.variables]
     if given:
-        return f"given {', '.join([*given[:6], *['…'] * (len(given) > 6)])}"
+        return f"given {listed(given)}"
     if any(map(is_improper, density.variables.values())):
         return "the prior is improper, so there is no evidence"
     return ""

@@ -1,6 +1,6 @@
 """Where the slip in a wrong claim is, and how much it matters."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,7 +19,7 @@ from bayescheck.validation.conjugacy.derivation import ClosedForm, fitted, formu
 from bayescheck.validation.conjugacy.factor import Factor
 from bayescheck.validation.conjugacy.fitting import conditional, groups
 from bayescheck.validation.conjugacy.surface import Surface
-from bayescheck.validation.conjugacy.wording import contrast, worst_element
+from bayescheck.validation.conjugacy.wording import contrast, listed, worst_element
 from bayescheck.validation.inquiry import AFFORDABLE, Inquiry
 
 _MOST_CONTRASTS = 6
@@ -37,11 +37,14 @@ class Diagnosis:
     shift: float
 
 
-def diagnose(inquiry: Inquiry, failed_parts: Collection[str]) -> Diagnosis:
-    """Explain the parts of a claim that the witnesses rejected."""
-    case, claim = _Case(inquiry), inquiry.claim
+def diagnose(inquiry: Inquiry, failed_parts: Mapping[str, str], integral: Any = None) -> Diagnosis:
+    """Explain the parts of a claim that were rejected, each given with its witness's words.
+
+    `integral` is the posterior by quadrature, if a witness has worked it out already.
+    """
+    case, claim = _Case(inquiry, integral), inquiry.claim
     if DISTRIBUTION in failed_parts:
-        case.distribution(claim.laws[DISTRIBUTION])
+        case.distribution(claim.laws[DISTRIBUTION], failed_parts[DISTRIBUTION])
     elif NORMALISATION in failed_parts:
         return Diagnosis([], case.implied, 0.0)  # the witness has said all there is to say
     for name in inquiry.density.shapes:
@@ -59,8 +62,8 @@ def diagnose(inquiry: Inquiry, failed_parts: Collection[str]) -> Diagnosis:
 class _Case:
     """What has been found so far: `faults` say what is wrong, `causes` why, `notes` how badly."""
 
-    def __init__(self, inquiry: Inquiry) -> None:
-        self.inquiry, self.density = inquiry, inquiry.density
+    def __init__(self, inquiry: Inquiry, integral: Any) -> None:
+        self.inquiry, self.density, self.integral = inquiry, inquiry.density, integral
         self.model = Surface.around(self.density, inquiry.peaks[0], self.density.logp)
         self.observations = sum(self.density.data[rv.name].size for rv in self._observed)
         self.faults: list[str] = []
@@ -83,10 +86,10 @@ class _Case:
     def implied(self) -> Any:
         from bayescheck.validation.quadrature import cost
 
-        inquiry = self.inquiry
-        return inquiry.closed_form or (
-            inquiry.integral if cost(self.density) < AFFORDABLE else None
-        )
+        # Nobody expects a report to take long to print, as an integral in three dimensions can.
+        cheap = self.density.dimension < 3 and cost(self.density) < AFFORDABLE / 10
+        known = self.inquiry.closed_form or self.integral
+        return known or (self.inquiry.integral if cheap else None)
 
     @cached_property
     def prior(self) -> dict[tuple[str, ...], Factor]:
@@ -100,14 +103,14 @@ class _Case:
 
     # The joint distribution
 
-    def distribution(self, law: Law) -> None:
+    def distribution(self, law: Law, testimony: str) -> None:
         claim, implied = self._surface(law), self.inquiry.closed_form
         claimed = _attempt(fitted, claim)
         residual = slips.Residual(self.model, claim)
         if claimed and implied:
             self._compare_forms(claimed, implied)
         if not self.faults:
-            self._compare_residual(residual, implied)
+            self._compare_residual(residual, implied, testimony)
         self.causes += residual.changes_of_variable()
         if np.isfinite(claim.height) and len(groups(claim)) > len(groups(self.model)):
             self.causes.append("variables taken to be independent when they are not")
@@ -160,10 +163,13 @@ class _Case:
                 continue
             others = f" ({count} elements differ)" * int(count > 1)
             self.faults.append(worst_element(key, mine[key], true[key], error, where) + others)
+            where = ""
             suspects = slips.in_parameter(key, true, before.get(key), self.observations)
             self.causes += slips.explaining(mine[key], true[key], suspects)
 
-    def _compare_residual(self, residual: slips.Residual, implied: ClosedForm | None) -> None:
+    def _compare_residual(
+        self, residual: slips.Residual, implied: ClosedForm | None, testimony: str
+    ) -> None:
         """With no joint family for both sides, look at one variable at a time."""
         claim, shapes, names = residual.claim, self.density.shapes, residual.variables()
         model = replace(self.model, origin=claim.origin)
@@ -177,20 +183,21 @@ class _Case:
             if pair[0] and type(pair[0]) is type(pair[1]) and not self.faults:
                 rest = points.describe({n: value for n, value in held.items() if n != name})
                 where = f"for {name} given {rest}, " if rest else ""
-                factors = (Factor(law, ({name: shapes[name]},)) for law in pair)
-                self._compare_parameters(*factors, where)
+                mine, true = (Factor(law, ({name: shapes[name]},)) for law in pair)
+                self._compare_parameters(mine, true, where)
         if len(names) == 1 and (term := residual.extra_term(names[0])):
             self.faults.append(f"the claim's log density has an extra term, {term}")
         if not self.faults:
-            shown = ", ".join(names[:_MOST_CONTRASTS] + ["…"] * (len(names) > _MOST_CONTRASTS))
-            where = f"in {shown}" if names else "away from its peak"
-            self.faults.append(f"the claim's density parts from the model's {where}")
+            self.faults.append(testimony)
+        if names and len(shapes) > 1:
+            self.notes.append(f"The error changes with {listed(names)}.")
         if implied:
             self.notes += [f"The model implies {formula(f, 6)}." for f in implied.factors[:3]]
 
-    def _note(self, found: shift.Shift) -> None:
-        self.shifts.append(found.size)
-        self.notes.append(found.message)
+    def _note(self, found: shift.Shift | None) -> None:
+        if found:
+            self.shifts.append(found.size)
+            self.notes.append(found.message)
 
     # Claims about part of it
 

@@ -45,7 +45,7 @@ class Factor:
 
     @property
     def marginals(self) -> dict[str, Marginal]:
-        found = {}
+        found: dict[str, Marginal] = {}
         for slot, marginal in zip(self.slots, self.parts, strict=True):
             if list(slot.values()) == [np.shape(marginal.mean())]:
                 found |= dict.fromkeys(slot, marginal)

@@ -18,6 +18,7 @@ from bayescheck.validation.conjugacy.factor import Factor
 from bayescheck.validation.conjugacy.scalars import fit_elements, fit_table
 from bayescheck.validation.conjugacy.surface import Surface
 from bayescheck.validation.conjugacy.vectors import fit_gaussian, fit_tied
+from bayescheck.validation.conjugacy.wording import listed
 
 _STRETCHES = np.array([1, 1, 3, 30, 1e3])
 
@@ -61,7 +62,7 @@ def _factor(surface: Surface, conditionals: dict[str, Any]) -> Factor:
     means = {n: shapes[n] for n, law in conditionals.items() if isinstance(law, laws.Normal)}
     others = {name: shapes[name] for name in conditionals if name not in means}
     if not means and len(others) == 1:
-        return Factor(*conditionals.values(), (others,))
+        return Factor(conditionals[next(iter(others))], (others,))
     if means and len(others) <= 1:
         gaussian = _gaussian(surface, {name: conditionals[name] for name in means})
         if not others:
@@ -104,6 +105,7 @@ def _coupled(gaussian: Any, spread_at_mean: Any, spread: Floats) -> Any:
     Given the elements, each of them adds 1/2 to the spread's shape, and a vector 1 to its df.
     """
     law, mu, apart = spread_at_mean, np.ravel(gaussian.mu), isinstance(gaussian, laws.Normal)
+    joint: Any
     if isinstance(law, laws.Gamma | laws.InverseGamma):
         is_variance = isinstance(law, laws.InverseGamma)
         shape, size = law.parameters.values()
@@ -140,7 +142,7 @@ def _confirm(surface: Surface, factors: list[Factor]) -> None:
     stretches = np.resize(_STRETCHES, (len(x), 1)) * np.ones_like(x)
     stretches[:, surface.columns(names) if names else []] = 1
     x = np.vstack([surface.origin, surface.origin + stretches * (x - surface.origin)])
-    fitted = sum(factor.logpdf(points.unflatten(x, shapes)) for factor in factors)
+    fitted = np.sum([factor.logpdf(points.unflatten(x, shapes)) for factor in factors], axis=0)
     x, fall = x[np.isfinite(fitted)], (fitted - fitted[0])[np.isfinite(fitted)]
     heights = surface.at(x)
     left_over = (heights - surface.height - fall)[np.isfinite(heights)]
@@ -150,7 +152,7 @@ def _confirm(surface: Surface, factors: list[Factor]) -> None:
 
 
 def _only_conditionally(names: Sequence[str]) -> NotConjugate:
-    shown = ", ".join([*names[:6], *["…"] * (len(names) > 6)])
     return NotConjugate(
-        f"each element of {shown} is in a known family given the others, but together they are not"
+        f"each element of {listed(names)} is in a known family given the others, "
+        "but together they are not"
     )

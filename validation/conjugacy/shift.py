@@ -40,7 +40,7 @@ def between_marginals(claimed: Mapping[str, Marginal], implied: Any) -> Shift:
         labels = points.labels({name: np.shape(true.mean())})
         moments = centre_and_spread(law, robust), centre_and_spread(true, robust)
         shift = _shift(labels, *moments, words=("median", "spread") if robust else None)
-        if np.ndim(true.mean()) < 2 and not true.discrete:  # a matrix's quantiles are dear
+        if len(claimed) < 3 and np.ndim(true.mean()) < 2 and not true.discrete:  # else too dear
             ends = abs(np.subtract(law.interval(), true.interval()) / moments[1][1])
             if ends.max() > max(5 * shift.size, 1e-9):  # the slip is in the tails
                 label, size = labels[ends.argmax() % len(labels)], float(ends.max())
@@ -50,7 +50,7 @@ def between_marginals(claimed: Mapping[str, Marginal], implied: Any) -> Shift:
     return max(shifts)
 
 
-def by_reweighting(inquiry: Inquiry, law: Law, implied: Any) -> Shift:
+def by_reweighting(inquiry: Inquiry, law: Law, implied: Any) -> Shift | None:
     """From draws of one side, weighted into the other. Sharing them keeps a small shift's digits.
 
     With no exact posterior, the Gaussian at the model's peak stands in for it.
@@ -74,7 +74,7 @@ def by_reweighting(inquiry: Inquiry, law: Law, implied: Any) -> Shift:
         return softmax(np.nan_to_num(log_ratio, nan=-1e300, posinf=-1e300, neginf=-1e300))
 
     def enough(weights: Floats) -> bool:
-        return bool(0.1 * count < 1 / np.sum(weights**2)) and weights.max() > 1 / count
+        return bool(0.1 * count < 1 / np.sum(weights**2) and weights.max() > 1 / count)
 
     to_claim = weights(of_model, 1)
 
@@ -90,6 +90,8 @@ def by_reweighting(inquiry: Inquiry, law: Law, implied: Any) -> Shift:
         return max(found)
     if of_claim:
         return _shift(labels, moments(of_claim), moments(of_model), hedge="about ")
+    if to_claim.max() == to_claim.min():  # the claim rules out every draw
+        return None
     mean, (_, sd) = moments(of_model, to_claim)[0], moments(of_model)
     return _shift(labels, (mean, sd), moments(of_model), hedge="at least ")
 

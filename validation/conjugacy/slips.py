@@ -12,7 +12,7 @@ from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.conjugacy.regression import regress
-from bayescheck.validation.conjugacy.surface import Surface
+from bayescheck.validation.conjugacy.surface import EPSILON, Surface
 
 type Suspects = Iterator[tuple[str, Any]]  # a slip in words, and the value that it leads to
 
@@ -125,7 +125,8 @@ class Residual:
         self.noise = 1e-9 + 100 * model.noise_at(self.logp).max()
 
     def _is_level(self, values: Floats) -> bool:
-        return len(values) > 8 and bool(np.ptp(values) < 100 * self.noise)
+        spread = np.ptp(values) + EPSILON * abs(values).max()  # huge values swallow a difference
+        return len(values) > 8 and bool(spread < 100 * self.noise)
 
     def changes_of_variable(self) -> Iterator[str]:
         density = self.model.density

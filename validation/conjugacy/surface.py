@@ -75,8 +75,8 @@ class Surface:
 
     @cached_property
     def _columns(self) -> Mapping[str, Columns]:
-        places = points.unflatten(np.arange(len(self.origin))[None], self.density.shapes)
-        return {name: place.ravel() for name, place in places.items()}
+        places: Any = np.arange(len(self.origin))[None]
+        return {n: p.ravel() for n, p in points.unflatten(places, self.density.shapes).items()}
 
     @cached_property
     def height(self) -> float:

@@ -1,5 +1,6 @@
 """Two values side by side, with enough digits to show how they differ."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,3 +27,7 @@ def worst_element(name: str, claimed: Any, implied: Any, errors: Any, prefix: st
     claimed, implied, errors = np.broadcast_arrays(claimed, implied, errors)
     at = np.unravel_index(np.argmax(errors), errors.shape)
     return contrast(prefix + points.label(name, at), claimed[at], implied[at])
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    return ", ".join([*names[:most], *["…"] * (len(names) > most)])
