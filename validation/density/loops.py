@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pytensor.tensor as pt
 from pytensor.compile.builders import OpFromGraph
-from pytensor.graph import Apply, graph_replace, vectorize_graph
+from pytensor.graph import Apply, vectorize_graph
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.basic import Join
 from pytensor.tensor.blockwise import Blockwise
@@ -13,14 +13,21 @@ from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
 from bayescheck.validation.density.template import Variable
 
 
-def without_loops(outputs: Sequence[Variable]) -> list[Variable]:
-    """The same outputs. Mixtures, simplices and multivariate Gaussians run ten times as fast."""
-    for node in toposort(outputs):
-        if results := _as_arrays(node):
-            pairs = zip(node.outputs, results, strict=True)
-            twins = {old: pt.specify_shape(new, old.type.shape) for old, new in pairs}
-            return without_loops(graph_replace(outputs, twins, strict=False))
-    return list(outputs)
+def without_loops(outputs: Sequence[Variable], done: Sequence[Variable] = ()) -> list[Variable]:
+    """The same outputs. Mixtures, simplices and multivariate Gaussians run ten times as fast.
+
+    It takes one pass, since each `graph_replace` would copy everything upstream of its change.
+    """
+    twins: dict[Variable, Variable] = {}
+    for old in toposort(outputs, blockers=done):
+        inputs = [twins.get(v, v) for v in old.inputs]
+        node = old if inputs == old.inputs else old.clone_with_new_inputs(inputs, strict=False)
+        results = node.outputs
+        if arrays := _as_arrays(node):
+            pairs = zip(without_loops(arrays, inputs), results, strict=True)
+            results = [pt.specify_shape(new, result.type.shape) for new, result in pairs]
+        twins.update(zip(old.outputs, results, strict=True))
+    return [twins.get(v, v) for v in outputs]
 
 
 def _as_arrays(node: Apply) -> list[Variable] | None:
