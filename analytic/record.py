@@ -92,6 +92,8 @@ class Record:
     @cache
     def _checks(cls) -> dict[str, Callable[[ArrayLike, str], Floats]]:
         hints = get_type_hints(cls, include_extras=True)
+        # A field's own annotation outranks that of a mixin which only uses the field.
+        hints |= {f.name: f.type for f in fields(cls) if not isinstance(f.type, str)}
         return {
             f.name: getattr(hints[f.name], "__metadata__", [arrays.numbers])[0]
             for f in fields(cls)

@@ -110,7 +110,11 @@ class _InverseWishart(Continuous):
 
 @transforms._default_transform.register(InverseWishartRV)
 def _positive_definite_transform(op: Any, rv: Any) -> Any:
-    return transforms.CholeskyCovTransform(n=rv.owner.inputs[-1].shape[-1])
+    # With constant indices in place of symbolic ones, the graph is far quicker to compile.
+    p = rv.type.shape[-1]
+    transform = transforms.CholeskyCovTransform(n=p)
+    transform.diag_idxs, transform.tril_idxs = np.arange(1, p + 1).cumsum() - 1, np.tril_indices(p)
+    return transform
 
 
 def inverse_wishart(df: float, scale: ArrayLike) -> Prior:

@@ -84,7 +84,7 @@ class Distribution(Record, Law):
         SciPy's inverses can fail silently: its quantiles of Beta(1000, 1e9) are 30 sds out.
         """
         with np.errstate(all="ignore"):
-            right = abs(self._cdf(x) - q) <= 1e-10 * q * (1.00001 - q)
+            right: Any = abs(self._cdf(x) - q) <= 1e-10 * q * (1.00001 - q)
         if right is np.True_ or (right := right | (q == 0) | (q == 1)).all():
             return x
         x, wrong = np.array(x), ~right

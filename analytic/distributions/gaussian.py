@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import field
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,32 @@ from bayescheck.analytic.posterior import Marginal
 from bayescheck.analytic.record import Positive, Real, record
 from bayescheck.analytic.special import log_normal
 from bayescheck.inputs.arrays import Floats
+
+
+class OnVariance:
+    """The spread is a variance."""
+
+    shape: Any
+    scale: Any
+
+    def _spread(self) -> InverseGamma:
+        return InverseGamma.unchecked(shape=self.shape, scale=self.scale)
+
+    def _variance(self, spread: Floats) -> Floats:
+        return spread
+
+
+class OnPrecision:
+    """The spread is a precision."""
+
+    shape: Any
+    rate: Any
+
+    def _spread(self) -> Gamma:
+        return Gamma.unchecked(shape=self.shape, rate=self.rate)
+
+    def _variance(self, spread: Floats) -> Floats:
+        return 1 / spread
 
 
 @record
@@ -44,34 +71,22 @@ class _MeanAndSpread(Joint):
 
 
 @record
-class NormalInverseGamma(_MeanAndSpread):
+class NormalInverseGamma(OnVariance, _MeanAndSpread):
     """variance ~ InverseGamma(shape, scale); the mean ~ Normal(mu, variance / kappa)."""
 
     scale: Positive
     labels: tuple[str, ...] = field(default=("mu", "variance"), kw_only=True)
-
-    def _spread(self) -> InverseGamma:
-        return InverseGamma.unchecked(shape=self.shape, scale=self.scale)
-
-    def _variance(self, spread: Floats) -> Floats:
-        return spread
 
     def _mode(self) -> tuple[Floats, ...]:
         return self.mu, self.scale / (self.shape + 3 / 2)
 
 
 @record
-class NormalGamma(_MeanAndSpread):
+class NormalGamma(OnPrecision, _MeanAndSpread):
     """precision ~ Gamma(shape, rate); the mean ~ Normal(mu, 1 / (kappa · precision))."""
 
     rate: Positive
     labels: tuple[str, ...] = field(default=("mu", "precision"), kw_only=True)
-
-    def _spread(self) -> Gamma:
-        return Gamma.unchecked(shape=self.shape, rate=self.rate)
-
-    def _variance(self, spread: Floats) -> Floats:
-        return 1 / spread
 
     def _mode(self) -> tuple[Floats, ...]:
         refuse_ties(self.shape <= 1 / 2, self)  # at precision 0, every mean is as good

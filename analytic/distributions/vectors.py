@@ -10,6 +10,7 @@ from scipy.linalg import solve_triangular
 
 from bayescheck.analytic.distributions.base import Joint, refuse_ties
 from bayescheck.analytic.distributions.continuous import Gamma, InverseGamma, Normal, StudentT
+from bayescheck.analytic.distributions.gaussian import OnPrecision, OnVariance
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.analytic.record import Covariance, PositiveNumber, Vector, record
 from bayescheck.analytic.special import LOG_2PI, log_gamma_ratio
@@ -136,34 +137,22 @@ class _VectorAndSpread(_Elliptical):
 
 
 @record
-class MvNormalInverseGamma(_VectorAndSpread):
+class MvNormalInverseGamma(OnVariance, _VectorAndSpread):
     """variance ~ InverseGamma(shape, scale); coefficients ~ MvNormal(mu, variance · covariance)."""
 
     scale: PositiveNumber
     labels: tuple[str, ...] = field(default=("coefficients", "variance"), kw_only=True)
-
-    def _spread(self) -> InverseGamma:
-        return InverseGamma.unchecked(shape=self.shape, scale=self.scale)
-
-    def _variance(self, spread: Floats) -> Floats:
-        return spread
 
     def _mode(self) -> tuple[Floats, ...]:
         return self.mu, self.scale / (self.shape + 1 + len(self.mu) / 2)
 
 
 @record
-class MvNormalGamma(_VectorAndSpread):
+class MvNormalGamma(OnPrecision, _VectorAndSpread):
     """precision ~ Gamma(shape, rate); coefficients ~ MvNormal(mu, covariance / precision)."""
 
     rate: PositiveNumber
     labels: tuple[str, ...] = field(default=("coefficients", "precision"), kw_only=True)
-
-    def _spread(self) -> Gamma:
-        return Gamma.unchecked(shape=self.shape, rate=self.rate)
-
-    def _variance(self, spread: Floats) -> Floats:
-        return 1 / spread
 
     def _mode(self) -> tuple[Floats, ...]:
         power = self.shape - 1 + len(self.mu) / 2

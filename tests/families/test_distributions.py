@@ -326,6 +326,8 @@ def test_infinite_moments_are_infinite():
     [
         (lambda: d.Gamma(2, [1, -3]), r"rate\[1\] is -3"),
         (lambda: d.Beta([1, 2], [1, 2, 3]), "shapes do not match"),
+        (lambda: d.NormalGamma(0, 1, -2, 1), "shape is -2"),
+        (lambda: d.MvNormalInverseGamma(CENTRE, MATRIX, -2, 1), "shape is -2"),
         (lambda: d.PowerLaw(1, 0, 2), "mass is finite"),
         (lambda: d.MvNormal([0, 0], [[1, 2], [2, 1]]), "positive definite"),
         (lambda: d.MvNormal([0, 0], [[1, 0.2], [0.3, 1]]), "mirror"),
