@@ -105,7 +105,7 @@ class Inquiry:
         if self.density.dimension > 3:
             return f"no reference exists in {self.density.dimension} dimensions: the limit is 3"
         if np.inf > cost(self.density) > self.budget:
-            return "it would take too long on this much data; name it in witnesses= to run it"
+            return "it would take too long on this much data"
         try:
             return integrate_density(self.density, self.summits)
         except (InputError, NotConverged) as error:

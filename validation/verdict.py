@@ -11,6 +11,8 @@ FALSE_ALARM_BUDGET = 1e-3
 
 
 class Verdict(StrEnum):
+    """Each is equal to its plain string."""
+
     AGREES = "agrees"
     DISAGREES = "disagrees"
     INCONCLUSIVE = "inconclusive"

@@ -56,6 +56,13 @@ def test_the_sampler_sees_a_dependence_that_the_marginals_hide():
         assert bc.check(model, claim, witnesses=["sampling"]).verdict == verdict
 
 
+def test_a_right_claim_survives_scipys_wrong_quantiles():
+    with pm.Model() as model:
+        pm.Binomial("y", 10**9, pm.Uniform("p"), observed=999)
+    claim = stats.beta(1000, 1e9 - 998)
+    assert bc.check(model, claim, marginals={"p": claim}).verdict == "agrees"
+
+
 def test_every_part_of_a_claim_needs_a_witness():
     report = bc.check(coin(), mode=0.8, mean=0.7, witnesses=["map"])
     assert (report.verdict, report.reason) == (

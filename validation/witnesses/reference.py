@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bayescheck.analytic.frozen import Frozen
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
@@ -62,6 +63,15 @@ def _worst(part: str, comparisons: list[Comparison], tolerance: float, good: str
     return max(findings, key=lambda finding: finding.measured / finding.tolerance)
 
 
+def _quantile(claimed: Marginal, q: float, near: Floats) -> Floats:
+    """SciPy's quantiles can be far out, as for beta(1000, 1e9), so its CDF may speak instead."""
+    direct = claimed.ppf(q)
+    if not isinstance(claimed, Frozen):
+        return direct
+    newton = near - (claimed.cdf(near) - q) / np.exp(claimed.logpdf(near))
+    return np.where(abs(newton - near) < abs(direct - near) / 100, newton, direct)
+
+
 def moments_and_quantiles(part: str, law: Law, exact: Any, tolerance: float) -> Finding:
     # A marginal claimed on its own has no density witness behind it, so it is looked at harder.
     alone = len(law.names) < len(exact.names)
@@ -84,7 +94,7 @@ def moments_and_quantiles(part: str, law: Law, exact: Any, tolerance: float) -> 
                 far = np.maximum(spread, abs(x - true.median())) / min(
                     1, q / 0.025, (1 - q) / 0.025
                 )
-                comparisons.append((f"{q:.1%} quantile", name, claimed.ppf(q), x, far))
+                comparisons.append((f"{q:.1%} quantile", name, _quantile(claimed, q, x), x, far))
     return _worst(part, comparisons, tolerance, "the moments and quantiles match")
 
 

@@ -20,7 +20,7 @@ from bayescheck.validation.verdict import FALSE_ALARM_BUDGET, Finding, Testimony
 
 DRAWS = 1000
 DIAGNOSTICS = "diagnostics"
-_GRADIENTS_PER_RUN = 20_000
+_GRADIENTS_PER_RUN = 40_000
 _FEATURES = ("location", "spread", "skew", "tails")
 _POWER = 1.28  # an error this many standard errors past the threshold is caught nine times in ten
 
@@ -38,7 +38,7 @@ class Scores:
 def testify(inquiry: Inquiry) -> Testimony:
     density, rng = inquiry.density, inquiry.rng("sampling")
     if _GRADIENTS_PER_RUN * density.size > inquiry.budget:
-        raise Skipped("it would take too long on this much data; name it in witnesses= to run it")
+        raise Skipped("it would take too long on this much data")
     if density.dimension and not density.differentiable:
         raise Skipped("NUTS needs a gradient, and the model has none")
 
