@@ -38,7 +38,9 @@ class Mixed:
         return sum(w * law.mean() for w, law in self.parts)
 
     def std(self):
-        return np.sqrt(sum(w * (law.var() + (law.mean() - self.mean()) ** 2) for w, law in self.parts))
+        return np.sqrt(
+            sum(w * (law.var() + (law.mean() - self.mean()) ** 2) for w, law in self.parts)
+        )
 
     def cdf(self, x):
         return sum(w * law.cdf(x) for w, law in self.parts)
@@ -133,7 +135,9 @@ def modes_far_apart():
 @hard
 def narrow_component_of_a_beta_mixture():
     pm.Mixture("p", [0.998, 0.002], [pm.Beta.dist(2, 2), pm.Beta.dist(3e6, 7e6)])
-    return Known({"p": Mixed([0.998, 0.002], [stats.beta(2, 2), stats.beta(3e6, 7e6)])}, within=1e-6)
+    return Known(
+        {"p": Mixed([0.998, 0.002], [stats.beta(2, 2), stats.beta(3e6, 7e6)])}, within=1e-6
+    )
 
 
 @hard
@@ -197,7 +201,10 @@ def banana():
 @hard
 def slanted_kink():
     pm.Laplace("b", pm.Laplace("a", 1, 2), 0.5)
-    laws = {"a": stats.laplace(1, 2), "b": Mixed([16 / 15, -1 / 15], [stats.laplace(1, 2), stats.laplace(1, 0.5)])}
+    laws = {
+        "a": stats.laplace(1, 2),
+        "b": Mixed([16 / 15, -1 / 15], [stats.laplace(1, 2), stats.laplace(1, 0.5)]),
+    }
     return Known(laws, mode={"a": 1, "b": 1})
 
 
@@ -213,7 +220,10 @@ def cone_of_support():
     centre, half = pm.Flat("centre"), pm.HalfFlat("half")
     pm.Uniform("y", centre - half, centre + half, observed=[1, 3, 2.2, 1.4, 2.9, 1.7, 2])
     # With h = half, the density is (2h)^-7 on |centre - 2| < h - 1.
-    laws = {"half": stats.betaprime(2, 5, loc=1), "centre": Mixed([0.5, 0.5], [stats.lomax(5, 2), Mirrored(stats.lomax(5), 2)])}
+    laws = {
+        "half": stats.betaprime(2, 5, loc=1),
+        "centre": Mixed([0.5, 0.5], [stats.lomax(5, 2), Mirrored(stats.lomax(5), 2)]),
+    }
     return Known(laws, betaln(2, 5) - 6 * np.log(2), {"centre": 2, "half": 1})
 
 
@@ -228,14 +238,22 @@ def thin_slanted_band():
 def ring():
     x = pm.Flat("x", shape=2, initval=[1.0, 1.0])
     pm.Potential("radius", pm.logp(pm.Normal.dist(25, 1), (x**2).sum()))
-    return Known({("x", 0): Moments(0, 12.5**0.5), ("x", 1): Moments(0, 12.5**0.5)}, np.log(np.pi), "tie")
+    return Known(
+        {("x", 0): Moments(0, 12.5**0.5), ("x", 1): Moments(0, 12.5**0.5)}, np.log(np.pi), "tie"
+    )
 
 
 @hard
 def two_modes_in_the_plane():
-    parts = [pm.MvNormal.dist([-5, 4], [[0.01, 0.009], [0.009, 0.01]]), pm.MvNormal.dist([6, 3], np.eye(2))]
+    parts = [
+        pm.MvNormal.dist([-5, 4], [[0.01, 0.009], [0.009, 0.01]]),
+        pm.MvNormal.dist([6, 3], np.eye(2)),
+    ]
     pm.Mixture("x", [0.2, 0.8], parts)
-    laws = {("x", 0): normals([0.2, 0.8], [-5, 6], [0.1, 1]), ("x", 1): normals([0.2, 0.8], [4, 3], [0.1, 1])}
+    laws = {
+        ("x", 0): normals([0.2, 0.8], [-5, 6], [0.1, 1]),
+        ("x", 1): normals([0.2, 0.8], [4, 3], [0.1, 1]),
+    }
     return Known(laws, mode={"x": [-5, 4]})
 
 
@@ -309,7 +327,10 @@ def two_modes_in_space():
     parts = [pm.MvNormal.dist([-5, 4, 0], 0.01 * np.eye(3)), pm.MvNormal.dist([6, 3, 0], np.eye(3))]
     pm.Mixture("x", [0.3, 0.7], parts)
     means = [[-5, 6], [4, 3], [0, 0]]
-    return Known({("x", i): normals([0.3, 0.7], means[i], [0.1, 1]) for i in range(3)}, mode={"x": [-5, 4, 0]})
+    return Known(
+        {("x", i): normals([0.3, 0.7], means[i], [0.1, 1]) for i in range(3)},
+        mode={"x": [-5, 4, 0]},
+    )
 
 
 @hard
@@ -322,7 +343,9 @@ def simplex_of_four():
 def slanted_wall_in_space():
     x = pm.Normal("x", 0, 1, shape=3)
     pm.Potential("half", pt.switch(x.sum() > 0, 0, -np.inf))
-    return Known({("x", i): stats.skewnorm(0.5**0.5) for i in range(3)}, np.log(0.5), {"x": [0, 0, 0]})
+    return Known(
+        {("x", i): stats.skewnorm(0.5**0.5) for i in range(3)}, np.log(0.5), {"x": [0, 0, 0]}
+    )
 
 
 @hard
@@ -331,6 +354,13 @@ def funnel_in_space():
     pm.Normal("x", [1, -3], pt.sqrt(variance))
     laws = {("x", i): stats.t(3, m, np.sqrt(4 / 3)) for i, m in enumerate([1, -3])}
     return Known({"variance": stats.invgamma(1.5, scale=2), **laws})
+
+
+@hard
+def covariance_matrix():
+    pm.Wishart("W", 9, np.array([[2, 0.6], [0.6, 0.5]]))
+    laws = {("W", (0, 0)): stats.chi2(9, scale=2), ("W", (1, 1)): stats.chi2(9, scale=0.5)}
+    return Known({**laws, ("W", (0, 1)): Moments(9 * 0.6, np.sqrt(9 * (0.36 + 1)))})
 
 
 # Discrete variables
@@ -373,5 +403,7 @@ def misses(integral, known):
             found[f"cdf of {key}"] = abs(ranks - law.cdf(places)).max()
             # A quantile that rounds to a bound, or is an atom, does not return its level.
             beside = law.cdf(np.nextafter(places, [[-np.inf], [np.inf]]))
-            found[f"quantiles of {key}"] = np.max([beside[0] - levels, levels - beside[1], 0 * levels])
+            found[f"quantiles of {key}"] = np.max(
+                [beside[0] - levels, levels - beside[1], 0 * levels]
+            )
     return {what: np.nan_to_num(abs(miss), nan=np.inf) for what, miss in found.items()}

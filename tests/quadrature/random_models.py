@@ -3,10 +3,9 @@
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from quadrature.hard_models import Known, Mixed, normals
 from scipy import stats
 from scipy.special import betaln, gammaln
-
-from quadrature.hard_models import Known, Mixed, normals
 
 
 def spread(rng, low, high, size=None):
@@ -18,7 +17,9 @@ def successes(rng):
     k = rng.binomial(n, rng.beta(0.4, 0.4))
     pm.Binomial("y", n, pm.Beta("p", a, b), observed=k)
     ways = -np.log(n + 1) - betaln(k + 1, n - k + 1)
-    return Known({"p": stats.beta(a + k, b + n - k)}, ways + betaln(a + k, b + n - k) - betaln(a, b))
+    return Known(
+        {"p": stats.beta(a + k, b + n - k)}, ways + betaln(a + k, b + n - k) - betaln(a, b)
+    )
 
 
 def waits(rng):
@@ -57,7 +58,12 @@ def modes(rng):
 
 
 def funnel(rng):
-    a, b, mu, kappa = spread(rng, 0.4, 30), spread(rng, 1e-3, 1e3), rng.normal(0, 10), spread(rng, 0.01, 100)
+    a, b, mu, kappa = (
+        spread(rng, 0.4, 30),
+        spread(rng, 1e-3, 1e3),
+        rng.normal(0, 10),
+        spread(rng, 0.01, 100),
+    )
     variance = pm.InverseGamma("variance", a, b)
     pm.Normal("mu", mu, pt.sqrt(variance / kappa))
     marginal = stats.t(2 * a, mu, np.sqrt(b / a / kappa))
@@ -82,8 +88,16 @@ def half_space(rng, d=2):
 
 
 def modes_in_the_plane(rng):
-    weights, means, sds = rng.dirichlet([1] * 3), rng.normal(0, 10, (3, 2)), spread(rng, 0.03, 3, (3, 2))
-    pm.Mixture("x", weights, [pm.MvNormal.dist(m, chol=np.diag(s)) for m, s in zip(means, sds, strict=True)])
+    weights, means, sds = (
+        rng.dirichlet([1] * 3),
+        rng.normal(0, 10, (3, 2)),
+        spread(rng, 0.03, 3, (3, 2)),
+    )
+    pm.Mixture(
+        "x",
+        weights,
+        [pm.MvNormal.dist(m, chol=np.diag(s)) for m, s in zip(means, sds, strict=True)],
+    )
     return Known({("x", i): normals(weights, means[:, i], sds[:, i]) for i in range(2)})
 
 

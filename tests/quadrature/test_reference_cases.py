@@ -62,7 +62,9 @@ def test_reference_case(case):
     error = posterior.error + 1e-15
 
     found = [posterior.mean(), posterior.sd(), *posterior.ppf(LEVELS)]
-    expected = [np.inf if expect[k] is None else expect[k] for k in ("mean", "sd", "q025", "median", "q975")]
+    expected = [
+        np.inf if expect[k] is None else expect[k] for k in ("mean", "sd", "q025", "median", "q975")
+    ]
     assert found == pytest.approx(expected, rel=1e-15, abs=error * unit)
     if expect["log_evidence"] is not None:
         assert posterior.log_evidence == pytest.approx(expect["log_evidence"], rel=1e-15, abs=error)
@@ -111,7 +113,9 @@ def test_placenta_previa(published):
 def test_published_binomials(published):
     mixture = pm.Mixture.dist([0.75, 0.25], [pm.Beta.dist(2, 8), pm.Beta.dist(8, 2)])
     assert_summary(binomial(15, 43, mixture), published["hoff-beta-mixture"]["recomputed"])
-    assert_summary(binomial(2, 10, pm.Beta.dist(1, 1)), published["gronau-beta-binomial"]["recomputed"])
+    assert_summary(
+        binomial(2, 10, pm.Beta.dist(1, 1)), published["gronau-beta-binomial"]["recomputed"]
+    )
     moma, expect = binomial(14, 100, pm.Beta.dist(4, 6)), published["bayesrules-moma"]["recomputed"]
     assert_summary(moma, expect)
     assert moma.cdf(0.2) == pytest.approx(expect["p_lt_02"], abs=1e-11)
@@ -129,7 +133,9 @@ def test_birth_rates(published):
         expected = [group["mean"], group["sd"], group["mode"], *group["q025_q50_q975"]]
         assert found == pytest.approx(expected, abs=1e-6 * group["sd"])
     second_is_lower = posterior.cdf(posterior.points["theta"][:, :1])[:, 1]
-    assert second_is_lower @ posterior.weights == pytest.approx(expect["p_theta1_gt_theta2"], abs=1e-6)
+    assert second_is_lower @ posterior.weights == pytest.approx(
+        expect["p_theta1_gt_theta2"], abs=1e-6
+    )
 
 
 def test_newcomb(published):
@@ -137,7 +143,9 @@ def test_newcomb(published):
     model = models.normal(case["data"]["y"], mu=pm.Flat.dist(), variance=models.reciprocal())
     posterior, expect = bc.integrate(model), case["recomputed"]
     mu, variance = posterior["mu"], posterior["variance"]
-    assert [mu.sd(), *mu.interval()] == pytest.approx([expect["mu_sd"], *expect["mu_interval95"]], abs=1e-6)
+    assert [mu.sd(), *mu.interval()] == pytest.approx(
+        [expect["mu_sd"], *expect["mu_interval95"]], abs=1e-6
+    )
     expected = [expect["sigma2_mean"], *expect["sigma2_q025_q50_q975"]]
     assert [variance.mean(), *variance.ppf(LEVELS)] == pytest.approx(expected, abs=2e-5)
 
@@ -190,7 +198,9 @@ def test_eight_schools_with_their_effects_integrated_out(published):
     case = published["pdb-eight-schools"]
     with pm.Model() as model:
         mu, tau = pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5)
-        pm.Normal("y", mu, pt.sqrt(tau**2 + np.square(case["data"]["sigma"])), observed=case["data"]["y"])
+        pm.Normal(
+            "y", mu, pt.sqrt(tau**2 + np.square(case["data"]["sigma"])), observed=case["data"]["y"]
+        )
     expect = case["recomputed"]
     assert_moments(bc.integrate(model), expect["mean"][-2:], expect["sd"][-2:], 1e-6)
 
@@ -231,7 +241,11 @@ def kilpisjarvi(data):
 
 @pytest.mark.parametrize(
     ("name", "build"),
-    [("pdb-kidiq-momiq", kidiq), ("pdb-mesquite-logvolume", mesquite), ("pdb-kilpisjarvi", kilpisjarvi)],
+    [
+        ("pdb-kidiq-momiq", kidiq),
+        ("pdb-mesquite-logvolume", mesquite),
+        ("pdb-kilpisjarvi", kilpisjarvi),
+    ],
 )
 def test_posteriordb_regression(published, name, build):
     with pm.Model() as model:

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 
 import pytensor.tensor as pt
 from pytensor.compile.builders import OpFromGraph
-from pytensor.graph import Apply, vectorize_graph
+from pytensor.graph import Apply, Op, vectorize_graph
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.basic import Join
 from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.linalg.decomposition.cholesky import Cholesky
+from pytensor.tensor.linalg.inverse import MatrixInverse
 from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
+from pytensor.tensor.math import Dot
 
 from bayescheck.validation.density.template import Variable
 
@@ -40,6 +43,9 @@ def _as_arrays(node: Apply) -> list[Variable] | None:
     if isinstance(op, OpFromGraph) and batch:
         inner = op.fgraph.unfreeze()
         return vectorize_graph(inner.outputs, dict(zip(inner.inputs, node.inputs, strict=True)))
+    if isinstance(op, Dot) and node.inputs[0].type.shape[-1] == 2:
+        left, right = node.inputs
+        return [left[..., :1] * right[..., :1, :] + left[..., 1:] * right[..., 1:, :]]
     if isinstance(op, Join):
         zeros = sum(
             pt.zeros_like(x.sum(tuple(range(batch, x.ndim)), keepdims=True)) for x in node.inputs
@@ -49,6 +55,12 @@ def _as_arrays(node: Apply) -> list[Variable] | None:
                 node.outputs[0].dtype
             )
         ]
+    if (
+        batch
+        and node.inputs[0].type.shape[-2:] == (2, 2)
+        and (result := _two_by_two(op, *node.inputs))
+    ):
+        return result
     if isinstance(op, SolveTriangular) and op.b_ndim == 1 and batch:
         matrix, vectors = node.inputs
         if all(matrix.broadcastable[:batch]):
@@ -56,4 +68,28 @@ def _as_arrays(node: Apply) -> list[Variable] | None:
             columns = vectors.reshape((-1, vectors.shape[-1])).T
             solved = pt.linalg.solve_triangular(matrix[(0,) * batch], columns, b_ndim=2, **options)
             return [solved.T.reshape(vectors.shape)]
+    return None
+
+
+def _two_by_two(op: Op, matrix: Variable, *rest: Variable) -> list[Variable] | None:
+    """The linear algebra of a 2×2 covariance, the largest that quadrature reaches, written out."""
+    (a, b), (c, d) = ([matrix[..., i, j] for j in (0, 1)] for i in (0, 1))
+
+    def square(*elements: Variable) -> list[Variable]:
+        return [pt.stack([pt.stack(elements[:2], -1), pt.stack(elements[2:], -1)], -2)]
+
+    if isinstance(op, Cholesky) and op.lower:
+        return square(pt.sqrt(a), pt.zeros_like(a), c / pt.sqrt(a), pt.sqrt(d - c**2 / a))
+    if isinstance(op, MatrixInverse):
+        return square(*(x / (a * d - b * c) for x in (d, -b, -c, a)))
+    if isinstance(op, SolveTriangular) and not op.unit_diagonal:
+        sides = rest[0] if op.b_ndim == 2 else rest[0][..., None]
+        (a, b, c, d), x, y = (
+            (v[..., None] for v in (a, b, c, d)),
+            sides[..., 0, :],
+            sides[..., 1, :],
+        )
+        pair = (x / a, (y - c * x / a) / d) if op.lower else ((x - b * y / d) / a, y / d)
+        solved = pt.stack(pair, -2)
+        return [solved if op.b_ndim == 2 else solved[..., 0]]
     return None

@@ -63,10 +63,12 @@ class Atlas:
     def _alignment(self, number: Number) -> tuple[int, int] | None:
         """The column and sign of the coordinate that the link alone takes to this number."""
         name, element = number
+        if name in self._simplices or not np.ptp(self._values[name][..., element]):
+            return None
         for column, sign in product(self._columns[name], (1, -1)):
             expected = self._links[number].value(sign * self._z[..., column])
             if np.allclose(self._values[name][..., element], expected, rtol=1e-12, atol=1e-30):
-                return None if name in self._simplices else (column, sign)
+                return column, sign
         return None
 
     def _saturates(self, name: str, column: int) -> bool:
@@ -86,6 +88,8 @@ class Atlas:
 
     def _chart(self, number: Number) -> Chart | None:
         (name, element), link = number, self._links[number]
+        if link.lower == link.upper:
+            return None
         if number in self._aligned:
             return self._starting_with(self._aligned[number][0], self._frame, link)
         if name in self._simplices:

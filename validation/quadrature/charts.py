@@ -113,7 +113,9 @@ class Solved:
 
         rows = np.arange(len(y), dtype=float)
         reach = np.arcsinh(FARTHEST) if self.base.transformed[self.pivot] else FARTHEST
-        root = find_root(miss, (-reach, reach), args=(rows,), tolerances={"xatol": 1e-15})
+        root = find_root(
+            miss, (-reach, reach), args=(rows,), tolerances={"xatol": 1e-14, "fatol": 1e-13}
+        )
         base = y.copy()
         base[:, self.pivot] = pivot = np.where(root.success, np.sinh(root.x), np.nan)
         step = np.maximum(self.step, 1e-6 * abs(pivot))

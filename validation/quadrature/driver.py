@@ -1,5 +1,7 @@
 """Integrating a model: what is refused, how hard to try, and when to say that it failed."""
 
+from math import prod
+
 import numpy as np
 import pymc as pm
 
@@ -18,7 +20,7 @@ from bayescheck.validation.quadrature.sweep import Care
 
 # By the number of continuous dimensions
 TARGETS = {1: 1e-8, 2: 1e-6, 3: 1e-4}
-_SHARE = {1: 300, 2: 100, 3: 50}  # the target over the tolerance of one panel
+_SHARE = {1: 300, 2: 100, 3: 25}  # the target over the tolerance of one panel
 _MOST_STATES = {0: 200_000, 1: 4096, 2: 256, 3: 16}
 _USUAL_EVALUATIONS = {0: 1, 1: 300, 2: 5000, 3: 300_000}
 
@@ -43,8 +45,11 @@ def integrate(model: pm.Model, *, seed: int = 0) -> Integral:
 
 def cost(density: Density) -> float:
     """About how many elements of data integrating works through; inf if it would be refused."""
+    # Most elements of a covariance matrix need a search for a root at every point.
+    matrix = any(len(s) > 1 and prod(s) > density.sizes[n] for n, s in density.shapes.items())
+    each = density.size + 20_000 * matrix
     try:
-        return len(_states(density)) * _USUAL_EVALUATIONS[density.dimension] * density.size
+        return len(_states(density)) * _USUAL_EVALUATIONS[density.dimension] * each
     except InputError:
         return np.inf
 

@@ -58,6 +58,8 @@ def polish(f: Height, start: Floats, axes: Floats, limits: Sequence[Axis], noise
             if edge >= here - blur and edge > middle + blur:
                 place, free[k] = along[0], False
                 pole |= edge - near > 1e-3 + blur
+            elif abs(place[k] - axis.origin) > 25 and here > middle + 10:
+                free[k], pole = False, True  # down a funnel's neck, as far as doubles could follow
     radius = max(0.01, 10 * np.sqrt(slack))
     directions = np.vstack([np.diag(scale)[free], axes.T[: free.all() * len(free)]])
     around = within(place + radius * np.vstack([directions, -directions]))

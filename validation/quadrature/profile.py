@@ -14,7 +14,10 @@ from bayescheck.validation.quadrature.sweep import Sections, Sweep
 from bayescheck.validation.quadrature.tails import SIDES, Tail
 
 _RUNGS = 14
-_NIL = 150  # nats under the peak at which a steep tail is taken to have ended
+# By dimensions: the nats under the peak at which a steep tail is taken to have ended, and the rungs
+# before which the climb pauses to see whether it has.
+_NIL = {1: 150, 2: 150, 3: 50}
+_PAUSES = {1: [], 2: [2, 6, 10], 3: [1, 2, 3, 4, 5, 6, 7, 8, 10, 12]}
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ def find_tail(sweep: Sweep, states: Floats, label: str) -> Tail:
     past_peaks = SIDES[:, None] * y > np.max(np.outer(SIDES, sweep.centres[:, 0]), axis=1)[:, None]
     # A gentle slope is followed to the end however low it lies, since it may never converge.
     gentle = alone | ((axis.ray.rate < 3) & (axis.ray.height > -np.inf))
-    nil = np.where(gentle[:, None] & past_peaks, -np.inf, guess - _NIL - 2 * w)
+    squares = np.where(sweep.chart.link.bounded, 0, 2)[:, None] * w
+    nil = np.where(gentle[:, None] & past_peaks, -np.inf, guess - _NIL[len(sweep.axes)] - squares)
     heights, errors = np.full((2, *w.shape), np.nan)
 
     def visit(rungs: Any, tolerance: float) -> None:
@@ -54,11 +58,11 @@ def find_tail(sweep: Sweep, states: Floats, label: str) -> Tail:
         errors[rungs] = np.fmin(found, errors[rungs])
 
     index, going = np.arange(_RUNGS), np.ones(2, bool)
-    for stage in np.split(index, [] if alone else [2, 6, 10]):
+    for stage in np.split(index, _PAUSES[len(sweep.axes)]):
         if going.any():
-            visit(going[:, None] & np.isin(index, stage), 1e-3)
+            visit(going[:, None] & np.isin(index, stage), 3e-3)
         ended = heights + errors <= nil
-        holds = np.cumprod(ended | alone | (errors < 0.05), axis=1).astype(bool)
+        holds = np.cumprod(ended | alone | (errors < 0.2), axis=1).astype(bool)
         going &= (holds & ~(ended & past_peaks))[:, stage[-1]]
 
     def through(last: Any) -> Tail:

@@ -104,7 +104,9 @@ class Tail:
         rate, doubt = self.rate - order, 2 * abs(self.bend) + self.noise
         slowest = rate - 2 * np.maximum(-self.bend, 0) - self.noise
         fastest = rate + 2 * np.maximum(self.bend, 0)
-        diverges = (fastest < -self.noise) | ((slowest <= 0) & (doubt < 1e-3))
+        # A rate that has all but settled on the order is taken to be that order, as a Cauchy's is.
+        borderline = (slowest <= 0) & (rate < 2e-3) & (doubt < 0.2)
+        diverges = (fastest < -self.noise) | borderline
         value = self.height - np.log(rate) + self.lag / (rate + 1)
         error = value + np.log(np.minimum(doubt, rate) / slowest + self.noise)
         cases = [self.height == -np.inf, diverges, slowest > 0]

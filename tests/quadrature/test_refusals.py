@@ -1,0 +1,113 @@
+"""What has no answer, or none that can be trusted, gets an error and never a number."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import pytest
+
+import bayescheck as bc
+from bayescheck.validation.density import Density
+from bayescheck.validation.quadrature import cost, meter
+
+
+def separated_logistic():
+    pm.Bernoulli("y", logit_p=pm.Flat("x"), observed=np.ones(5))
+
+
+def unidentified_sum():
+    pm.Normal("y", pm.Flat("a") + pm.Flat("b"), 1, observed=[0.3, 1.2])
+
+
+def both_flat():
+    pm.Flat("x", shape=2)
+
+
+def one_observation_of_two_unknowns():
+    pm.Normal("y", pm.Flat("mu"), pm.HalfFlat("sd"), observed=[0.3])
+
+
+def plateau_far_under_the_peak():
+    """The prior 1/tau on a hierarchical scale, with data that make the plateau exp(-2000) high."""
+    tau = pm.HalfFlat("tau")
+    pm.Potential("prior", -pt.log(tau))
+    pm.Normal("y", pm.Normal("mu", 0, 10), pt.sqrt(1 + tau**2), observed=np.tile([-20, 20], 5))
+
+
+def pole_with_infinite_mass():
+    x = pm.Normal("x", initval=1.0)
+    pm.Potential("pole", -pt.log(abs(x)))
+
+
+def flat_beside_two_proper():
+    pm.Normal("a", shape=2)
+    pm.HalfFlat("b")
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        separated_logistic,
+        unidentified_sum,
+        both_flat,
+        one_observation_of_two_unknowns,
+        plateau_far_under_the_peak,
+        pole_with_infinite_mass,
+        flat_beside_two_proper,
+    ],
+)
+def test_an_improper_posterior_is_named(build):
+    with pm.Model() as model:
+        build()
+    with pytest.raises(bc.ImproperPosterior, match="improper"):
+        bc.integrate(model)
+
+
+def log_cauchy():
+    x = pm.HalfFlat("x")
+    pm.Potential("density", -pt.log(x) - pt.log1p(pt.log(x) ** 2))
+
+
+def pole_finer_than_a_double():
+    x = pm.Normal("x")
+    pm.Potential("pole", -0.95 * pt.log(abs(x - 0.3)))
+
+
+def lost_to_rounding():
+    pm.Binomial("y", 10**15, pm.Beta("p", 2, 2), observed=4 * 10**14)
+
+
+@pytest.mark.parametrize("build", [log_cauchy, pole_finer_than_a_double, lost_to_rounding])
+def test_a_proper_posterior_out_of_reach_is_not_converged(build):
+    with pm.Model() as model:
+        build()
+    with pytest.raises(bc.NotConverged):
+        bc.integrate(model)
+
+
+def test_an_endless_job_is_stopped(monkeypatch):
+    monkeypatch.setattr(meter, "_MOST_WORK", 1e6)
+    with pm.Model() as model:
+        pm.Potential("ripple", pt.sin(1e4 * pm.Normal("x", shape=2).sum()))
+    with pytest.raises(bc.NotConverged, match="after 50,000 evaluations"):
+        bc.integrate(model)
+
+
+def test_too_many_dimensions_or_states_are_refused_with_advice():
+    with pm.Model() as wide:
+        pm.Normal("x", pm.Normal("mu"), shape=3)
+    with pytest.raises(
+        bc.InputError, match=r"4 continuous dimensions \(mu has 1, x has 3\).*bc.check"
+    ):
+        bc.integrate(wide)
+    with pm.Model() as unbounded:
+        pm.Poisson("n", 3)
+    with pytest.raises(bc.InputError, match=r"n can take more than .*pm.Truncated"):
+        bc.integrate(unbounded)
+    assert cost(Density(wide)) == cost(Density(unbounded)) == np.inf
+
+
+def test_impossible_data_are_refused():
+    with pm.Model() as model:
+        pm.Binomial("y", pm.DiscreteUniform("n", 0, 3), 0.5, observed=7)
+    with pytest.raises(bc.InputError, match="zero probability"):
+        bc.integrate(model)
