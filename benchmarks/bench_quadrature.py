@@ -7,6 +7,7 @@ import logging
 import resource
 import sys
 from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 import pymc as pm
@@ -15,7 +16,7 @@ from timing import seconds, show_figure, show_ratio
 import bayescheck as bc
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from quadrature.hard_models import misses
+from quadrature.hard_models import HARD, SLOW, misses
 from quadrature.random_models import KINDS, random_model
 
 RNG = np.random.default_rng(0)
@@ -83,7 +84,17 @@ def error_estimate():
         show_figure(f"{job}: worst error over its estimate", (errors / estimates).max(), 1)
 
 
+def slowest_models():
+    for name in SLOW:
+        start, (model, known) = perf_counter(), HARD[name]()
+        posterior = bc.integrate(model)
+        job = name.replace("_", " ")
+        show_figure(f"{job}: first call", perf_counter() - start, unit="s")
+        show_figure(f"{job}: error", max(misses(posterior, known).values()), 1e-4, "sd")
+
+
 if __name__ == "__main__":
     on_much_data()
     against_sampling()
     error_estimate()
+    slowest_models()

@@ -9,6 +9,8 @@ from scipy import stats
 from scipy.special import betaln, gammaln
 
 HARD = {}
+# These take seconds each, so the benchmark runs them and the tests do not.
+SLOW = ("correlated_heavy_tails_in_space", "covariance_matrix", "kink_pole_and_wall")
 
 
 @dataclass
@@ -274,7 +276,11 @@ def bound_set_by_another_variable():
 @hard
 def ordered_pair():
     pm.Exponential("x", 1, shape=2, transform=pm.distributions.transforms.ordered, initval=[0.5, 1])
-    return Known({("x", 0): stats.expon(scale=0.5), ("x", 1): stats.exponweib(2, 1)}, np.log(0.5))
+    return Known(
+        {("x", 0): stats.expon(scale=0.5), ("x", 1): stats.exponweib(2, 1)},
+        np.log(0.5),
+        {"x": [0, 0]},
+    )
 
 
 @hard

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from quadrature.hard_models import HARD, misses
+from quadrature.hard_models import HARD, SLOW, misses
 from quadrature.random_models import KINDS, random_model
 
 import bayescheck as bc
@@ -10,7 +10,7 @@ from bayescheck.validation.density import Density
 from bayescheck.validation.quadrature.driver import TARGETS
 
 
-@pytest.mark.parametrize("name", HARD)
+@pytest.mark.parametrize("name", [name for name in HARD if name not in SLOW])
 def test_difficulty(name):
     model, known = HARD[name]()
     posterior, target = bc.integrate(model), TARGETS.get(Density(model).dimension, 1e-12)

@@ -14,6 +14,7 @@ from scipy.special import gammaln, logsumexp
 import bayescheck as bc
 from bayescheck import models
 from bayescheck.analytic import NormalInverseGamma
+from bayescheck.validation.density import Density
 
 Y = [1, 2, 4, 5]
 
@@ -126,6 +127,19 @@ def test_a_correlation_matrix():
     assert posterior.mean() == pytest.approx(np.array(means), abs=1e-8)
     with pytest.raises(bc.NotConverged, match=r"only the mean and sd of factor\[1, 1\]"):
         posterior.median()
+
+
+def test_two_by_two_linear_algebra_is_written_out_correctly():
+    y, scale = np.array([[0.3, -1], [2, 0.4]]), np.array([[2, 0.6], [0.6, 0.5]])
+    with pm.Model() as model:
+        pm.MvNormal("y", [0, 1], tau=pm.Wishart("W", 9, scale), observed=y)
+    matrices = stats.wishart(4, scale).rvs(3, random_state=0)
+    expected = [
+        stats.wishart(9, scale).logpdf(W)
+        + stats.multivariate_normal([0, 1], np.linalg.inv(W)).logpdf(y).sum()
+        for W in matrices
+    ]
+    assert Density(model).logp({"W": matrices}) == pytest.approx(expected, rel=1e-12)
 
 
 def test_much_data_needs_few_evaluations():

@@ -45,7 +45,7 @@ def _as_arrays(node: Apply) -> list[Variable] | None:
         return vectorize_graph(inner.outputs, dict(zip(inner.inputs, node.inputs, strict=True)))
     if isinstance(op, Dot) and node.inputs[0].type.shape[-1] == 2:
         left, right = node.inputs
-        return [left[..., :1] * right[..., :1, :] + left[..., 1:] * right[..., 1:, :]]
+        return [sum(left[..., k][..., None] * right[..., k, :][..., None, :] for k in (0, 1))]
     if isinstance(op, Join):
         zeros = sum(
             pt.zeros_like(x.sum(tuple(range(batch, x.ndim)), keepdims=True)) for x in node.inputs

@@ -145,7 +145,7 @@ def compare_priors(
 ) -> PriorComparison:
     """Does my prior matter? Integrate `build(prior)` for each of `priors`, a dict by label.
 
-    The first prior is the baseline. A prior is whatever `build` takes, such as `pm.Beta.dist(7, 2)`.
+    The first prior is the baseline. A prior is whatever `build` takes, like `pm.Beta.dist(7, 2)`.
     """
     if not isinstance(priors, Mapping) or len(priors) < 2:
         raise InputError(f"priors is {priors!r}, but must be a dict of two or more priors by label")

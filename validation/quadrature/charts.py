@@ -43,7 +43,7 @@ class Link:
         if not any(self.bounded):
             return x
         above, below = np.log(np.maximum([x - self.lower, self.upper - x], 0))
-        return (above if self.bounded[0] else 0) - (below if self.bounded[1] else 0)
+        return np.where(self.bounded[0], above, 0) - np.where(self.bounded[1], below, 0)
 
     def log_slope(self, y: Floats) -> Floats:
         if all(self.bounded):

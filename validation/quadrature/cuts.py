@@ -46,7 +46,7 @@ def cut(
         onward = dead[row, gap + 1]
         inside, outside = gap + ~onward, gap + onward
         heights = (values - panels.log_stretch(NODES))[row, inside]
-        start = np.array([y[row, inside], y[row, outside], heights])
+        start = y[row, inside], y[row, outside], heights
         wall, lost[row, gap], met = _wall(f, panels.line[row], *start, weight[row, gap], depth)
         upper[row[onward], gap[onward]], lower[row[~onward], gap[~onward]] = (
             wall[onward],

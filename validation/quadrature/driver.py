@@ -88,9 +88,9 @@ def _states(density: Density) -> Floats:
     states = all_states(density, _MOST_STATES[d])
     if states is None:
         raise InputError(
-            f"{', '.join(density.discrete)} can take more than {_MOST_STATES[d]:,} joint values, the "
-            f"most that are summed beside {d} continuous dimensions: give each fixed bounds, as "
-            "with pm.Truncated, or sum it out, as with pm.Mixture"
+            f"{', '.join(density.discrete)} can take more than {_MOST_STATES[d]:,} joint values, "
+            f"the most that are summed beside {d} continuous dimensions: give each fixed bounds, "
+            "as with pm.Truncated, or sum it out, as with pm.Mixture"
         )
     return states
 

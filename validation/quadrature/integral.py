@@ -1,6 +1,7 @@
 """A posterior found by quadrature."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from math import prod
@@ -13,6 +14,7 @@ from bayescheck.analytic.posterior import Marginal, Point, Posterior, Size
 from bayescheck.inputs.arrays import Floats, numbers
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
+from bayescheck.validation import points
 from bayescheck.validation.display import Block, Displayable, Heading, Table, plain
 from bayescheck.validation.quadrature.laws import Atoms, Elementwise, MomentsOnly
 from bayescheck.validation.quadrature.meter import Meter
@@ -92,8 +94,10 @@ class Integral(Posterior, Displayable):
         """Each once, although many coordinates lead to one corner of the support."""
         places: dict[bytes, Summit] = {}
         for summit in self._solution.summits():
-            point = np.hstack([x.ravel() for x in self._point(summit).values()])
-            places.setdefault(point.tobytes(), summit)
+            near = summit.place + np.vstack([0 * summit.place, np.diag(summit.scale)])
+            rows = points.flatten(self._density.constrain(near, summit.state), self._density.shapes)
+            moves = bool(np.ptp(rows, axis=0).any())
+            places.setdefault(rows[0].tobytes(), replace(summit, flat=summit.flat and moves))
         return [*places.values()]
 
     def _point(self, summit: Summit) -> Point:
@@ -146,7 +150,7 @@ class Integral(Posterior, Displayable):
         point = self._density.constrain(drawn, state[rows])
         return {name: x.reshape(shape + x.shape[1:])[()] for name, x in point.items()}
 
-    def _summaries(self) -> dict[str, dict[str, float]]:
+    def _summaries(self) -> dict[str, dict[str, Any]]:
         columns, summaries = ("mean", "sd", "2.5%", "median", "97.5%"), {}
         for name, law in self.laws.items():
             known = not isinstance(law, MomentsOnly)

@@ -5,6 +5,7 @@ of the model's constants, on a mixture's component, or at a mirror image of anot
 """
 
 from itertools import permutations, product
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -99,7 +100,7 @@ def spikes(density: Density, peaks: list[Peak], z: Floats, height: Floats) -> li
     return found[len(peaks) :][:8]
 
 
-def _covers(peak: Peak, z: Floats, widths: Floats, narrow: Floats) -> bool:
+def _covers(peak: Peak, z: Floats, widths: Floats, narrow: Any) -> bool:
     """Whether `peak` already draws panels of about these widths to this place."""
     sds = np.linalg.norm(peak.axes, axis=1)
     return bool(((abs(z - peak.centre) < 8 * sds) & (sds < 5 * widths))[narrow].all())

@@ -35,7 +35,7 @@ class Atoms(Marginal):
         ties = self._values[self._log_masses >= self._log_masses.max() - self._slack]
         if len(ties) > 1:
             raise NoUniqueMode(
-                f"the mode is not unique: {self._label} is as likely to be {ties[0]:g} as {ties[1]:g}"
+                f"the mode is not unique: {self._label} ties at {ties[0]:g} and {ties[1]:g}"
             )
         return ties[0]
 

@@ -1,7 +1,8 @@
-"""Local maxima of a density on its variables' own scale: smooth, on a kink, at a bound or a pole."""
+"""Local maxima of a density on its variables' own scale: smooth, or on a kink, bound or pole."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -47,7 +48,8 @@ def polish(f: Height, start: Floats, axes: Floats, limits: Sequence[Axis], noise
     if smooth:
         return Summit(place, height, scale, slack)
 
-    free, pole = np.ones(len(place), bool), False
+    free = np.ones(len(place), bool)
+    pole: Any = False
     for k, axis in enumerate(limits):
         if axis.unit is None:
             side, along = int(place[k] > axis.origin), np.tile(place, (4, 1))

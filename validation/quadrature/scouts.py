@@ -49,7 +49,10 @@ def scout_and_refine(
 
     # Each ladder continues the two outermost nodes on its side.
     outermost = np.searchsorted(line, np.arange(count)[:, None] + [-0.5, 0.5]) - [0, 1]
-    pair = np.clip(outermost, 0, max(len(line) - 1, 0))[..., None], [[1, 0], [DEGREE - 1, DEGREE]]
+    pair: Any = (
+        np.clip(outermost, 0, max(len(line) - 1, 0))[..., None],
+        [[1, 0], [DEGREE - 1, DEGREE]],
+    )
     heights = np.concatenate([inside[pair] if len(line) else scouts[..., [0, 0]], scouts], axis=2)
     gaps = abs(np.diff(ladder, prepend=nodes[pair][..., :1] if len(line) else edge))
     steps = np.concatenate([gaps[..., :1] / reach, np.diff(logs)], axis=2)
@@ -65,9 +68,9 @@ def scout_and_refine(
 
     line, side = np.nonzero(needed[..., 0])
     last = line, side, needed.sum(axis=2)[line, side]
-    limits = np.sort([edge[line, side, 0], ladder[last]], axis=0)
+    lower, upper = np.sort([edge[line, side, 0], ladder[last]], axis=0)
     excess = (log_sum(bounds) - negligible[..., 0])[line, side] - demand.depth
-    wings = Open(line, *limits, SIDES[side] * logs[last], excess)
+    wings = Open(line, lower, upper, SIDES[side] * logs[last], excess)
     lines = refine(f, core, first, wings, demand)
     # The slowest tail worth the name, exp(-w / 1e6), holds this much past the end.
     past = scouts[..., -1] + np.log(reach[..., 0]) + span[..., 0] + 14

@@ -10,7 +10,7 @@ from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.validation import points
 from bayescheck.validation.density.peaks import Peak
 from bayescheck.validation.quadrature.atlas import Atlas, Number
-from bayescheck.validation.quadrature.charts import Chart, Frame
+from bayescheck.validation.quadrature.charts import Chart, Frame, Solved
 from bayescheck.validation.quadrature.curve import Curve
 from bayescheck.validation.quadrature.meter import Meter
 from bayescheck.validation.quadrature.modes import Summit, polish, ranked
@@ -25,6 +25,7 @@ from bayescheck.validation.quadrature.profile import (
 )
 from bayescheck.validation.quadrature.survey import horizons, in_frame
 from bayescheck.validation.quadrature.sweep import Care, Sections, Sweep
+from bayescheck.validation.quadrature.tails import Axis
 
 
 def label(shapes: points.Shapes, number: Number) -> str:
@@ -65,7 +66,8 @@ class Enumeration:
 class Solution:
     def __init__(self, meter: Meter, peaks: list[Peak], states: Floats, care: Care) -> None:
         self.states, self._meter, self._peaks, self._care = states, meter, peaks, care
-        self._atlas, self._surveys = Atlas(meter.density, peaks[0], states), {}
+        self._atlas = Atlas(meter.density, peaks[0], states)
+        self._surveys: dict[Frame | Solved, tuple[list[Peak], list[Axis]]] = {}
         self.curves: dict[Number, Curve] = {}
         self._profiles: dict[Chart, Profile] = {}
         for number, chart in self._atlas.charts.items():
@@ -80,7 +82,7 @@ class Solution:
         self.log_evidence, self.log_state_masses = evidences[np.argmin(errors)], np.zeros(1)
         if meter.density.discrete:
             evidences.append(float(log_sum(self._by_state.log_mass)))
-            errors.append(np.exp(log_sum(self._by_state.log_error) - evidences[-1]))
+            errors.append(float(np.exp(log_sum(self._by_state.log_error) - evidences[-1])))
             self.log_state_masses = self._by_state.log_mass - evidences[-1]
         self.error = float(np.max(errors) + np.ptp(evidences))
         self.rounding = float(self._main.axes[0].noise.min())
@@ -100,13 +102,13 @@ class Solution:
         if chart.frame not in self._surveys:
             peaks = [in_frame(chart.frame, peak) for peak in self._peaks]
             self._surveys[chart.frame] = peaks, horizons(self._meter.density, chart.frame, peaks)
-        rounding = self._surveys[chart.frame][1][0].noise.min()
-        if rounding > 0.01:
+        peaks, axes = self._surveys[chart.frame]
+        if (rounding := axes[0].noise.min()) > 0.01:
             raise NotConverged(
-                f"rounding moves the model's log density by up to {rounding:.1g} at its peak, so it "
-                "cannot be integrated: centre or rescale the data"
+                f"rounding moves the model's log density by up to {rounding:.1g} at its peak, so "
+                "it cannot be integrated: centre or rescale the data"
             )
-        return Sweep(self._meter, chart, *self._surveys[chart.frame], self._care)
+        return Sweep(self._meter, chart, peaks, axes, self._care)
 
     @cached_property
     def _main(self) -> Sweep:

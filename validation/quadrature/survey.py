@@ -107,7 +107,7 @@ def horizons(density: Density, frame: Frame | Solved, peaks: list[Peak]) -> list
     fall = abs(top.height - heights)
     # On much data the rounding bound is dear, so it is not asked for where the density is nil.
     asked = fall < (np.inf if density.size < 10_000 else 1000)
-    noise = np.zeros(len(y))
+    noise: Floats = np.zeros(len(y))
     noise[asked] = density.rounding(density.constrain(z[asked], state[asked])) / (1 + fall[asked])
     base, noise = noise[w.size :].max(), noise[: w.size].reshape(w.shape)
 

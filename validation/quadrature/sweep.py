@@ -137,7 +137,7 @@ class Sweep:
         )
 
     def seeds(self, prefix: Floats) -> tuple[Floats, Floats, Floats]:
-        """Each peak's Gaussian given each prefix: its centre, its sd, and how far off the prefix is."""
+        """Each peak's Gaussian given each prefix: its centre and sd, and the prefix's distance."""
         level = prefix.shape[1] - self.width
         offsets = prefix[:, None, self.width :] - self.centres[:, :level]
         scores = np.matvec(np.linalg.inv(self.roots[:, :level, :level]), offsets)
@@ -159,7 +159,7 @@ class Sweep:
             # A peak that is not wanted repeats one that is, which makes no new panel.
             chosen = np.where(wanted, np.arange(wanted.shape[1]), wanted.argmax(axis=1)[:, None])
             centre, sd = (np.take_along_axis(a, chosen, axis=1) for a in (centre, sd))
-            pieces += pieces % 2 * (wanted.sum(axis=1).max() > 1)
+            pieces += pieces % 2 * bool(wanted.sum(axis=1).max() > 1)  # a node at each centre
         lower, upper = self.axes[prefix.shape[1] - self.width].ends
         centre = np.clip(np.nan_to_num(centre), lower, upper)
         sd = np.maximum(sd, 64 * np.spacing(abs(centre)))
