@@ -10,7 +10,12 @@ from scipy.special import betaln, gammaln
 
 HARD = {}
 # These take seconds each, so the benchmark runs them and the tests do not.
-SLOW = ("correlated_heavy_tails_in_space", "covariance_matrix", "kink_pole_and_wall")
+SLOW = (
+    "correlated_heavy_tails_in_space",
+    "covariance_matrix",
+    "kink_pole_and_wall",
+    "simplex_of_four",
+)
 
 
 @dataclass

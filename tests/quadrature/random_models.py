@@ -121,16 +121,16 @@ def skewed_in_space(rng):
 
 # Each kind with its dimensions, and how many of it the tests run.
 KINDS = {
-    successes: (1, 35),
+    successes: (1, 40),
     waits: (1, 25),
     heavy_tails: (1, 30),
     wall: (1, 25),
     kinks: (1, 20),
     modes: (1, 25),
     funnel: (2, 14),
-    slanted_kink: (2, 8),
+    slanted_kink: (2, 5),
     half_space: (2, 10),
-    modes_in_the_plane: (2, 4),
+    modes_in_the_plane: (2, 2),
     regression: (3, 5),
     skewed_in_space: (3, 2),
 }

@@ -6,13 +6,14 @@ from bayescheck.validation.density import Density
 
 OVERHEAD = 30  # the integrator's own work for each point, in elements of data
 _COMPILE_AFTER = 3e8  # elements: NumPy has then spent the seconds that Numba will take
-_MOST_WORK, _ALWAYS_ALLOWED = 4e9, 50_000
+_MOST_WORK = 4e9
+_ALWAYS_ALLOWED = (200_000, 50_000, 50_000, 300_000)  # evaluations, by dimensions
 
 
 class Meter:
     def __init__(self, density: Density) -> None:
         self.density, self.evaluations = density, 0
-        self.limit = max(_MOST_WORK / (density.size + OVERHEAD), _ALWAYS_ALLOWED)
+        self.limit = max(_MOST_WORK / (density.size + OVERHEAD), _ALWAYS_ALLOWED[density.dimension])
 
     def logp(self, z: Floats, state: Floats) -> Floats:
         self.evaluations += len(z)

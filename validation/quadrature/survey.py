@@ -100,8 +100,9 @@ def horizons(density: Density, frame: Frame | Solved, peaks: list[Peak]) -> list
     w = np.array([axis.horizon[:, None] * rungs for axis in axes])
     places = np.array([axis.at(w[k]) for k, axis in enumerate(axes)])
     y = np.where(np.eye(d, dtype=bool)[:, None, None], places[..., None], top.centre).reshape(-1, d)
-    y = np.vstack([y, top.at(np.vstack([np.eye(d), -np.eye(d), np.zeros(d)]))])
-    state = np.tile(top.state, (len(y), 1))
+    others = np.reshape([peak.centre for peak in peaks[1:]], (-1, d))
+    y = np.vstack([y, top.at(np.vstack([np.eye(d), -np.eye(d), np.zeros(d)])), others])
+    state = np.array([top.state] * (len(y) - len(others)) + [peak.state for peak in peaks[1:]])
     z, log_jacobian = frame.to_z(y, state)
     heights = density.logp_at(z, state) + log_jacobian
     fall = abs(top.height - heights)
@@ -109,6 +110,9 @@ def horizons(density: Density, frame: Frame | Solved, peaks: list[Peak]) -> list
     asked = fall < (np.inf if density.size < 10_000 else 1000)
     noise: Floats = np.zeros(len(y))
     noise[asked] = density.rounding(density.constrain(z[asked], state[asked])) / (1 + fall[asked])
+    # Each lesser peak adds its own rounding, by its share of the mass.
+    shares = np.exp([min(peak.log_mass - top.log_mass, 0) for peak in peaks[1:]])
+    noise[len(y) - len(others) :] *= shares * (1 + fall[len(y) - len(others) :]).clip(max=1000)
     base, noise = noise[w.size :].max(), noise[: w.size].reshape(w.shape)
 
     trusted = np.cumprod(noise <= max(_TRUSTED_NOISE, 1e3 * base), axis=2).sum(axis=2)
