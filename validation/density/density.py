@@ -11,6 +11,7 @@ import pymc as pm
 from numpy.typing import ArrayLike
 from pymc.pytensorf import extract_obs_data
 from pytensor.gradient import NullTypeGradError
+from pytensor.tensor.blockwise import Blockwise
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
@@ -73,6 +74,13 @@ class Density:
         """The model's own few numbers, such as a mixture's means: a narrow peak may sit on one."""
         few = [number.ravel() for number in self._joint.numbers if number.size <= 16]
         return np.unique(np.concatenate([[0.0], *few]))
+
+    @cached_property
+    def looped(self) -> bool:
+        """Whether NumPy takes some step one point at a time, as it does most linear algebra."""
+        nodes = self._joint.bind(kernels.logp)[0].maker.fgraph.apply_nodes
+        steps = (node for node in nodes if isinstance(node.op, Blockwise))
+        return any(node.op.batch_ndim(node) and not node.op.gufunc_spec for node in steps)
 
     def compiled(self) -> Self:
         """The same density through Numba: seconds to compile once, then ten times as fast."""

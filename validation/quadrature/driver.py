@@ -13,7 +13,7 @@ from bayescheck.validation.density import Density
 from bayescheck.validation.density.peaks import Peak, find_peaks
 from bayescheck.validation.density.states import all_states
 from bayescheck.validation.quadrature.integral import Integral
-from bayescheck.validation.quadrature.meter import Meter
+from bayescheck.validation.quadrature.meter import Meter, work
 from bayescheck.validation.quadrature.solution import Enumeration, Solution
 from bayescheck.validation.quadrature.survey import hills
 from bayescheck.validation.quadrature.sweep import Care
@@ -47,11 +47,11 @@ def cost(density: Density) -> float:
     """About how many elements of data integrating works through; inf if it would be refused."""
     # Most elements of a covariance matrix need a search for a root at every point.
     matrix = any(len(s) > 1 and prod(s) > density.sizes[n] for n, s in density.shapes.items())
-    each = density.size + 20_000 * matrix
     try:
-        return len(_states(density)) * _USUAL_EVALUATIONS[density.dimension] * each
+        evaluations = len(_states(density)) * _USUAL_EVALUATIONS[density.dimension]
     except InputError:
         return np.inf
+    return evaluations * (work(density) + 20_000 * matrix)
 
 
 @quiet()

@@ -10,9 +10,15 @@ _MOST_WORK = 4e9
 _ALWAYS_ALLOWED = (200_000, 50_000, 50_000, 300_000)  # evaluations, by dimensions
 
 
+def work(density: Density) -> int:
+    """What one evaluation costs, in elements of data."""
+    return density.size + (0 if density.numba else 20_000 * density.looped)
+
+
 class Meter:
     def __init__(self, density: Density) -> None:
         self.density, self.evaluations = density, 0
+        self._compile_after = _COMPILE_AFTER / min(work(density), density.size + 2000)
         self.limit = max(_MOST_WORK / (density.size + OVERHEAD), _ALWAYS_ALLOWED[density.dimension])
 
     def logp(self, z: Floats, state: Floats) -> Floats:
@@ -22,6 +28,6 @@ class Meter:
                 f"the integral had not converged after {self.limit:,.0f} evaluations: the density "
                 "is too rough or has too many peaks. Sample it, with bc.check(model)"
             )
-        if self.evaluations * self.density.size > _COMPILE_AFTER and not self.density.numba:
+        if not self.density.numba and self.evaluations > self._compile_after:
             self.density = self.density.compiled()
         return self.density.logp_at(z, state)

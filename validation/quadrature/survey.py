@@ -76,11 +76,13 @@ def _spread(density: Density, peak: Peak, rng: np.random.Generator) -> Peak:
 
 def in_frame(frame: Frame | Solved, peak: Peak) -> Peak:
     """The same peak in a frame's coordinates."""
-    h = 1 if isinstance(frame, Frame) and not frame.sticks else 1e-3
-    z = peak.centre + h * np.vstack([0 * peak.centre, peak.axes.T])
+    if isinstance(frame, Frame) and not frame.sticks:
+        signs = np.array(frame.signs)
+        return replace(peak, centre=signs * peak.centre, axes=signs[:, None] * peak.axes)
+    step = 1e-3
+    z = peak.centre + step * np.vstack([0 * peak.centre, peak.axes.T])
     y = frame.from_z(z, np.tile(peak.state, (len(z), 1)))
-    axes = peak.axes * np.array(frame.signs)[:, None] if h == 1 else (y[1:] - y[0]).T / h  # type: ignore[union-attr]
-    return replace(peak, centre=y[0], axes=axes)
+    return replace(peak, centre=y[0], axes=(y[1:] - y[0]).T / step)
 
 
 def horizons(density: Density, frame: Frame | Solved, peaks: list[Peak]) -> list[Axis]:

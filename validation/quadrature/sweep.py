@@ -29,12 +29,11 @@ LINES_AT_ONCE = 2048
 
 @dataclass(frozen=True)
 class Care:
-    """How hard to look: the `tolerance` of a panel, the `pieces` that a peak starts in, and the
-    `rungs` of the ladder that scouts each tail."""
+    """How hard to look."""
 
-    tolerance: float
-    pieces: int = 1
-    rungs: int = 4
+    tolerance: float  # of one panel
+    pieces: int  # the panels that each peak starts in
+    rungs: int  # of the ladder that scouts each tail
 
 
 @dataclass(frozen=True)
