@@ -1,7 +1,7 @@
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+.PHONY: run test lint tour wheel bench
 
 run: .venv/installed
 	$(BIN)/bayescheck validate
@@ -15,6 +15,14 @@ lint: .venv/installed
 	rm -rf build/lib build/typed
 	$(UV) pip install -q --no-deps --no-cache --target build/typed .
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy -p bayescheck
+
+tour: .venv/installed
+	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter execute examples/tour.ipynb
+
+wheel: .venv/installed
+	rm -rf build/lib dist
+	$(UV) build -q --wheel
+	.ci/installed $(abspath $(UV)) $(BIN)/python dist/*.whl
 
 bench: .venv/installed
 	$(UV) pip install -q --group bench

@@ -95,7 +95,7 @@ def _blame_the_methods(inquiry: Inquiry, heard: dict[str, Testimony]) -> dict[st
     def weighed(name: str, finding: Finding) -> Finding:
         if finding.verdict is not Verdict.DISAGREES:
             return finding
-        if name == "sampling" and (finding.part in confirmed or not inquiry.claim.parts):
+        if name == "sampling" and finding.part in {*confirmed, sampling.INTEGRAL}:
             blame = "NUTS missed a mode or a tail, although its diagnostics are clean"
         elif not inquiry.claim.parts:
             blame = "find_MAP and the integral found different modes"

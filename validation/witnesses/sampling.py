@@ -14,12 +14,13 @@ from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.claims import Law
+from bayescheck.validation.density import Density
 from bayescheck.validation.density.draws import CHAINS, Draws, draw
 from bayescheck.validation.inquiry import Inquiry, Skipped
 from bayescheck.validation.verdict import FALSE_ALARM_BUDGET, Finding, Testimony, Verdict
 
 DRAWS = 1000
-DIAGNOSTICS = "diagnostics"
+DIAGNOSTICS, INTEGRAL = "diagnostics", "integral"
 _GRADIENTS_PER_RUN = 40_000
 _FEATURES = ("location", "spread", "skew", "tails")
 _POWER = 1.28  # an error this many standard errors past the threshold is caught nine times in ten
@@ -76,7 +77,8 @@ def _finding(scores: Scores, threshold: float) -> Finding:
         verdict = Verdict.DISAGREES
         message = f"the draws are {z:.1f} standard errors off in {scores.labels[worst]}"
     else:
-        verdict, message = Verdict.AGREES, f"the draws match within {z:.1f} standard errors"
+        target = "the integral " if scores.part == INTEGRAL else ""
+        verdict, message = Verdict.AGREES, f"the draws match {target}within {z:.1f} standard errors"
     error = float(scores.standard_error[worst])
     resolution = (threshold + _POWER) * float(scores.standard_error.max())
     return Finding(scores.part, verdict, message, z * error, threshold * error, resolution, "sd")
@@ -86,11 +88,12 @@ def _tests(inquiry: Inquiry, point: Point) -> Iterator[Scores]:
     claim, rng = inquiry.claim, inquiry.rng("ranks")
     for part, law in claim.laws.items():
         if not law.is_function:
-            yield _uniformity(part, *_ranks(law, point, rng))
+            yield _uniformity(part, *_ranks(inquiry.density, law, point, rng))
     for name, mean in claim.mean.items():
         yield _mean(name, mean, point[name])
-    if not claim.parts and (integral := inquiry.integral):
-        yield _uniformity("integral", _exact_ranks(integral.marginals, point, rng), {})
+    untestable = not claim.mean and all(law.is_function for law in claim.laws.values())
+    if untestable and (integral := inquiry.integral):
+        yield _uniformity(INTEGRAL, _exact_ranks(integral.marginals, point, rng), {})
 
 
 def _exact_ranks(
@@ -104,16 +107,20 @@ def _exact_ranks(
     return ranks
 
 
-def _ranks(law: Law, point: Point, rng: np.random.Generator) -> tuple[Point, Point]:
+def _ranks(
+    density: Density, law: Law, point: Point, rng: np.random.Generator
+) -> tuple[Point, Point]:
     """Ranks by the claim's CDFs where it has them, and otherwise among as many of its own draws."""
     exact = _exact_ranks(law.marginals, point, rng)
     if len(law.names) == 1 and exact and point[law.names[0]].ndim == 1:
         return exact, {}
     own = law.sample(points.count(point), rng) or {}
     pairs = {name: (point[name], own[name]) for name in law.names if name not in exact}
-    # The density itself is a quantity that sees dependence between the variables.
-    if len(law.names) == len(point) or not exact:
-        pairs["the claimed density"] = np.round(law.logpdf(point), 6), np.round(law.logpdf(own), 6)
+    # A log density is a quantity that sees how the variables depend on each other.
+    whole = len(law.names) == len(point)
+    logp = density.logp if whole else law.logpdf
+    if whole or not exact:
+        pairs["the log density"] = np.round(logp(point), 6), np.round(logp(own), 6)
     return exact, {name: _among(*pair, rng) for name, pair in pairs.items()}
 
 
