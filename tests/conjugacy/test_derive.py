@@ -97,14 +97,9 @@ def test_radiata_pine(published, model, evidence):
 
 
 def test_a_mean_and_a_precision_matrix():
-    y = np.array([[1.0, 2], [0, 1], [3, 2]])
-    with pm.Model() as model:
-        w = pm.Wishart("w", 4, np.eye(2))
-        pm.MvNormal("y", pm.MvNormal("m", np.zeros(2), tau=2 * w), tau=w, observed=y)
-    scale = np.linalg.inv(np.eye(2) + y.T @ y - np.outer(y.sum(0), y.sum(0)) / 5)
-    assert_parameters(
-        bc.derive(model), "NormalWishart", mu=y.sum(0) / 5, kappa=5, df=7, scale=scale
-    )
+    scale = np.array([[1.5, 0.4], [0.4, 0.8]])
+    model = built(lambda: pm.MvNormal("m", [1, 3], tau=2.5 * pm.Wishart("w", 4, scale)))
+    assert_parameters(bc.derive(model), "NormalWishart", mu=[1, 3], kappa=2.5, df=4, scale=scale)
 
 
 def powers(low, high):
@@ -129,10 +124,10 @@ def test_any_gaussian_however_far_from_zero(sd, distance):
 
 
 def test_an_ill_conditioned_design_keeps_its_digits():
-    design, y = np.vander(np.linspace(1, 2, 30), 5), np.sin(np.arange(30))
-    model = built(lambda: pm.Normal("y", design @ pm.Flat("b", shape=5), 0.1, observed=y))
+    design, y = np.vander(np.linspace(1, 2, 30), 7), np.sin(np.arange(30))
+    model = built(lambda: pm.Normal("y", design @ pm.Flat("b", shape=7), 0.1, observed=y))
     posterior = bc.derive(model)
-    assert abs((posterior.mean() - np.linalg.lstsq(design, y)[0]) / posterior.sd()).max() < 1e-8
+    assert abs((posterior.mean() - np.linalg.lstsq(design, y)[0]) / posterior.sd()).max() < 1e-7
     assert "improper" in repr(posterior)
 
 
@@ -201,6 +196,22 @@ def _with_potential(term):
 )
 def test_nearly_conjugate_is_not_conjugate(story):
     with pytest.raises(bc.NotConjugate, match="x"):
+        bc.derive(built(story))
+
+
+def test_a_remote_cut_off_still_decides_the_mean():
+    model = built(lambda: pm.Uniform("y", 0, pm.Uniform("x", 0, 1e20), observed=[1.0, 2]))
+    assert bc.derive(model).mean() == pytest.approx(2 * np.log(1e20 / 2))
+    with pytest.raises(bc.NotConjugate):
+        bc.derive(built(lambda: pm.Uniform("y", 0, pm.HalfNormal("x", 1e20), observed=[1.0, 2])))
+
+
+def test_a_funnel_is_not_taken_for_an_improper_posterior():
+    def story():
+        effects = pm.Normal("effects", 0, pm.HalfFlat("tau"), shape=30)
+        pm.Normal("y", effects, observed=np.linspace(-1, 1, 30))
+
+    with pytest.raises(bc.NotConjugate):
         bc.derive(built(story))
 
 

@@ -4,8 +4,12 @@ import planted
 import pytest
 
 import bayescheck as bc
+from bayescheck.validation.catalogue import CASES
 
 SLIPS = list(planted.slips())
+# Each further kind of model costs a compilation; the benchmark takes them all.
+FURTHER = {"dirichlet-categorical", "von-mises", "regression-known-noise", "robust-drug-trial"}
+QUICK = [s for s in SLIPS if s.size in (1, 1e-6) and (CASES[s.case].default or s.case in FURTHER)]
 
 
 def exact_witnesses(claims):
@@ -18,7 +22,7 @@ def test_the_slips_are_many_and_of_every_kind():
     assert {slip.kind for slip in SLIPS} > {"parameter", "support", *planted.OTHER_KINDS}
 
 
-@pytest.mark.parametrize("slip", [s for s in SLIPS if s.size in (1, 1e-6)], ids=str)
+@pytest.mark.parametrize("slip", QUICK, ids=str)
 def test_the_subtlest_and_the_structural_slips_are_caught(slip):
     report = slip.check(witnesses=exact_witnesses(slip.claims))
     assert report.verdict == "disagrees"

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from bayescheck.analytic.posterior import Marginal, Point, Posterior, Size
 from bayescheck.inputs.arrays import Floats, whole_number
-from bayescheck.inputs.errors import NotConjugate
+from bayescheck.inputs.errors import ImproperPosterior, NotConjugate
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.claims import Claim
@@ -123,7 +123,13 @@ def derive(
 @quiet()
 def closed_form(density: Density, peaks: list[Peak], seed: int = 0) -> ClosedForm:
     """`derive`, for callers that already hold a density and its peaks."""
-    posterior = fitted(Surface.around(density, peaks[0], density.logp), _caveat(density))
+    try:
+        posterior = fitted(Surface.around(density, peaks[0], density.logp), _caveat(density))
+    except ImproperPosterior as error:
+        # That was seen with the other variables held, which in a funnel's neck proves nothing.
+        if len(density.variables) == 1 and (_has_flat_prior(density) or density.model.potentials):
+            raise
+        raise NotConjugate(f"where we looked, {error}") from None
     inquiry = Inquiry(density, Claim.read(density, posterior), seed)
     inquiry.peaks = peaks
     (finding,) = density_witness.testify(inquiry).findings
@@ -142,10 +148,14 @@ def fitted(surface: Surface, caveat: str = "") -> ClosedForm:
     return ClosedForm(factors, shapes, float(log_mass), caveat)
 
 
+def _has_flat_prior(density: Density) -> bool:
+    return any(map(is_improper, density.variables.values()))
+
+
 def _caveat(density: Density) -> str:
     given = [rv.name for rv in density.model.free_RVs if rv.name not in density.variables]
     if given:
         return f"given {listed(given)}"
-    if any(map(is_improper, density.variables.values())):
+    if _has_flat_prior(density):
         return "the prior is improper, so there is no evidence"
     return ""

@@ -42,24 +42,24 @@ def diagnose(inquiry: Inquiry, failed_parts: Mapping[str, str], integral: Any = 
 
     `integral` is the posterior by quadrature, if a witness has worked it out already.
     """
-    case, claim = _Case(inquiry, integral), inquiry.claim
+    inquest, claim = _Inquest(inquiry, integral), inquiry.claim
     if DISTRIBUTION in failed_parts:
-        case.distribution(claim.laws[DISTRIBUTION], failed_parts[DISTRIBUTION])
+        inquest.distribution(claim.laws[DISTRIBUTION], failed_parts[DISTRIBUTION])
     elif NORMALISATION in failed_parts:
-        return Diagnosis([], case.implied, 0.0)  # the witness has said all there is to say
+        return Diagnosis([], inquest.implied, 0.0)  # the witness has said all there is to say
     for name in inquiry.density.shapes:
-        if (part := f"marginal of {name}") in failed_parts and case.implied:
-            case.marginal(name, claim.laws[part])
-        if f"mean of {name}" in failed_parts and case.implied:
-            case.summary("mean", {name: claim.mean[name]}, {name: case.implied[name].mean()})
+        if (part := f"marginal of {name}") in failed_parts and inquest.implied:
+            inquest.marginal(name, claim.laws[part])
+        if f"mean of {name}" in failed_parts and inquest.implied:
+            inquest.summary("mean", {name: claim.mean[name]}, {name: inquest.implied[name].mean()})
     if MODE in failed_parts and claim.mode:
-        case.mode()
+        inquest.mode()
     if EVIDENCE in failed_parts and claim.log_evidence is not None:
-        case.evidence(claim.log_evidence)
-    return Diagnosis(case.messages(), case.implied, max(case.shifts, default=np.nan))
+        inquest.evidence(claim.log_evidence)
+    return Diagnosis(inquest.messages(), inquest.implied, max(inquest.shifts, default=np.nan))
 
 
-class _Case:
+class _Inquest:
     """What has been found so far: `faults` say what is wrong, `causes` why, `notes` how badly."""
 
     def __init__(self, inquiry: Inquiry, integral: Any) -> None:

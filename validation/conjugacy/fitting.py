@@ -93,10 +93,7 @@ def _gaussian(surface: Surface, conditionals: dict[str, Any]) -> Any:
     allowed = 1e3 * surface.noise_at(heights) + 1e6 * surface.noise
     if len(mu) == 1 or (abs(heights - surface.height - expected) <= allowed).all():
         return flat if more else first
-    try:
-        return laws.MvNormal(*fit_gaussian(surface, columns, sigma))
-    except InputError:
-        raise NotConjugate("the covariance is singular to rounding") from None
+    return fit_gaussian(surface, columns, sigma)
 
 
 def _coupled(gaussian: Any, spread_at_mean: Any, spread: Floats) -> Any:
@@ -116,21 +113,22 @@ def _coupled(gaussian: Any, spread_at_mean: Any, spread: Floats) -> Any:
             return joint(mu, variance / sigma**2, shape - 1 / 2, size)
         if spread.size == 1:
             joint = laws.MvNormalInverseGamma if is_variance else laws.MvNormalGamma
-            covariance = _covariance(gaussian) / variance.item()
-            return joint(mu, covariance, shape.item() - mu.size / 2, size.item())
+            rest = type(law)(shape.item() - mu.size / 2, size.item()).parameters
+            return joint.from_root(_root(gaussian) * np.sqrt(variance.item()), mu=mu, **rest)
     if isinstance(law, laws.Wishart | laws.InverseWishart) and mu.size == len(spread):
         is_variance = isinstance(law, laws.InverseWishart)
         variance = spread if is_variance else np.linalg.inv(spread)
-        kappa = np.mean(variance.diagonal() / _covariance(gaussian).diagonal())
+        kappa = np.mean(np.diagonal(_root(gaussian) @ variance @ _root(gaussian).T))
         joint = laws.NormalInverseWishart if is_variance else laws.NormalWishart
         return joint(mu, kappa, law.df - 1, law.scale)
     return None
 
 
-def _covariance(gaussian: Any) -> Floats:
+def _root(gaussian: Any) -> Floats:
+    """The triangular root of the precision, which holds digits that the covariance has lost."""
     if isinstance(gaussian, laws.Normal):
-        return np.diag(np.ravel(gaussian.sigma) ** 2)
-    return gaussian.covariance
+        return np.diag(1 / np.ravel(gaussian.sigma))
+    return gaussian.root
 
 
 def _confirm(surface: Surface, factors: list[Factor]) -> None:

@@ -22,7 +22,7 @@ MOST_TABLE_ENTRIES = 20_000
 _UNDERFLOW = 600
 _NEAR = np.array([0, -0.6, 0.6, -2, 2])  # in units of the element's scale
 _TOWARDS_AN_END = np.array([0.8, 0.4, 0.1, 1e-2, 1e-4, 1e-7])  # the share of the way left
-_TOWARDS_INFINITY = np.array([4, 10, 50, 1e3, 1e5, 1e8])
+_TOWARDS_INFINITY = np.array([4, 10, 50, 1e3, 1e6, 1e30])
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,8 @@ def fit_elements(surface: Surface, name: str) -> Marginal:
     deep = (depths > _UNDERFLOW) & np.isfinite(depths)
     trusted = np.where(deep, origin + 0.7 * (ends - origin), ends)
     used = (trusted[:, :1] < x) & (x < trusted[:, 1:])
+    floor = np.where(deep, surface.height - depths + 100, -np.inf).max(axis=1, keepdims=True)
+    used &= heights >= floor
     noise = np.where(used, surface.noise_at(heights), np.inf)
 
     def is_whole(family: Family) -> bool:
@@ -126,7 +128,7 @@ def fit_elements(surface: Surface, name: str) -> Marginal:
     try:
         law = family.law(*coefficients, origin)
         if family is POWER_LAW:
-            pareto = np.isinf(upper).all()
+            pareto = (deep[:, 1] | np.isinf(ends[:, 1])).all()
             return laws.Pareto(law - 1, lower) if pareto else laws.PowerLaw(law, lower, upper)
     except InputError:
         if (is_whole(family) or family is POWER_LAW) and not deep.any():

@@ -5,7 +5,8 @@ import numpy as np
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.conjugacy.surface import EPSILON, Columns, Surface
 
-_FAR = 1e12  # an end further off than this many times the point's size is at infinity
+_FAR = 1e40  # times the point's size. Even this far off, an end can decide if a mean is finite.
+_SLIVER = 1e-12
 _READINGS_AT_ONCE = 512
 
 
@@ -19,7 +20,7 @@ def _end(surface: Surface, columns: Columns, side: int) -> Floats:
     x, rows = surface.origin[columns][:, None], np.arange(len(columns))
     usual = side * np.sort(side * np.array([0, 1, -np.pi, np.pi]))
     usual = usual[(side * (usual - x) >= 0).any(axis=0)]
-    margin = side * (abs(usual - x) / _FAR + 4 * EPSILON * abs(usual))
+    margin = side * (_SLIVER * abs(usual - x) + 4 * EPSILON * abs(usual))
     pairs = np.stack([usual - margin, usual + margin], axis=-1).reshape(len(x), -1)
     far = x + side * _FAR * (abs(x) + surface.scale[columns][:, None])
     marks = np.hstack([x, pairs, far])
@@ -42,6 +43,10 @@ def _last_inside(surface: Surface, columns: Columns, inside: Floats, outside: Fl
     rows, cuts = np.arange(len(columns)), 1 + max(1, min(64, _READINGS_AT_ONCE // len(columns)))
     while (np.nextafter(inside, outside) != outside).any():
         marks = np.linspace(inside, outside, cuts + 1, axis=1)
+        step = (abs(inside) + surface.scale[columns]) * np.sign(outside - inside)
+        if (wide := abs(outside - inside) > 1e3 * abs(step)).any():  # the order of magnitude first
+            steps = np.geomspace(step[wide], (outside - inside)[wide], cuts + 1, axis=1)
+            marks[wide, 1:-1] = inside[wide, None] + steps[:, 1:-1]
         beyond = surface.along(columns, marks[:, 1:-1]) == -np.inf
         first = 1 + np.column_stack([beyond, np.ones(len(rows), bool)]).argmax(axis=1)
         if np.array_equal(marks[rows, first - 1], inside) and (marks[rows, first] == outside).all():

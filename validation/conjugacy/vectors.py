@@ -70,8 +70,8 @@ def _wishart(surface: Surface, columns: Columns, origin: Floats) -> Any:
         return laws.InverseWishart(-2 * power - p - 1, _sandwich(root, matrix))
 
 
-def fit_gaussian(surface: Surface, columns: Columns, sd: Floats) -> tuple[Floats, Floats]:
-    """The mean and covariance of correlated elements, whose sds given each other are `sd`.
+def fit_gaussian(surface: Surface, columns: Columns, sd: Floats) -> laws.MvNormal:
+    """The law of correlated elements, whose sds given each other are `sd`.
 
     There is one reading for each statistic, along each axis and each pair of axes, so the
     regression solves by differences. A second pass along the axes that the first found keeps the
@@ -103,7 +103,7 @@ def fit_gaussian(surface: Surface, columns: Columns, sd: Floats) -> tuple[Floats
         mean = mean + axes @ ((up - down) / (2 * reach) @ whitening)
         if values[-1] < 100 * values[0]:
             break
-    return mean, _sandwich(axes, np.eye(d))
+    return laws.MvNormal.from_root(np.linalg.qr(np.linalg.inv(axes), mode="r"), mu=mean)
 
 
 def _sandwich(bread: Floats, filling: Floats) -> Floats:
