@@ -12,7 +12,7 @@ from bayescheck.analytic.family import Family, Value, each, require_information,
 from bayescheck.analytic.record import NonNegative, Positive, record
 from bayescheck.analytic.special import log_binomial, log_negative_binomial
 from bayescheck.inputs.arrays import Floats, binary, counts
-from bayescheck.inputs.observations import successes_in_trials, trials_to_success
+from bayescheck.inputs.observations import refuse_one_each, successes_in_trials, trials_to_success
 
 
 @record
@@ -44,7 +44,7 @@ class BetaPrior(Family):
         """Of the trials in their order. A likelihood that forgets the order overrides this."""
         p = given.pop("p")
         successes, failures = self.statistics(*data, **given)
-        return xlogy(successes, p) + xlog1py(failures, -p)
+        return xlogy(successes, p) + xlog1py(failures, np.negative(p))
 
     def mle(self, *data: Any, **given: Any) -> Floats:
         successes, failures = self.statistics(*data, **given)
@@ -88,6 +88,7 @@ class BetaBinomial(_FixedTrials):
 
     def statistics(self, successes: ArrayLike, trials: ArrayLike) -> tuple[Floats, Floats]:
         k, n = successes_in_trials(successes, trials)
+        refuse_one_each(k, self.groups)
         return total(self.observations(k)), total(n - k)
 
     def log_likelihood(self, successes: ArrayLike, trials: ArrayLike, *, p: Value) -> Floats:

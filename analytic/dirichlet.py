@@ -13,7 +13,7 @@ from bayescheck.analytic.hypotheses import Choice
 from bayescheck.analytic.record import record
 from bayescheck.analytic.special import log_multinomial
 from bayescheck.inputs.arrays import Floats, counts, nonnegative, whole_number
-from bayescheck.inputs.observations import categories, per_category, rows
+from bayescheck.inputs.observations import categories, common_shape, per_category, rows
 
 
 def _pseudocounts(values: ArrayLike, name: str) -> Floats:
@@ -87,7 +87,7 @@ class DirichletMultinomial(DirichletPrior):
 
     def _rows(self, data: ArrayLike) -> Floats:
         y = rows(counts(data), self.alpha.shape[-1])
-        self.observations(y[..., 0])
+        common_shape(**{"the data's groups": y.shape[:-2], "the prior's": self.groups})
         return y
 
     def statistics(self, data: ArrayLike) -> Floats:

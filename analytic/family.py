@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from bayescheck.analytic.distributions import Distribution, Joint
 from bayescheck.analytic.posterior import Marginal, Point, Posterior, Size
 from bayescheck.analytic.record import Record
-from bayescheck.inputs.arrays import Floats
-from bayescheck.inputs.errors import ImproperPosterior, NoUniqueMode
-from bayescheck.inputs.observations import common_shape
+from bayescheck.inputs.arrays import Floats, whole_number
+from bayescheck.inputs.errors import ImproperPosterior, InputError, NoUniqueMode
+from bayescheck.inputs.observations import common_shape, refuse_column
 
 type Value = Floats | float
 
@@ -53,7 +53,15 @@ class Family(Record, Posterior):
     @property
     def groups(self) -> tuple[int, ...]:
         """The shape of the array of independent groups."""
-        return np.shape(next(iter(self.parameters.values()))) if self.elementwise else ()
+        return np.shape(getattr(self, self._field_names()[0])) if self.elementwise else ()
+
+    def for_groups(self, number: int) -> Self:
+        """This member once for each of so many independent groups."""
+        n = whole_number(number, "number", 1)
+        fields = {k: np.broadcast_to(v, (n, *np.shape(v))) for k, v in self.parameters.items()}
+        if not (repeated := self.replace(**fields)).groups:
+            raise InputError(f"{type(self).__name__} takes one group at a time")
+        return repeated
 
     @property
     def proper(self) -> bool:
@@ -108,6 +116,7 @@ class Family(Record, Posterior):
     def observations(self, values: Floats) -> Floats:
         """Checked values with an axis of observations, once their groups are known to fit."""
         if values.ndim > 1:
+            refuse_column(values, self.groups)
             common_shape(**{"the data's groups": values.shape[:-1], "the prior's": self.groups})
         return values if values.ndim else values[None]
 

@@ -12,7 +12,7 @@ from bayescheck.analytic.family import Family, Value, each, require_information,
 from bayescheck.analytic.record import NonNegative, record
 from bayescheck.analytic.special import log_poisson
 from bayescheck.inputs.arrays import Floats, positive
-from bayescheck.inputs.observations import censored_waits, counts_in_exposure
+from bayescheck.inputs.observations import censored_waits, counts_in_exposure, refuse_one_each
 
 
 @record
@@ -83,6 +83,7 @@ class GammaPoisson(GammaPrior):
 
     def statistics(self, data: ArrayLike, *, exposure: ArrayLike = 1) -> tuple[Floats, Floats]:
         y, t = counts_in_exposure(data, exposure)
+        refuse_one_each(y, self.groups)
         return total(self.observations(y)), total(t)
 
     def log_likelihood(self, data: ArrayLike, *, lam: Value, exposure: ArrayLike = 1) -> Floats:

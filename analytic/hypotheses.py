@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import log_softmax, logsumexp
 
+from bayescheck.analytic.distributions.mixed import MixedLaw
 from bayescheck.analytic.frozen import Frozen, comparable
 from bayescheck.analytic.posterior import Marginal, Posterior
 from bayescheck.inputs.arrays import Floats, finite, numbers, probabilities, require, whole_number
 from bayescheck.inputs.errors import InputError, NoUniqueMode
+from bayescheck.inputs.observations import common_shape, refuse_column
 from bayescheck.inputs.seeds import stream
 
 # Log probabilities closer than this are equal but for rounding.
@@ -88,6 +90,12 @@ class Hypotheses(Posterior):
             require(h in range(len(self._laws)), h, name, f"from 0 to {len(self._laws) - 1}")
         return law.logpdf(of) - law.logpdf(against)
 
+    def for_groups(self, number: int) -> Self:
+        """These probabilities once for each of so many independent groups."""
+        repeated, shape = copy(self), (whole_number(number, "number", 1), *self._log_masses.shape)
+        repeated._log_masses = np.broadcast_to(self._log_masses, shape)
+        return repeated
+
     def update(self, data: ArrayLike) -> Self:
         posterior = copy(self)
         posterior._log_masses = log_softmax(self._log_joint(data), axis=-1)
@@ -98,12 +106,13 @@ class Hypotheses(Posterior):
 
     def mle(self, data: ArrayLike) -> Floats:
         """The hypothesis with the highest likelihood, whatever the prior."""
-        return _highest(log_likelihoods(self._laws, data), "likely")
+        return _highest(self._log_likelihoods(data), "likely")
 
-    def predictive_logpdf(self, x: ArrayLike) -> Floats:
-        """The log density, or log mass, of the next observation."""
-        each = np.stack([law.logpdf(numbers(x, "x")) for law in self._laws], axis=-1)
-        return logsumexp(self._log_masses + each, axis=-1)
+    def predictive(self) -> MixedLaw:
+        """The distribution of the next observation."""
+        self._require_one_group("a predictive")
+        possible = np.flatnonzero(self._log_masses > -np.inf)
+        return MixedLaw(tuple(self._laws[h] for h in possible), self._log_masses[possible])
 
     def expected_costs(self, costs: ArrayLike | None = None) -> Floats:
         """The expected cost of each decision; `costs[i][j]` is for choosing i when j is true."""
@@ -122,19 +131,29 @@ class Hypotheses(Posterior):
     ) -> tuple[Floats, Floats]:
         """P(decide i | j is true) from n observations, by simulation, and its standard errors."""
         n, simulations = whole_number(n, "n", 1), whole_number(simulations, "simulations", 1)
-        if self._log_masses.ndim > 1:
-            raise InputError("a confusion matrix needs one prior, not an array of them")
+        self._require_one_group("a confusion matrix")
         size, rows = len(self._laws), max(1, _BLOCK // n)
         tally = np.zeros((size, size))
         for truth, law in enumerate(self._laws):
             rng = stream(seed, "confusion", truth)
             for done in range(0, simulations, rows):
                 data = law.draw((min(rows, simulations - done), n), rng)
-                tally[:, truth] += np.bincount(self.update(data).decide(costs), minlength=size)
+                decisions = self.for_groups(len(data)).update(data).decide(costs)
+                tally[:, truth] += np.bincount(decisions, minlength=size)
         return tally / simulations, proportion_error(tally, simulations)
 
+    def _require_one_group(self, what: str) -> None:
+        if self._log_masses.ndim > 1:
+            raise InputError(f"{what} needs one prior, not an array of them")
+
+    def _log_likelihoods(self, data: ArrayLike) -> Floats:
+        y, groups = finite(data), self._log_masses.shape[:-1]
+        refuse_column(y, groups)
+        common_shape(**{"the data's groups": y.shape[:-1], "the prior's": groups})
+        return log_likelihoods(self._laws, y)
+
     def _log_joint(self, data: ArrayLike) -> Floats:
-        joint = self._log_masses + log_likelihoods(self._laws, data)
+        joint = self._log_masses + self._log_likelihoods(data)
         if np.any(joint.max(axis=-1) == -np.inf):
             raise InputError("the prior rules out every hypothesis that allows these data")
         return joint

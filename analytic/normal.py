@@ -12,7 +12,7 @@ from bayescheck.analytic.posterior import Point
 from bayescheck.analytic.record import NonNegative, Positive, PositiveOrInfinite, Real, record
 from bayescheck.analytic.special import log_normal
 from bayescheck.inputs.arrays import Floats, finite, nonnegative, positive, require
-from bayescheck.inputs.observations import aligned
+from bayescheck.inputs.observations import aligned, squarable
 
 
 class NormalStatistics(NamedTuple):
@@ -25,7 +25,7 @@ class NormalStatistics(NamedTuple):
     @classmethod
     def of(cls, data: ArrayLike, weights: ArrayLike = 1) -> Self:
         """Along the last axis. With no weight, the mean is 0."""
-        y, w = aligned(data=np.atleast_1d(finite(data)), weights=nonnegative(weights, "weights"))
+        y, w = aligned(data=np.atleast_1d(squarable(data)), weights=nonnegative(weights, "weights"))
         weight = total(w)
         divisor = np.where(weight > 0, weight, 1)
         rough = total(w * y) / divisor
@@ -64,7 +64,7 @@ class NormalNormal(Family):
     jeffreys = flat
 
     def update(self, data: ArrayLike) -> Self:
-        y = self.observations(finite(data))
+        y = self.observations(squarable(data))
         if not y.shape[-1]:
             return self
         prior = NormalStatistics((self.noise_sigma / self.sigma) ** 2, self.mu, 0)
@@ -72,13 +72,13 @@ class NormalNormal(Family):
         return self.replace(mu=both.mean, sigma=self.noise_sigma / np.sqrt(both.weight))
 
     def log_likelihood(self, data: ArrayLike, *, mu: Value) -> Floats:
-        return total(log_normal(finite(data), each(mu), each(self.noise_sigma)))
+        return total(log_normal(self.observations(finite(data)), each(mu), each(self.noise_sigma)))
 
     def predictive(self) -> laws.Normal:
         return laws.Normal(self.mean(), np.hypot(self.sd(), self.noise_sigma))
 
     def mle(self, data: ArrayLike) -> Floats:
-        n, mean, _ = NormalStatistics.of(data)
+        n, mean, _ = NormalStatistics.of(self.observations(finite(data)))
         require_information(n > 0)
         return mean
 
@@ -120,7 +120,7 @@ class NormalInverseGamma(Family):
         return cls(0, 0, -1 / 2, 0)
 
     def update(self, data: ArrayLike) -> Self:
-        y = self.observations(finite(data))
+        y = self.observations(squarable(data))
         if not y.shape[-1]:
             return self
         # Measured from the data's own level, a mean near 1e9 loses no digits before it is squared.
@@ -136,14 +136,14 @@ class NormalInverseGamma(Family):
         return self.replace(mu=mu, kappa=kappa, shape=shape, scale=squares / 2)
 
     def log_likelihood(self, data: ArrayLike, *, mu: Value, variance: Value) -> Floats:
-        return total(log_normal(finite(data), each(mu), np.sqrt(each(variance))))
+        return total(log_normal(self.observations(finite(data)), each(mu), np.sqrt(each(variance))))
 
     def predictive(self) -> Any:
         mu, kappa, shape, scale = self.distribution.parameters.values()
         return laws.StudentT(2 * shape, mu, np.sqrt(scale / shape * (1 + 1 / kappa)))
 
     def mle(self, data: ArrayLike) -> Point:
-        n, mean, squares = NormalStatistics.of(data)
+        n, mean, squares = NormalStatistics.of(self.observations(finite(data)))
         require_information(n > 0)
         return {"mu": mean, "variance": squares / n}
 

@@ -12,7 +12,7 @@ from bayescheck.analytic.gamma import GammaPrior
 from bayescheck.analytic.record import NonNegative, Positive, Real, record
 from bayescheck.analytic.special import log_normal
 from bayescheck.inputs.arrays import Floats, finite, positive, require
-from bayescheck.inputs.observations import at_least
+from bayescheck.inputs.observations import at_least, squarable
 
 
 @record
@@ -83,7 +83,7 @@ class _KnownMean(Family):
     mu: Any
 
     def statistics(self, data: ArrayLike) -> tuple[Any, Floats]:
-        y = self.observations(finite(data))
+        y = self.observations(squarable(data))
         return y.shape[-1] / 2, total((y - each(self.mu)) ** 2) / 2
 
     def predictive(self) -> laws.StudentT:
@@ -171,6 +171,8 @@ class InverseGammaWeibull(InverseGammaPrior):
 
     def statistics(self, data: ArrayLike) -> tuple[Any, Floats]:
         y = self.observations(positive(data))
+        fits = each(self.power) * np.log10(y) < 300
+        require(fits, y, "data", "small enough to raise to this power: change the units")
         return y.shape[-1], total(y ** each(self.power))
 
     def log_likelihood(self, data: ArrayLike, *, theta: Value) -> Floats:

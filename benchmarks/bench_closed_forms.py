@@ -70,7 +70,8 @@ def many_groups():
     successes = rng.binomial(trials, 0.7)
 
     def ours():
-        posterior = analytic.BetaBinomial(7, 2).update(successes[:, None], trials=trials[:, None])
+        prior = analytic.BetaBinomial(7, 2).for_groups(len(trials))
+        posterior = prior.update(successes[:, None], trials=trials[:, None])
         return posterior.mean(), posterior.sd()
 
     def theirs():

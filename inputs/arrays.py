@@ -36,6 +36,8 @@ def numbers(values: ArrayLike, name: str = "data") -> Floats:
 
 
 def _element_by_element(values: ArrayLike, name: str) -> Floats:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "mM":  # or they become nanoseconds
+        raise InputError(f"{name} holds {values.dtype} values: make them numbers in a unit of time")
     elements = np.asarray(values, dtype=object)
     for index, element in np.ndenumerate(elements):
         if isinstance(element, str | bytes | complex) or not hasattr(element, "__float__"):

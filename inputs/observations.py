@@ -3,8 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayescheck.inputs.arrays import Floats, binary, counts, finite, nonnegative, require
+from bayescheck.inputs.arrays import Floats, binary, counts, finite, nonnegative, numbers, require
 from bayescheck.inputs.errors import InputError
+
+# Squares of numbers up to this size can be summed in floating point.
+LARGEST_SQUARED = 1e150
 
 
 def common_shape(**shapes: tuple[int, ...]) -> tuple[int, ...]:
@@ -12,13 +15,48 @@ def common_shape(**shapes: tuple[int, ...]) -> tuple[int, ...]:
     try:
         return np.broadcast_shapes(*distinct) if len(distinct) > 1 else max(shapes.values())
     except ValueError:
-        found = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
-        raise InputError(f"the shapes do not match: {found}") from None
+        raise _mismatch(shapes) from None
+
+
+def _mismatch(shapes: dict[str, tuple[int, ...]]) -> InputError:
+    found = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
+    return InputError(f"the shapes do not match: {found}")
 
 
 def aligned(**arrays: Floats) -> list[Floats]:
-    shape = common_shape(**{name: array.shape for name, array in arrays.items()})
+    shapes = {name: array.shape for name, array in arrays.items()}
+    shape = common_shape(**shapes)
+    if shape not in shapes.values():  # a row beside a column would pair everything with everything
+        raise _mismatch(shapes)
     return [a if a.shape == shape else np.broadcast_to(a, shape) for a in arrays.values()]
+
+
+def refuse_column(
+    data: Floats, groups: tuple[int, ...], remedy: str = "prior.for_groups(n)"
+) -> None:
+    """A table's column looks like n groups of one, which it is only if the prior has groups."""
+    if data.ndim == 2 and data.shape[1] == 1 < len(data) and not groups:
+        raise InputError(
+            f"the data are a column, of shape {data.shape}. For one sample, pass np.ravel(data). "
+            f"For n = {len(data)} groups of one observation each, use {remedy}"
+        )
+
+
+def refuse_one_each(totals: Floats, groups: tuple[int, ...]) -> None:
+    """Counts often come as one total for each group, but a flat list is a sample that all share."""
+    if totals.shape == groups[-1:] and totals.size > 1:
+        raise InputError(
+            f"there are {totals.size} counts and {totals.size} groups. To give each group one, "
+            "pass columns such as np.c_[data]; to give every group all of them, pass [data]"
+        )
+
+
+def squarable(data: ArrayLike, name: str = "data") -> Floats:
+    y = numbers(data, name)
+    if y.size and max(y.max(), -y.min()) > LARGEST_SQUARED:
+        reason = f"within ±{LARGEST_SQUARED:g}, or its square overflows: change the units"
+        require(abs(finite(y, name)) <= LARGEST_SQUARED, y, name, reason)
+    return y
 
 
 def successes_in_trials(successes: ArrayLike, trials: ArrayLike) -> tuple[Floats, Floats]:
@@ -67,16 +105,19 @@ def rows(values: Floats, width: int, name: str = "data") -> Floats:
 
 def table(values: ArrayLike, width: int, name: str = "data") -> Floats:
     """Finite rows, with no axis for groups."""
-    array = rows(finite(values, name), width, name)
+    array = rows(squarable(values, name), width, name)
     if array.ndim != 2:
         raise InputError(f"{name} has shape {array.shape}, but must be a table of rows")
     return array
 
 
 def responses(data: ArrayLike, design: Floats) -> Floats:
-    y = np.atleast_1d(finite(data))
+    y = np.atleast_1d(squarable(data))
     if y.shape != design.shape[:1]:
-        raise InputError(f"data has shape {y.shape}, but the design has {len(design)} rows")
+        raise InputError(
+            f"data has shape {y.shape}, but must be a flat list with one number "
+            f"for each of the design's {len(design)} rows"
+        )
     return y
 
 

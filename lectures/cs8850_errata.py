@@ -14,7 +14,8 @@ from bayescheck.analytic import (
 from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.lectures import figures
 from bayescheck.lectures.crosschecks import peaks_at, raises
-from bayescheck.lectures.cs8850 import CHANNEL, LARGE, PRIOR, SIZES, STRONG, trial
+from bayescheck.lectures.cs8850_estimates import LARGE, PRIOR, SIZES, STRONG, every_posterior, trial
+from bayescheck.lectures.cs8850_tests import CHANNEL
 from bayescheck.lectures.statements import Evidence, Outcome, close, differs, erratum, vanishes
 from bayescheck.models import binomial
 from bayescheck.validation.display import Table, cell
@@ -98,7 +99,7 @@ def e3(seed: int) -> Outcome:
 )
 def e4(seed: int) -> Outcome:
     values, masses = _MAP.distribution(0.7, 3)
-    modes = BetaBinomial(*PRIOR).update(np.arange(4)[:, None], trials=3).mode()
+    modes = every_posterior(3).mode()
     drawn = figures.at_expected_count(PRIOR, 0.7, 3)
     return Outcome(
         [
@@ -119,7 +120,7 @@ def e4(seed: int) -> Outcome:
 )
 def e5(seed: int) -> Outcome:
     _, masses = _MAP.distribution(0.7, 3)
-    each = BetaBinomial(*PRIOR).update(np.arange(4)[:, None], trials=3)
+    each = every_posterior(3)
     variance = masses @ (each.sd() ** 2 + (each.mean() - masses @ each.mean()) ** 2)
     drawn = figures.at_expected_count(PRIOR, 0.7, 3)
     what = "At N = 3 and ρ* = 0.7, the average posterior's sd is not the drawn one"

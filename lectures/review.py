@@ -12,8 +12,9 @@ from bayescheck.lectures import (
     cs145_bayes,
     cs145_errata,
     cs145_likelihood,
-    cs8850,
     cs8850_errata,
+    cs8850_estimates,
+    cs8850_tests,
     naive_bayes,
 )
 from bayescheck.lectures.statements import UNCONFIRMED, Evidence, Outcome, Statement, statements_of
@@ -21,7 +22,7 @@ from bayescheck.validation.display import Block, Displayable, Heading, Table, pl
 from bayescheck.validation.verdict import Verdict
 
 LECTURES = {
-    "CS 8850, Topic 6": statements_of(cs8850),
+    "CS 8850, Topic 6": statements_of(cs8850_tests, cs8850_estimates),
     "CS145, Lecture 20": statements_of(cs145_likelihood, cs145_bayes, naive_bayes),
 }
 ERRATA = statements_of(cs8850_errata, cs145_errata)

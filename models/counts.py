@@ -14,6 +14,8 @@ from bayescheck.inputs.observations import (
     counts_in_exposure,
     draws_from_population,
     per_category,
+    refuse_column,
+    refuse_one_each,
     rows,
     successes_in_trials,
     trials_to_success,
@@ -42,6 +44,7 @@ def bernoulli(data: ArrayLike, *, prior: Prior) -> pm.Model:
 def binomial(successes: ArrayLike, trials: ArrayLike, *, prior: Prior) -> pm.Model:
     """p ~ prior; y ~ Binomial(trials, p)."""
     y, n = successes_in_trials(successes, trials)
+    refuse_one_each(y, shape_of(prior, "p"))
     with new_model() as model:
         p = parameter("p", prior, y, 0, 1)
         pm.Binomial("y", n.astype(int), p, observed=observed(y, p))
@@ -69,6 +72,7 @@ def negative_binomial(data: ArrayLike, *, successes: ArrayLike, prior: Prior) ->
 def poisson(data: ArrayLike, *, prior: Prior, exposure: ArrayLike = 1) -> pm.Model:
     """lam ~ prior; y ~ Poisson(lam · exposure)."""
     y, t = counts_in_exposure(data, exposure)
+    refuse_one_each(y, shape_of(prior, "lam"))
     with new_model() as model:
         lam = parameter("lam", prior, y, 0)
         pm.Poisson("y", lam if (t == 1).all() else lam * t.copy(), observed=observed(y, lam))
@@ -93,6 +97,7 @@ def hypergeometric(
 def categorical(data: ArrayLike, *, prior: Prior) -> pm.Model:
     """p ~ prior, on a simplex; y ~ Categorical(p), numbered from 0."""
     y = np.atleast_1d(categories(data, _category_count(prior)))
+    refuse_column(y, shape_of(prior)[:-1], "a prior on p with a row for each")
     with new_model() as model:
         p = _shares(prior, y.shape[:-1])
         pm.Categorical("y", p, observed=np.broadcast_to(y, p.type.shape[:-2] + y.shape[-1:]).copy())

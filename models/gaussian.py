@@ -12,6 +12,7 @@ from pytensor.tensor import TensorVariable
 
 from bayescheck.inputs.arrays import Floats, finite, positive
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.observations import squarable
 from bayescheck.models.priors import Prior, known, new_model, observed, parameter, shape_of
 
 type MeanPrior = Prior | Callable[..., Prior] | ArrayLike
@@ -22,7 +23,7 @@ _POWERS = {"variance": 2.0, "sd": 1.0, "precision": -2.0}
 
 def normal_mean(data: ArrayLike, *, noise_sigma: ArrayLike, prior: Prior) -> pm.Model:
     """mu ~ prior; y ~ Normal(mu, noise_sigma²)."""
-    y, sd = finite(data), known(positive(noise_sigma, "noise_sigma"))
+    y, sd = squarable(data), known(positive(noise_sigma, "noise_sigma"))
     with new_model() as model:
         mu = parameter("mu", prior, observed(y, sd))
         pm.Normal("y", mu, sd, observed=observed(y, mu))
@@ -42,7 +43,7 @@ def normal(
     That keyword names the model's variable. `mu` is a prior, a known value, or a function that
     gives a prior from an argument called `variance`, `sd` or `precision`: see `coupled`.
     """
-    return _gaussian(pm.Normal, finite(data), mu, variance=variance, sd=sd, precision=precision)
+    return _gaussian(pm.Normal, squarable(data), mu, variance=variance, sd=sd, precision=precision)
 
 
 def lognormal(data: ArrayLike, *, mu: MeanPrior, **spread: Prior) -> pm.Model:

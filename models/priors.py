@@ -20,7 +20,7 @@ from pytensor.tensor import TensorVariable
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
-from bayescheck.inputs.observations import common_shape
+from bayescheck.inputs.observations import common_shape, refuse_column
 
 type Prior = TensorVariable
 
@@ -43,7 +43,9 @@ def parameter(
     values from `lower` to `upper`: samplers and optimisers are kept there, but the prior's
     density is left as it is.
     """
-    groups = common_shape(**{"the data's groups": data.shape[:-1], name: shape_of(prior, name)})
+    own = shape_of(prior, name)
+    refuse_column(data, own, f"a prior on {name} with shape=n")
+    groups = common_shape(**{"the data's groups": data.shape[:-1], name: own})
     variable, options = change_dist_size(prior, groups), {}
     if variable.dtype.startswith("float"):
         own_lower, own_upper = support(prior)
@@ -53,7 +55,7 @@ def parameter(
         options["default_transform"] = _transform(lower, upper)
         if np.any((lower > own_lower) | (upper < own_upper)):
             options["initval"] = np.broadcast_to(_inside(lower, upper), groups).copy()
-    variable = pm.modelcontext(None).register_rv(variable, name, **options)
+    variable = _register(variable, name, **options)
     return variable[..., None] if groups else variable
 
 
@@ -63,7 +65,23 @@ def whole_parameter(name: str, prior: Prior, shape: tuple[int, ...]) -> TensorVa
     if common_shape(**{name: shape, "its prior": own}) != shape:
         raise InputError(f"the prior on {name} has shape {own}, but the data need {shape}")
     size = shape[: len(shape) - prior.owner.op.ndim_supp]
-    return pm.modelcontext(None).register_rv(change_dist_size(prior, size), name)
+    return _register(change_dist_size(prior, size), name)
+
+
+def _register(prior: Prior, name: str, **options: Any) -> TensorVariable:
+    """A random parameter from outside the model would be drawn afresh at every evaluation."""
+    model, density = pm.modelcontext(None), pm.logp(prior, prior.type(), warn_rvs=False)
+    for variable in ancestors([density], blockers=model.free_RVs):
+        if _is_random(variable) and variable not in model.free_RVs:
+            raise InputError(
+                f"the prior on {name} has a random parameter, {describe(variable)}. "
+                "Give numbers, or write the hierarchy as a pm.Model of your own"
+            )
+    return model.register_rv(prior, name, **options)
+
+
+def _is_random(variable: Any) -> bool:
+    return isinstance(getattr(getattr(variable, "owner", None), "op", None), MeasurableOp)
 
 
 def known(values: Floats) -> TensorVariable:
@@ -80,7 +98,7 @@ def observed(values: Floats, by: TensorVariable) -> Floats:
 
 def shape_of(prior: Prior, name: str = "the parameter") -> tuple[int, ...]:
     """The prior's shape, once it is known to be a distribution with valid parameters."""
-    if not isinstance(getattr(getattr(prior, "owner", None), "op", None), MeasurableOp):
+    if not _is_random(prior):
         raise InputError(
             f"the prior on {name} is {prior!r}, but must be a PyMC distribution "
             "such as pm.Beta.dist(7, 2)"

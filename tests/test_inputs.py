@@ -24,6 +24,7 @@ from bayescheck.inputs.seeds import stream
         (arrays.finite, [1, None], r"data\[1\] is None"),
         (arrays.finite, [1, "2"], r"data\[1\] is '2'"),
         (arrays.finite, [1j], "1j"),
+        (arrays.finite, np.array([1], "timedelta64[ns]"), "unit of time"),
         (arrays.finite, [[1, 2], [3]], r"data\[0\] is \[1, 2\]"),
         (arrays.finite, np.ma.masked_equal([1, 9], 9), r"data\[1\] is nan"),
         (arrays.finite, pd.Series([1, None], dtype="Int64"), r"data\[1\]"),

@@ -106,6 +106,8 @@ def test_an_ambiguity_names_the_option_that_settles_it(saved, content, cause, se
 def test_a_file_without_a_header_loses_no_row(saved):
     with pytest.raises(InputError, match="--header-row"):
         read_table(saved("yes\nno\n"))
+    with pytest.raises(InputError, match=r"row 1 holds values.*row 3.*--header-row"):
+        read_table(saved("1.5\n2\nfailed\n3\n"))
     assert read_table(saved("yes\nno\n"), header_row=0).outcomes("1").tolist() == [1, 0]
     assert read_table(saved("7;1,5\n8;2,5\n"), header_row=0).numbers("2").tolist() == [1.5, 2.5]
     with pytest.raises(InputError, match="--delimiter none"):

@@ -52,7 +52,8 @@ class Law(Marginal):
     def interval(self, p: float = 0.95) -> tuple[Floats, Floats]:
         if isinstance(p, float) and 0 < p < 1:  # the usual call, spared three array checks
             tail: Any = np.float64(1 - p) / 2
-            return self._ppf(tail), self._ppf(1 - tail)
+            with np.errstate(over="ignore"):
+                return self._ppf(tail), self._ppf(1 - tail)
         return super().interval(p)
 
     def _ppf(self, q: Floats) -> Floats:

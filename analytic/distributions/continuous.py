@@ -17,6 +17,9 @@ from bayescheck.analytic.special import (
 )
 from bayescheck.inputs.arrays import Floats
 
+# SciPy squares a t, so its tails stop at 1e153. A vague prior's predictive reaches further.
+_FAR = 1e100
+
 
 def _at_zero(shape: Floats, factor: Floats) -> Floats:
     """The limit of log(factor · x^(shape − 1)) as x goes to 0."""
@@ -227,10 +230,21 @@ class StudentT(Distribution):
         return peak - (df + 1) / 2 * np.logaddexp(0, 2 * np.log(abs(z) / np.sqrt(df)))
 
     def _cdf(self, x: Floats) -> Floats:
-        return special.stdtr(self.df, (x - self.mu) / self.scale)
+        z = (x - self.mu) / self.scale
+        tail = np.exp(self._log_tail_constant() - self.df * np.log(abs(z)))
+        return np.where(abs(z) > _FAR, np.where(z < 0, tail, 1 - tail), special.stdtr(self.df, z))
 
     def _ppf(self, q: Floats) -> Floats:
-        return self.mu + self.scale * np.copysign(special.stdtrit(self.df, q), q - 0.5)
+        z = abs(special.stdtrit(self.df, q))
+        if np.any(z > _FAR):
+            log_far = (self._log_tail_constant() - np.log(np.minimum(q, 1 - q))) / self.df
+            z = np.where(z > _FAR, np.exp(log_far), z)
+        return self.mu + self.scale * np.copysign(z, q - 0.5)
+
+    def _log_tail_constant(self) -> Floats:
+        """log c, where P(t > z) tends to c z^−df."""
+        half = self.df / 2
+        return log_gamma_ratio(half, 0.5) + (half - 1) * np.log(self.df) - np.log(np.pi) / 2
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> ArrayLike:
         return self.mu + self.scale * rng.standard_t(self.df, shape)

@@ -40,12 +40,25 @@ def find_header(
                 filled = sum(map(bool, row))
                 merits[reading, number] = (holds(row, column), fits, names, filled, len(row))
     if merits:
-        return max(merits, key=merits.__getitem__)
+        reading, number = max(merits, key=merits.__getitem__)
+        if header_row is None and not holds(readings[reading][number - 1], column):
+            _refuse_values_above(readings[reading], number)
+        return reading, number
     if not any(any(row) for rows in readings.values() for row in rows):
         raise InputError("it is empty")
     if header_row:
         raise InputError(f"it has no row {header_row}")
     raise InputError("no row of column names was found: give --header-row N, or 0 if there is none")
+
+
+def _refuse_values_above(rows: Rows, header: int) -> None:
+    """In a file with no header, a stray word would pass for one, and the rows above be lost."""
+    for number, row in enumerate(rows[: header - 1], start=1):
+        if sum(map(bool, row)) >= len(rows[header - 1]) and not any(map(is_name, row)):
+            raise InputError(
+                f"row {number} holds values, but the first names are in row {header}: "
+                "give --header-row N, or 0 if there is no header"
+            )
 
 
 def records(grid: pd.DataFrame, header: int, *, delimited: bool) -> pd.DataFrame:

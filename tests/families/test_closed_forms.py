@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import integrate, stats
 
 from bayescheck import ImproperPosterior, InputError, NoUniqueMode
 from bayescheck import analytic as a
@@ -138,6 +138,11 @@ def test_published_poisson_case(published):
     data, expected = (published["hoff-birth-rates"][key] for key in ("data", "recomputed"))
     for group, (n, births) in enumerate(zip(data["n"], data["sum_y"], strict=True), 1):
         assert_summary(a.GammaPoisson(2, 1).update(births, exposure=n), expected[f"group{group}"])
+    both = (
+        a.GammaPoisson(2, 1).for_groups(2).update(np.c_[data["sum_y"]], exposure=np.c_[data["n"]])
+    )
+    first_is_higher, _ = integrate.quad(lambda x: np.exp(both.logpdf(x)[0]) * both.cdf(x)[1], 1, 4)
+    assert first_is_higher == pytest.approx(expected["p_theta1_gt_theta2"], abs=1e-9)
 
 
 def test_published_gaussian_cases(published):
@@ -281,9 +286,10 @@ def test_groups_and_hyperparameters_broadcast(prior, data):
 
 
 def test_groups_of_counts_and_categories():
-    groups = a.BetaBinomial(1, 2).update([[3], [5]], trials=10)
+    groups = a.BetaBinomial(1, 2).for_groups(2).update([[3], [5]], trials=10)
     assert groups == a.BetaBinomial([4, 6], [9, 7])
     assert a.BetaBinomial(1, 2).update([3, 5], trials=10) == a.BetaBinomial(9, 14)
+    assert a.BetaBinomial([1, 2], 2).update([[3, 5]], trials=10) == a.BetaBinomial([9, 10], 14)
     prior, labels = a.DirichletCategorical([1, 2, 3]), [[0, 0, 2], [1, 2, 2]]
     assert prior.update(labels) == a.DirichletCategorical([[3, 2, 4], [1, 3, 5]])
     assert_allclose(prior.log_evidence(labels), [prior.log_evidence(y) for y in labels])
@@ -413,6 +419,15 @@ def test_an_improper_posterior_is_refused(posterior):
         (lambda: a.BetaBernoulli([1, 2], 1).update(np.ones((3, 4))), "shapes do not match"),
         (lambda: a.BetaBinomial(1, 1).update([3, 15], trials=10), r"successes\[1\] is 15"),
         (lambda: a.BetaBinomial(1, 1).update([3, 5], trials=[9] * 3), "shapes do not match"),
+        (lambda: a.BetaBinomial(1, 1).update([3, 5], trials=[[9], [9]]), "shapes do not match"),
+        (lambda: a.NormalRegression.flat(2, 1).for_groups(2), "one group at a time"),
+        (lambda: a.NormalInverseGamma.jeffreys().update([1, -1e200]), r"data\[1\].*units"),
+        (lambda: a.BetaBinomial([1, 2], 1).update([3, 5], trials=9), "2 counts and 2 groups"),
+        (lambda: a.GammaPoisson([1, 2], 1).update([3, 5]), "2 counts and 2 groups"),
+        (lambda: a.GammaNormal(1, 1, 0).update([1e200]), "units"),
+        (lambda: a.NormalInverseWishart.jeffreys(1).update([[1e200]]), "units"),
+        (lambda: a.NormalRegression.flat(1, 1).update([1], [[1e200]]), "design.*units"),
+        (lambda: a.InverseGammaWeibull(1, 1, 90).update([5000]), "units"),
         (lambda: a.BetaGeometric(1, 1).update([2, 0]), r"data\[1\] is 0"),
         (lambda: a.GammaPoisson(1, 1).update([2.9]), "whole number"),
         (lambda: a.GammaPoisson(1, 1).update([2], exposure=0), "where the exposure is 0"),
@@ -429,7 +444,7 @@ def test_an_improper_posterior_is_refused(posterior):
         (lambda: a.DirichletCategorical([1, 1]).update([2]), "category from 0 to 1"),
         (lambda: a.DirichletMultinomial([1, 1]).update([1, 2, 3]), "hold 2 values"),
         (lambda: a.DirichletMultinomial(3), "two or more categories"),
-        (lambda: a.NormalRegression.flat(1, 1).update([1, 2], [[1]]), "design has 1 rows"),
+        (lambda: a.NormalRegression.flat(1, 1).update([1, 2], [[1]]), "design's 1 rows"),
         (lambda: a.NormalRegression([0], [[-1]], 1), "negative eigenvalue"),
     ],
 )

@@ -313,6 +313,14 @@ def test_a_tie_is_not_a_mode(law):
         law.mode()
 
 
+def test_the_tails_of_a_t_with_almost_no_degrees_of_freedom():
+    law, z = d.StudentT(0.005, 0, 1), mp.mpf(10) ** 250
+    tail = float(mp.betainc(0.0025, 0.5, 0, 0.005 / (0.005 + z**2), regularized=True) / 2)
+    assert_allclose(law.cdf([-1e250, 1e250]), [tail, 1 - tail], 1e-12)
+    assert_allclose(law.ppf([tail, 1 - tail]), [-1e250, 1e250], 1e-9)
+    assert law.interval(0.99) == (-np.inf, np.inf)
+
+
 def test_infinite_moments_are_infinite():
     heavy = [d.InverseGamma(1, 2), d.Pareto(1, 2), d.PowerLaw(2, 1, np.inf), d.BetaPrime(1, 1, 2)]
     heavy += [d.Burr(0.5, 1, 2), d.BetaNegativeBinomial(2, 1, 3), d.LogStudentT(50, 0, 1)]

@@ -99,7 +99,7 @@ def test_the_mode_of_predicted_counts_is_the_best_of_all_of_them():
         (lambda: a.robust(a.GammaPoisson(1, 1), a.GammaPoisson(1, 2), 1), "weight is 1"),
         (lambda: a.Mixture([a.BetaBernoulli(1, 1)] * 2, [0.5, 0.6]), "sum of the weights"),
         (lambda: a.Mixture([a.BetaBernoulli(1, 1)] * 2, [1]), "2 components"),
-        (lambda: a.Mixture([a.BetaBernoulli(1, 1)]).update([[1], [0]]), "one group"),
+        (lambda: a.Mixture([a.BetaBernoulli(1, 1)]).update([[1, 1], [0, 1]]), "one group"),
         (lambda: a.Mixture([a.BetaBernoulli(1, 1)]).update([2]), r"data\[0\] is 2"),
         (lambda: a.Mixture([a.GammaNormal(1, 1, mu) for mu in (0, 3)]).mle([1]), "constants"),
     ],

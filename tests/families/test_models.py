@@ -1,6 +1,7 @@
 """The builders with priors of every kind, against SciPy's densities."""
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 from scipy import stats
@@ -122,6 +123,23 @@ def test_an_array_of_priors_or_constants_shares_the_data():
     assert agrees(model, analytic.NormalInverseGamma([0.5, 3], 2, 3, 2).update(Y))
 
 
+@pytest.mark.parametrize(
+    "name", [n for n, c in CASES.items() if np.size(c.data) == len(c.data) > 1]
+)
+def test_a_column_is_never_taken_for_groups(name):
+    case = CASES[name]
+    column = pd.DataFrame({"y": case.data})
+    calls = [case.build, *(getattr(case.prior, m, case.build) for m in ("update", "mle"))]
+    for call in calls:
+        with pytest.raises(bc.InputError, match="shape"):
+            call(column, **case.given)
+
+
+def test_a_column_is_groups_if_the_prior_has_them():
+    model = models.binomial([[3], [5]], trials=10, prior=pm.Beta.dist(7, 2, shape=2))
+    assert agrees(model, analytic.BetaBinomial(7, 2).for_groups(2).update([[3], [5]], trials=10))
+
+
 def test_three_billion_trials_do_not_overflow():
     model = models.binomial(2.1e9, trials=3e9, prior=pm.Beta.dist(7, 2))
     assert agrees(model, analytic.BetaBinomial(7, 2).update(2.1e9, trials=3e9))
@@ -158,6 +176,15 @@ BETA, GAMMA = pm.Beta.dist(7, 2), pm.Gamma.dist(2, 3)
         (lambda: models.bernoulli(FLIPS, prior=pm.Uniform.dist(2, 3)), "no valid value of p"),
         (lambda: models.bernoulli(FLIPS, prior=stats.beta(7, 2)), "must be a PyMC distribution"),
         (lambda: models.bernoulli(FLIPS, prior=pm.Beta), "must be a PyMC distribution"),
+        (lambda: models.bernoulli(FLIPS, prior=pm.Beta.dist(GAMMA, 2)), "random parameter, Gamma"),
+        (
+            lambda: models.poisson([1], prior=pm.Truncated.dist(pm.Gamma.dist(BETA, 2), 1)),
+            "random",
+        ),
+        (lambda: models.normal(Y, mu=lambda sd: pm.Normal.dist(BETA, sd), sd=GAMMA), "random"),
+        (lambda: models.uniform(Y, prior=pm.Uniform.dist(0, 3 + GAMMA)), "random"),
+        (lambda: models.binomial([3, 5], 9, prior=pm.Beta.dist([1, 2], 1)), "2 counts and 2"),
+        (lambda: models.poisson([3, 5], prior=pm.Gamma.dist(1, 1, shape=2)), "2 counts and 2"),
         (lambda: models.normal(Y, mu=0), "exactly one of variance, sd and precision"),
         (lambda: models.normal(Y, mu=0, sd=GAMMA, variance=GAMMA), "exactly one"),
         (lambda: models.normal(Y, mu=lambda s: GAMMA, sd=GAMMA), "named variance or sd"),

@@ -68,7 +68,12 @@ def test_infinite_moments():
 def test_the_maps_law_moments_and_interval_fit_together(alpha, beta, n, theta):
     estimator = an.Proportion.beta_map(alpha, beta)
     values, masses = estimator.distribution(round(theta, 6), n)
-    modes = an.BetaBinomial(alpha, beta).update(np.arange(n + 1)[:, None], trials=n).mode()
+    modes = (
+        an.BetaBinomial(alpha, beta)
+        .for_groups(n + 1)
+        .update(np.arange(n + 1)[:, None], trials=n)
+        .mode()
+    )
     assert values == pytest.approx(modes)
     assert masses @ (values - round(theta, 6)) ** 2 == pytest.approx(
         estimator.mse(round(theta, 6), n)

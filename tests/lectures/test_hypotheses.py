@@ -77,6 +77,15 @@ def test_a_tie_goes_to_h0():
     assert RatioTest.likelihood(stats.norm(), stats.norm()).errors(3)[:2] == pytest.approx((0, 1))
 
 
+def test_the_next_observation_is_a_mixture_of_the_laws():
+    law = Hypotheses([stats.poisson(1), stats.poisson(5)], 0.25).predictive()
+    masses = 0.75 * stats.poisson(1).pmf(range(60)) + 0.25 * stats.poisson(5).pmf(range(60))
+    table = stats.rv_discrete(values=(range(60), masses))
+    assert (law.mean(), law.sd()) == pytest.approx((table.mean(), table.std()))
+    assert law.interval(0.9) == table.interval(0.9)
+    assert law.mode() == masses.argmax()
+
+
 def test_supports_that_differ():
     test = RatioTest.likelihood(stats.uniform(0, 2), stats.uniform(0, 1))
     assert test.errors(3)[:2] == pytest.approx((1 / 8, 0), abs=1e-10)
@@ -131,7 +140,8 @@ def test_the_bayes_test_has_the_least_risk_and_the_posteriors_decision(prior, co
     rival = RatioTest.likelihood(*SHIFT, threshold=other)
     assert best.risk(n) <= rival.risk(n, prior=prior, costs=costs) + 1e-15
     data = np.random.default_rng(0).normal(0.5, 3, (50, n))
-    assert (best.decide(data) == Hypotheses(SHIFT, prior).update(data).decide(costs)).all()
+    posteriors = Hypotheses(SHIFT, prior).for_groups(50).update(data)
+    assert (best.decide(data) == posteriors.decide(costs)).all()
     assert (best.decide(data) == (data.mean(axis=1) > best.cut(n))).all()
 
 
@@ -145,7 +155,7 @@ def test_batches_equal_one_update(data, split):
     )
     chained = prior.log_evidence(first) + middle.log_evidence(rest)
     assert chained == pytest.approx(prior.log_evidence(data), abs=1e-9)
-    assert middle.predictive_logpdf(0.3) == pytest.approx(middle.log_evidence([0.3]))
+    assert middle.predictive().logpdf(0.3) == pytest.approx(middle.log_evidence([0.3]))
 
 
 def test_the_marginal_matches_scipy():

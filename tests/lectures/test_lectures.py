@@ -8,7 +8,7 @@ import pytest
 import bayescheck as bc
 from bayescheck.analytic import Proportion
 from bayescheck.cli import main
-from bayescheck.lectures import cs8850, figures, review
+from bayescheck.lectures import cs8850_estimates, figures, review
 from bayescheck.lectures.statements import Evidence, Outcome, close, differs, vanishes
 
 VERDICTS = {
@@ -59,7 +59,11 @@ def test_a_planted_error_changes_the_verdicts_and_the_exit_code(monkeypatch, cap
     # The lecture's own slip: the posterior mean where the MAP belongs.
     monkeypatch.setattr("bayescheck.lectures.cs8850_errata._MAP", Proportion.beta_mean(7, 2))
     monkeypatch.setattr(review, "ERRATA", [s for s in review.ERRATA if s.id == "E4"])
-    monkeypatch.setattr(review, "LECTURES", {"one": [cs8850.map_mle_figure, cs8850.mle_exercise]})
+    monkeypatch.setattr(
+        review,
+        "LECTURES",
+        {"one": [cs8850_estimates.map_mle_figure, cs8850_estimates.mle_exercise]},
+    )
     assert main(["lectures"]) == 3
     assert "statements: unconfirmed (1), holds (1)." in capsys.readouterr().out
 

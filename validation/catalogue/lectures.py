@@ -109,7 +109,6 @@ CONJUGATE = [
         lambda y: models.hypotheses(
             y, laws=[pm.Normal.dist(0, 1), pm.Normal.dist(1, 1)], prior=pm.Bernoulli.dist(0.2)
         ),
-        predict=analytic.Hypotheses.predictive_logpdf,
     ),
 ]
 
