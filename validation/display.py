@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
@@ -61,6 +61,26 @@ class Table:
     def is_numeric(self, column: int) -> bool:
         return any(isinstance(row[column], int | float | np.number) for row in self.rows)
 
+    def narrowest(self, column: int) -> int:
+        """The width of the column's longest word."""
+        values = [self.columns[column], *(row[column] for row in self.rows)]
+        return max((len(word) for value in values for word in cell(value).split()), default=1)
+
+    def cut_to(self, width: int) -> list["Table"]:
+        """Tables that fit with no number broken across lines. Each repeats the first column."""
+        parts = [[0]]
+        for column in range(1, len(self.columns)):
+            if (
+                len(parts[-1]) > 1
+                and sum(self.narrowest(i) + 2 for i in [*parts[-1], column]) > width
+            ):
+                parts.append([0])
+            parts[-1].append(column)
+        return [
+            Table([self.columns[i] for i in part], [[row[i] for i in part] for row in self.rows])
+            for part in parts
+        ]
+
 
 type Block = Heading | Table | str
 
@@ -75,8 +95,12 @@ class Displayable(ABC):
     def to_dict(self) -> dict[str, Any]:
         """Everything measured, ready for `json.dumps`."""
 
-    def __rich_console__(self, *_: object) -> Iterator[RenderableType]:
-        return map(_in_terminal, self.blocks())
+    def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
+        for block in self.blocks():
+            yield from map(
+                _in_terminal,
+                block.cut_to(options.max_width) if isinstance(block, Table) else [block],
+            )
 
     def __repr__(self) -> str:
         text = StringIO()
@@ -101,7 +125,10 @@ def _in_terminal(block: Block) -> RenderableType:
             for i, column in enumerate(columns):
                 numeric = block.is_numeric(i)
                 table.add_column(
-                    _styled(column), justify="right" if numeric else "left", overflow="fold"
+                    _styled(column),
+                    justify="right" if numeric else "left",
+                    overflow="fold",
+                    min_width=block.narrowest(i) if numeric else None,
                 )
             for row in rows:
                 table.add_row(*map(_styled, row))

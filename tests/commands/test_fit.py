@@ -97,7 +97,8 @@ def test_the_seed_alone_decides_the_output(run, waits):
     )
 
 
-def test_a_narrow_posterior_is_printed_with_enough_digits(run, saved):
+def test_a_narrow_posterior_is_printed_with_enough_digits(run, saved, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     data = saved("y\n1000000000.1\n1000000000.3\n")
     code, out, _ = run("fit", data, "--likelihood", "normal", "--noise-sigma", 0.1)
     assert code == 0
