@@ -65,25 +65,46 @@ def _find_map(
     )["u"]
 
 
-def _ascend(density: Density, peak: Peak, start: Floats) -> Maximum:
+def _by_gradient(density: Density, peak: Peak, starts: Floats, tolerance: float) -> Floats:
+    """Each row of `starts` climbs its own copy of the density, all in one call."""
+    base = _heights(density, peak, starts).sum()
+
+    def with_gradient(u: Floats) -> tuple[float, Floats]:
+        z = peak.at(u.reshape(starts.shape))
+        logp, gradient = density.gradient_at(z, peak.state, jacobian=False)
+        # A search steps back from a finite cliff, but stops dead at an infinite one.
+        if not (np.isfinite(logp).all() and np.isfinite(gradient).all()):
+            return base - 1e10, np.zeros(u.size)
+        return logp.sum(), (gradient @ peak.axes).ravel()
+
+    method = "BFGS" if starts.size <= 100 else "L-BFGS-B"
+    ends = _find_map(with_gradient, starts.ravel(), method=method, tol=tolerance, maxiter=200)
+    return ends.reshape(starts.shape)
+
+
+def _heights(density: Density, peak: Peak, u: Floats) -> Floats:
+    return density.logp_at(peak.at(u), peak.state, jacobian=False)
+
+
+def _ascents(density: Density, peak: Peak, starts: Floats) -> list[Maximum]:
+    starts = np.where(np.isfinite(_heights(density, peak, starts))[:, None], starts, 0)
+    if density.dimension and density.differentiable and peak.smooth:
+        starts = _by_gradient(density, peak, starts, 1e-4)
+    return [_finished(density, peak, u) for u in starts]
+
+
+def _finished(density: Density, peak: Peak, u: Floats) -> Maximum:
+    """Ever more patient methods, until one has located the top."""
     d = density.dimension
 
     def height(u: Floats) -> float:
-        return float(density.logp_at(peak.at(u[None]), peak.state, jacobian=False)[0])
+        return float(_heights(density, peak, u[None])[0])
 
-    def with_gradient(u: Floats) -> tuple[float, Floats]:
-        logp, gradient = density.gradient_at(peak.at(u[None]), peak.state, jacobian=False)
-        # A search steps back from a finite cliff, but stops dead at an infinite one.
-        if not (np.isfinite(logp[0]) and np.isfinite(gradient).all()):
-            return base - 1e10, np.zeros(d)
-        return logp[0], gradient[0] @ peak.axes
-
-    u = start if np.isfinite(height(start)) else np.zeros(d)
-    base, located = height(u), not d
+    located = not d
     if d and density.differentiable:
-        method = "BFGS" if d <= 100 else "L-BFGS-B"
-        u = _find_map(with_gradient, u, method=method, tol=1e-12, maxiter=200)
         u, located = _polished(density, peak, u)
+        if not located:
+            u, located = _polished(density, peak, _by_gradient(density, peak, u[None], 1e-12)[0])
     if not located and d <= 10:
         simplex = np.vstack([u, u + 0.1 * np.eye(d)])
         options = {"initial_simplex": simplex, "xatol": 1e-10, "fatol": np.inf, "maxiter": 200 * d}
@@ -121,5 +142,5 @@ def maxima(density: Density, peaks: list[Peak], rng: np.random.Generator) -> lis
         if not found or heights[i] > max(heights) - 50:
             offset = rng.standard_normal(density.dimension)
             offset /= np.linalg.norm(offset)
-            found += [_ascend(density, peaks[i], side * offset) for side in (1, -1)]
+            found += _ascents(density, peaks[i], np.array([offset, -offset]))
     return sorted(found, key=lambda maximum: -round(maximum.height, 9) - 1e-9 * maximum.located)
