@@ -150,7 +150,8 @@ class Curve(Marginal):
         further = fall / rate + (fall + self._tail.log_share(fall / rate, side)) / rate
         in_tail = abs(side - q) < self._beyond[side]
         y = np.where(in_tail, self._axis.at(self._tail.w[side] + further, SIDES[side]), inside)
-        y = np.select([q == 0, q == 1], self._support(), y)
+        if np.isin(q, [0, 1]).any():  # finding the ends costs new integrals
+            y = np.select([q == 0, q == 1], self._support(), y)
         return self._link.value(y).reshape(shape)[()]
 
     def _support(self) -> list[float]:
