@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import batched
 from typing import TYPE_CHECKING, Any, Self
 
-from rich.console import RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType
 
 from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.inputs.quiet import quiet
@@ -113,9 +113,11 @@ class Overview(Displayable):
     def to_dict(self) -> dict[str, Any]:
         return plain({"verdict": self.verdict, "cases": [o.to_dict() for o in self.outcomes]})
 
-    def __rich_console__(self, *context: Any) -> Iterator[RenderableType]:
-        _, options = context
-        return Displayable.__rich_console__(replace(self, stacked=options.max_width < _WIDE))
+    def __rich_console__(
+        self, console: Console, options: ConsoleOptions
+    ) -> Iterator[RenderableType]:
+        fitted = replace(self, stacked=options.max_width < _WIDE)
+        return Displayable.__rich_console__(fitted, console, options)
 
 
 def _parameters(report: Report) -> dict[str, dict[str, float]]:
