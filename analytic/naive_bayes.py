@@ -109,7 +109,6 @@ class BayesianGaussianNB(ClassifierMixin, BaseEstimator):
             X, y = validate_data(self, X, y, reset=first, **_FLOAT_ROWS)
             check_classification_targets(y)
             classes = unique_labels(y if classes is None else classes)
-        _require_finite(X)
         if len(unlisted := np.flatnonzero(~np.isin(y, classes))):
             row = int(unlisted[0])
             raise BadValue("y", (row,), y.item(row), "one of the classes that were listed")
@@ -117,6 +116,9 @@ class BayesianGaussianNB(ClassifierMixin, BaseEstimator):
 
         with np.errstate(over="ignore", invalid="ignore"):  # `pooled` names such a column
             statistics = class_statistics(X, np.searchsorted(classes, y), len(classes), weights)
+            # A bad value spoils its class's sum, so a healthy fit needs no pass to look for one.
+            if not (weights.all() and np.isfinite(statistics.squares).all()):
+                _require_finite(X)
             if not first:
                 statistics = self._statistics.merge(statistics)
             if not statistics.weight.any():

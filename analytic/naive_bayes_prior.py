@@ -95,13 +95,14 @@ def _strengths(n: Floats, half_squares: Floats, half_gaps: Floats) -> tuple[floa
     features = half_squares.shape[1]
     cells = max(np.count_nonzero(n) * features, 1)
     b_n, work = np.empty((2, *half_squares.shape))  # reused: fresh arrays cost more than the logs
+    ones = np.ones(features)  # a product with these sums faster than `sum`
 
     def loss_and_slope(logs: Floats) -> tuple[float, Floats]:
         kappa, a = np.exp(logs[0]), 1 + np.exp(logs[1])
         learnt, a_n = n / (kappa + n), a + n / 2
         np.multiply((kappa * learnt)[:, None], half_gaps, out=work)
         np.add(np.add(half_squares, a, out=b_n), work, out=b_n)
-        log_b = np.log(b_n, out=work).sum(1)
+        log_b = np.log(b_n, out=work) @ ones
         inverse_b = np.reciprocal(b_n, out=work)
 
         constant = gammaln(a_n) - gammaln(a) + a * np.log(a) - np.log1p(n / kappa) / 2
@@ -109,7 +110,7 @@ def _strengths(n: Floats, half_squares: Floats, half_gaps: Floats) -> tuple[floa
         by_kappa = features * learnt / (2 * kappa)
         by_kappa -= a_n * learnt**2 * np.vecdot(half_gaps, inverse_b)
         by_a = features * (digamma(a_n) - digamma(a) + np.log(a) + 1)
-        by_a -= log_b + a_n * inverse_b.sum(1)
+        by_a -= log_b + a_n * (inverse_b @ ones)
 
         slope = np.array([by_kappa.sum(), by_a.sum()]) * np.exp(logs) - logs / LOG_STRENGTH_SD**2
         return (logs @ logs / (2 * LOG_STRENGTH_SD**2) - evidence.sum()) / cells, -slope / cells
