@@ -77,6 +77,12 @@ def test_standard_input(monkeypatch, saved, form):
         assert read_table("-", column="x").numbers("x").tolist() == VALUES
 
 
+def test_a_title_over_one_column_needs_no_column_name(saved):
+    assert read_table(saved("Title\n\nx\n1\n2\n")).numbers("x").tolist() == [1, 2]
+    with pytest.raises(InputError, match="--header-row 2"):
+        read_table(saved("Title\nx\n1\n2\n")).numbers("Title")
+
+
 def test_a_comma_in_the_name_does_not_split_decimal_commas(saved):
     path = saved("mass, kg\n1,5\n2,25\n")
     assert read_table(path, column="mass, kg").numbers("mass, kg").tolist() == [1.5, 2.25]
@@ -106,8 +112,12 @@ def test_an_ambiguity_names_the_option_that_settles_it(saved, content, cause, se
 def test_a_file_without_a_header_loses_no_row(saved):
     with pytest.raises(InputError, match="--header-row"):
         read_table(saved("yes\nno\n"))
-    with pytest.raises(InputError, match=r"row 1 holds values.*row 3.*--header-row"):
+    with pytest.raises(InputError, match=r"row 3 may hold.*--header-row"):
         read_table(saved("1.5\n2\nfailed\n3\n"))
+    for column in (None, "n"):
+        with pytest.raises(InputError, match="--header-row"):
+            read_table(saved("y\nn\ny\n"), column=column)
+    assert read_table(saved("y\nn\ny\n"), column="y").outcomes("y").tolist() == [0, 1]
     assert read_table(saved("yes\nno\n"), header_row=0).outcomes("1").tolist() == [1, 0]
     assert read_table(saved("7;1,5\n8;2,5\n"), header_row=0).numbers("2").tolist() == [1.5, 2.5]
     with pytest.raises(InputError, match="--delimiter none"):
@@ -148,13 +158,14 @@ def test_an_empty_cell_is_left_out_only_on_request(saved, content, row):
         ("i,x\n" + "1,2\n" * 200 + "2,2,5\n", "line 202"),
         ("i,x\n1,2\n2,3\nTotal,5\n", "row 4 .* is a summary"),
         ("i,x\n1,2\n2,12 kg\n", "row 3, column 'x' is '12 kg', but must be a number"),
+        ("x\n\u0661\n", "must be a number"),
         ('i,x\n1,"2\n2,3\n', "EOF inside string"),
         ("x\n1\n".encode("utf-16"), "not UTF-8"),
         ("x,é\n1,2\n".encode("latin-1"), "not UTF-8"),
         (SAME_DATA["xlsx"][:300], "cannot read"),
         (SAME_DATA["parquet"][:300], "cannot read"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_faulty_file_is_refused(saved, content, message):
     with pytest.raises(InputError, match=message):

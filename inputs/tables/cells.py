@@ -30,7 +30,7 @@ def is_missing(cells: pd.Series) -> pd.Series:
 
 
 def _numeral(mark: str) -> str:
-    return rf"[-+]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][-+]?\d+)?"
+    return rf"[-+]?([0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)([eE][-+]?[0-9]+)?"
 
 
 def _thousands(mark: str) -> str:

@@ -25,8 +25,8 @@ def find_header(
     """The best of several ways to read the top rows, and the header's row number in it.
 
     A header holds the column that the user asked for; failing that, it is as wide as the rows
-    below it and has the most names. A title is narrower, and `1,5` has no name, so a column of
-    decimal commas stays one column. The first of equals wins.
+    below it and has the most names. A title is narrower or has a blank row under it, and `1,5` has
+    no name, so a column of decimal commas stays one column. The first of equals wins.
     """
     merits: dict[tuple[str, int], tuple[int, ...]] = {}
     for reading, rows in readings.items():
@@ -37,12 +37,12 @@ def find_header(
             if header_row == 0 and any(row):
                 merits[reading, 0] = (fits, len(row) > 1)
             elif number == header_row or (header_row is None and names):
-                filled = sum(map(bool, row))
-                merits[reading, number] = (holds(row, column), fits, names, filled, len(row))
+                form = sum(map(bool, row)), len(row), any(map(any, rows[number : number + 1]))
+                merits[reading, number] = (holds(row, column), fits, names, *form)
     if merits:
         reading, number = max(merits, key=merits.__getitem__)
-        if header_row is None and not holds(readings[reading][number - 1], column):
-            _refuse_values_above(readings[reading], number)
+        if header_row is None:
+            _refuse_value_as_header(readings[reading], number, column)
         return reading, number
     if not any(any(row) for rows in readings.values() for row in rows):
         raise InputError("it is empty")
@@ -51,14 +51,19 @@ def find_header(
     raise InputError("no row of column names was found: give --header-row N, or 0 if there is none")
 
 
-def _refuse_values_above(rows: Rows, header: int) -> None:
-    """In a file with no header, a stray word would pass for one, and the rows above be lost."""
-    for number, row in enumerate(rows[: header - 1], start=1):
-        if sum(map(bool, row)) >= len(rows[header - 1]) and not any(map(is_name, row)):
-            raise InputError(
-                f"row {number} holds values, but the first names are in row {header}: "
-                "give --header-row N, or 0 if there is no header"
-            )
+def _refuse_value_as_header(rows: Rows, header: int, column: str | None) -> None:
+    """In a file with no header, a stray word or a y would pass for one, and rows be lost."""
+    names = rows[header - 1]
+    asked = holds(names, column)
+    values_above = any(
+        sum(map(bool, row)) >= len(names) and not any(map(is_name, row))
+        for row in rows[: header - 1]
+    )
+    only_letters = all(folded(cell) in ("y", "n") for row in rows for cell in row)
+    if (values_above and not asked) or (only_letters and not (asked and header == 1)):
+        raise InputError(
+            f"row {header} may hold names or values: give --header-row N, or 0 if there is none"
+        )
 
 
 def records(grid: pd.DataFrame, header: int, *, delimited: bool) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import BadValue, InputError
-from bayescheck.inputs.tables.cells import OUTCOMES, folded, is_missing, to_numbers
+from bayescheck.inputs.tables.cells import OUTCOMES, folded, is_missing, is_name, to_numbers
 
 _NAMES_LISTED = 12
 
@@ -90,6 +90,8 @@ class Table:
         value = self.cells[name].iloc[position].strip()
         shown = repr(value[:60]) if value else "empty"
         place = f"{self.source}, row {self.rows[position]}, column {name!r}"
+        if position == 0 and is_name(value):
+            problem += f" (if that row is the header, give --header-row {self.rows[0]})"
         return InputError(f"{place} is {shown}, but {problem}")
 
     def _stacked(self, names: Sequence[str]) -> pd.Series:
