@@ -1,5 +1,6 @@
 """The command line. A command returns its result; this module prints it and picks the exit code."""
 
+import signal
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -32,6 +33,8 @@ class ExitCode(IntEnum):
 
 
 def _run(command: Callable[..., Any], options: dict[str, Any]) -> ExitCode:
+    # Being terminated, as by `timeout` or a scheduler, must clean up workers and drafts too.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with stdout_reserved():
             result = command(**options)
@@ -54,6 +57,8 @@ def _run(command: Callable[..., Any], options: dict[str, Any]) -> ExitCode:
         traceback.print_exc()
         complain("crashed: this is not a verdict on your model")
         return ExitCode.CRASHED
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _exiting(command: Callable[..., Any]) -> Callable[..., None]:

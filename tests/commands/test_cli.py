@@ -159,7 +159,8 @@ def test_an_unwritable_report_is_refused_before_any_work(run, tmp_path, command)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
-def test_ctrl_c_leaves_no_file(script, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_leaves_no_file(script, tmp_path, stop):
     source = script("import time\nprint('started', flush=True)\ntime.sleep(60)")
     with subprocess.Popen(
         [*COMMAND, "check", source, "--report", tmp_path / "out" / "page.html"],
@@ -168,7 +169,7 @@ def test_ctrl_c_leaves_no_file(script, tmp_path):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as child:
         assert child.stderr.readline() == "started\n"
-        child.send_signal(signal.SIGINT)
+        child.send_signal(stop)
         assert child.stderr.read() == "bayescheck: interrupted: no verdict was reached\n"
     assert child.returncode == 130
     assert not list((tmp_path / "out").iterdir())
