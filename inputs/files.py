@@ -21,6 +21,8 @@ def require_writable(path: Path) -> None:
     """Refuse now, and not after a long computation."""
     if path.is_dir():
         raise InputError(f"cannot write {str(path)!r}: it is a folder")
+    if path.parent.is_file():
+        raise InputError(f"cannot write {str(path)!r}: {str(path.parent)!r} is not a folder")
     with _blaming(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         TemporaryDirectory(dir=path.parent).cleanup()

@@ -26,8 +26,9 @@ def encoded(values: ArrayLike, name: str, rows: int) -> tuple[Labels, Codes]:
     from pandas import isna
 
     values = np.asarray(values)
-    if values.shape != (rows,):
+    if values.shape not in ((rows,), (rows, 1)):
         raise InputError(f"{name} has shape {values.shape}, but X has {rows} rows")
+    values = values.ravel()
     if missing := np.flatnonzero(isna(values)).tolist():
         raise BadValue(name, (missing[0],), values.item(missing[0]), "a label")
     try:

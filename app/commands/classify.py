@@ -1,5 +1,6 @@
 """`bayescheck classify`: cross-validated errors of several classifiers on one file."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from bayescheck.validation.classifiers import Comparison
 
 USUAL_LABELS = ("label", "class", "target", "y")
+# Saved row numbers, as the reader or pandas calls them. In a sorted file they give the labels away.
+UNNAMED = re.compile(r"[Uu]nnamed:? \d+")
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ def classify(
     if file is not None and file.suffix.lower() != ".npz":
         from bayescheck.inputs.tables import read_table
 
-        table = read_table(file, column=label, **layout)
+        table = read_table(file, column=label or USUAL_LABELS[0], **layout)
         data = _from_table(table, label, groups, ignore or [], skip_empty)
     elif file is not None:
         _refuse("an .npz file", **layout, skip_empty=skip_empty or None)
@@ -129,9 +132,12 @@ def _from_table(
     label = _usual_label(table) if label is None else table.find(label)
     keys = [label] if groups is None else [label, table.find(groups)]
     others = {*keys, *map(table.find, ignore)}
-    features = [name for name in table.names if name not in others]
+    unnamed = [name for name in table.names if name not in others and UNNAMED.fullmatch(name)]
+    features = [name for name in table.names if name not in others and name not in unnamed]
     description = f"Labels are in {' and groups in '.join(map(repr, keys))}; "
     description += f"the features are {cell(features)}."
+    if unnamed:
+        description += f" Left out for having no name in the header: {cell(unnamed)}."
     if skip_empty:
         rows, table = len(table), table.without_empty([*keys, *features])
         description += f" Rows left out for an empty cell: {rows - len(table)}."

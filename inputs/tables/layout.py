@@ -80,7 +80,8 @@ def records(grid: pd.DataFrame, header: int, *, delimited: bool) -> pd.DataFrame
     # In a single column a blank row cannot be told from an empty cell, so it counts as one.
     body = body.loc[filled.any(axis=1) | (len(used) == 1), used]
     _refuse_summary(body)
-    return body.set_axis([names[i] or str(i + 1) for i in used], axis=1)
+    prefix = "unnamed " if header else ""
+    return body.set_axis([names[i] or f"{prefix}{i + 1}" for i in used], axis=1)
 
 
 def _refuse_overflow(filled: pd.DataFrame, width: int) -> None:

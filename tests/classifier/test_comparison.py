@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 from sklearn.feature_selection import SelectKBest
@@ -133,10 +134,24 @@ def test_a_table_and_an_archive_give_the_librarys_result(classify, tmp_path):
 
 def test_row_numbers_and_misspelt_labels_are_pointed_out(classify, tmp_path):
     path = tmp_path / "wine.csv"
-    load_wine(as_frame=True).frame.assign(target=np.array(["a", "b", "B"])[Y]).to_csv(path)
+    frame = load_wine(as_frame=True).frame.assign(target=np.array(["a", "b", "B"])[Y])
+    frame.to_csv(path, index_label="id")
     note = classify(path, "--folds", 2)["notes"][0]
     assert "looks like a row number" in note
     assert "'b' and 'B' are counted as different" in note
+
+
+def test_the_row_numbers_that_pandas_saves_are_not_a_feature(classify, tmp_path):
+    path, names = tmp_path / "wine.csv", np.array(["a", "b", "c"])[Y]
+    pd.DataFrame(X[:, :2]).assign(label=names).to_csv(path)
+    result = classify(path, "--folds", 2)
+    assert result["errors"] == compare_classifiers(X[:, :2], names, folds=2).errors
+    assert "no name in the header: [unnamed 1]" in result["notes"][0]
+
+
+def test_an_archive_may_have_a_column_of_labels_with_two_spellings_of_an_accent(classify, tmp_path):
+    np.savez(tmp_path / "data.npz", X=X[:, :2], y=np.array([["\u00e9"], ["e\u0301"], ["b"]])[Y])
+    assert classify(tmp_path / "data.npz", "--folds", 2)["classes"] == {"\u00e9": 130, "b": 48}
 
 
 def test_bad_archives_are_refused(classify, tmp_path):
