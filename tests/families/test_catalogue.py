@@ -16,40 +16,37 @@ ONE_OF_EACH_FAMILY = {type(CASES[name].prior): name for name in reversed(CLAIMED
 ONE_OF_EACH_LECTURE_FAMILY = [name for name in ONE_OF_EACH_FAMILY.values() if CASES[name].default]
 
 
-@pytest.mark.parametrize("name", [name for name in CLAIMED if name != "naive-bayes"])
-def test_every_row_passes_the_battery(name):
-    report = CASES[name].battery(witnesses=["density"])
+def slips(case):
+    """The claim, with an error of a thousandth in each updated field."""
+    right = case.claim()
+    if not isinstance(right, analytic.Family):
+        return [right.update(case.data[:1])]
+    return [
+        type(right)(
+            **right.parameters
+            | {field: value + (1 if field in ("found", "drawn") else value / 1000)}
+        )
+        for field, value in right.parameters.items()
+        if not np.array_equal(value, getattr(case.prior, field))
+    ]
+
+
+@pytest.mark.parametrize("name", CLAIMED)
+def test_every_row_passes_the_battery_and_its_slips_disagree(name):
+    """One test, so that each model is compiled in one process only."""
+    case = CASES[name]
+    report = (case.check if name == "naive-bayes" else case.battery)(witnesses=["density"])
     assert report.verdict == "agrees", report
+    if name in [*ONE_OF_EACH_FAMILY.values(), "naive-bayes"]:
+        model = case.model()
+        verdicts = {bc.check(model, slip, witnesses=["density"]).verdict for slip in slips(case)}
+        assert verdicts == {"disagrees"}
 
 
 @pytest.mark.parametrize("name", [*ONE_OF_EACH_LECTURE_FAMILY, "drug-trial-logit-normal"])
 def test_every_witness_agrees(name):
     report = CASES[name].check()
     assert {testimony.verdict for testimony in report.witnesses.values()} == {"agrees"}, report
-
-
-def test_the_classifier_fits_its_model():
-    assert CASES["naive-bayes"].check(witnesses=["density"]).verdict == "agrees"
-
-
-@pytest.mark.parametrize("name", [*ONE_OF_EACH_FAMILY.values(), "naive-bayes"])
-def test_a_slip_of_a_thousandth_in_any_updated_field_disagrees(name):
-    case = CASES[name]
-    model, right = case.model(), case.claim()
-    if isinstance(right, analytic.Family):
-        wrong = [
-            type(right)(
-                **right.parameters
-                | {field: value + (1 if field in ("found", "drawn") else value / 1000)}
-            )
-            for field, value in right.parameters.items()
-            if not np.array_equal(value, getattr(case.prior, field))
-        ]
-    else:
-        wrong = [right.update(case.data[:1])]
-    assert {bc.check(model, claim, witnesses=["density"]).verdict for claim in wrong} == {
-        "disagrees"
-    }
 
 
 def test_every_family_has_a_row():
