@@ -66,6 +66,9 @@ def successes_in_trials(successes: ArrayLike, trials: ArrayLike) -> tuple[Floats
 
 
 def counts_in_exposure(data: ArrayLike, exposure: ArrayLike) -> tuple[Floats, Floats]:
+    if isinstance(exposure, int) and exposure == 1:  # the default, spared four array checks
+        y = counts(data)
+        return y, np.ones(y.shape)
     y, t = aligned(data=counts(data), exposure=nonnegative(exposure, "exposure"))
     require((t > 0) | (y == 0), y, "data", "0 where the exposure is 0")
     return y, t

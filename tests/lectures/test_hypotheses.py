@@ -86,6 +86,11 @@ def test_the_next_observation_is_a_mixture_of_the_laws():
     assert law.mode() == masses.argmax()
 
 
+def test_a_column_of_signals_is_not_taken_for_groups():
+    with pytest.raises(InputError, match="for_groups"):
+        Hypotheses(SHIFT).update([[0.1], [2.0]])
+
+
 def test_supports_that_differ():
     test = RatioTest.likelihood(stats.uniform(0, 2), stats.uniform(0, 1))
     assert test.errors(3)[:2] == pytest.approx((1 / 8, 0), abs=1e-10)
