@@ -87,7 +87,7 @@ def test_the_next_observation_is_a_mixture_of_the_laws():
 
 
 def test_a_column_of_signals_is_not_taken_for_groups():
-    with pytest.raises(InputError, match="for_groups"):
+    with pytest.raises(bc.InputError, match="for_groups"):
         Hypotheses(SHIFT).update([[0.1], [2.0]])
 
 
