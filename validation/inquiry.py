@@ -15,6 +15,7 @@ from bayescheck.validation.claims import Claim
 from bayescheck.validation.density import Density
 from bayescheck.validation.density.funnels import without_necks
 from bayescheck.validation.density.peaks import Peak, find_peaks
+from bayescheck.validation.density.propriety import is_ridge, is_shelf
 
 if TYPE_CHECKING:
     from bayescheck.validation.quadrature import Integral
@@ -119,6 +120,16 @@ class Inquiry:
     @property
     def why_no_integral(self) -> str:
         return self._integration if isinstance(self._integration, str) else ""
+
+    @property
+    def may_be_improper(self) -> bool:
+        """Where it is cheap the integral decides, by raising `ImproperPosterior`."""
+        density, peak = self.density, self.peaks[0]
+        if not density.has_flat_prior:
+            return False
+        if is_ridge(density, peak):  # which takes quadrature long to give up on
+            return True
+        return not (density.dimension < 3 and self.integral) and is_shelf(density, peak)
 
     @cached_property
     def closed_form(self) -> Any:

@@ -64,7 +64,8 @@ def _marginal(ax: Axes, report: "Report", name: str, index: tuple[int, ...]) -> 
         ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     else:
         margin = (upper - lower) / 12
-        x, bins = np.linspace(lower - margin, upper + margin, 400), np.linspace(lower, upper, 41)
+        x = np.linspace(lower - margin, upper + margin, 400)
+        bins = np.linspace(max(x[0], values.min()), min(x[-1], values.max()), 41)
     if draws:
         weights = np.full(len(values), 1 / len(values) / (bins[1] - bins[0]))
         ax.hist(values, bins.tolist(), weights=weights, color=SKY, alpha=0.5, label="PyMC's draws")

@@ -9,7 +9,7 @@ from specimens import coin, gaussian, two_modes, walled
 
 import bayescheck as bc
 from bayescheck.validation.density import Density
-from bayescheck.validation.density.maximum import maxima
+from bayescheck.validation.density.maximum import joint_maximum
 from bayescheck.validation.density.peaks import find_peaks
 from bayescheck.validation.density.states import all_states
 from bayescheck.validation.density.template import _first_seen
@@ -101,7 +101,7 @@ def test_the_rounding_bound_covers_the_error_without_dwarfing_it(trials):
 def test_the_joint_mode_is_that_of_plain_find_map():
     model, rng = gaussian(), np.random.default_rng(0)
     density = Density(model)
-    ours = maxima(density, find_peaks(density, rng), rng)[0]
+    ours = joint_maximum(density, find_peaks(density, rng), rng)
     with pytest.warns(FutureWarning):
         plain = pm.find_MAP(
             "BFGS",

@@ -20,12 +20,14 @@ def on_batches(function: Callable[..., Any], names: tuple[str, ...]) -> Callable
 
     def one(point: Point, row: int) -> float:
         try:
-            value = np.sum(function(**{name: point[name][row].copy() for name in names}))
+            value = function(**{name: point[name][row].copy() for name in names})
         except (ValueError, ArithmeticError, IndexError):  # such as math.log outside its domain
             return np.nan
-        if not isinstance(value, int | float | np.integer | np.floating):
-            raise InputError(f"the claim's function returned {value!r}, not a log density")
-        return float(value)
+        if hasattr(value, "owner") or np.asarray(value).dtype.kind not in "iuf":
+            raise InputError(
+                f"the claim's function returned {value!r}, not a log density in numbers"
+            )
+        return float(np.sum(value))
 
     def many(point: Point) -> Floats:
         return totals(function(**{name: point[name].copy() for name in names}), point)

@@ -18,6 +18,7 @@ from bayescheck.validation.claims.laws import (
     require_known,
     require_shape,
 )
+from bayescheck.validation.claims.marginals import read_marginal
 from bayescheck.validation.density import Density
 
 DISTRIBUTION, NORMALISATION, MODE, EVIDENCE = (
@@ -51,7 +52,7 @@ class Claim:
     ) -> Self:
         laws = {} if claim is None else {DISTRIBUTION: _joint(density, claim)}
         for name, law in _by_name(density, marginals, "marginals").items():
-            laws[f"marginal of {name}"] = read_law(density, (name,), law)
+            laws |= read_marginal(density, name, law)
         if log_evidence is not None:
             if finite(log_evidence, "log_evidence").size != 1:
                 raise InputError("log_evidence must be one number: sum it over the groups")

@@ -6,10 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayescheck.validation.claims.batching import on_batches
-from bayescheck.validation.claims.laws import (
-    Law,
-    require_known,
-)
+from bayescheck.validation.claims.laws import Law, require_known
 from bayescheck.validation.density import Density
 
 

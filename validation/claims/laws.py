@@ -81,7 +81,7 @@ def read_law(density: Density, names: tuple[str, ...], distribution: Any) -> Law
         if np.isnan(median).any():
             raise InputError(f"the claim about {names[0]} has parameters that SciPy rejects")
         return law
-    if hasattr(distribution, "rvs") and not callable(distribution):
+    if hasattr(distribution, "rvs") and not callable(distribution) and not marginal:
         return _multivariate(density, names, distribution)
     raise InputError(
         f"the claim about {', '.join(names)} is a {type(distribution).__name__}, but must be a "

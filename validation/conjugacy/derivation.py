@@ -22,7 +22,6 @@ from bayescheck.validation.conjugacy.given import read_given
 from bayescheck.validation.conjugacy.surface import Surface
 from bayescheck.validation.conjugacy.wording import listed
 from bayescheck.validation.density import Density
-from bayescheck.validation.density.graphs import is_improper
 from bayescheck.validation.density.peaks import Peak
 from bayescheck.validation.display import Block, Displayable, cell, plain
 from bayescheck.validation.inquiry import Inquiry
@@ -117,7 +116,12 @@ def derive(
     """
     density = Density(model, read_given(model, given))
     inquiry = Inquiry(density, Claim(), whole_number(seed, "seed"))
-    return closed_form(density, inquiry.peaks, seed)
+    try:
+        return closed_form(density, inquiry.peaks, seed)
+    except NotConjugate as error:
+        if inquiry.may_be_improper:
+            raise NotConjugate(f"{error}; its mass seems infinite") from None
+        raise
 
 
 @quiet()
@@ -127,7 +131,7 @@ def closed_form(density: Density, peaks: list[Peak], seed: int = 0) -> ClosedFor
         posterior = fitted(Surface.around(density, peaks[0], density.logp), _caveat(density))
     except ImproperPosterior as error:
         # That was seen with the other variables held, which in a funnel's neck proves nothing.
-        if len(density.variables) == 1 and (_has_flat_prior(density) or density.model.potentials):
+        if len(density.variables) == 1 and (density.has_flat_prior or density.model.potentials):
             raise
         raise NotConjugate(f"where we looked, {error}") from None
     inquiry = Inquiry(density, Claim.read(density, posterior), seed)
@@ -148,14 +152,9 @@ def fitted(surface: Surface, caveat: str = "") -> ClosedForm:
     return ClosedForm(factors, shapes, float(log_mass), caveat)
 
 
-def _has_flat_prior(density: Density) -> bool:
-    return any(map(is_improper, density.variables.values()))
-
-
 def _caveat(density: Density) -> str:
-    given = [rv.name for rv in density.model.free_RVs if rv.name not in density.variables]
-    if given:
-        return f"given {listed(given)}"
-    if _has_flat_prior(density):
+    if density.given:
+        return f"given {listed([*density.given])}"
+    if density.has_flat_prior:
         return "the prior is improper, so there is no evidence"
     return ""

@@ -65,7 +65,9 @@ class _Inquest:
     def __init__(self, inquiry: Inquiry, integral: Any) -> None:
         self.inquiry, self.density, self.integral = inquiry, inquiry.density, integral
         self.model = Surface.around(self.density, inquiry.peaks[0], self.density.logp)
-        self.observations = sum(self.density.data[rv.name].size for rv in self._observed)
+        self.observations = sum(
+            x.size for name, x in self.density.data.items() if name not in self.density.given
+        )
         self.faults: list[str] = []
         self.causes: list[str] = []
         self.notes: list[str] = []
@@ -77,10 +79,6 @@ class _Inquest:
         first, *more = self.faults[:_MOST_CONTRASTS]
         causes = [f"It looks like {', or '.join(dict.fromkeys(self.causes))}."] * bool(self.causes)
         return [first, *(f"Also, {fault}." for fault in more), *causes, *self.notes]
-
-    @property
-    def _observed(self) -> Any:
-        return self.density.model.observed_RVs
 
     @cached_property
     def implied(self) -> Any:

@@ -39,9 +39,11 @@ class Density:
             raise InputError(f"model is a {type(model).__name__}, but must be a pm.Model")
         given = given or {}
         self.model = model
+        self._term_names = [v.name for v in model.basic_RVs + model.potentials]
         self.variables = {rv.name: rv for rv in model.free_RVs if rv.name not in given}
         if not self.variables:
             raise InputError("the model has no free variables, so it has no posterior")
+        graphs.require_not_random(model, [model.rvs_to_values[rv] for rv in model.observed_RVs])
         known = {rv: extract_obs_data(model.rvs_to_values[rv]) for rv in model.observed_RVs}
         known |= {model[name]: value for name, value in given.items()}
         self.data = {rv.name: np.asarray(value, rv.dtype) for rv, value in known.items()}
@@ -68,6 +70,22 @@ class Density:
     def size(self) -> int:
         """About how many elements one evaluation works through."""
         return max(self._joint.size, self.dimension)
+
+    @property
+    def given(self) -> Point:
+        """The values of the free variables that are held fixed."""
+        return {rv.name: self.data[rv.name] for rv in self.model.free_RVs if rv.name in self.data}
+
+    @property
+    def has_flat_prior(self) -> bool:
+        return any(map(graphs.is_improper, self.variables.values()))
+
+    def landmarks_like(self, name: str) -> Floats:
+        """The model's own arrays, and their rows, that have the shape of a variable."""
+        shape = self.shapes[name]
+        alike = (x for x in self._joint.numbers if x.shape[-len(shape) :] == shape)
+        rows = [x.reshape(-1, *shape) for x in alike if x.size <= 16 * prod(shape)]
+        return np.concatenate([np.empty((0, *shape)), *rows])
 
     @property
     def landmarks(self) -> Floats:
@@ -107,9 +125,8 @@ class Density:
 
     def terms(self, point: Mapping[str, ArrayLike], summed: bool = True) -> dict[str, Floats]:
         """The log density of each variable and potential, whole or element by element."""
-        names = [v.name for v in self.model.basic_RVs + self.model.potentials]
         terms = self._joint(kernels.terms, self._of(point), self.numba, summed)
-        return dict(zip(names, terms, strict=True))
+        return dict(zip(self._term_names, terms, strict=True))
 
     def rounding(self, point: Mapping[str, ArrayLike]) -> Floats:
         """How far rounding can have moved `logp` at each point."""

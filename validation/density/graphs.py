@@ -16,7 +16,9 @@ from pytensor.tensor.basic import Alloc
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.random.type import RandomType
+from pytensor.tensor.shape import Shape, Shape_i
 
+from bayescheck.inputs.errors import InputError
 from bayescheck.validation.density.template import Template, Variable, lift
 
 
@@ -26,6 +28,16 @@ def is_discrete(rv: Variable) -> bool:
 
 def is_improper(rv: Variable) -> bool:
     return isinstance(rv.owner.op, pm.Flat | pm.HalfFlat)
+
+
+def require_not_random(model: pm.Model, outputs: Sequence[Variable]) -> None:
+    """`outputs` may be random only through the model's own variables."""
+    shapes = [v for v in ancestors(outputs) if v.owner and isinstance(v.owner.op, Shape | Shape_i)]
+    if any(isinstance(v.type, RandomType) for v in ancestors(outputs, model.basic_RVs + shapes)):
+        raise InputError(
+            "the model's log density is itself random, as with pm.Minibatch, pm.Simulator or a "
+            ".dist() used as a number: give it all the data, and make each unknown a variable"
+        )
 
 
 def transform_of(model: pm.Model, rv: Variable) -> Any:
@@ -124,6 +136,7 @@ class Graphs:
         model, values = self._model, [*self._free.values()]
         logps = conditional_logp(self._values, warn_rvs=False)
         terms = [_unsized(logps[self._values[rv]]) for rv in model.basic_RVs]
+        require_not_random(model, terms + model.potentials)
         zs = [pt.tensor(dtype=x.dtype, shape=s) for x, s in zip(values, unconstrained, strict=True)]
         pairs = list(zip(self._free, zs, strict=True))
         outputs = self._substituted(

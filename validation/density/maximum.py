@@ -7,6 +7,7 @@ coordinates measured in sds from a peak.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from pytensor.graph import Apply, Op
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.quiet import quiet
+from bayescheck.validation import points
+from bayescheck.validation.density.coordinates import ascend_by_coordinates
 from bayescheck.validation.density.density import Density
 from bayescheck.validation.density.peaks import Peak, slope_and_curvature
 from bayescheck.validation.density.template import Variable
@@ -109,8 +112,31 @@ def _finished(density: Density, peak: Peak, u: Floats) -> Maximum:
         simplex = np.vstack([u, u + 0.1 * np.eye(d)])
         options = {"initial_simplex": simplex, "xatol": 1e-10, "fatol": np.inf, "maxiter": 200 * d}
         u = _find_map(lambda u: (height(u), u), u, method="Nelder-Mead", **options)
-    point = density.constrain(peak.at(u[None]), peak.state)
-    return Maximum({name: values[0] for name, values in point.items()}, height(u), located)
+    z = peak.at(u)
+    if not located and d > 10:  # as at a lasso's kinks
+        steps = np.outer(np.linalg.norm(peak.axes, axis=1), 0.4 ** np.arange(30))
+        z = ascend_by_coordinates(_height(density, peak), z, steps, density.size)
+    return _maximum(density, peak, z, located)
+
+
+def _height(density: Density, peak: Peak) -> Callable[[Floats], Floats]:
+    return partial(density.logp_at, state=peak.state, jacobian=False)
+
+
+def _maximum(density: Density, peak: Peak, z: Floats, located: bool) -> Maximum:
+    point = points.take(density.constrain(z[None], peak.state), 0)
+    return Maximum(point, float(_height(density, peak)(z[None])[0]), located)
+
+
+def _at_a_bound(density: Density, peak: Peak, best: Maximum) -> Maximum:
+    """`best`, or a higher point at a bound: a pole can hold too little mass to make a peak."""
+    steps = np.tile([16.0, 32, 128, 600], (density.dimension, 1))
+    z = ascend_by_coordinates(_height(density, peak), peak.centre, steps, density.size, sweeps=1)
+    bound = _maximum(density, peak, z, located=False)
+    if bound.height < best.height + 1e-3:
+        return best
+    rounding = density.rounding(density.constrain(z[None], peak.state))[0]
+    return bound if bound.height > best.height + 100 * rounding else best
 
 
 def _polished(density: Density, peak: Peak, u: Floats) -> tuple[Floats, bool]:
@@ -134,8 +160,8 @@ def _polished(density: Density, peak: Peak, u: Floats) -> tuple[Floats, bool]:
 
 
 @quiet()
-def maxima(density: Density, peaks: list[Peak], rng: np.random.Generator) -> list[Maximum]:
-    """What `find_MAP` reaches from either side of each of the highest peaks, the highest first."""
+def joint_maximum(density: Density, peaks: list[Peak], rng: np.random.Generator) -> Maximum:
+    """The best that `find_MAP` reaches from either side of each of the highest peaks."""
     heights = [density.logp_at(p.centre[None], p.state, jacobian=False)[0] for p in peaks]
     found: list[Maximum] = []
     for i in np.argsort(heights)[::-1][:4]:
@@ -143,4 +169,5 @@ def maxima(density: Density, peaks: list[Peak], rng: np.random.Generator) -> lis
             offset = rng.standard_normal(density.dimension)
             offset /= np.linalg.norm(offset)
             found += _ascents(density, peaks[i], np.array([offset, -offset]))
-    return sorted(found, key=lambda maximum: -round(maximum.height, 9) - 1e-9 * maximum.located)
+    best = max(found, key=lambda maximum: round(maximum.height, 9) + 1e-9 * maximum.located)
+    return _at_a_bound(density, peaks[np.argmax(heights)], best) if density.dimension else best

@@ -11,11 +11,14 @@ import numpy as np
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
+from bayescheck.validation import points
+from bayescheck.validation.density.coordinates import ascend_by_coordinates
 from bayescheck.validation.density.density import Density
 from bayescheck.validation.density.states import all_states
 
 _STEP_LENGTHS = np.array([1 / 256, 1 / 32, 1 / 6, 1 / 2, 1, 2, 6, 32, 256])
 _DISTANCES = 2.0 ** np.arange(-40, 41)
+_MOST_STATES = 64  # that each get a climb of their own
 
 
 @dataclass(frozen=True)
@@ -60,10 +63,13 @@ def _at_landmarks(density: Density) -> tuple[Floats, Floats]:
     of_data = np.reshape(ranges, (-1, 2)) @ [[1, 0.5, 0], [0, 0.5, 1]]  # a support may hug these
     marks = np.append(density.landmarks[:64], of_data[:4])
     moved = [name for name in density.shapes if name not in density.discrete][:4]
-    point = {n: np.repeat(x, len(marks) * len(moved), axis=0) for n, x in density.start.items()}
-    for i, name in enumerate(moved):
-        point[name][i * len(marks) : (i + 1) * len(marks)].T[...] = marks
-    z, state = density.unconstrain(point)
+    batches = [points.take(density.start, [])]
+    for name in moved:
+        values = np.multiply.outer(marks, np.ones(density.shapes[name]))
+        if density.shapes[name]:
+            values = np.concatenate([values, density.landmarks_like(name)[:32]])
+        batches.append(points.take(density.start, [0] * len(values)) | {name: values})
+    z, state = density.unconstrain(points.join(batches))
     reached = np.isfinite(z).all(axis=1)
     return z[reached], state[reached]
 
@@ -82,7 +88,26 @@ def find_peaks(density: Density, rng: np.random.Generator, starts: int = 12) -> 
         real = np.argsort(_rounding_at(density, places, states))[: 1 + len(places) // 3]
         z, state = _promising(density, places[real], states[real], starts)
         z, height, scale = climb(density, z, state, wary=True)
+    if density.discrete and all_states(density, _MOST_STATES) is None:
+        for _ in range(8):
+            highest = np.argsort(-height)[:4]
+            better = np.array([_better_state(density, z[i], state[i]) for i in highest])
+            if np.array_equal(better, state[highest]):
+                break
+            state[highest] = better
+            z[highest], height[highest], scale[highest] = climb(density, z[highest], better)
     return distinct(density, [], z, state, height, scale)
+
+
+def _better_state(density: Density, z: Floats, state: Floats) -> Floats:
+    """Where the states are too many to try, they are climbed too."""
+
+    def height(states: Floats) -> Floats:
+        return density.logp_at(np.tile(z, (len(states), 1)), states)
+
+    near = np.arange(1, np.clip(1e6 // (len(state) ** 2 * density.size), 4, 512))
+    steps = np.tile(np.union1d(near, 4.0 ** np.arange(8)), (len(state), 1))
+    return ascend_by_coordinates(height, state, steps, density.size)
 
 
 def distinct(
@@ -102,7 +127,7 @@ def _rounding_at(density: Density, z: Floats, state: Floats) -> Floats:
 
 def _feasible(density: Density, z: Floats, state: Floats) -> tuple[Floats, Floats]:
     """The points of positive density, looking further along the diagonal if there are none."""
-    states = all_states(density, 64)
+    states = all_states(density, _MOST_STATES)
     if states is not None and density.discrete:
         z, state = np.tile(z, (len(states), 1)), np.repeat(states, len(z), axis=0)
     inside = np.isfinite(density.logp_at(z, state))
@@ -130,7 +155,7 @@ def _promising(density: Density, z: Floats, state: Floats, count: int) -> tuple[
     """The highest points and the first few as they came; and the highest of each discrete state."""
     order = np.argsort(-density.logp_at(z, state))
     _, first = np.unique(state[order], axis=0, return_index=True)
-    best_of_state = order[np.sort(first)[:64]]
+    best_of_state = order[np.sort(first)[:_MOST_STATES]]
     chosen = np.unique([*order[: (count + 1) // 2], *range(len(z))[: count // 2], *best_of_state])
     return z[chosen], state[chosen]
 
@@ -146,12 +171,12 @@ def slope_and_curvature(
     def around(z: Floats, h: Floats) -> Floats:
         return (z[:, None] + h[:, None] * stencil).reshape(-1, d)
 
-    points, states = around(z, h), np.repeat(state, 2 * d + 1, axis=0)
+    places, states = around(z, h), np.repeat(state, 2 * d + 1, axis=0)
     if density.differentiable:
-        gradients = density.gradient_at(points, states, jacobian)[1]
+        gradients = density.gradient_at(places, states, jacobian)[1]
     else:
         steps, states = np.repeat(h, 2 * d + 1, axis=0), np.repeat(states, 2 * d + 1, axis=0)
-        heights = density.logp_at(around(points, steps), states, jacobian).reshape(-1, 2 * d + 1)
+        heights = density.logp_at(around(places, steps), states, jacobian).reshape(-1, 2 * d + 1)
         gradients = (heights[:, 1 : d + 1] - heights[:, d + 1 :]) / (2 * steps)
     gradients = gradients.reshape(count, 2 * d + 1, d) * scale[:, None]
     curvature = (gradients[:, d + 1 :] - gradients[:, 1 : d + 1]) * (scale / (2 * h))[..., None]

@@ -14,7 +14,6 @@ from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation.claims import Claim
 from bayescheck.validation.density import Density
-from bayescheck.validation.density.graphs import is_improper
 from bayescheck.validation.inquiry import Inquiry
 from bayescheck.validation.rules.cases import DATA, Cases, Values, apply
 from bayescheck.validation.trials import Trial, Trials, first_failure, require_an_answer, run_trial
@@ -117,8 +116,7 @@ class _Rule:
 
         try:
             trial = run_trial(group, values, density, claimed, self.witnesses, self.seed)
-            flat = any(map(is_improper, density.variables.values()))
-            if trial.error and flat and not Inquiry(density, Claim()).closed_form:
+            if trial.error and density.has_flat_prior and not Inquiry(density, Claim()).closed_form:
                 return None
         except ImproperPosterior:
             return None

@@ -8,10 +8,11 @@ from scipy.special import gammaln, logsumexp
 
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
-from bayescheck.validation.claims import DISTRIBUTION, MODE, NORMALISATION, Unnormalised
+from bayescheck.validation.claims import DISTRIBUTION, MODE, NORMALISATION, Law, Unnormalised
 from bayescheck.validation.inquiry import FLOOR, Inquiry, Skipped
 from bayescheck.validation.verdict import Finding, Testimony, Verdict
 from bayescheck.validation.witnesses import reference
+from bayescheck.validation.witnesses.collapse import collapsed
 from bayescheck.validation.witnesses.residuals import Residuals, residuals
 
 
@@ -35,9 +36,24 @@ def testify(inquiry: Inquiry) -> Testimony:
             for finding in reference.summaries(inquiry, inquiry.closed_form, error)
             if finding.part not in settled
         )
+    for part, law in claim.laws.items():
+        if law is not claim.joint:
+            findings += _marginal(inquiry, part, law)
     if not findings:
-        raise Skipped("no joint density is claimed")
+        raise Skipped("no joint density is claimed, and there is no closed form to use instead")
     return Testimony(findings, found)
+
+
+def _marginal(inquiry: Inquiry, part: str, law: Law) -> Iterator[Finding]:
+    """The marginal of a model's only variable is its joint, unless it goes element by element."""
+    shapes = inquiry.density.shapes
+    if len(shapes) > 1:
+        yield from () if law.marginals else collapsed(inquiry, part, law)
+    elif not law.marginals or len(points.labels(shapes)) == 1:
+        finding = _shape(inquiry, residuals(inquiry, law))
+        yield replace(finding, part=part)
+        if finding.verdict is Verdict.AGREES:  # and so are its elements' laws
+            yield replace(finding, part=f"marginal of {law.names[0]}")
 
 
 def _call_at_a_typical_point(inquiry: Inquiry) -> None:

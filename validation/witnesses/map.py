@@ -8,7 +8,7 @@ from bayescheck.analytic.posterior import Point, Posterior
 from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.validation import points
 from bayescheck.validation.claims import Law
-from bayescheck.validation.density.maximum import Maximum, maxima
+from bayescheck.validation.density.maximum import Maximum, joint_maximum
 from bayescheck.validation.inquiry import Inquiry
 from bayescheck.validation.verdict import Finding, Testimony, Verdict
 from bayescheck.validation.witnesses import modes, reference
@@ -19,7 +19,7 @@ NO_MODE = "no mode to compare"
 
 def testify(inquiry: Inquiry) -> Testimony:
     claim = inquiry.claim
-    best = maxima(inquiry.density, inquiry.summits, inquiry.rng("map"))[0]
+    best = joint_maximum(inquiry.density, inquiry.summits, inquiry.rng("map"))
     findings = []
     if claim.mode:
         findings.append(modes.judge(inquiry, claim.mode, best.point, "find_MAP", best.located))

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.claims import MODE
 from bayescheck.validation.inquiry import SAFETY, Inquiry
@@ -33,20 +34,23 @@ def judge(
     said, seen = points.apart(theirs[at], ours[at])
     contrast = f"the mode of {points.labels(shapes)[at]} is {said}, {finder} gives {seen}"
     good = f"{finder} gives {points.describe(found)}"
+    if errors[at] <= allowed[at]:
+        errors[at] = max(errors[at], _fall(inquiry, ours, theirs, allowed[at]))
     finding = judged(MODE, errors[at], allowed[at], "sd", good, contrast)
-    if finding.verdict is not Verdict.DISAGREES or (located and errors[at] < 1e-2):
+    fractional = any(np.any(claimed.get(name, 0) % 1) for name in density.discrete)
+    if finding.verdict is not Verdict.DISAGREES or fractional or (located and errors[at] < 1e-2):
         return finding
 
     # A mode on an open bound has no density of its own, so points just short of it speak for it.
-    towards = np.array([0, 1e-300, 1e-30, 1e-15, 1e-12, 1e-9, 1, 0.5])[:, None]
-    path = points.unflatten(
-        np.where(towards == 1, ours, theirs + towards * (ours - theirs)), shapes
-    )
-    if any(not np.array_equal(claimed.get(n, found[n]), found[n]) for n in density.discrete):
-        path = points.unflatten(np.array([theirs] * 6 + [ours] * 2), shapes)
-    *near_claim, height, halfway = density.logp(path)
-    rounding = SAFETY * density.rounding(points.take(path, [-2]))[0]
-    gain = height - np.nanmax([-np.inf, *near_claim])
+    jumps = any(not np.array_equal(claimed.get(n, found[n]), found[n]) for n in density.discrete)
+    steps = np.outer([0, 1e-300, 1e-30, 1e-15, 1e-12, 1e-9], 0 * ours if jumps else ours - theirs)
+    middle = ours if jumps else (ours + theirs) / 2
+    path = points.unflatten(np.vstack([theirs + steps, ours - steps, middle]), shapes)
+    heights = np.fmax(density.logp(path), -np.inf)
+    near_claim, near_found, (halfway,) = np.split(heights, [len(steps), -1])
+    summit = len(steps) + np.argmax(near_found > -np.inf)
+    height, rounding = heights[summit], SAFETY * density.rounding(points.take(path, [summit]))[0]
+    gain = height - near_claim.max()
     blind = max(allowed[at], np.sqrt(2 * rounding))  # how far a smooth top is flat to rounding
     if gain > rounding:
         return replace(finding, resolution=blind)
@@ -58,3 +62,20 @@ def judge(
         ground = "a plateau" if halfway >= height - rounding else "tied modes"
         message = f"{contrast}, but the density is as high at both: the model has {ground}"
     return replace(finding, verdict=Verdict.INCONCLUSIVE, message=message)
+
+
+def _fall(inquiry: Inquiry, found: Floats, claimed: Floats, negligible: float) -> float:
+    """How far the log density drops on the way to the claimed mode, rounding aside.
+
+    A heavy tail can make the sd so much wider than the peak that every claim is near, in sds.
+    """
+    density = inquiry.density
+    if np.allclose(claimed, found, inquiry.floor, 0):
+        return 0
+    shares = np.array([0, 1e-12, 1e-8, 1e-4, 1e-2, 0.5, 1])[:, None]
+    path = points.unflatten(found + shares * (claimed - found), density.shapes)
+    heights = density.logp(path)
+    fall = heights[0] - heights[np.isfinite(heights)].min(initial=np.inf) - inquiry.ceiling
+    if fall > negligible:
+        fall -= 2 * SAFETY * density.rounding(points.take(path, [0]))[0]
+    return float(np.fmax(fall, 0))

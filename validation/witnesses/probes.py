@@ -1,5 +1,6 @@
 """The points at which a claimed density is held against the model's."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from bayescheck.validation.density.states import all_states
 from bayescheck.validation.inquiry import Inquiry
 
 _RAY = np.array([0, 1, 2, 3, 5, 8, 16, 64, 1e3, 1e6])  # in sds
+_TAILS = np.array([1e-9, 1e-6, 1e-3, 1 - 1e-3, 1 - 1e-6, 1 - 1e-9])
 _MOST_RAYS = 400
 SLIVER = 1e-9  # in sds: supports whose ends are closer than this are the same
 
@@ -84,7 +86,15 @@ class Prober:
             found.append(self._from(peak.at(offsets), peak.state))
         if density.discrete and (states := all_states(density, 4096)) is not None:
             found.append(self._from(z[rng.integers(len(z), size=len(states))], states))
-        return self.at(np.vstack(found))
+        return self.at(np.vstack([*found, *self._claimed_tails(bulk.x[:1])]))
+
+    def _claimed_tails(self, origin: Floats) -> Iterator[Floats]:
+        """Far quantiles of the claim, where it may have a small mode that no draw landed on."""
+        for name, marginal in self.law.marginals.items():
+            if len(origin) and not self.shapes[name]:
+                point = points.unflatten(np.tile(origin, (len(_TAILS), 1)), self.shapes)
+                x = points.flatten(point | {name: marginal.ppf(_TAILS)}, self.shapes)
+                yield x[np.isfinite(x).all(axis=1)]
 
     def along_axes(self, origin: Floats, matters: Any) -> Probes:
         """Rays from `origin` along each element, and a step past the first edge of either support.

@@ -1,6 +1,8 @@
 """Holding a claim's numbers to a posterior known by quadrature or in closed form."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from bayescheck.analytic.frozen import Frozen
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import NotConverged
 from bayescheck.validation import points
 from bayescheck.validation.claims import EVIDENCE, Law
 from bayescheck.validation.inquiry import SAFETY, Inquiry
@@ -105,6 +108,20 @@ def summaries(inquiry: Inquiry, exact: Any, error: float) -> Iterator[Finding]:
         if law is not claim.joint and law.marginals:
             yield moments_and_quantiles(part, law, exact, tolerance)
     for name, mean in claim.mean.items():
-        comparison = "mean", name, mean, exact[name].mean(), _spread(exact[name])
-        yield _worst(f"mean of {name}", [comparison], tolerance, f"the mean of {name} matches")
+        yield _mean(name, mean, exact[name], tolerance)
     yield from evidence(inquiry, exact.log_evidence, tolerance)
+
+
+def _mean(name: str, claimed: Floats, true: Marginal, tolerance: float) -> Finding:
+    """A heavy tail can make the sd so wide that every claim is near, in sds."""
+    mean, spread = true.mean(), _spread(true)
+    comparison = "mean", name, claimed, mean, spread
+    finding = _worst(f"mean of {name}", [comparison], tolerance, f"the mean of {name} matches")
+    vague = (claimed != mean) & (abs(claimed - mean) > tolerance * abs(mean))
+    if finding.verdict is Verdict.AGREES and np.any(vague) and not true.discrete:
+        with suppress(NotConverged):  # an element of a matrix may have no quantiles
+            bulk = np.max(abs(np.array(true.interval(0.6827)) - mean), axis=0)
+            if np.any(vague & (abs(claimed - mean) > 1e4 * tolerance * bulk) & (bulk > 0)):
+                message = f"the sd of {name} dwarfs its bulk, and hides any error in its mean"
+                return replace(finding, verdict=Verdict.INCONCLUSIVE, message=message)
+    return finding

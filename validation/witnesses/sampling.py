@@ -4,7 +4,7 @@ Draws pass through the claimed CDF, which makes them uniform if the claim is rig
 functions of uniforms have z-scores that stay normal however heavy the posterior's tails are.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,6 @@ from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.claims import Law
-from bayescheck.validation.density import Density
 from bayescheck.validation.density.draws import CHAINS, Draws, draw
 from bayescheck.validation.inquiry import Inquiry, Skipped
 from bayescheck.validation.verdict import FALSE_ALARM_BUDGET, Finding, Testimony, Verdict
@@ -88,7 +87,8 @@ def _tests(inquiry: Inquiry, point: Point) -> Iterator[Scores]:
     claim, rng = inquiry.claim, inquiry.rng("ranks")
     for part, law in claim.laws.items():
         if not law.is_function:
-            yield _uniformity(part, *_ranks(inquiry.density, law, point, rng))
+            logp = inquiry.density.logp if law is claim.joint else None
+            yield _uniformity(part, *_ranks(law, point, rng, logp))
     for name, mean in claim.mean.items():
         yield _mean(name, mean, point[name])
     untestable = not claim.mean and all(law.is_function for law in claim.laws.values())
@@ -108,19 +108,17 @@ def _exact_ranks(
 
 
 def _ranks(
-    density: Density, law: Law, point: Point, rng: np.random.Generator
+    law: Law, point: Point, rng: np.random.Generator, log_joint: Callable[[Point], Floats] | None
 ) -> tuple[Point, Point]:
     """Ranks by the claim's CDFs where it has them, and otherwise among as many of its own draws."""
     exact = _exact_ranks(law.marginals, point, rng)
-    if len(law.names) == 1 and exact and point[law.names[0]].ndim == 1:
+    if exact and (log_joint is None or [x.ndim for x in point.values()] == [1]):
         return exact, {}
     own = law.sample(points.count(point), rng) or {}
     pairs = {name: (point[name], own[name]) for name in law.names if name not in exact}
     # A log density is a quantity that sees how the variables depend on each other.
-    whole = len(law.names) == len(point)
-    logp = density.logp if whole else law.logpdf
-    if whole or not exact:
-        pairs["the log density"] = np.round(logp(point), 6), np.round(logp(own), 6)
+    logp = log_joint or law.logpdf
+    pairs["the log density"] = np.round(logp(point), 6), np.round(logp(own), 6)
     return exact, {name: _among(*pair, rng) for name, pair in pairs.items()}
 
 
