@@ -106,6 +106,22 @@ def test_the_mode_of_more_states_than_can_be_tried():
     assert verdict(model, "map", mode=likeliest + 0.4) == "disagrees"
 
 
+def test_the_mode_of_a_spike_and_slab():
+    y, variances = np.array([3, 0.1, -4, 0.2, 0, 3.5, 0.3, 5]), np.array([[0.01], [9]])
+    with pm.Model() as model:
+        b = pm.Normal("b", 0, 0.1 + 2.9 * pm.Bernoulli("k", 0.5, shape=8))
+        pm.Normal("y", b, observed=y)
+    k = np.argmax(-np.log(variances) - y**2 / (1 + variances), axis=0)
+    assert verdict(model, "map", mode={"k": k}) == "agrees"
+
+
+def test_a_marginal_of_a_large_model_is_refuted_with_the_rest_integrated_out():
+    with pm.Model() as model:
+        pm.Normal("x", 0, pm.Gamma("sd", 2, 1), shape=4)
+    assert verdict(model, "density", marginals={"sd": stats.gamma(2)}) == "inconclusive"
+    assert verdict(model, "density", marginals={"sd": stats.gamma(2.001)}) == "disagrees"
+
+
 def test_a_formula_of_infinite_mass_is_no_posterior():
     x = np.random.default_rng(0).normal(size=(12, 4))
     with pm.Model() as separated:

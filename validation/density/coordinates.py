@@ -26,7 +26,8 @@ def ascend_by_coordinates(
     for _ in range(min(sweeps, int(_WORK / steps.size / (size + len(x))))):
         blocks = np.array_split(range(len(x)), min(len(x), 1 + steps.size * len(x) // 2**20))
         trials = (x + steps[rows, :, None] * eye[rows, None] for rows in blocks)
-        heights = np.concatenate([finite_height(np.vstack(t)) for t in trials]).reshape(steps.shape)
+        heights = np.concatenate([finite_height(t.reshape(-1, len(x))) for t in trials])
+        heights = heights.reshape(steps.shape)
         order = np.argsort(-heights.max(axis=1))[: np.sum(heights.max(axis=1) > top)]
         if not order.size:
             break

@@ -118,7 +118,7 @@ class Density:
 
     def logp(self, point: Mapping[str, ArrayLike]) -> Floats:
         """The log joint, no Jacobian: -inf outside the support, which a transform can narrow."""
-        terms = np.array([*self.terms(point).values()])
+        terms = np.array(self._joint(kernels.terms, self._of(point), self.numba, True))
         outside = (terms == -np.inf).any(axis=0) | np.isnan(self.unconstrain(point)[0]).any(axis=1)
         with np.errstate(invalid="ignore"):
             return np.where(outside, -np.inf, terms.sum(axis=0))

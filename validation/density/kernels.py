@@ -9,6 +9,7 @@ from pymc.pytensorf import rewrite_pregrad
 from pytensor.gradient import DisconnectedType
 from pytensor.graph import Apply, Op, graph_replace, vectorize_graph
 from pytensor.graph.traversal import toposort
+from pytensor.tensor.shape import Shape
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.density.loops import without_loops
@@ -48,7 +49,12 @@ class Joint:
 
 def _batched(inputs: list[Variable], outputs: list[Variable]) -> Graph:
     batches = [pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in inputs]
-    results = without_loops(vectorize_graph(outputs, dict(zip(inputs, batches, strict=True))))
+    twins = dict(zip(inputs, batches, strict=True))
+    # A known shape is the same for every point. Batched, it would cost seconds to simplify again.
+    for node in toposort(outputs):
+        if isinstance(node.op, Shape) and None not in (shape := node.inputs[0].type.shape):
+            twins[node.outputs[0]] = pt.constant(np.array(shape, "int64"))
+    results = without_loops(vectorize_graph(outputs, twins))
     # An output that no input reaches is left without the batch axis.
     return batches, [pt.atleast_Nd(r, n=v.ndim + 1) for r, v in zip(results, outputs, strict=True)]
 

@@ -22,7 +22,7 @@ from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.density.coordinates import ascend_by_coordinates
 from bayescheck.validation.density.density import Density
-from bayescheck.validation.density.peaks import Peak, slope_and_curvature
+from bayescheck.validation.density.peaks import Peak, climb, distinct, slope_and_curvature
 from bayescheck.validation.density.template import Variable
 
 
@@ -159,9 +159,30 @@ def _polished(density: Density, peak: Peak, u: Floats) -> tuple[Floats, bool]:
     return u, False
 
 
+def _with_neighbouring_states(density: Density, peaks: list[Peak]) -> list[Peak]:
+    """A better state may show only once the continuous variables have followed it."""
+    top = max(peaks, key=lambda peak: peak.height)
+    steps = np.vstack([np.eye(len(top.state)), -np.eye(len(top.state))])
+    work = len(steps) * density.dimension * (density.size + density.dimension**2 / 20)
+    for _ in range(min(64, int(5e7 / work))):
+        z, states = np.tile(top.centre, (len(steps), 1)), top.state + steps
+        allowed = np.isfinite(density.logp_at(z, states))
+        if not allowed.any():
+            break
+        z, heights, scales = climb(density, z[allowed], states[allowed])
+        if heights.max() < top.height + 1e-4:
+            break
+        best = [heights.argmax()]
+        (top,) = distinct(density, [], z[best], states[allowed][best], heights[best], scales[best])
+        peaks = [*peaks, top]
+    return peaks
+
+
 @quiet()
 def joint_maximum(density: Density, peaks: list[Peak], rng: np.random.Generator) -> Maximum:
     """The best that `find_MAP` reaches from either side of each of the highest peaks."""
+    if density.discrete and density.dimension:
+        peaks = _with_neighbouring_states(density, peaks)
     heights = [density.logp_at(p.centre[None], p.state, jacobian=False)[0] for p in peaks]
     found: list[Maximum] = []
     for i in np.argsort(heights)[::-1][:4]:

@@ -106,7 +106,7 @@ def _better_state(density: Density, z: Floats, state: Floats) -> Floats:
         return density.logp_at(np.tile(z, (len(states), 1)), states)
 
     near = np.arange(1, np.clip(1e6 // (len(state) ** 2 * density.size), 4, 512))
-    steps = np.tile(np.union1d(near, 4.0 ** np.arange(8)), (len(state), 1))
+    steps = np.tile(np.union1d(near, 4 ** np.arange(8)), (len(state), 1)).astype(float)
     return ascend_by_coordinates(height, state, steps, density.size)
 
 

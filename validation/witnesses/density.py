@@ -45,15 +45,20 @@ def testify(inquiry: Inquiry) -> Testimony:
 
 
 def _marginal(inquiry: Inquiry, part: str, law: Law) -> Iterator[Finding]:
-    """The marginal of a model's only variable is its joint, unless it goes element by element."""
-    shapes = inquiry.density.shapes
-    if len(shapes) > 1:
-        yield from () if law.marginals else collapsed(inquiry, part, law)
-    elif not law.marginals or len(points.labels(shapes)) == 1:
+    """A marginal against the model's density, where it is the law of the whole variable."""
+    density, (name,) = inquiry.density, law.names
+    if law.marginals and np.prod(density.shapes[name]) > 1:
+        return
+    if len(density.shapes) == 1:
         finding = _shape(inquiry, residuals(inquiry, law))
         yield replace(finding, part=part)
-        if finding.verdict is Verdict.AGREES:  # and so are its elements' laws
-            yield replace(finding, part=f"marginal of {law.names[0]}")
+        if finding.verdict is Verdict.AGREES and not law.marginals:  # so do its elements' laws
+            yield replace(finding, part=f"marginal of {name}")
+    elif not law.marginals:
+        yield from collapsed(inquiry, part, law)
+    elif density.dimension > 3 and not inquiry.closed_form:
+        # A few points can show a slip that sampling would miss, but cannot vouch for every mode.
+        yield from (f for f in collapsed(inquiry, part, law) if f.verdict is Verdict.DISAGREES)
 
 
 def _call_at_a_typical_point(inquiry: Inquiry) -> None:

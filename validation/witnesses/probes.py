@@ -121,7 +121,7 @@ class Prober:
             found += self.at(edges + 2 * np.sign(steps[located]) * self.nudge(edges))
             going = edged & ~located
             steps, smooth = steps[going], smooth[going]
-            reach = np.linspace(near[going], far[going], 12, axis=1)
+            reach = _marks(near[going], far[going], origin, steps)
             rays = shoot()
         return found
 
@@ -129,3 +129,10 @@ class Prober:
         """A move too small to matter, along every element that can move on its own."""
         size = SLIVER * self.inquiry.scale + 8 * np.spacing(abs(x))
         return np.where(self.discrete | self.tied, 0, size)
+
+
+def _marks(near: Floats, far: Floats, origin: Floats, steps: Floats) -> Floats:
+    """Even marks along each ray, and a pair astride each of 0 and 1, where most supports end."""
+    usual = ([0, 1] - ((steps != 0) @ origin)[:, None]) / steps.sum(axis=1, keepdims=True)
+    astride = np.hstack([usual - SLIVER / 4, usual + SLIVER / 4]).clip(near[:, None], far[:, None])
+    return np.sort(np.hstack([np.linspace(near, far, 12, axis=1), astride]), axis=1)
