@@ -12,6 +12,7 @@ from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.validation import points
 from bayescheck.validation.canvas import BLUE, GREEN, SKY, VERMILION, canvas
 from bayescheck.validation.verdict import Verdict
+from bayescheck.validation.witnesses.reference import has_quantiles
 from bayescheck.validation.witnesses.residuals import Residuals
 
 if TYPE_CHECKING:
@@ -43,16 +44,17 @@ def _marginal(ax: Axes, report: "Report", name: str, index: tuple[int, ...]) -> 
     inquiry, draws = report.inquiry, report.work("sampling")
     shape = inquiry.density.shapes[name]
     column: Any = (slice(None), *index)
-    curves: list[tuple[Marginal | None, dict[str, Any]]] = [
+    sides: list[tuple[Marginal | None, dict[str, Any]]] = [
         (report.exact_marginals.get(name), {"label": "exact", "color": BLUE}),
         (
             None if report else inquiry.claim.marginals.get(name),
             {"label": "claimed", "color": VERMILION, "linestyle": "--"},
         ),
     ]
+    curves = [(law, style) for law, style in sides if law and has_quantiles(law)]
     values = (draws.point if draws else inquiry.bulk)[name][column].astype(float)
     ends = [*np.nanquantile(values, [0.003, 0.99])]
-    intervals = (law.interval(0.98) for law, _ in curves if law)
+    intervals = (law.interval(0.98) for law, _ in curves)
     ends += [np.resize(end, shape)[index] for interval in intervals for end in interval]
     lower, upper = min(ends), max(ends)
     if lower == upper:  # as on a correlation matrix's diagonal
@@ -65,15 +67,15 @@ def _marginal(ax: Axes, report: "Report", name: str, index: tuple[int, ...]) -> 
     else:
         margin = (upper - lower) / 12
         x = np.linspace(lower - margin, upper + margin, 400)
-        bins = np.linspace(max(x[0], values.min()), min(x[-1], values.max()), 41)
+        first, last = np.clip([values.min(), values.max()], x[0], x[-1])
+        bins = np.linspace(first, last, 41) if first < last else x[::10]
     if draws:
         weights = np.full(len(values), 1 / len(values) / (bins[1] - bins[0]))
         ax.hist(values, bins.tolist(), weights=weights, color=SKY, alpha=0.5, label="PyMC's draws")
     grid = np.multiply.outer(x, np.ones(shape))
     for law, style in curves:
-        if law:
-            marks: dict[str, Any] = {"marker": "o", "linestyle": ""} if discrete else {}
-            ax.plot(x, np.exp(law.logpdf(grid)[column]), **style | marks)
+        marks: dict[str, Any] = {"marker": "o", "linestyle": ""} if discrete else {}
+        ax.plot(x, np.exp(law.logpdf(grid)[column]), **style | marks)
     title = "exact mode" if shape == () and len(inquiry.density.shapes) == 1 else "exact joint mode"
     if (mode := _exact_mode(report)) and name in mode:
         ax.axvline(np.resize(mode[name], shape)[index], color=GREEN, lw=2.5, label=title)

@@ -162,3 +162,11 @@ def test_a_report_outlives_additions_to_its_model():
     with model:
         pm.Bernoulli("next", model["p"])
     assert "the model implies 3" in str(report)
+
+
+def test_an_element_known_only_by_its_moments_is_no_obstacle():
+    with pm.Model() as model:
+        pm.LKJCorr("factor", n=2, eta=2)
+    report = bc.check(model, mean=np.diag([1, 9 * np.pi / 32]), witnesses=["quadrature"])
+    assert report.verdict == "agrees"
+    assert len(report.plot().axes) == 4

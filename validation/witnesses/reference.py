@@ -1,7 +1,6 @@
 """Holding a claim's numbers to a posterior known by quadrature or in closed form."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -38,6 +37,15 @@ def evidence(inquiry: Inquiry, exact: float, tolerance: float) -> Iterator[Findi
         bad = "the log evidence is {}, the model implies {}".format(*points.apart(claimed, exact))
         good = f"the log evidence is {exact:.10g}"
         yield judged(EVIDENCE, abs(claimed - exact), tolerance, "log units", good, bad)
+
+
+def has_quantiles(marginal: Marginal) -> bool:
+    """For some elements of a matrix, quadrature gives only the moments."""
+    try:
+        marginal.cdf(1)
+    except NotConverged:
+        return False
+    return True
 
 
 def _spread(marginal: Marginal) -> Floats:
@@ -87,7 +95,7 @@ def moments_and_quantiles(part: str, law: Law, exact: Any, tolerance: float) -> 
             values = getattr(claimed, statistic)(), getattr(true, statistic)()
             if np.isfinite(values[0]).all() and np.isfinite(values[1]).all():
                 comparisons.append((statistic, name, *values, spread))
-        for q in levels:
+        for q in levels if has_quantiles(true) else ():
             x = true.ppf(q)
             if true.discrete:
                 comparisons.append(
@@ -118,10 +126,9 @@ def _mean(name: str, claimed: Floats, true: Marginal, tolerance: float) -> Findi
     comparison = "mean", name, claimed, mean, spread
     finding = _worst(f"mean of {name}", [comparison], tolerance, f"the mean of {name} matches")
     vague = (claimed != mean) & (abs(claimed - mean) > tolerance * abs(mean))
-    if finding.verdict is Verdict.AGREES and np.any(vague) and not true.discrete:
-        with suppress(NotConverged):  # an element of a matrix may have no quantiles
-            bulk = np.max(abs(np.array(true.interval(0.6827)) - mean), axis=0)
-            if np.any(vague & (abs(claimed - mean) > 1e4 * tolerance * bulk) & (bulk > 0)):
-                message = f"the sd of {name} dwarfs its bulk, and hides any error in its mean"
-                return replace(finding, verdict=Verdict.INCONCLUSIVE, message=message)
+    if finding.verdict is Verdict.AGREES and np.any(vague) and has_quantiles(true):
+        bulk = np.max(abs(np.array(true.interval(0.6827)) - mean), axis=0) + true.discrete
+        if np.any(vague & (abs(claimed - mean) > 1e4 * tolerance * bulk) & (bulk > 0)):
+            message = f"the sd of {name} dwarfs its bulk, and hides any error in its mean"
+            return replace(finding, verdict=Verdict.INCONCLUSIVE, message=message)
     return finding

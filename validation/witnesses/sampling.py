@@ -17,6 +17,7 @@ from bayescheck.validation.claims import Law
 from bayescheck.validation.density.draws import CHAINS, Draws, draw
 from bayescheck.validation.inquiry import Inquiry, Skipped
 from bayescheck.validation.verdict import FALSE_ALARM_BUDGET, Finding, Testimony, Verdict
+from bayescheck.validation.witnesses.reference import has_quantiles
 
 DRAWS = 1000
 DIAGNOSTICS, INTEGRAL = "diagnostics", "integral"
@@ -93,7 +94,9 @@ def _tests(inquiry: Inquiry, point: Point) -> Iterator[Scores]:
         yield _mean(name, mean, point[name])
     untestable = not claim.mean and all(law.is_function for law in claim.laws.values())
     if untestable and (integral := inquiry.integral):
-        yield _uniformity(INTEGRAL, _exact_ranks(integral.marginals, point, rng), {})
+        known = {name: law for name, law in integral.marginals.items() if has_quantiles(law)}
+        if known:
+            yield _uniformity(INTEGRAL, _exact_ranks(known, point, rng), {})
 
 
 def _exact_ranks(
