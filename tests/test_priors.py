@@ -112,6 +112,24 @@ def test_priors_on_different_parameters_share_the_rest():
     assert len(found.plot().axes) == 3
 
 
+def test_data_beyond_a_priors_bound_are_in_conflict_with_it():
+    priors = {"inside": pm.Uniform.dist(0.1, 0.9), "beyond": pm.Uniform.dist(0.2, 0.9)}
+    found = bc.compare_priors(lambda p: models.binomial(121, trials=800, prior=p), priors)
+    deviance = 2 * np.diff(stats.binom.logpmf(121, 800, [0.2, 121 / 800]))[0]
+    assert found["beyond"].conflict_p_value == pytest.approx(stats.chi2(1).sf(deviance), rel=0.1)
+    assert not found["inside"].conflict
+
+
+def test_a_prior_cut_by_its_transform_has_no_bayes_factor_unless_the_data_cut_it():
+    with pm.Model() as model:
+        x = pm.Normal("x", transform=pm.distributions.transforms.log, initval=1)
+        pm.Normal("y", x, 1, observed=0.3)
+    with pytest.raises(bc.InputError, match="transform of x cuts off part of its prior"):
+        bc.bayes_factor(model, {"x": 1})
+    model = models.uniform([7.0], prior=pm.Uniform.dist(0, 10))
+    assert bc.bayes_factor(model, {"theta": 8}).bf10 == pytest.approx(8 * np.log(10 / 7) / 10)
+
+
 def test_bad_comparisons_are_refused():
     flat = pm.Beta.dist(1, 1)
     with pytest.raises(bc.InputError, match="two or more priors"):

@@ -7,7 +7,8 @@ import pytest
 from scipy import signal, stats
 
 import bayescheck as bc
-from bayescheck.analytic import NormalNormal
+from bayescheck import models
+from bayescheck.analytic import NormalNormal, UniformUniform
 from bayescheck.validation.density import Density, template
 from bayescheck.validation.density.nuts import nuts
 
@@ -190,6 +191,19 @@ class TestModels:
             return np.sort(rng.multivariate_normal([y / 3] * 2, np.eye(2) - 1 / 3, 200))
 
         assert calibrate(model, inference=exact).verdict == "agrees"
+
+    def test_a_transform_fitted_to_the_models_own_data_does_not_narrow_the_truth(self):
+        model = models.uniform([2.0, 7.0, 4.0], prior=pm.Uniform.dist(0, 10))
+        assert calibrate(model, 300, inference=UniformUniform(0, 10)).verdict == "agrees"
+
+    def test_weights_that_underflow_in_the_truth_alone_are_ties(self):
+        with pm.Model() as model:
+            pm.Multinomial("y", 10, pm.Dirichlet("p", np.full(4, 0.02)), observed=[1, 2, 3, 4])
+
+        def exact(y, rng):
+            return rng.dirichlet(y + 0.02, 100)
+
+        assert calibrate(model, 300, inference=exact).verdict == "agrees"
 
     def test_a_simulator_that_differs_from_the_model_is_caught(self, normal_model, rule):
         def verdict(simulator):

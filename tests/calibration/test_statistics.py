@@ -7,7 +7,7 @@ from scipy import signal, stats
 
 from bayescheck.validation.calibration.bands import CHANCES, Bands, counts
 from bayescheck.validation.calibration.distortion import Distortion
-from bayescheck.validation.calibration.ranks import effective_size, rank, thinned
+from bayescheck.validation.calibration.ranks import effective_size, rank, slack, thinned
 
 
 def autoregressive(rho, shape, rng):
@@ -75,8 +75,20 @@ def test_false_alarms_are_within_the_budget():
     assert runs_flagged <= 10  # the budget for 10,000 runs
 
 
+def test_the_trace_that_thinning_leaves_raises_no_alarm_in_a_long_run():
+    """Chains of effective size 100 put 0.5% too few ranks in the central 85% interval."""
+    ranks = distorted_ranks(0, 0.99, 500_000, 1, np.random.default_rng(0))
+    allowing = Bands(len(ranks), 1, slack=slack(100))
+    assert alarms(ranks, Bands(len(ranks), 1))
+    assert not alarms(ranks, allowing)
+    assert alarms(distorted_ranks(0, 0.95, len(ranks), 1, np.random.default_rng(0)), allowing)
+
+
 def test_the_bands_that_are_drawn_are_those_that_judge():
-    ranks, bands = distorted_ranks(0.4, 1, 200, 400, np.random.default_rng(0)), Bands(200, 1, 4)
+    ranks, bands = (
+        distorted_ranks(0.4, 1, 200, 400, np.random.default_rng(0)),
+        Bands(200, 1, 4, 0.02),
+    )
     (least, most), found = bands.limits, counts(ranks).T
     outside = ((found < least) | (found > most)).any(axis=1)
     assert 0 < outside.mean() < 1

@@ -43,9 +43,14 @@ def flat_beside_two_proper():
     pm.HalfFlat("b")
 
 
+def identical_values():
+    pm.Normal("y", pm.Flat("mu"), pm.HalfCauchy("sd", 1), observed=[2.3, 2.3, 2.3])
+
+
 @pytest.mark.parametrize(
     "build",
     [
+        identical_values,
         separated_logistic,
         unidentified_sum,
         both_flat,
@@ -76,7 +81,13 @@ def lost_to_rounding():
     pm.Binomial("y", 10**15, pm.Beta("p", 2, 2), observed=4 * 10**14)
 
 
-@pytest.mark.parametrize("build", [log_cauchy, pole_finer_than_a_double, lost_to_rounding])
+def neck_finer_than_a_double():
+    pm.Normal("y", pm.Flat("mu"), pm.LogNormal("sd"), observed=np.full(50, 2.3))
+
+
+@pytest.mark.parametrize(
+    "build", [log_cauchy, pole_finer_than_a_double, lost_to_rounding, neck_finer_than_a_double]
+)
 def test_a_proper_posterior_out_of_reach_is_not_converged(build):
     with pm.Model() as model:
         build()
@@ -110,4 +121,20 @@ def test_impossible_data_are_refused():
     with pm.Model() as model:
         pm.Binomial("y", pm.DiscreteUniform("n", 0, 3), 0.5, observed=7)
     with pytest.raises(bc.InputError, match="zero probability"):
+        bc.integrate(model)
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        lambda: pm.Censored("x", pm.Normal.dist(), lower=0, upper=None),
+        lambda: pm.HurdleGamma("x", 0.5, 2, 2),
+        lambda: pm.Mixture("x", [0.5, 0.5], [pm.DiracDelta.dist(0.0), pm.Normal.dist()]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_a_point_mass_is_refused_and_not_left_out(prior):
+    with pm.Model() as model:
+        pm.Normal("y", prior(), 1, observed=0.3)
+    with pytest.raises(bc.InputError, match="prior of x has a point mass"):
         bc.integrate(model)

@@ -1,6 +1,7 @@
 """Simultaneous bands for the empirical distribution function of uniform ranks."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -28,12 +29,14 @@ class Bands:
     """Each count is binomial, and the false-alarm budget is split evenly over all their tails.
 
     So the budget holds, however the quantities depend on each other. A count leaves its band only
-    if it would do so wherever `unknown` further ranks fell.
+    if it would do so wherever `unknown` further ranks fell, and with its chance p moved by up to
+    `slack` × √(p (1 − p)).
     """
 
     ranks: int
     quantities: int
     unknown: int = 0
+    slack: float = 0.0
 
     @property
     def tail(self) -> float:
@@ -42,13 +45,13 @@ class Bands:
     @property
     def limits(self) -> tuple[Floats, Floats]:
         """The least and the greatest count that each test allows."""
-        count = stats.binom(self.ranks + self.unknown, CHANCES)
-        return count.ppf(self.tail) - self.unknown, count.isf(self.tail)
+        low, high = self._extremes(CHANCES)
+        return low.ppf(self.tail) - self.unknown, high.isf(self.tail)
 
     def smallest_tail(self, counts: Floats) -> Floats:
         """For each quantity. It is below `tail` when the quantity leaves the bands."""
-        count = stats.binom(self.ranks + self.unknown, CHANCES[:, None])
-        return np.minimum(count.cdf(counts + self.unknown), count.sf(counts - 1)).min(axis=0)
+        low, high = self._extremes(CHANCES[:, None])
+        return np.minimum(low.cdf(counts + self.unknown), high.sf(counts - 1)).min(axis=0)
 
     def surely_hold(self, counts: Floats) -> bool:
         """Whether every count stays in its band wherever the unknown ranks fall."""
@@ -60,3 +63,8 @@ class Bands:
         """The best single test's chance of an alarm, if the intervals really had these chances."""
         count, (least, most) = stats.binom(self.ranks, chances), self.limits
         return (count.cdf(least - 1) + count.sf(most)).max(axis=-1)
+
+    def _extremes(self, chances: Floats) -> list[Any]:
+        """The laws of a count at its lowest and its highest chance."""
+        margin = self.slack * np.sqrt(chances * (1 - chances))
+        return [stats.binom(self.ranks + self.unknown, chances + m) for m in (-margin, margin)]

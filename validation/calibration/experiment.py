@@ -56,7 +56,7 @@ class Experiment:
         seed: int,
     ) -> None:
         self._density = density = Density(model)
-        self._world = World(density, simulator)
+        self._world = World(density, simulator, transformed=isinstance(inference, str))
         self._inference = read_inference(density, inference, tune, target_accept)
         self._quantities = Quantities(density, quantities)
         self._draws, self._seed, self._built_in = draws, seed, isinstance(inference, str)

@@ -42,7 +42,8 @@ def read_inference(density: Density, inference: Any, tune: int, target_accept: f
     for name in density.discrete:
         raise InputError(
             f"{name} is discrete, and {inference!r} needs continuous variables: "
-            "sum it out of the model, or pass your own sampler as the inference"
+            "sum it out, as with pm.Mixture, or pass inference= a function from the data to draws, "
+            "such as one that builds the model on them and returns pm.sample()"
         )
     if inference == "laplace":
         return _laplace
@@ -112,6 +113,8 @@ class _Users:
         extensible = "draws" in self._function.sources
         if hasattr(answer, "posterior"):
             return _from_trace(density, answer, extensible)
+        if hasattr(answer, "columns"):
+            answer = {name: answer[name] for name in answer.columns}
         if isinstance(answer, np.ndarray | list) and len(density.shapes) == 1:
             answer = dict.fromkeys(density.shapes, answer)
         if isinstance(answer, Mapping) and any(map(_is_array, answer.values())):

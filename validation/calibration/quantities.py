@@ -11,9 +11,13 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
 from bayescheck.validation.calibration.calling import Failure, UserFunction, copies
 from bayescheck.validation.density import Density
+from bayescheck.validation.oddities import is_simplex
 
 LOG_LIKELIHOOD = "log_likelihood"
 _MOST_SEPARATE_LIKELIHOODS = 10
+# A weight that is one minus the others, and the log of one near 1, err by ε however small they are.
+# Right samplers differ down there, so such values are rounded into ties.
+_DECIMALS = 12
 
 type Added = Mapping[str, Any] | Sequence[str]
 
@@ -36,6 +40,7 @@ class Quantities:
         for name in added.keys() & {*density.shapes, *self._likelihoods}:
             raise InputError(f"quantities has {name!r}, which is ranked already: rename yours")
 
+        self._simplices = [n for n, rv in density.variables.items() if is_simplex(model, rv)]
         self._added = [*added]
         expressions = {name: value for name, value in added.items() if hasattr(value, "owner")}
         variables = [*density.shapes, *observed]
@@ -54,9 +59,10 @@ class Quantities:
         terms = density.terms(point)
         # Outside the support the likelihood is zero, whatever its formula gives.
         values = point | {
-            label: np.fmax(sum(terms[name] for name in names), -np.inf)
+            label: np.fmax(sum(terms[name] for name in names), -np.inf).round(_DECIMALS)
             for label, names in self._likelihoods.items()
         }
+        values |= {name: point[name].round(_DECIMALS) for name in self._simplices}
         known = dict(point)
         if self._evaluate:
             known |= zip(self._expressions, self._evaluate(point, density), strict=True)

@@ -44,6 +44,15 @@ def thinned(draws: Floats, effective: float) -> Floats:
     return draws[np.linspace(len(draws) - 1, 0, kept).astype(int)]
 
 
+def slack(effective: Floats) -> Floats:
+    """How far from uniform the ranks among a right chain's thinned draws can be, as `Bands` has it.
+
+    A chain that roamed less than usual looks better mixed, so it is thinned less and not run again.
+    No spacing removes that. On autoregressive chains it comes to about 1.4 / effective size.
+    """
+    return 2.5 / effective
+
+
 def rank(truth: Floats, draws: Floats, rng: np.random.Generator) -> Floats:
     """The truth's place in each column, from 0 to 1, with ties broken at random.
 

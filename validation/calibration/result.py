@@ -1,7 +1,7 @@
 """The verdict of a calibration, and its report."""
 
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from math import nan
 from os import PathLike
 from pathlib import Path
@@ -15,6 +15,7 @@ from bayescheck.validation.calibration.bands import Bands, counts
 from bayescheck.validation.calibration.distortion import Distortion, Resolution
 from bayescheck.validation.calibration.experiment import LEAST_EFFECTIVE
 from bayescheck.validation.calibration.judging import RankFinding, judge
+from bayescheck.validation.calibration.ranks import slack
 from bayescheck.validation.calibration.record import Record
 from bayescheck.validation.display import Block, Displayable, Heading, Table, plain
 from bayescheck.validation.verdict import Verdict
@@ -51,7 +52,9 @@ class Calibration(Displayable):
 
         # Among slow chains, those that pass for mixed are the ones that happened to roam least.
         # Leaving the others out would make a right sampler look too narrow, so they are unknowns.
-        self._bands = Bands(self.ranked, len(record.labels), unknown=self.unmixed)
+        chains = planned[ranked & (planned["kept"] < planned["draws"])]
+        allowed = float(slack(chains["ess"]).sum()) / max(self.ranked, 1)
+        self._bands = Bands(self.ranked, len(record.labels), self.unmixed, allowed)
         self._sound = ranks[ranked & (planned["divergences"] == 0)]
         self.resolution = Resolution(nan, nan, nan)
         self.findings: dict[str, RankFinding] = {}
@@ -120,7 +123,7 @@ class Calibration(Displayable):
         if self.failures:
             return f"{len(self.failures):,} of {self.finished:,} simulations failed"
         suspect = self.finished - len(self._sound)
-        bands = Bands(len(self._sound), len(self.ranks), unknown=suspect)
+        bands = replace(self._bands, ranks=len(self._sound), unknown=suspect)
         if suspect and not bands.surely_hold(counts(self._sound)):
             faults = ["diverged"] * bool(self.divergent) + ["mixed too slowly"] * bool(self.unmixed)
             remedy = "raise target_accept" if self.divergent else "take more draws"

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from pymc.logprob.transforms import SimplexTransform
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import numbers, require
@@ -12,14 +11,21 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.validation.calibration.calling import Failure, UserFunction, copies, summary
 from bayescheck.validation.density import Density, graphs
 from bayescheck.validation.density.program import Program
+from bayescheck.validation.oddities import left_out, narrowed
 
 _MOST_REJECTIONS = 5000
 
 
 class World:
-    """Calling it gives the true point, of one row, and the data by name."""
+    """Calling it gives the true point, of one row, and the data by name.
 
-    def __init__(self, density: Density, simulator: Callable[..., Any] | None) -> None:
+    A transform that only marks where the model's own data end is no part of the prior. It binds the
+    truth only if the fits are `transformed` too, and so cannot go beyond it.
+    """
+
+    def __init__(
+        self, density: Density, simulator: Callable[..., Any] | None, transformed: bool
+    ) -> None:
         model = density.model
         _require_simulable(model)
         self._density, self._simulator = density, None
@@ -28,13 +34,8 @@ class World:
         drawn = model.free_RVs + ([] if simulator else model.observed_RVs)
         self._names = [rv.name for rv in drawn]
         self._program = Program(*graphs.random_graph(model, drawn))
-        # A simplex's coordinates are NaN where a weight underflows, and that draw must stay.
-        narrows = [
-            [not isinstance(model.rvs_to_transforms[rv], SimplexTransform)] * density.sizes[name]
-            for name, rv in density.variables.items()
-            if name not in density.discrete
-        ]
-        self._narrowing = np.concatenate([[], *narrows]).astype(bool)
+        narrowing = {} if transformed else narrowed(density)
+        self._unbound = {name for name, allowed in narrowing.items() if not allowed}
 
     def __call__(self, rng: np.random.Generator) -> tuple[Point, dict[str, Any]]:
         values = self._from_model(rng)
@@ -53,8 +54,8 @@ class World:
             for name, value in values.items():
                 if not np.isfinite(value).all():
                     raise Failure(f"the model's draw of {name} was not finite")
-            z, _ = self._density.unconstrain(values)
-            if not np.isnan(z[0, self._narrowing]).any():
+            outside = left_out(self._density, values)
+            if not any(outside[name][0] for name in outside.keys() - self._unbound):
                 return {name: value[0] for name, value in values.items()}
         raise InputError(
             f"the model cannot be simulated: none of {_MOST_REJECTIONS:,} draws from the prior "

@@ -160,7 +160,7 @@ def compare_priors(
         except (ImproperPosterior, NotConverged) as error:
             raise type(error)(f"under the prior {label}, {error}") from None
         baseline = next(iter(results.values()), None)
-        note = why_no_evidence(density.model)
+        note = why_no_evidence(density)
         evidence = None if note else posterior.log_evidence
         against = baseline.log_evidence if baseline else evidence
         results[label] = PriorResult(

@@ -6,6 +6,10 @@ lower density. The least sum is their disagreement. For a Gaussian prior and lik
 exactly the squared z-score of the prior predictive check.
 """
 
+from collections.abc import Callable
+from functools import partial
+from math import prod
+
 import numpy as np
 import pymc as pm
 from scipy.optimize import minimize
@@ -53,16 +57,35 @@ def _deviance(density: Density, candidates: Point) -> Floats:
         return np.fmax(np.sum([terms[name] for name in density.data], axis=0), -np.inf)
 
     heights = log_likelihood(candidates)
-    highest, (z, state) = heights.max(), density.unconstrain(candidates)
+    best, highest = points.take(candidates, [heights.argmax()]), heights.max()
     # With fewer data than parameters the likelihood may have no maximum.
     if 0 < density.dimension <= sum(data.size for data in density.data.values()):
-        start, state = z[heights.argmax()], state[heights.argmax()]
-        simplex = start + np.vstack([0 * start, np.diag(z.std(axis=0))])
-        found = minimize(
-            lambda z: -log_likelihood(density.constrain(z[None], state))[0],
-            start,
-            method="Nelder-Mead",
-            options={"initial_simplex": simplex, "xatol": np.inf, "fatol": 1e-3},
-        )
-        highest = max(highest, -found.fun)
-    return 2 * (highest - heights)
+        z, state = density.unconstrain(candidates)
+        place = partial(density.constrain, state=state[heights.argmax()])
+        best, highest = _maximum(log_likelihood, place, z[heights.argmax()], z.std(axis=0))
+        # The coordinates end where the prior does, but the likelihood may rise on beyond.
+        loose = {n: s for n, s in density.shapes.items() if _is_loose(density, n)}
+        if loose:
+            start, steps = points.flatten(best, loose)[0], points.flatten(candidates, loose).std(0)
+            highest = _maximum(
+                log_likelihood, lambda x: best | points.unflatten(x, loose), start, steps
+            )[1]
+    return 2 * (max(highest, heights.max()) - heights)
+
+
+def _is_loose(density: Density, name: str) -> bool:
+    """Whether each element can move alone, as those of a simplex cannot."""
+    return name not in density.discrete and density.sizes[name] == prod(density.shapes[name])
+
+
+def _maximum(
+    f: Callable[[Point], Floats], place: Callable[[Floats], Point], start: Floats, steps: Floats
+) -> tuple[Point, float]:
+    simplex = start + np.vstack([0 * start, np.diag(steps)])
+    found = minimize(
+        lambda x: -f(place(x[None]))[0],
+        start,
+        method="Nelder-Mead",
+        options={"initial_simplex": simplex, "xatol": np.inf, "fatol": 1e-3},
+    )
+    return place(found.x[None]), -found.fun

@@ -63,7 +63,7 @@ def bayes_factor(model: pm.Model, null: Mapping[str, ArrayLike], *, seed: int = 
     The other variables keep their priors, given those values.
     """
     density = Density(model)
-    if reason := why_no_evidence(model):
+    if reason := why_no_evidence(density):
         raise InputError(f"the model has no Bayes factor: {reason}")
     fixed = _checked(null, density)
     posterior = integrate_density(density, seed=seed)

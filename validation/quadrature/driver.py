@@ -12,8 +12,10 @@ from bayescheck.inputs.seeds import stream
 from bayescheck.validation.density import Density
 from bayescheck.validation.density.peaks import Peak, find_peaks
 from bayescheck.validation.density.states import all_states
+from bayescheck.validation.oddities import has_point_mass
 from bayescheck.validation.quadrature.integral import Integral
 from bayescheck.validation.quadrature.meter import Meter, work
+from bayescheck.validation.quadrature.necks import require_finite_necks
 from bayescheck.validation.quadrature.solution import Enumeration, Solution
 from bayescheck.validation.quadrature.survey import hills
 from bayescheck.validation.quadrature.sweep import Care
@@ -59,7 +61,18 @@ def integrate_density(density: Density, peaks: list[Peak] | None = None, seed: i
     states, meter, rng = _states(density), Meter(density), stream(seed, "quadrature")
     if not density.dimension:
         return Integral(meter, Enumeration(meter, states))
-    peaks, target = peaks or find_peaks(density, rng), TARGETS[density.dimension]
+    peaks = peaks or find_peaks(density, rng)
+    try:
+        solution = _solve(meter, peaks, states, rng)
+    except NotConverged:
+        require_finite_necks(density, [*peaks, *find_peaks(density, rng, starts=48)])
+        raise
+    meter.limit = np.inf
+    return Integral(meter, solution)
+
+
+def _solve(meter: Meter, peaks: list[Peak], states: Floats, rng: np.random.Generator) -> Solution:
+    density, target = meter.density, TARGETS[meter.density.dimension]
     # Where evaluations are nearly free, more of them guard against a peak that nothing hints at.
     cheap = density.dimension == 1 and density.size * len(states) < 1000
     care = Care(target / _SHARE[density.dimension], *((16, 32) if cheap else (1, 4)))
@@ -73,8 +86,7 @@ def integrate_density(density: Density, peaks: list[Peak] | None = None, seed: i
         solution = again if again.error < solution.error else solution
     if not solution.error <= min(100 * goal, max(goal, 1e-3), 0.1):
         raise NotConverged(_failure(solution))
-    meter.limit = np.inf
-    return Integral(meter, solution)
+    return solution
 
 
 def _states(density: Density) -> Floats:
@@ -85,12 +97,18 @@ def _states(density: Density) -> Floats:
             f"the model has {d} continuous dimensions ({', '.join([*sizes][:6])}), and quadrature "
             "reaches 3: fix or integrate out some parameters, or sample it with bc.check(model)"
         )
+    for name, rv in density.variables.items():
+        if name not in density.discrete and has_point_mass(rv):
+            raise InputError(
+                f"the prior of {name} has a point mass, which its density does not describe: write "
+                "it with a pm.Bernoulli switch, or as a function of a continuous variable"
+            )
     states = all_states(density, _MOST_STATES[d])
     if states is None:
         raise InputError(
             f"{', '.join(density.discrete)} can take more than {_MOST_STATES[d]:,} joint values, "
-            f"the most that are summed beside {d} continuous dimensions: give each fixed bounds, "
-            "as with pm.Truncated, or sum it out, as with pm.Mixture"
+            f"the most that are summed beside {d} continuous dimensions, or have bounds that vary: "
+            "give each fixed bounds, as with pm.Truncated, or sum it out, as with pm.Mixture"
         )
     return states
 

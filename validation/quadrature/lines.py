@@ -82,7 +82,6 @@ def refine(
         fitted = seen.fitted(done & (seen.log_mass > -np.inf))
         kept.append(fitted)
         log_mass = np.logaddexp(log_mass, log_sum_by(fitted.line, fitted.log_mass, count))
-        loss = seen.log_error
         loss, rest = seen.log_error, ~done
         if rest.any():
             allowed = np.where(allowance > -np.inf, allowance, seen.log_mass - 40)[:, None]

@@ -48,7 +48,8 @@ def find_tail(sweep: Sweep, states: Floats, label: str) -> Tail:
     # A gentle slope is followed to the end however low it lies, since it may never converge.
     gentle = alone | ((axis.ray.rate < 3) & (axis.ray.height > -np.inf))
     squares = np.where(sweep.chart.link.bounded, 0, 2)[:, None] * w
-    nil = np.where(gentle[:, None] & past_peaks, -np.inf, guess - _NIL[len(sweep.axes)] - squares)
+    lowest = guess - _NIL[len(sweep.axes)] - squares
+    nil = np.where(gentle[:, None] & past_peaks, -np.inf, lowest)
     heights, errors = np.full((2, *w.shape), np.nan)
 
     def visit(rungs: Any, tolerance: float) -> None:
@@ -70,7 +71,10 @@ def find_tail(sweep: Sweep, states: Floats, label: str) -> Tail:
         closed = (ended & past_peaks)[four][:, 3:]
         unknown = (last[:, None] < 2) | ~past_peaks[four][:, 3:]
         known = np.where(closed, -np.inf, np.where(unknown, guess, heights[four]))
-        return Tail.settling(w[four], known, np.where(unknown, np.inf, errors[four]))
+        tail = Tail.settling(w[four], known, np.where(unknown, np.inf, errors[four]))
+        # Ripples, as of a period near zero, give a tail that is all but nil a slope of any sign.
+        erratic = (abs(tail.bend) > 0.2) & (tail.height < lowest[four][:, 3])
+        return replace(tail, height=np.where(erratic, -np.inf, tail.height))
 
     last = np.maximum(holds.sum(axis=1) - 1, 0)
     tail = through(last)

@@ -9,6 +9,7 @@ from bayescheck.validation.density import Density
 from bayescheck.validation.density.peaks import Peak
 from bayescheck.validation.quadrature.charts import FARTHEST, Frame, Solved
 from bayescheck.validation.quadrature.landmarks import landmarks, missed_peaks, spikes
+from bayescheck.validation.quadrature.ripples import among_ripples
 from bayescheck.validation.quadrature.tails import SIDES, Axis, Tail
 
 REACH = 8.0  # sds on each side of a peak that its first panel covers
@@ -18,6 +19,7 @@ _TRUSTED_NOISE = 1e-7
 
 def hills(density: Density, peaks: list[Peak], rng: np.random.Generator) -> list[Peak]:
     """The peaks that may matter, each with axes that describe its mass, and any spikes."""
+    peaks = among_ripples(density, peaks, rng)
     marks = landmarks(density, peaks[0])
     peaks = missed_peaks(density, peaks, *marks)
     least = max(peak.log_mass for peak in peaks if peak.smooth or peak is peaks[0]) - 100

@@ -16,10 +16,7 @@ from bayescheck.validation.density.peaks import Peak
 from bayescheck.validation.quadrature.charts import Chart
 from bayescheck.validation.quadrature.lines import Demand, Lines
 from bayescheck.validation.quadrature.meter import Meter
-from bayescheck.validation.quadrature.panels import (
-    Fitted,
-    log_sum,
-)
+from bayescheck.validation.quadrature.panels import Fitted, log_sum
 from bayescheck.validation.quadrature.scouts import scout_and_refine
 from bayescheck.validation.quadrature.survey import REACH
 from bayescheck.validation.quadrature.tails import SIDES, Axis, rest_of_line

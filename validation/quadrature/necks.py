@@ -1,0 +1,64 @@
+"""Funnels whose neck holds infinite mass, as when identical data let a scale shrink to nothing.
+
+No sweep can follow one to its horizon, because the neck soon becomes narrower than a double. But a
+neck looks the same at every depth, and so does a geometric grid around it. Sums over that grid are
+crude, yet wrong by one factor at every depth, which leaves their slope exact.
+"""
+
+import numpy as np
+
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import ImproperPosterior
+from bayescheck.validation.density import Density
+from bayescheck.validation.density.peaks import Peak
+from bayescheck.validation.quadrature.panels import log_sum
+
+_RATIO = 2.0
+_DISTANCES = _RATIO ** np.arange(-42, 2)  # in units of a coordinate's own size
+_RUNG = 4 * np.log(_RATIO)  # whole steps of the grid, for an sd as for a variance
+_STRAIGHT = 2e-3  # nats from rung to rung
+_MOST_WORK = 3e8
+
+
+def require_finite_necks(density: Density, peaks: list[Peak]) -> None:
+    """Raise if the highest of `peaks` lies down a neck whose slices never lose mass."""
+    top = max(peaks, key=lambda peak: peak.height)
+    z, state = top.centre, top.state
+    slice_work = density.size * (2 * len(_DISTANCES)) ** (density.dimension - 1)
+    if top.smooth or density.dimension < 2 or 20 * slice_work > _MOST_WORK:
+        return
+    start = density.unconstrain(density.start)[0][0]
+    for k in np.flatnonzero(abs(z - start) > 4 * _RUNG):
+        rungs = np.arange(min(abs(z[k] - start[k]) / _RUNG, 40))
+        places = start[k] + np.sign(z[k] - start[k]) * _RUNG * rungs
+        rises = np.diff(_slices(density, z, state, k, places)[-3:])
+        if len(rises) == 2 and rises.min() > -_STRAIGHT and np.ptp(rises) < _STRAIGHT:
+            names = [name for name in density.sizes if name not in density.discrete]
+            name = np.repeat(names, [density.sizes[name] for name in names])[k]
+            raise ImproperPosterior(
+                f"the posterior is improper: it has infinite mass where {name} lets the model fit "
+                f"some of the data exactly, as when values are identical. Give {name} a prior "
+                "that rules this out, such as an inverse gamma on a scale"
+            )
+
+
+def _slices(density: Density, z: Floats, state: Floats, k: int, places: Floats) -> list[float]:
+    """The log mass at each place on coordinate `k`, until the neck is too narrow for the grid.
+
+    There are none if it never is, since it is then no neck.
+    """
+    others = np.delete(np.arange(len(z)), k)
+    steps = np.concatenate([-_DISTANCES, _DISTANCES])
+    grid = np.reshape(np.meshgrid(*[steps] * len(others)), (len(others), -1)).T
+    innermost = abs(grid).min(axis=1) == _DISTANCES[0]
+    # Unrelated units, so that no diagonal of the grid lies along a ridge.
+    offsets = grid * np.maximum(abs(z[others]), 1) * np.sqrt([0.7, 0.3][: len(others)])
+    rows, masses = np.tile(z, (len(grid), 1)), []
+    rows[:, others] += offsets
+    for place in places:
+        rows[:, k] = place
+        cells = density.logp_at(rows, state) + np.log(abs(offsets)).sum(axis=1)
+        if log_sum(cells[innermost]) > log_sum(cells) + np.log(_STRAIGHT / 20):
+            return masses
+        masses.append(float(log_sum(cells)))
+    return []
