@@ -57,7 +57,7 @@ def _deviance(density: Density, candidates: Point) -> Floats:
         return np.fmax(np.sum([terms[name] for name in density.data], axis=0), -np.inf)
 
     heights = log_likelihood(candidates)
-    best, highest = points.take(candidates, [heights.argmax()]), heights.max()
+    best, highest = points.take(candidates, [heights.argmax()]), float(heights.max())
     # With fewer data than parameters the likelihood may have no maximum.
     if 0 < density.dimension <= sum(data.size for data in density.data.values()):
         z, state = density.unconstrain(candidates)

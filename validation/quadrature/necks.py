@@ -28,7 +28,7 @@ def require_finite_necks(density: Density, peaks: list[Peak]) -> None:
     if top.smooth or density.dimension < 2 or 20 * slice_work > _MOST_WORK:
         return
     start = density.unconstrain(density.start)[0][0]
-    for k in np.flatnonzero(abs(z - start) > 4 * _RUNG):
+    for k in np.flatnonzero(abs(z - start) > 4 * _RUNG).tolist():
         rungs = np.arange(min(abs(z[k] - start[k]) / _RUNG, 40))
         places = start[k] + np.sign(z[k] - start[k]) * _RUNG * rungs
         rises = np.diff(_slices(density, z, state, k, places)[-3:])
@@ -42,7 +42,7 @@ def require_finite_necks(density: Density, peaks: list[Peak]) -> None:
             )
 
 
-def _slices(density: Density, z: Floats, state: Floats, k: int, places: Floats) -> list[float]:
+def _slices(density: Density, z: Floats, state: Floats, k: int, places: Floats) -> Floats:
     """The log mass at each place on coordinate `k`, until the neck is too narrow for the grid.
 
     There are none if it never is, since it is then no neck.
@@ -53,12 +53,12 @@ def _slices(density: Density, z: Floats, state: Floats, k: int, places: Floats) 
     innermost = abs(grid).min(axis=1) == _DISTANCES[0]
     # Unrelated units, so that no diagonal of the grid lies along a ridge.
     offsets = grid * np.maximum(abs(z[others]), 1) * np.sqrt([0.7, 0.3][: len(others)])
-    rows, masses = np.tile(z, (len(grid), 1)), []
+    rows, masses = np.tile(z, (len(grid), 1)), list[float]()
     rows[:, others] += offsets
     for place in places:
         rows[:, k] = place
         cells = density.logp_at(rows, state) + np.log(abs(offsets)).sum(axis=1)
         if log_sum(cells[innermost]) > log_sum(cells) + np.log(_STRAIGHT / 20):
-            return masses
+            return np.array(masses)
         masses.append(float(log_sum(cells)))
-    return []
+    return np.empty(0)
