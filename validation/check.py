@@ -1,6 +1,8 @@
 """`check`: call the witnesses, and weigh what they say."""
 
-from collections.abc import Callable, Iterable, Mapping
+import gc
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -61,7 +63,19 @@ def assert_agrees(model: pm.Model, claim: Any = None, **options: Any) -> Report:
     return report
 
 
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Building graphs makes so many objects that the garbage collector would take a fifth of it."""
+    young, *older = gc.get_threshold()
+    gc.set_threshold(young and max(young, 100_000), *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)
+
+
 @quiet()
+@_collecting_rarely()
 def examine(inquiry: Inquiry, witnesses: Iterable[str] | None = None) -> Report:
     """`check`, for callers that already hold a density."""
     called = _called(witnesses)

@@ -93,7 +93,8 @@ class _Job[Task, Result]:
         cores = 1 if current_process().daemon else loky.cpu_count()  # a daemon cannot have children
         work, helpers = self.setup(), (processes or cores) - 1
         with threadpool_limits(1):
-            self.keep(task := self.waiting.popleft(), work(task))  # untimed: it may compile
+            if not (helpers and processes and len(self.waiting) > 1):
+                self.keep(task := self.waiting.popleft(), work(task))  # untimed: it may compile
             while self.waiting and not (helpers and (processes or self._is_long())):
                 self._do_one(work)
             if self.waiting:

@@ -31,6 +31,8 @@ def validate(
     if report:
         require_writable(report)
 
+    import loky
+
     from bayescheck.overview import Outcome, Overview
     from bayescheck.validation.catalogue import CASES, select
     from bayescheck.validation.parallel import run_tasks
@@ -44,7 +46,9 @@ def validate(
             outcomes[name] = outcome
             advance()
 
-        run_tasks(lambda: work, names, keep, workers)
+        # Each kind of model compiles for about a second, so a whole catalogue repays a helper.
+        processes = workers or (min(loky.cpu_count(), 4) if len(names) >= 12 else None)
+        run_tasks(lambda: work, names, keep, processes)
     result = Overview([outcomes[name] for name in names])
     if report:
         from bayescheck.pages import write_page

@@ -13,9 +13,7 @@ from pytensor.tensor.shape import Shape
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.density.loops import without_loops
-from bayescheck.validation.density.template import Template, Variable
-
-type Graph = tuple[list[Variable], list[Variable]]
+from bayescheck.validation.density.template import Graph, Template, Variable
 
 
 class Joint:
@@ -77,26 +75,30 @@ def constrain(template: Template) -> Graph:
     return _batched(*joint.unconstrained([*joint.values, joint.log_jacobian]))
 
 
+def _unconstrained_terms(template: Template) -> Graph:
+    joint = Joint(template)
+    return joint.unconstrained([*joint.terms, joint.log_jacobian])
+
+
 def logp(template: Template) -> Graph:
-    joint = Joint(template)
-    return _batched(*joint.unconstrained([*joint.terms, joint.log_jacobian]))
+    return _batched(*template.graph(_unconstrained_terms))
 
 
-def _with_gradient(template: Template, jacobian_weight: Variable) -> Graph:
-    joint = Joint(template)
-    (z, state), (total, log_jacobian) = joint.unconstrained([joint.total(), joint.log_jacobian])
-    total = total + jacobian_weight * log_jacobian
-    return [z, state], [total, pytensor.grad(total, z, disconnected_inputs="ignore")]
+def _with_gradient(template: Template) -> Graph:
+    """Its last input is the weight of the log Jacobian."""
+    (z, state), (*terms, log_jacobian) = template.graph(_unconstrained_terms)
+    weight = pt.dscalar()
+    total = sum((term.sum() for term in terms), weight * log_jacobian)
+    return [z, state, weight], [total, pytensor.grad(total, z, disconnected_inputs="ignore")]
 
 
 def gradient(template: Template) -> Graph:
-    weight = pt.dscalar()
-    inputs, outputs = _with_gradient(template, weight)
-    return _batched([*inputs, weight], outputs)
+    return _batched(*template.graph(_with_gradient))
 
 
 def single_gradient(template: Template) -> Graph:
-    return _with_gradient(template, 1)
+    (*inputs, weight), outputs = template.graph(_with_gradient)
+    return inputs, graph_replace(outputs, {weight: pt.constant(1, dtype="float64")})
 
 
 def rounding(template: Template) -> Graph:

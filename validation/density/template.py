@@ -21,7 +21,8 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape
 
 type Variable = Any
-type Recipe = Callable[["Template"], tuple[list[Variable], list[Variable]]]
+type Graph = tuple[list[Variable], list[Variable]]  # inputs and outputs
+type Recipe = Callable[["Template"], Graph]
 
 # NumPy compiles in a blink; Numba takes seconds and then runs about ten times as fast.
 # Left as it is, `second` (in the gradient of every sum) would run in Python, element by element.
@@ -48,6 +49,13 @@ class Template:
     numbers: list[Variable] = field(compare=False)
     outputs: list[Variable] = field(compare=False)
     _kernels: dict[tuple[Recipe, bool], Kernel] = field(default_factory=dict, compare=False)
+    _graphs: dict[Recipe, Graph] = field(default_factory=dict, compare=False)
+
+    def graph(self, recipe: Recipe) -> Graph:
+        """What `recipe` makes, kept for the several kernels that build on it."""
+        if recipe not in self._graphs:
+            self._graphs[recipe] = recipe(self)
+        return self._graphs[recipe]
 
     def kernel(self, recipe: Recipe, numba: bool = False) -> Kernel:
         """The compiled form of the inputs and outputs that `recipe` makes from this template."""
