@@ -11,6 +11,7 @@ import pymc as pm
 from bayescheck.inputs.arrays import whole_number
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
+from bayescheck.inputs.threads import one_thread
 from bayescheck.validation.claims import DISTRIBUTION, Claim, Unnormalised
 from bayescheck.validation.density import Density
 from bayescheck.validation.inquiry import Inquiry, Skipped
@@ -76,6 +77,7 @@ def _collecting_rarely() -> Iterator[None]:
 
 @quiet()
 @_collecting_rarely()
+@one_thread()
 def examine(inquiry: Inquiry, witnesses: Iterable[str] | None = None) -> Report:
     """`check`, for callers that already hold a density."""
     called = _called(witnesses)
