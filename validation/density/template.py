@@ -18,7 +18,6 @@ from pytensor.graph import Constant, graph_replace
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.random.type import RandomType
-from pytensor.tensor.shape import Shape
 
 type Variable = Any
 type Graph = tuple[list[Variable], list[Variable]]  # inputs and outputs
@@ -159,8 +158,6 @@ def _rebuilt(node: Any, inputs: list[Variable]) -> list[Variable]:
         # PyMC makes this a switch only when compiling: in a batch one bad point would spoil all.
         logp, *conditions = inputs
         return [pt.switch(pt.all(conditions), logp, np.array(-np.inf, logp.dtype))]
-    if isinstance(node.op, Shape) and None not in inputs[0].type.shape:
-        return [pt.constant(np.array(inputs[0].type.shape, "int64"))]  # or it would be batched
     outputs = node.clone_with_new_inputs(inputs, strict=False).outputs
     for i, (old, new) in enumerate(zip(node.outputs, outputs, strict=True)):
         if isinstance(old.type, pt.TensorType) and old.broadcastable != new.broadcastable:
