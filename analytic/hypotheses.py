@@ -114,12 +114,11 @@ class Hypotheses(Posterior):
         possible = np.flatnonzero(self._log_masses > -np.inf)
         return MixedLaw(tuple(self._laws[h] for h in possible), self._log_masses[possible])
 
-    def expected_costs(self, costs: ArrayLike | None = None) -> Floats:
-        """The expected cost of each decision; `costs[i][j]` is for choosing i when j is true."""
-        return self.probabilities @ cost_matrix(costs, len(self._laws)).T
-
     def decide(self, costs: ArrayLike | None = None) -> NDArray[np.intp]:
-        """The Bayes decision. By default every error costs 1. Of equals, the first is chosen."""
+        """The Bayes decision; `costs[i][j]` is for choosing i when j is true.
+
+        By default every error costs 1. Of equals, the first is chosen.
+        """
         regrets = cost_matrix(costs, len(self._laws))
         regrets = regrets - regrets.min(axis=0)
         with np.errstate(divide="ignore"):
