@@ -12,7 +12,7 @@ from bayescheck.inputs.arrays import whole_number
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.threads import one_thread
-from bayescheck.validation.claims import DISTRIBUTION, Claim, Unnormalised
+from bayescheck.validation.claims import DISTRIBUTION, Claim
 from bayescheck.validation.density import Density
 from bayescheck.validation.inquiry import Inquiry, Skipped
 from bayescheck.validation.report import Report
@@ -147,6 +147,6 @@ def _verdict(inquiry: Inquiry, findings: list[Finding], called: list[str]) -> tu
     if unconfirmed := [part for part in parts if part not in confirmed]:
         return Verdict.INCONCLUSIVE, f"no witness could vouch for the {', '.join(unconfirmed)}"
     joint = inquiry.claim.joint
-    if joint and isinstance(joint.source, Unnormalised) and inquiry.may_be_improper:
+    if joint and joint.up_to_constant and inquiry.may_be_improper:
         return Verdict.INCONCLUSIVE, "the claim matches the model, but their mass seems infinite"
     return Verdict.AGREES, f"the model confirms the claimed {', '.join(parts)}"

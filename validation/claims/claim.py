@@ -9,7 +9,7 @@ from bayescheck.inputs.arrays import finite, numbers
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.claims.factors import of_factors
-from bayescheck.validation.claims.functions import Unnormalised, is_function, of_function
+from bayescheck.validation.claims.functions import is_function, of_function
 from bayescheck.validation.claims.laws import (
     Law,
     mistake,
@@ -74,7 +74,7 @@ class Claim:
     def parts(self) -> list[str]:
         """What must be confirmed before the verdict can be *agrees*."""
         joint = self.joint
-        promised = joint and joint.is_function and not isinstance(joint.source, Unnormalised)
+        promised = joint and joint.is_function and not joint.up_to_constant
         return [
             *self.laws,
             *[NORMALISATION] * bool(promised),

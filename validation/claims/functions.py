@@ -42,4 +42,5 @@ def of_function(density: Density, claim: Any) -> Law:
         (name,), method = density.shapes, function
         function = lambda **values: method(values[name])  # noqa: E731
     names = arguments(density, function)
-    return Law(names, claim, on_batches(function, names))
+    up_to_constant = isinstance(claim, Unnormalised)
+    return Law(names, claim, on_batches(function, names), up_to_constant=up_to_constant)

@@ -20,13 +20,17 @@ type Sampler = Callable[[int, np.random.Generator, Point], Point]
 
 @dataclass(frozen=True)
 class Law:
-    """A distribution over `names`. `marginals` holds those that are known exactly."""
+    """A distribution over `names`. `marginals` holds those that are known exactly.
+
+    If it is claimed only `up_to_constant`, `logpdf` need not have mass 1.
+    """
 
     names: tuple[str, ...]
     source: Any
     logpdf: Callable[[Point], Floats]
     sampler: Sampler | None = None
     marginals: Mapping[str, Marginal] = field(default_factory=dict)
+    up_to_constant: bool = False
 
     def sample(self, count: int, rng: np.random.Generator) -> Point | None:
         return self.sampler(count, rng, {}) if self.sampler else None

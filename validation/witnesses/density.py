@@ -8,7 +8,7 @@ from scipy.special import gammaln, logsumexp
 
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
-from bayescheck.validation.claims import DISTRIBUTION, MODE, NORMALISATION, Law, Unnormalised
+from bayescheck.validation.claims import DISTRIBUTION, MODE, NORMALISATION, Law
 from bayescheck.validation.inquiry import FLOOR, Inquiry, Skipped
 from bayescheck.validation.verdict import Finding, Testimony, Verdict
 from bayescheck.validation.witnesses import reference
@@ -24,7 +24,7 @@ def testify(inquiry: Inquiry) -> Testimony:
             # Let a function that fails everywhere, as on a wrong shape, raise its own error.
             _call_at_a_typical_point(inquiry)
         findings.append(shape := _shape(inquiry, found))
-        if shape.verdict is Verdict.AGREES and not isinstance(claim.joint.source, Unnormalised):
+        if shape.verdict is Verdict.AGREES and not claim.joint.up_to_constant:
             findings += reference.evidence(inquiry, found.constant, shape.resolution)
             if NORMALISATION in claim.parts:
                 findings.append(_normalisation(inquiry, found.constant, shape.resolution))

@@ -7,7 +7,7 @@ import numpy as np
 from bayescheck.analytic.posterior import Posterior
 from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.validation import points
-from bayescheck.validation.claims import DISTRIBUTION, MODE, NORMALISATION, Law, Unnormalised
+from bayescheck.validation.claims import DISTRIBUTION, MODE, NORMALISATION, Law
 from bayescheck.validation.inquiry import Inquiry, Skipped
 from bayescheck.validation.verdict import Finding, Testimony, Verdict
 from bayescheck.validation.witnesses import modes, reference
@@ -62,7 +62,7 @@ def _joint(inquiry: Inquiry, law: Law, integral: Any, tolerance: float) -> list[
     part = NORMALISATION if law.is_function else DISTRIBUTION
     mass = reference.judged(part, abs(log_mass), tolerance, "log units", "the mass is 1", bad)
     findings = [shape]
-    if distance <= tolerance and not isinstance(law.source, Unnormalised):
+    if distance <= tolerance and not law.up_to_constant:
         findings.append(mass)
     # SciPy's quantiles and moments can be less exact than its densities, so they only describe.
     suspect = max(distance, abs(log_mass)) > tolerance
