@@ -11,7 +11,7 @@ from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.catalogue import CASES
-from bayescheck.validation.display import Block, Displayable, Heading, Table, plain
+from bayescheck.validation.display import Block, Heading, Result, Table, plain
 from bayescheck.validation.report import Report
 from bayescheck.validation.verdict import Verdict, worst
 
@@ -88,7 +88,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, repr=False)
-class Overview(Displayable):
+class Overview(Result):
     outcomes: list[Outcome]
     stacked: bool = False
 
@@ -117,7 +117,7 @@ class Overview(Displayable):
         self, console: Console, options: ConsoleOptions
     ) -> Iterator[RenderableType]:
         fitted = replace(self, stacked=options.max_width < _WIDE)
-        return Displayable.__rich_console__(fitted, console, options)
+        return Result.__rich_console__(fitted, console, options)
 
 
 def _parameters(report: Report) -> dict[str, dict[str, float]]:

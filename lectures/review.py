@@ -18,7 +18,7 @@ from bayescheck.lectures import (
     naive_bayes,
 )
 from bayescheck.lectures.statements import UNCONFIRMED, Evidence, Outcome, Statement, statements_of
-from bayescheck.validation.display import Block, Displayable, Heading, Table, plain
+from bayescheck.validation.display import Block, Heading, Result, Table, plain
 from bayescheck.validation.verdict import Verdict
 
 LECTURES = {
@@ -60,7 +60,7 @@ class Entry:
 
 
 @dataclass(frozen=True, repr=False)
-class Review(Displayable):
+class Review(Result):
     """Both lectures, with a computed verdict on each statement and erratum."""
 
     lectures: Mapping[str, Sequence[Entry]]

@@ -13,7 +13,7 @@ from bayescheck.inputs.arrays import Floats, finite
 from bayescheck.inputs.errors import InputError, NoUniqueMode
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation.check import check
-from bayescheck.validation.display import Block, Displayable, Heading, Table, plain
+from bayescheck.validation.display import Block, Heading, Result, Table, plain
 from bayescheck.validation.report import Report
 from bayescheck.validation.verdict import Finding, Verdict, worst
 
@@ -24,7 +24,7 @@ _MOST_STEPS = 50
 
 
 @dataclass(frozen=True, repr=False)
-class FamilyReport(Displayable):
+class FamilyReport(Result):
     """One finding for each test of the battery. `report` is the check against the model."""
 
     name: str
@@ -34,9 +34,6 @@ class FamilyReport(Displayable):
     @property
     def verdict(self) -> Verdict:
         return worst(finding.verdict for finding in self.findings.values())
-
-    def __bool__(self) -> bool:
-        return self.verdict is Verdict.AGREES
 
     def blocks(self) -> list[Block]:
         rows = [(f.part, f.verdict, f.message) for f in self.findings.values()]

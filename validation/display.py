@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import StringIO
 from math import isfinite
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from markupsafe import Markup
@@ -109,6 +109,18 @@ class Displayable(ABC):
 
     def _repr_html_(self) -> Markup:
         return html(self.blocks())
+
+
+class Result(Displayable):
+    """A result with a verdict. It is true only if that is *agrees*, so it can be asserted."""
+
+    if TYPE_CHECKING:  # a field in some results, and a property in others
+
+        @property
+        def verdict(self) -> Verdict | None: ...
+
+    def __bool__(self) -> bool:
+        return self.verdict is Verdict.AGREES
 
 
 def _styled(value: object) -> Text:

@@ -10,7 +10,7 @@ import numpy as np
 from bayescheck.analytic.posterior import Marginal, Point, Posterior
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
-from bayescheck.validation.display import Block, Displayable, Heading, Table, plain
+from bayescheck.validation.display import Block, Heading, Result, Table, plain
 from bayescheck.validation.inquiry import Inquiry
 from bayescheck.validation.verdict import Testimony, Verdict
 
@@ -23,7 +23,7 @@ _MOST_ROWS = 12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Report(Displayable):
+class Report(Result):
     """The verdict, its reason, the testimony of each witness that ran, and why others did not."""
 
     verdict: Verdict
@@ -31,10 +31,6 @@ class Report(Displayable):
     witnesses: dict[str, Testimony]
     skipped: dict[str, str]
     inquiry: Inquiry
-
-    def __bool__(self) -> bool:
-        """True only for *agrees*, so that `assert check(...)` cannot pass on a wrong claim."""
-        return self.verdict is Verdict.AGREES
 
     def work(self, witness: str) -> Any:
         """What a witness computed on its way, or None if it did not run."""

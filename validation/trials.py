@@ -9,7 +9,7 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.validation.check import examine
 from bayescheck.validation.claims import Claim
 from bayescheck.validation.density import Density
-from bayescheck.validation.display import Block, Displayable, Heading, Table, cell, plain
+from bayescheck.validation.display import Block, Heading, Result, Table, cell, plain
 from bayescheck.validation.inquiry import Inquiry
 from bayescheck.validation.report import Report
 from bayescheck.validation.verdict import Verdict, worst
@@ -73,7 +73,7 @@ def require_an_answer(trials: Sequence[Trial]) -> None:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Trials(Displayable):
+class Trials(Result):
     """The verdict on `subject` over all its `trials`. `failure` is the one to look at, if any."""
 
     subject: str
@@ -85,10 +85,6 @@ class Trials(Displayable):
     @property
     def verdict(self) -> Verdict:
         return worst(trial.verdict for trial in self.trials)
-
-    def __bool__(self) -> bool:
-        """True only for *agrees*, so that `assert check_rule(...)` cannot pass on a wrong rule."""
-        return self.verdict is Verdict.AGREES
 
     @property
     def counts(self) -> dict[str, dict[str, int]]:

@@ -89,12 +89,12 @@ def fit(
         by_prior = {text: Fit.of(sample, story, prior, seed) for text, prior in parsed.items()}
         fits = [*by_prior.values()]
         several = Fits.of(by_prior, seed) if len(fits) > 1 else None
-        result = several or fits[0]
+        result = fits[0] if several is None else several
         if report:
             from bayescheck.pages import write_page
 
             sections: list[object] = []
-            if several:
+            if several is not None:
                 sections += [("The posteriors", (), several.comparison.plot())]
             sections += [
                 (f"Prior: {f.prior.text}", f.report.blocks(), f.report.plot()) for f in fits

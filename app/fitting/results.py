@@ -11,14 +11,14 @@ from bayescheck.fitting.sample import Sample
 from bayescheck.inputs.errors import NotConverged, NoUniqueMode
 from bayescheck.models import is_improper
 from bayescheck.validation.check import check
-from bayescheck.validation.display import Block, Displayable, Heading, Table, cell, plain
+from bayescheck.validation.display import Block, Heading, Result, Table, cell, plain
 from bayescheck.validation.priors import PriorComparison, compare_priors
 from bayescheck.validation.report import Report
 from bayescheck.validation.verdict import Verdict, worst
 
 
 @dataclass(frozen=True, repr=False)
-class Fit(Displayable):
+class Fit(Result):
     sample: Sample
     likelihood: Likelihood
     prior: Prior
@@ -114,7 +114,7 @@ class Fit(Displayable):
 
 
 @dataclass(frozen=True, repr=False)
-class Fits(Displayable):
+class Fits(Result):
     """The same data under several priors."""
 
     fits: list[Fit]

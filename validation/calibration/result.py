@@ -17,7 +17,7 @@ from bayescheck.validation.calibration.experiment import LEAST_EFFECTIVE
 from bayescheck.validation.calibration.judging import RankFinding, judge
 from bayescheck.validation.calibration.ranks import slack
 from bayescheck.validation.calibration.record import Record
-from bayescheck.validation.display import Block, Displayable, Heading, Table, plain
+from bayescheck.validation.display import Block, Heading, Result, Table, plain
 from bayescheck.validation.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -28,12 +28,14 @@ _COARSEST_BIAS = 1.5  # posterior sds; a run that could miss more than this has 
 _MOST_FAILURES_SHOWN, _PLOTTED = 5, 4
 
 
-class Calibration(Displayable):
+class Calibration(Result):
     """The result of `calibrate`.
 
     `ranks` has each quantity's ranks, from 0 to 1, by simulation, with NaN where a fit gave none.
     `findings` has a `Finding` for each quantity. `stopped` says why a run ended early, if it did.
     """
+
+    verdict: Verdict
 
     def __init__(self, record: Record, stopped: str = "") -> None:
         self._record, self.stopped, self.simulations = record, stopped, record.simulations

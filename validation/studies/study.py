@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from bayescheck.analytic.frozen import one_number
 from bayescheck.inputs.arrays import counts, positive, require, whole_number
 from bayescheck.inputs.errors import InputError
-from bayescheck.validation.display import Block, Displayable, Heading, Table, plain
+from bayescheck.validation.display import Block, Heading, Result, Table, plain
 from bayescheck.validation.studies import judging
 from bayescheck.validation.studies.measures import Measure, Row, measure
 from bayescheck.validation.studies.simulation import simulate
@@ -28,11 +28,11 @@ _MOST_ESTIMATES = 10**7
 
 
 @dataclass(frozen=True, repr=False)
-class Study(Displayable):
+class Study(Result):
     """One row for each sample size, the rate of convergence, and verdicts.
 
     `properties` says how the estimator behaves over the sizes tried, and `claims` whether each
-    formula that was passed holds.
+    formula that was passed holds. A study is true only if formulas were passed and all agree.
     """
 
     rows: Sequence[Row]
