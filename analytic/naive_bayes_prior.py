@@ -11,14 +11,14 @@ from bayescheck.analytic.normal import NormalInverseGamma, NormalStatistics
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.labels import Codes
-from bayescheck.inputs.threads import one_thread
+from bayescheck.inputs.threads import turn
 
 # The sd of a normal prior on each log strength. It keeps the maximum finite where the evidence
 # is flat or rises for ever, as it does with one example a class.
 LOG_STRENGTH_SD = 2.0
 
 
-@one_thread()
+@turn()
 def class_statistics(X: Floats, y: Codes, classes: int, weights: Floats) -> NormalStatistics:
     """A row for each class and a column for each feature; the weight is one column."""
     weight = np.bincount(y, weights, classes)
@@ -86,7 +86,7 @@ def _typical_variance(by_class: NormalStatistics, overall: NormalStatistics, use
     return np.where(used, total * share ** (df / (df + 1)), 1)
 
 
-@one_thread()
+@turn()
 def _strengths(n: Floats, half_squares: Floats, half_gaps: Floats) -> tuple[float, float]:
     """The kappa and shape, shared by all classes and features, that maximise the evidence.
 

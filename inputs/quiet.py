@@ -1,25 +1,28 @@
-"""Running our own work: one thread at a time, and without other libraries' warnings and logs.
-
-Compiled functions are shared between models and are not thread-safe, so threads take turns.
-"""
+"""Running our own work without other libraries' warnings and logs. Other threads keep theirs."""
 
 import logging
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import numpy as np
 
+from bayescheck.inputs.threads import turn
+
 _LIBRARIES = ("pymc", "pytensor", "nutpie", "numba", "arviz", "arviz_base", "arviz_stats")
 
-turn = threading.RLock()
 _thread = threading.local()
+
+
+def _is_quiet() -> bool:
+    return getattr(_thread, "quiet", False)
 
 
 class _WhileQuiet(type):
     def __subclasscheck__(cls, category: type) -> bool:
-        return getattr(_thread, "quiet", False)
+        return _is_quiet()
 
 
 class _AnyWarningWhileQuiet(Warning, metaclass=_WhileQuiet):
@@ -28,18 +31,18 @@ class _AnyWarningWhileQuiet(Warning, metaclass=_WhileQuiet):
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """For work whose results we judge ourselves."""
-    with turn, np.errstate(all="ignore"):
-        if getattr(_thread, "quiet", False):
+    """Take a `turn`, for work whose results we judge ourselves."""
+    with np.errstate(all="ignore"):
+        if _is_quiet():
             yield
         else:
-            with _libraries_silenced(), _marked(quiet=True):
+            with turn(), _warnings_filtered(), _logs_filtered(), _marked(quiet=True):
                 yield
 
 
 @contextmanager
 def aloud() -> Iterator[None]:
-    """For a user's own function, called within `quiet`: its warnings are the user's to see.
+    """For a user's own function, called within `quiet`: its warnings and logs are the user's.
 
     NumPy's floating-point warnings stay off, since we choose the extreme points that cause them.
     """
@@ -49,7 +52,7 @@ def aloud() -> Iterator[None]:
 
 @contextmanager
 def _marked(quiet: bool) -> Iterator[None]:
-    before, _thread.quiet = getattr(_thread, "quiet", False), quiet
+    before, _thread.quiet = _is_quiet(), quiet
     try:
         yield
     finally:
@@ -57,13 +60,33 @@ def _marked(quiet: bool) -> Iterator[None]:
 
 
 @contextmanager
-def _libraries_silenced() -> Iterator[None]:
-    levels = {logger: logger.level for logger in map(logging.getLogger, _LIBRARIES)}
+def _warnings_filtered() -> Iterator[None]:
+    """In place: `catch_warnings` swaps the whole list, which races with other threads."""
+    filters: Any = warnings.filters
+    ours = ("ignore", None, _AnyWarningWhileQuiet, None, 0)
+    filters.insert(0, ours)
     try:
-        for logger in levels:
-            logger.setLevel(logging.CRITICAL)
-        with warnings.catch_warnings(action="ignore", category=_AnyWarningWhileQuiet):
-            yield
+        yield
     finally:
-        for logger, level in levels.items():
-            logger.setLevel(level)
+        with suppress(ValueError):  # someone has reset the filters
+            filters.remove(ours)
+
+
+@contextmanager
+def _logs_filtered() -> Iterator[None]:
+    """On the handlers, since a logger's filter does not see the records of its children."""
+
+    def is_wanted(record: logging.LogRecord) -> bool:
+        return not (_is_quiet() and record.name.partition(".")[0] in _LIBRARIES)
+
+    loggers = [logging.root, *map(logging.getLogger, _LIBRARIES)]
+    handlers = [handler for logger in loggers for handler in logger.handlers]
+    if logging.lastResort:
+        handlers.append(logging.lastResort)
+    try:
+        for handler in handlers:
+            handler.addFilter(is_wanted)
+        yield
+    finally:
+        for handler in handlers:
+            handler.removeFilter(is_wanted)

@@ -1,5 +1,7 @@
 """Putting a user's prior, any `pm.X.dist(...)`, into a model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any
 
@@ -21,13 +23,17 @@ from pytensor.tensor import TensorVariable
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.observations import common_shape, refuse_column
+from bayescheck.inputs.quiet import quiet
+from bayescheck.inputs.threads import turn
 
 type Prior = TensorVariable
 
 
-def new_model() -> pm.Model:
+@contextmanager
+def new_model() -> Iterator[pm.Model]:
     """An empty model, which stays apart from any `with pm.Model()` block around the call."""
-    return pm.Model(model=None)
+    with turn(), pm.Model(model=None) as model:
+        yield model
 
 
 def parameter(
@@ -156,7 +162,7 @@ def _value(expression: Any) -> Any:
     expression = pt.as_tensor(expression)
     if isinstance(expression, pt.TensorConstant):
         return expression.data
-    with np.errstate(all="ignore"):
+    with quiet():
         return pytensor.function([], expression, mode=Mode("py", None))()
 
 

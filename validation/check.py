@@ -1,8 +1,6 @@
 """`check`: call the witnesses, and weigh what they say."""
 
-import gc
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +9,6 @@ import pymc as pm
 from bayescheck.inputs.arrays import whole_number
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
-from bayescheck.inputs.threads import one_thread
 from bayescheck.validation.claims import DISTRIBUTION, Claim
 from bayescheck.validation.density import Density
 from bayescheck.validation.inquiry import Inquiry, Skipped
@@ -64,20 +61,7 @@ def assert_agrees(model: pm.Model, claim: Any = None, **options: Any) -> Report:
     return report
 
 
-@contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """Building graphs makes so many objects that the garbage collector would take a fifth of it."""
-    young, *older = gc.get_threshold()
-    gc.set_threshold(young and max(young, 100_000), *older)
-    try:
-        yield
-    finally:
-        gc.set_threshold(young, *older)
-
-
 @quiet()
-@_collecting_rarely()
-@one_thread()
 def examine(inquiry: Inquiry, witnesses: Iterable[str] | None = None) -> Report:
     """`check`, for callers that already hold a density."""
     called = _called(witnesses)

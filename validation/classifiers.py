@@ -22,6 +22,7 @@ from bayescheck.inputs.arrays import Floats, whole_number
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.labels import Codes, Labels, encoded, examples
 from bayescheck.inputs.seeds import stream
+from bayescheck.inputs.threads import turn
 from bayescheck.validation.display import Block, Displayable, Heading, Table, plain
 
 type Split = tuple[Codes, Codes]
@@ -111,6 +112,7 @@ class Comparison(Displayable):
         )
 
 
+@turn()
 def compare_classifiers(
     X: ArrayLike,
     y: ArrayLike,
@@ -167,6 +169,7 @@ def compare_classifiers(
     return Comparison(mistakes, [test for _, test in splits], counts, features, notes)
 
 
+@turn()
 def error_curve(
     X: ArrayLike,
     y: ArrayLike,

@@ -1,7 +1,6 @@
 """The one way to run many independent tasks: here, on local cores, on an executor or on Dask."""
 
 import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
@@ -15,10 +14,11 @@ from uuid import uuid4
 
 import cloudpickle
 import loky
-from threadpoolctl import ThreadpoolController, threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from bayescheck.inputs.arrays import whole_number
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.threads import has_turn, turn
 
 type Setup[Task, Result] = Callable[[], Callable[[Task], Result]]
 
@@ -26,8 +26,6 @@ _BATCH_SECONDS = 0.25  # long enough to hide the cost of a message, short enough
 _HELPERS_PAY_FROM = 4.0  # seconds of work left; a new process needs about as long to be of use
 _BATCHES_AHEAD = 3  # for each worker
 _ORPHANS_EXIT_AFTER = 600  # seconds, in case this process is killed outright
-# Compiled functions, and most users' code, are not thread-safe: threads of one process take turns.
-_turn = threading.RLock()
 
 
 def run_tasks[Task, Result](
@@ -47,7 +45,10 @@ def run_tasks[Task, Result](
     """
     job = _Job(setup, deque(tasks), keep)
     try:
-        if hasattr(executor, "get_executor"):
+        is_dask = hasattr(executor, "get_executor")
+        if has_turn() and (is_dask or isinstance(executor, Executor)):
+            job.run_locally(1)  # its workers may be threads, which would wait for ours for ever
+        elif is_dask:
             _run_on_dask(job, executor)
         elif isinstance(executor, Executor):
             workers = getattr(executor, "_max_workers", None) or loky.cpu_count()
@@ -64,6 +65,18 @@ def run_tasks[Task, Result](
             "a worker process died: the system may have run out of memory, "
             "or compiled code crashed in it; try fewer workers"
         ) from error
+
+
+class _Worker[Task, Result]:
+    """Runs a batch of tasks in one turn, as most users' code is not thread-safe, and times it."""
+
+    def __init__(self, setup: Setup[Task, Result]) -> None:
+        self._work, self._threads = setup(), ThreadpoolController()
+
+    def __call__(self, batch: list[Task]) -> tuple[list[Result], float]:
+        with turn(), self._threads.limit(limits=1):  # their number changes how sums are rounded
+            start = perf_counter()
+            return [self._work(task) for task in batch], perf_counter() - start
 
 
 class _Job[Task, Result]:
@@ -91,20 +104,20 @@ class _Job[Task, Result]:
         if not self.waiting:
             return
         cores = 1 if current_process().daemon else loky.cpu_count()  # a daemon cannot have children
-        work, helpers = self.setup(), (processes or cores) - 1
-        with threadpool_limits(1):
-            if not (helpers and processes and len(self.waiting) > 1):
-                self.keep(task := self.waiting.popleft(), work(task))  # untimed: it may compile
-            while self.waiting and not (helpers and (processes or self._is_long())):
-                self._do_one(work)
-            if self.waiting:
-                # Unless processes were asked for, a job that cannot travel simply stays here.
-                with nullcontext() if processes else suppress(_CannotTravel):
-                    self._share(work, min(helpers, len(self.waiting)))
-            while self.waiting:
-                self._do_one(work)
+        work, helpers = _Worker(self.setup), (processes or cores) - 1
+        if not (helpers and processes and len(self.waiting) > 1):
+            self._do_one(work)
+            self.finished, self.seconds = 0, 0.0  # untimed: it may compile
+        while self.waiting and not (helpers and (processes or self._is_long())):
+            self._do_one(work)
+        if self.waiting:
+            # Unless processes were asked for, a job that cannot travel simply stays here.
+            with nullcontext() if processes else suppress(_CannotTravel):
+                self._share(work, min(helpers, len(self.waiting)))
+        while self.waiting:
+            self._do_one(work)
 
-    def _share(self, work: Callable[[Task], Result], helpers: int) -> None:
+    def _share(self, work: _Worker[Task, Result], helpers: int) -> None:
         payload = _pickled(self.setup)
         with _local_processes(helpers) as pool:
             ready = pool.submit(_run_batch, payload, cloudpickle.dumps([]))
@@ -120,10 +133,9 @@ class _Job[Task, Result]:
         left = len(self.waiting) * self.seconds / max(self.finished, 1)
         return self.seconds > _BATCH_SECONDS and left > _HELPERS_PAY_FROM
 
-    def _do_one(self, work: Callable[[Task], Result]) -> None:
-        task, start = self.waiting.popleft(), perf_counter()
-        result = work(task)
-        self._record([task], [result], perf_counter() - start)
+    def _do_one(self, work: _Worker[Task, Result]) -> None:
+        batch = [self.waiting.popleft()]
+        self._record(batch, *work(batch))
 
     def _hand_out(self, executor: Executor, payload: Any, workers: int) -> None:
         slots = _BATCHES_AHEAD * max(workers, 1)
@@ -187,18 +199,15 @@ def _pickled(setup: Setup[Any, Any]) -> bytes:
 
 
 @lru_cache(maxsize=2)
-def _set_up(payload: bytes) -> tuple[Callable[[Any], Any], ThreadpoolController]:
+def _set_up(payload: bytes) -> _Worker[Any, Any]:
     try:
         setup, _ = cloudpickle.loads(payload)
     except (ImportError, AttributeError) as error:
         raise _CannotTravel(str(error)) from error
-    return setup(), ThreadpoolController()
+    return _Worker(setup)
 
 
 def _run_batch(payload: bytes, batch: bytes) -> tuple[bytes, float]:
-    with _turn:
-        work, threads = _set_up(payload)
-        start = perf_counter()
-        with threads.limit(limits=1):  # the number of threads changes how sums are rounded
-            results = [work(task) for task in cloudpickle.loads(batch)]
-        return cloudpickle.dumps(results), perf_counter() - start
+    with turn():
+        results, seconds = _set_up(payload)(cloudpickle.loads(batch))
+        return cloudpickle.dumps(results), seconds

@@ -3,7 +3,6 @@
 import csv
 import re
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from io import BytesIO, TextIOWrapper
@@ -13,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.tables.cells import folded
 from bayescheck.inputs.tables.layout import TOP_ROWS, find_header, holds, records
 from bayescheck.inputs.tables.table import Table
@@ -59,7 +59,7 @@ def read_table(
 @contextmanager
 def _reading(source: str) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles it does not know
+        with quiet():  # openpyxl warns of styles it does not know
             yield
     except UnicodeDecodeError:
         raise InputError(f"cannot read {source}: {_UNKNOWN_FORMAT}") from None

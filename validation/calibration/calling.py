@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.quiet import aloud
 
 
 class Failure(Exception):
@@ -54,7 +55,8 @@ class UserFunction:
         keywords = {name: values[key] for name, key in self.sources.items()}
         leading = [keywords.pop(name) for name in self._by_position if name in keywords]
         try:
-            return self.function(*leading, **keywords)
+            with aloud():
+                return self.function(*leading, **keywords)
         except Exception as error:
             frames = extract_tb(error.__traceback__)
             place = (

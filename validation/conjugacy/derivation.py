@@ -13,7 +13,6 @@ from bayescheck.analytic.posterior import Marginal, Point, Posterior, Size
 from bayescheck.inputs.arrays import Floats, whole_number
 from bayescheck.inputs.errors import ImproperPosterior, NotConjugate
 from bayescheck.inputs.quiet import quiet
-from bayescheck.inputs.threads import one_thread
 from bayescheck.validation import points
 from bayescheck.validation.claims import Claim
 from bayescheck.validation.conjugacy import latex
@@ -108,7 +107,6 @@ def formula(factor: Factor, digits: int = 10) -> str:
 
 
 @quiet()
-@one_thread()
 def derive(
     model: pm.Model, *, given: Mapping[str, ArrayLike] | None = None, seed: int = 0
 ) -> ClosedForm:

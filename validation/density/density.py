@@ -132,6 +132,7 @@ class Density:
         """How far rounding can have moved `logp` at each point."""
         return self._joint(kernels.rounding, self._of(point))[0]
 
+    @quiet()
     def evaluator(self, expressions: Sequence[Variable]) -> Callable[..., list[Floats]]:
         """`f(point, density=self)`: the values of expressions in the model's variables."""
         program = Program(*self._graphs.over_values(expressions))

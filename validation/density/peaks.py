@@ -11,7 +11,6 @@ import numpy as np
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
-from bayescheck.inputs.threads import one_thread
 from bayescheck.validation import points
 from bayescheck.validation.density.coordinates import ascend_by_coordinates
 from bayescheck.validation.density.density import Density
@@ -76,7 +75,6 @@ def _at_landmarks(density: Density) -> tuple[Floats, Floats]:
 
 
 @quiet()
-@one_thread()
 def find_peaks(density: Density, rng: np.random.Generator, starts: int = 12) -> list[Peak]:
     """The distinct peaks reached from up to `starts` places, the heaviest first."""
     work = (2 * density.dimension + 10) * (density.size + density.dimension**2 / 20)

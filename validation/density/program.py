@@ -67,7 +67,7 @@ class Program:
                     yield from slices((start + stop) // 2, stop)
 
         results: list[Any] = []
-        with np.errstate(all="ignore"):
+        with quiet():
             for start in range(0, count, step):
                 for rows, parts in slices(start, min(start + step, count)):
                     if summed:
