@@ -1,0 +1,19 @@
+import pytest
+
+import bayescheck as bc
+import gallery
+
+# Naive formulas overflow in the far tails, and NumPy says so.
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+@pytest.mark.parametrize(
+    ("slip", "verdict"), [(False, "agrees"), (True, "disagrees")], ids=["right", "slip"]
+)
+@pytest.mark.parametrize("name", gallery.GALLERY)
+def test_the_verdict_on_a_real_model(name, slip, verdict):
+    if not gallery.has_data(name):
+        pytest.skip("../shared is absent")
+    model, claims = gallery.build(name, slip)
+    report = bc.check(model, **claims, witnesses=["density"])
+    assert report.verdict == verdict, report.reason
