@@ -97,9 +97,8 @@ class Report(Result):
         """ArviZ's table, if the sampler ran, with the exact values and `find_MAP`'s beside it."""
         import pandas as pd
 
-        if draws := self.work("sampling"):
-            return pd.DataFrame(draws.summary).assign(**self._columns)
-        return pd.DataFrame(self._columns, index=points.labels(self.inquiry.density.shapes))
+        table = pd.DataFrame(self._columns, index=self.inquiry.density.labels)
+        return draws.summary.join(table) if (draws := self.work("sampling")) else table
 
     def plot(self) -> "Figure":
         """The exact density over PyMC's draws, with both modes; and where a wrong claim parts."""

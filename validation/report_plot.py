@@ -11,6 +11,7 @@ from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.validation import points
 from bayescheck.validation.canvas import BLUE, GREEN, SKY, VERMILION, canvas
+from bayescheck.validation.density import Density
 from bayescheck.validation.verdict import Verdict
 from bayescheck.validation.witnesses.reference import has_quantiles
 from bayescheck.validation.witnesses.residuals import Residuals
@@ -25,13 +26,15 @@ def plot(report: "Report") -> Figure:
     shapes, found = report.inquiry.density.shapes, report.work("density")
     parted = found is not None and report.verdict is Verdict.DISAGREES and len(found.excess) > 0
     elements = [(name, index) for name, shape in shapes.items() for index in np.ndindex(shape)]
+    labels = dict(zip(elements, report.inquiry.density.labels, strict=True))
     elements = sorted(elements, key=lambda element: element[1])[: _MOST_PANELS - parted]
     panels = len(elements) + parted
     figure, axes = canvas(ceil(panels / 3), min(panels, 3))
     for ax, (name, index) in zip(axes, elements, strict=False):
         _marginal(ax, report, name, index)
+        ax.set_xlabel(labels[name, index], parse_math=False)
     if parted:
-        _parting(axes[panels - 1], found, shapes)
+        _parting(axes[panels - 1], found, report.inquiry.density)
     for ax in axes[panels:]:
         ax.remove()
     handles = {line.get_label(): line for ax in axes for line in ax.get_legend_handles_labels()[0]}
@@ -81,7 +84,6 @@ def _marginal(ax: Axes, report: "Report", name: str, index: tuple[int, ...]) -> 
         ax.axvline(np.resize(mode[name], shape)[index], color=GREEN, lw=2.5, label=title)
     if report.map:
         ax.axvline(report.map[name][index], color="black", linestyle=":", label="find_MAP")
-    ax.set_xlabel(points.label(name, index), parse_math=False)
     ax.set(ylabel="probability" if discrete else "density", ylim=(0, None))
 
 
@@ -92,13 +94,13 @@ def _exact_mode(report: "Report") -> dict[str, Any]:
         return {}
 
 
-def _parting(ax: Axes, found: Residuals, shapes: points.Shapes) -> None:
+def _parting(ax: Axes, found: Residuals, density: Density) -> None:
     """The residual against the element that best explains it."""
     shown = found.in_bulk if (abs(found.excess) > found.tolerance)[found.in_bulk].any() else ...
-    x, excess = points.flatten(found.point, shapes)[shown], found.excess[shown]
+    x, excess = points.flatten(found.point, density.shapes)[shown], found.excess[shown]
     roughness = [np.abs(np.diff(excess[np.argsort(column)])).sum() for column in x.T]
     best = int(np.argmin(roughness))
     ax.axhline(0, color=BLUE, lw=1)
     ax.plot(x[:, best], -excess, ".", color=VERMILION, markersize=4)
-    ax.set_xlabel(points.labels(shapes)[best], parse_math=False)
+    ax.set_xlabel(density.labels[best], parse_math=False)
     ax.set_ylabel("log claim − log model (centred)")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from math import prod
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pymc as pm
@@ -17,9 +17,12 @@ from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation.density import graphs, kernels
+from bayescheck.validation.density import graphs, kernels, labels
 from bayescheck.validation.density.program import Program
 from bayescheck.validation.density.template import Variable
+
+if TYPE_CHECKING:
+    from xarray import DataTree
 
 MOST_DIMENSIONS = 2000
 _NUMBA_PAYS_FROM = 20_000  # elements in one evaluation
@@ -35,8 +38,7 @@ class Density:
 
     @quiet()
     def __init__(self, model: pm.Model, given: Mapping[str, ArrayLike] | None = None) -> None:
-        if not hasattr(model, "free_RVs"):
-            raise InputError(f"model is a {type(model).__name__}, but must be a pm.Model")
+        graphs.require_model(model)
         given = given or {}
         self.model = model
         self._term_names = [v.name for v in model.basic_RVs + model.potentials]
@@ -45,12 +47,15 @@ class Density:
             raise InputError("the model has no free variables, so it has no posterior")
         graphs.require_not_random(model, [model.rvs_to_values[rv] for rv in model.observed_RVs])
         known = {rv: extract_obs_data(model.rvs_to_values[rv]) for rv in model.observed_RVs}
-        known |= {model[name]: value for name, value in given.items()}
-        self.data = {rv.name: np.asarray(value, rv.dtype) for rv, value in known.items()}
+        known = {rv: np.asarray(value, rv.dtype) for rv, value in known.items()}
+        known |= {model[n]: np.asarray(x, graphs.dtype_of(model[n])) for n, x in given.items()}
+        self.data = {rv.name: value for rv, value in known.items()}
+        self.has_other_data = False  # than the model holds
+        self.dtypes = {name: graphs.dtype_of(rv) for name, rv in self.variables.items()}
         self.discrete = tuple(n for n, rv in self.variables.items() if graphs.is_discrete(rv))
 
         start = self._starts(from_prior=False).draw(np.random.default_rng(0))
-        self.start = dict(zip(self.variables, start, strict=True))
+        self.start = self.typed(dict(zip(self.variables, start, strict=True)))
         self.shapes = {name: value.shape[1:] for name, value in self.start.items()}
         shapes = {self.variables[name]: shape for name, shape in self.shapes.items()}
         self._graphs = graphs.Graphs(model, shapes, known)
@@ -110,11 +115,25 @@ class Density:
         """The same density with other values, of the same shapes, for observed or given names."""
         twin = copy(self)
         twin.data = {n: np.array(data.get(n, old), old.dtype) for n, old in self.data.items()}
+        twin.has_other_data = True
         twin._forward = self._forward.with_leading([*twin.data.values()])
         twin._joint = self._joint.with_leading([*twin.data.values()])
         return twin
 
+    @cached_property
+    def labels(self) -> list[str]:
+        """A distinct `name[label]`, by the model's coords, for each column of `points.flatten`."""
+        return labels.row_labels(self.model, self.shapes)
+
+    def datatree(self, posterior: Point, statistics: Point | None = None) -> "DataTree":
+        """ArviZ's tree of arrays by chain and draw, with the model's dims, coords and data."""
+        return labels.datatree(self.model, posterior, statistics or {}, self.data)
+
     # On the variables' own scale
+
+    def typed(self, point: Mapping[str, ArrayLike]) -> Point:
+        """The free variables of `point`, with the discrete ones as integers."""
+        return {name: np.asarray(point[name], dtype) for name, dtype in self.dtypes.items()}
 
     def logp(self, point: Mapping[str, ArrayLike]) -> Floats:
         """The log joint, no Jacobian: -inf outside the support, which a transform can narrow."""
@@ -146,7 +165,7 @@ class Density:
     def prior_points(self, count: int, rng: np.random.Generator) -> Point:
         """Places to look: prior draws, flat variables at their starts, potentials ignored."""
         try:
-            return dict(zip(self.variables, self._prior.draw(rng, count), strict=True))
+            return self.typed(dict(zip(self.variables, self._prior.draw(rng, count), strict=True)))
         except (ArithmeticError, ValueError, RuntimeError):  # no sampler, or one that overflows
             return {name: np.repeat(value, count, axis=0) for name, value in self.start.items()}
 
@@ -207,7 +226,7 @@ class Density:
         return Program(*graphs.starting_graph(self.model, [*self.variables.values()], from_prior))
 
     def _of(self, point: Mapping[str, ArrayLike]) -> list[Any]:
-        return [np.asarray(point[name], rv.dtype) for name, rv in self.variables.items()]
+        return [*self.typed(point).values()]
 
     @staticmethod
     def _rows(z: Floats, state: ArrayLike) -> list[Floats]:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pymc as pm
 
 from bayescheck.analytic.posterior import Point
+from bayescheck.validation import points
+from bayescheck.validation.density.compound import sample_by_pymc
 from bayescheck.validation.density.density import Density
 from bayescheck.validation.density.nuts import nuts
 from bayescheck.validation.density.peaks import Peak
@@ -28,8 +29,7 @@ class Draws:
     @property
     def trouble(self) -> str:
         """Why these draws cannot be trusted; empty if they can."""
-        statistics = self.idata["sample_stats"]
-        divergences = int(statistics["diverging"].sum()) if "diverging" in statistics else 0
+        divergences = int(self.idata["sample_stats"]["diverging"].sum())
         moving = self.summary[self.summary["sd"] != 0]  # a correlation matrix's diagonal is fixed
         r_hat = np.max(moving["r_hat"].to_numpy(), initial=1)
         ess = np.min(moving[["ess_bulk", "ess_tail"]].to_numpy(), initial=np.inf)
@@ -45,22 +45,34 @@ class Draws:
 def draw(
     density: Density, peaks: list[Peak], rng: np.random.Generator, draws: int, target_accept: float
 ) -> Draws:
-    import arviz as az
-
-    model = density.model
     sampler = _compound if density.discrete else _by_nuts
     point, statistics = sampler(density, peaks, rng, draws, target_accept)
     values = point | _deterministics(density, point)
     posterior = {name: x.reshape(CHAINS, draws, *x.shape[1:]) for name, x in values.items()}
-    dims = {name: list(d) for name, d in model.named_vars_to_dims.items() if d and all(d)}
-    coords = {name: list(labels) for name, labels in model.coords.items() if labels is not None}
-    idata = az.from_dict(
-        {"posterior": posterior, "sample_stats": statistics, "observed_data": density.data},
-        dims=dims,
-        coords=coords,
-    )
-    summary = az.summary(idata, var_names=[*point], ci_prob=0.95, round_to="none")
-    return Draws(point, idata, summary)
+    return Draws(point, density.datatree(posterior, statistics), _summary(density, point))
+
+
+def _summary(density: Density, point: Point) -> Any:
+    """The columns of `az.summary`, whose own rows would follow xarray's order of the dims."""
+    import pandas as pd
+    from arviz_base import rcParams
+    from arviz_stats.base import array_stats
+
+    flat = points.flatten(point, density.shapes).T
+    chains = flat.reshape(len(flat), CHAINS, -1)
+    lower, upper = np.quantile(flat, [0.025, 0.975], axis=1)
+    columns = {
+        "mean": flat.mean(axis=1),
+        "sd": flat.std(axis=1, ddof=1),
+        "eti95_lb": lower,
+        "eti95_ub": upper,
+        "ess_bulk": array_stats.ess(chains, method="bulk"),
+        "ess_tail": array_stats.ess(chains, method="tail", prob=rcParams["stats.ci_prob"]),
+        "r_hat": array_stats.rhat(chains),
+        "mcse_mean": array_stats.mcse(chains, method="mean"),
+        "mcse_sd": array_stats.mcse(chains, method="sd"),
+    }
+    return pd.DataFrame(columns, index=density.labels)
 
 
 def _deterministics(density: Density, point: Point) -> Point:
@@ -95,29 +107,7 @@ def _compound(
 ) -> tuple[Point, dict[str, Any]]:
     """PyMC's own steps, since NUTS cannot move a discrete variable."""
     starts = [peaks[chain % len(peaks)] for chain in range(CHAINS)]
-    points = [density.constrain(peak.centre[None], peak.state) for peak in starts]
-    # With no gradient to compute, compiling would cost more than it saves.
-    options = (
-        {"nuts": {"target_accept": target_accept}}
-        if density.dimension
-        else {"compile_kwargs": {"mode": "FAST_COMPILE"}}
+    places = [density.constrain(peak.centre[None], peak.state) for peak in starts]
+    return sample_by_pymc(
+        density, points.join(places), rng, draws=draws, tune=TUNE, target_accept=target_accept
     )
-    trace = pm.sample(
-        draws,
-        tune=TUNE,
-        chains=CHAINS,
-        cores=1,
-        model=density.model,
-        initvals=[{name: x[0] for name, x in point.items()} for point in points],
-        var_names=[*density.variables],
-        nuts_sampler="pymc",
-        random_seed=rng,
-        progressbar=False,
-        compute_convergence_checks=False,
-        return_inferencedata=False,
-        **options,
-    )
-    statistics = {}
-    if "diverging" in trace.stat_names:
-        statistics["diverging"] = np.reshape(trace.get_sampler_stats("diverging"), (CHAINS, draws))
-    return {name: trace[name] for name in density.variables}, statistics

@@ -5,7 +5,11 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.scalar as ps
 import pytensor.tensor as pt
+from pymc.distributions.custom import CustomSymbolicDistRV
+from pymc.distributions.distribution import PartialObservedRV
+from pymc.distributions.mixture import _HurdleRV
 from pymc.distributions.transforms import Interval, _default_transform
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.basic import conditional_logp
@@ -16,14 +20,81 @@ from pytensor.tensor.basic import Alloc
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.random.type import RandomType
-from pytensor.tensor.shape import Shape, Shape_i
+from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
 
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation.density.template import Template, Variable, lift
 
+_ROUNDING = ps.Floor | ps.Ceil | ps.RoundHalfToEven | ps.RoundHalfAwayFromZero
+_KEEPING_WHOLE = ps.Add | ps.Sub | ps.Mul | ps.Neg | ps.Cast | ps.Clip | ps.Maximum | ps.Minimum
+
+
+def require_model(model: Any) -> None:
+    if hasattr(model, "free_RVs"):
+        return
+    kind = type(model)
+    if kind.__module__.startswith("bambi"):
+        raise InputError(
+            "model is a Bambi model: call model.build(), and pass model.backend.model, "
+            "which is its pm.Model"
+        )
+    raise InputError(f"model is a {kind.__name__}, but must be a pm.Model")
+
+
+def unevaluable(model: pm.Model, error: Exception) -> InputError:
+    """What to say when PyMC itself fails with `error` on the model's log density."""
+    for rv in model.observed_RVs:
+        data = extract_obs_data(model.rvs_to_values[rv])
+        try:
+            pm.logp(rv, data).eval(mode="FAST_COMPILE")
+        except Exception:
+            return InputError(
+                f"PyMC cannot evaluate the log density of {rv.name}, whose data have shape "
+                f"{data.shape}. Do its parameters have that shape too? {_first_line(error)}"
+            )
+    return InputError(f"PyMC cannot evaluate the model's log density: {_first_line(error)}")
+
+
+def _first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0]
+
+
+def sources(rv: Variable) -> list[Variable]:
+    """The variables that a wrapping distribution takes its values from; none for any other."""
+    op, inputs = rv.owner.op, rv.owner.inputs
+    if isinstance(op, pm.Truncated):
+        return [op.base_rv_op.make_node(*inputs[:-2]).default_output()]
+    if isinstance(op, pm.Mixture | _HurdleRV):
+        return inputs[2:]
+    if isinstance(op, pm.Censored):
+        return inputs[:3]
+    if isinstance(op, PartialObservedRV | pm.DiracDelta):
+        return [inputs[0] if isinstance(op, PartialObservedRV) else inputs[-1]]
+    if isinstance(op, CustomSymbolicDistRV):
+        inner = op.fgraph.unfreeze()
+        return [
+            clone_replace(inner.outputs[rv.index], dict(zip(inner.inputs, inputs, strict=True)))
+        ]
+    return []
+
 
 def is_discrete(rv: Variable) -> bool:
-    return not rv.dtype.startswith("float")
+    """Whether its values are whole numbers. PyMC types some as floats, as in `pm.Truncated`."""
+    if not rv.dtype.startswith("float"):
+        return True
+    if not rv.owner:
+        return isinstance(rv, Constant) and bool(np.all(rv.data == np.round(rv.data)))
+    op = rv.owner.op
+    scalar_op = op.scalar_op if isinstance(op, Elemwise) else None
+    if isinstance(op, DimShuffle | Alloc | SpecifyShape):
+        return is_discrete(rv.owner.inputs[0])
+    parts = rv.owner.inputs if isinstance(scalar_op, _KEEPING_WHOLE) else sources(rv)
+    return isinstance(scalar_op, _ROUNDING) or (bool(parts) and all(map(is_discrete, parts)))
+
+
+def dtype_of(rv: Variable) -> str:
+    """The type in which we hold a free variable's values."""
+    return "int64" if rv.dtype.startswith("float") and is_discrete(rv) else rv.dtype
 
 
 def is_improper(rv: Variable) -> bool:
@@ -41,6 +112,8 @@ def require_not_random(model: pm.Model, outputs: Sequence[Variable]) -> None:
 
 
 def transform_of(model: pm.Model, rv: Variable) -> Any:
+    if is_discrete(rv):
+        return None
     transform = model.rvs_to_transforms.get(rv) or _default_transform(rv.owner.op, rv)
     # PyMC's circular transform covers the circle infinitely often, so it cannot be integrated.
     return Interval(-np.pi, np.pi) if isinstance(transform, CircularTransform) else transform
@@ -117,9 +190,9 @@ class Graphs:
         self, model: pm.Model, shapes: dict[Variable, tuple[int, ...]], known: dict[Variable, Any]
     ) -> None:
         self._model = model
-        self._free = {rv: pt.tensor(dtype=rv.dtype, shape=shape) for rv, shape in shapes.items()}
-        slots = {rv: pt.tensor(dtype=rv.dtype, shape=rv.type.shape) for rv in known}
-        self._values = {rv: _like(rv, slot) for rv, slot in (self._free | slots).items()}
+        self._free = {rv: pt.tensor(dtype=dtype_of(rv), shape=s) for rv, s in shapes.items()}
+        slots = {rv: pt.tensor(dtype=x.dtype.name, shape=rv.type.shape) for rv, x in known.items()}
+        self._values = {rv: _like(rv, x.astype(rv.dtype)) for rv, x in (self._free | slots).items()}
         self._data = {slots[rv]: value for rv, value in known.items()}
         self._hyperparameters: Collection[Variable] = hyperparameters(model)
 
@@ -129,12 +202,16 @@ class Graphs:
 
     def unconstraining(self) -> tuple[Template, list[Any]]:
         """Free values to their unconstrained forms."""
-        return self.over_values([self._transformed("forward", rv, rv) for rv in self._free])
+        pairs = self._free.items()
+        return self.over_values([self._transformed("forward", rv, x) for rv, x in pairs])
 
     def joint(self, unconstrained: Sequence[tuple[int, ...]]) -> tuple[Template, list[Any]]:
         """The graphs that `kernels.Joint` takes apart, given the unconstrained shapes."""
         model, values = self._model, [*self._free.values()]
-        logps = conditional_logp(self._values, warn_rvs=False)
+        try:
+            logps = conditional_logp(self._values, warn_rvs=False)
+        except (ValueError, NotImplementedError, RuntimeError) as error:
+            raise unevaluable(model, error) from error
         terms = [_unsized(logps[self._values[rv]]) for rv in model.basic_RVs]
         require_not_random(model, terms + model.potentials)
         zs = [pt.tensor(dtype=x.dtype, shape=s) for x, s in zip(values, unconstrained, strict=True)]

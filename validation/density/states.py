@@ -6,21 +6,36 @@ from math import prod
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.custom import CustomSymbolicDistRV
 from pytensor.graph.traversal import ancestors
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.density.density import Density
+from bayescheck.validation.density.graphs import sources
 from bayescheck.validation.density.template import Variable
 
 
 def _bounds(rv: Variable) -> tuple[Variable, Variable]:
-    op = rv.owner.op
-    if isinstance(op, pm.Truncated):
-        return rv.owner.inputs[-2], rv.owner.inputs[-1]
+    op = rv.owner.op if rv.owner else None
+    if isinstance(op, pm.Truncated | pm.Censored):
+        lower, upper = rv.owner.inputs[-2:]
+        ends = _bounds(sources(rv)[0])
+        return tuple(pt.clip(end, pt.ceil(lower), pt.floor(upper)) for end in ends)
+    if isinstance(op, pm.DiracDelta):
+        return sources(rv)[0], sources(rv)[0]
+    if op and (parts := sources(rv)):
+        lowers, uppers = zip(*map(_bounds, parts), strict=True)
+        if isinstance(op, CustomSymbolicDistRV):
+            return lowers[0], uppers[0]
+        # Their elements do not line up with those of `rv`, so all share the widest bounds.
+        return pt.min([*map(pt.min, lowers)]), pt.max([*map(pt.max, uppers)])
+    if isinstance(op, pm.Poisson | pm.NegativeBinomial | pm.Geometric | pm.DiscreteWeibull):
+        return int(isinstance(op, pm.Geometric)), np.inf
     if isinstance(op, pm.Bernoulli):
         return 0, 1
     if isinstance(op, pm.Categorical):
-        return 0, op.dist_params(rv.owner)[0].shape[-1] - 1
+        p = op.dist_params(rv.owner)[0]
+        return 0, (p.type.shape[-1] or p.shape[-1]) - 1
     if isinstance(op, pm.Binomial | pm.BetaBinomial | pm.HyperGeometric):
         return 0, op.dist_params(rv.owner)[2 if isinstance(op, pm.HyperGeometric) else 0]
     if isinstance(op, pm.DiscreteUniform):
@@ -39,8 +54,6 @@ def bounds(density: Density, name: str) -> tuple[Floats, Floats] | None:
         np.broadcast_to(end[0], density.shapes[name]).ravel().astype(float)
         for end in density.evaluator(ends)(density.start)
     )
-    if isinstance(rv.owner.op, pm.Truncated):
-        lower = np.where(lower == -np.inf, 0, lower)  # PyMC's unbounded counts start at 0
     return lower, upper
 
 

@@ -1,0 +1,81 @@
+"""A model's dims and coords, on the rows of tables and on ArviZ's trees."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pymc as pm
+
+from bayescheck.analytic.posterior import Point
+from bayescheck.validation import points
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+_SAMPLE_DIMS = ("chain", "draw")
+
+
+def _axes(model: pm.Model, name: str, shape: tuple[int, ...]) -> dict[str, Sequence[Any]]:
+    """The labels along each dim of a variable; positions where the model has none that fit."""
+    dims = model.named_vars_to_dims.get(name) or ()
+    axes: dict[str, Sequence[Any]] = {}
+    for i, length in enumerate(shape):
+        dim = dims[i] if i < len(dims) else None
+        labels = model.coords.get(dim)
+        if labels is None or len(labels) != length:
+            dim, labels = dim if labels is None else None, range(length)
+        axes[f"{name}_dim_{i}" if dim is None or dim in axes else dim] = labels
+    return axes
+
+
+def _distinct(names: Iterable[str], suffix: str, taken: Iterable[str] = ()) -> list[str]:
+    """`names`, where each repeat gets a `suffix` with its number."""
+    seen, result = dict.fromkeys(taken, 1), []
+    for name in names:
+        unique = name
+        while unique in seen:
+            seen[name] += 1
+            unique = name + suffix.format(seen[name])
+        seen[unique] = 1
+        result.append(unique)
+    return result
+
+
+def row_labels(model: pm.Model, shapes: points.Shapes) -> list[str]:
+    """A distinct `name[label]` for each column of `points.flatten`."""
+    labels = (
+        points.label(name, index)
+        for name, shape in shapes.items()
+        for index in product(*_axes(model, name, shape).values())
+    )
+    return _distinct(labels, " #{}")
+
+
+def datatree(model: pm.Model, posterior: Point, statistics: Point, data: Point) -> "DataTree":
+    """ArviZ's tree. It cannot hold a slash in a name, or a second `chain` or `draw`."""
+    import pandas as pd
+    import xarray as xr
+
+    size = next(iter(posterior.values())).shape[:2]
+
+    def dataset(arrays: Mapping[str, Any], leading: dict[str, Any]) -> xr.Dataset:
+        axes = {n: _axes(model, n, np.shape(x)[len(leading) :]) for n, x in arrays.items()}
+        coords = {dim: labels for own in axes.values() for dim, labels in own.items()}
+        # Names that can stay as they are come first, so that only the others are numbered.
+        names = sorted([*arrays, *coords], key=lambda name: "/" in name)
+        allowed = _distinct((name.replace("/", "_") for name in names), "_{}", _SAMPLE_DIMS)
+        safe = dict(zip(names, allowed, strict=True))
+        return xr.Dataset(
+            {safe[n]: ([*leading, *map(safe.get, axes[n])], x) for n, x in arrays.items()},
+            leading | {safe[d]: pd.Index([*c], tupleize_cols=False) for d, c in coords.items()},
+            {"sample_dims": [*leading]},
+        )
+
+    samples = dict(zip(_SAMPLE_DIMS, map(np.arange, size), strict=True))
+    groups = {
+        "posterior": dataset(posterior, samples),
+        "sample_stats": dataset(statistics, samples),
+        "observed_data": dataset(data, {}),
+    }
+    return xr.DataTree.from_dict({name: group for name, group in groups.items() if group})
