@@ -7,19 +7,30 @@ from scipy import special, stats
 import bayescheck as bc
 
 
-def bioassay(rng, slip):
+def _bioassay(prior, log_prior, slip):
     """Racine et al. (1986), as in Bayesian Data Analysis, 3.7. Slip: n for n - y survivors."""
     x, n, y = np.array([-0.86, -0.3, -0.05, 0.73]), np.full(4, 5), np.array([0, 1, 3, 5])
     with pm.Model() as model:
-        alpha, beta = pm.Flat("alpha"), pm.Flat("beta")
+        alpha, beta = prior("alpha"), prior("beta")
         pm.Deterministic("ld50", -alpha / beta)
         pm.Binomial("deaths", n, pm.math.invlogit(alpha + beta * x), observed=y)
 
     def claim(alpha, beta):
         p = 1 / (1 + np.exp(-(alpha + beta * x)))
-        return np.sum(y * np.log(p) + (n if slip else n - y) * np.log(1 - p))
+        deaths = np.sum(y * np.log(p) + (n if slip else n - y) * np.log(1 - p))
+        return log_prior(alpha) + log_prior(beta) + deaths
 
     return model, bc.unnormalised(claim)
+
+
+def bioassay(rng, slip):
+    """The formula is 0 × log(0) at the top dose on 1e-8 of the posterior's mass."""
+    return _bioassay(lambda name: pm.Normal(name, 0, 10), lambda x: -(x**2) / 200, slip)
+
+
+def bioassay_flat(rng, slip):
+    """With the book's flat prior, that is 2e-4 of the mass."""
+    return _bioassay(pm.Flat, lambda x: 0, slip)
 
 
 def logistic(rng, slip):
@@ -148,6 +159,7 @@ def softmax(rng, slip):
 
 ROWS = [
     bioassay,
+    bioassay_flat,
     logistic,
     probit,
     poisson_rate,

@@ -5,6 +5,8 @@ import gallery
 
 # Naive formulas overflow in the far tails, and NumPy says so.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+# Right on paper, but NaN in floating point on too much of the mass to vouch for.
+MAY_BE_INCONCLUSIVE = {("bioassay_flat", "agrees")}
 
 
 @pytest.mark.parametrize(
@@ -16,4 +18,5 @@ def test_the_verdict_on_a_real_model(name, slip, verdict):
         pytest.skip("../shared is absent")
     model, claims = gallery.build(name, slip)
     report = bc.check(model, **claims, witnesses=["density"])
-    assert report.verdict == verdict, report.reason
+    allowed = [verdict, "inconclusive"] if (name, verdict) in MAY_BE_INCONCLUSIVE else [verdict]
+    assert report.verdict in allowed, report.reason

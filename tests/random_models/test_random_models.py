@@ -1,0 +1,19 @@
+import pytest
+
+import bayescheck as bc
+import random_models
+
+# Naive formulas overflow in the far tails, and NumPy says so.
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+@pytest.mark.parametrize(
+    ("slip", "verdict"), [(False, "agrees"), (True, "disagrees")], ids=["right", "slip"]
+)
+@pytest.mark.parametrize("structure", range(12))
+def test_the_verdict_on_the_first_joint_claim_of_a_structure(structure, slip, verdict):
+    first = structure * random_models.PER_STRUCTURE
+    cases = (random_models.build(first + i, slip) for i in range(random_models.PER_STRUCTURE))
+    label, model, claims = next(case for case in cases if "claim" in case[2])
+    report = bc.check(model, **claims, witnesses=["density"])
+    assert report.verdict == verdict, f"{label}: {report.reason}"
