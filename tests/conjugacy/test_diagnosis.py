@@ -267,3 +267,30 @@ def test_batches_give_the_posterior_of_all_the_rows():
     assert check(model, batched)
     smoothed = batched.replace(scale=batched.scale + 4 * (6.25 - 5) / 2)
     assert diagnosis(model, smoothed).startswith("scale is")
+
+
+def _said(model, claim=None, **more):
+    return " ".join(bc.check(model, claim, witnesses=["density"], **more).diagnosis.messages)
+
+
+def test_a_slip_is_named_only_if_it_explains_every_wrong_parameter():
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Gamma("lam", 2, 1.5), observed=[4, 5, 2])
+    assert "looks like" not in _said(model, stats.gamma(11, scale=1 / 3.5))  # the last is left out
+    assert "the prior left out of shape and rate" in _said(model, stats.gamma(11, scale=1 / 3))
+
+
+def test_a_claim_about_a_deterministic_is_explained_in_its_terms():
+    with pm.Model() as model:
+        pm.Deterministic("precision", 1 / pm.InverseGamma("s2", 5, 13))
+    wrong = {"precision": stats.gamma(5, scale=13)}
+    assert _said(model, wrong).startswith("rate is 0.076923, the model implies 13.000")
+    assert _said(model, marginals=wrong).startswith("for the marginal of precision, rate is 0.07")
+    assert "quantile of precision" in _said(model, marginals={"precision": stats.lognorm(0.4)})
+
+
+def test_a_diagnosis_that_fails_leaves_the_report_whole(monkeypatch):
+    monkeypatch.setattr("bayescheck.validation.conjugacy.shift.between_marginals", None)
+    with pm.Model() as model:
+        pm.Gamma("lam", 2, 1.5)
+    assert _said(model, stats.gamma(3, scale=1 / 1.5)).startswith("shape is 3, the model implies 2")

@@ -1,7 +1,7 @@
 """What a user claims about a posterior, in every form that `check` takes."""
 
 from bayescheck.validation.claims.claim import DISTRIBUTION, EVIDENCE, MODE, NORMALISATION, Claim
-from bayescheck.validation.claims.functions import Unnormalised, unnormalised
+from bayescheck.validation.claims.functions import NoAnswer, Unnormalised, unnormalised
 from bayescheck.validation.claims.laws import Law
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "NORMALISATION",
     "Claim",
     "Law",
+    "NoAnswer",
     "Unnormalised",
     "unnormalised",
 ]

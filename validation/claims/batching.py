@@ -1,51 +1,53 @@
-"""Running a user's function of one point on many points."""
+"""Running a function of one point on many points."""
 
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
-from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
 
-
-def totals(values: Any, point: Point) -> Floats:
-    return np.asarray(values, float).reshape(points.count(point), -1).sum(axis=1)
-
-
-def on_batches(function: Callable[..., Any], names: tuple[str, ...]) -> Callable[[Point], Floats]:
-    """A log-density function of one point, run on many: at once if that gives the same numbers."""
-
-    def one(point: Point, row: int) -> float:
-        try:
-            value = function(**{name: point[name][row].copy() for name in names})
-        except (ValueError, ArithmeticError, IndexError):  # such as math.log outside its domain
-            return np.nan
-        if hasattr(value, "owner") or np.asarray(value).dtype.kind not in "iuf":
-            raise InputError(
-                f"the claim's function returned {value!r}, not a log density in numbers"
-            )
-        return float(np.sum(value))
-
-    def many(point: Point) -> Floats:
-        return totals(function(**{name: point[name].copy() for name in names}), point)
-
-    return lambda point: batch_or_loop(many, one, point)
+# What arithmetic raises at an absurd point. LinAlgError and SciPy's refusals are ValueErrors.
+OUT_OF_RANGE = (ValueError, ArithmeticError, IndexError)
+_SPOT_CHECKS = 4
 
 
 def batch_or_loop(
-    many: Callable[[Point], Floats], one: Callable[[Point, int], float], point: Point
+    many: Callable[[Point], Floats], singly: Callable[[Point], Floats], point: Point
 ) -> Floats:
+    """`singly(point)`, by way of `many` where that gives the same numbers."""
+    values = verified_batch(many, singly, point)
+    return singly(point) if values is None else values
+
+
+def verified_batch(
+    many: Callable[[Point], Floats], singly: Callable[[Point], Floats], point: Point
+) -> Floats | None:
+    """`many(point)`, or None if it fails or mixes the points up, as a sum over them would.
+
+    Each point must get the same value in another batch, of another size and order. A few, among
+    them the highest and the lowest, must also get it alone.
+    """
     count = points.count(point)
-    try:
-        values = many(point)
-    except Exception:  # Written for one point. A real fault shows again in the loop.
-        values = np.full(count, np.nan)
-    finite, other = np.flatnonzero(np.isfinite(values)), np.flatnonzero(~np.isfinite(values))
-    trials = [*finite[:: len(finite) // 3 + 1], *other[:1]]
-    singly = [one(point, row) for row in trials]
-    if finite.size and np.allclose(singly, values[trials], 1e-12, 1e-12, equal_nan=True):
-        return values
-    return np.array([one(point, row) for row in range(count)])
+    if count <= 2 * _SPOT_CHECKS:
+        return None
+    values, again = np.full((2, count), np.nan)
+    with suppress(Exception):  # Written for one point. A real fault shows again in the loop.
+        whole = many(point)
+        for rows in np.split(np.random.default_rng(0).permutation(count), [count // 3]):
+            again[rows] = many(points.take(point, rows))
+        values = whole
+    finite = np.isfinite(values)
+    if not finite.any() or not _same(values, again):
+        return None
+    ranked = np.flatnonzero(finite)[np.argsort(values[finite])]
+    spots = ranked[np.linspace(0, len(ranked) - 1, _SPOT_CHECKS).astype(int)]
+    spots = np.append(spots, np.flatnonzero(~finite)[:1])
+    return values if _same(values[spots], singly(points.take(point, spots))) else None
+
+
+def _same(first: Floats, second: Floats) -> bool:
+    """NaN and -inf both mean that a point is ruled out."""
+    return np.allclose(np.fmax(first, -np.inf), np.fmax(second, -np.inf), 1e-12, 1e-12)

@@ -8,16 +8,11 @@ from bayescheck.analytic.posterior import Marginal, Point, Posterior
 from bayescheck.inputs.arrays import finite, numbers
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation.claims.factors import of_factors
-from bayescheck.validation.claims.functions import is_function, of_function
-from bayescheck.validation.claims.laws import (
-    Law,
-    mistake,
-    of_posterior,
-    read_law,
-    require_known,
-    require_shape,
-)
+from bayescheck.validation.claims.changes import Variables
+from bayescheck.validation.claims.factors import of_factors, read_factor
+from bayescheck.validation.claims.forms import is_scipy
+from bayescheck.validation.claims.functions import Function, is_function
+from bayescheck.validation.claims.laws import Law, mistake, require_known, require_shape
 from bayescheck.validation.claims.marginals import read_marginal
 from bayescheck.validation.density import Density
 
@@ -50,9 +45,10 @@ class Claim:
         mean: Any = None,
         log_evidence: Any = None,
     ) -> Self:
-        laws = {} if claim is None else {DISTRIBUTION: _joint(density, claim)}
+        variables = Variables(density)
+        laws = {} if claim is None else {DISTRIBUTION: _joint(variables, claim)}
         for name, law in _by_name(density, marginals, "marginals").items():
-            laws |= read_marginal(density, name, law)
+            laws |= read_marginal(variables, name, law)
         if log_evidence is not None:
             if finite(log_evidence, "log_evidence").size != 1:
                 raise InputError("log_evidence must be one number: sum it over the groups")
@@ -91,37 +87,33 @@ def _by_name(density: Density, given: Any, where: str) -> Mapping[str, Any]:
         if len(density.shapes) > 1:
             raise mistake(density, f"{where} must be a dict by variable name")
         return dict.fromkeys(density.shapes, given)
-    require_known(density, given, where)
+    deterministics = Variables(density).deterministics
+    require_known(density, [name for name in given if name not in deterministics], where)
     return given
 
 
 def _values(density: Density, given: Any, where: str) -> Point:
     values = {}
     for name, value in _by_name(density, given, where).items():
+        if name not in density.shapes:
+            raise mistake(
+                density,
+                f"{where} names the Deterministic {name!r}, but a {where} does not carry over from "
+                f"a function of a variable to the variable: claim its law in marginals= instead",
+            )
         array = numbers(value, f"{where}[{name!r}]")
         require_shape(density, name, array.shape, f"{where}[{name!r}]")
         values[name] = array.reshape(density.shapes[name])
     return values
 
 
-def _joint(density: Density, claim: Any) -> Law:
+def _joint(variables: Variables, claim: Any) -> Law:
+    density = variables.density
     names = tuple(density.shapes)
     if isinstance(claim, Mapping):
-        law = of_factors(density, claim)
-    elif isinstance(claim, Posterior):
-        law = of_posterior(
-            density, names if len(names) == len(claim.names) == 1 else claim.names, claim
-        )
-    elif is_function(claim):
-        law = of_function(density, claim)
-    elif type(claim).__name__ == "normal_inverse_gamma_frozen" and len(names) == 2:
-        transforms = density.model.rvs_to_transforms
-        variance_last = sorted(names, key=lambda n: transforms[density.variables[n]] is not None)
-        law = read_law(density, tuple(variance_last), claim)
-    elif len(names) > 1:
-        raise mistake(density, "the claim is one distribution: give a dict by variable name")
+        law = of_factors(variables, claim)
     else:
-        law = read_law(density, names, claim)
+        law, _ = read_factor(variables, _about(variables, claim), claim)
     if missing := [name for name in names if name not in law.names]:
         raise mistake(
             density,
@@ -129,3 +121,31 @@ def _joint(density: Density, claim: Any) -> Law:
             "a claim about only some variables goes in marginals=",
         )
     return law
+
+
+def _about(variables: Variables, claim: Any) -> tuple[str, ...]:
+    """The variables that a claim in one piece is about, in its own order."""
+    density = variables.density
+    names = tuple(density.shapes)
+    if isinstance(claim, Posterior):
+        named = len(claim.names) > 1 or claim.names[0] in variables.deterministics
+        return claim.names if named or len(names) > 1 else names
+    if is_function(claim):
+        return Function(variables, claim, names).names or names
+    if is_scipy("normal_inverse_gamma")(claim) and len(names) == 2:
+        positive = [name for name in names if _is_positive(density, name)]
+        if len(positive) != 1:
+            raise mistake(
+                density,
+                "the supports do not show which variable is the normal_inverse_gamma's variance: "
+                "name them in order, as in {('mean', 'variance'): claim}",
+            )
+        return tuple(sorted(names, key=positive.count))
+    if len(names) > 1:
+        raise mistake(density, "the claim is one distribution: give a dict by variable name")
+    return names
+
+
+def _is_positive(density: Density, name: str) -> bool:
+    negative = density.start | {name: -1 - abs(density.start[name])}
+    return not density.logp(negative)[0] > -float("inf")

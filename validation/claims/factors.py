@@ -1,6 +1,8 @@
-"""A claim as a dict of factors, each a distribution or a function that returns one."""
+"""A claim as a product of factors: distributions, functions that return one, and log densities."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -9,77 +11,150 @@ import numpy as np
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.quiet import aloud
 from bayescheck.validation import points
-from bayescheck.validation.claims.batching import batch_or_loop
-from bayescheck.validation.claims.functions import arguments, is_function
-from bayescheck.validation.claims.laws import (
-    Law,
+from bayescheck.validation.claims.batching import OUT_OF_RANGE, batch_or_loop, verified_batch
+from bayescheck.validation.claims.changes import Variables
+from bayescheck.validation.claims.forms import (
+    Subject,
     as_marginal,
     elementwise,
-    mistake,
+    of_elements,
     read_law,
-    require_known,
 )
-from bayescheck.validation.density import Density
+from bayescheck.validation.claims.functions import Function, Unnormalised, is_function
+from bayescheck.validation.claims.laws import Law, mistake, totals
+from bayescheck.validation.claims.symbolic import Symbolic, is_symbolic
 
 
-def _conditional(
-    density: Density, names: tuple[str, ...], given: tuple[str, ...], rule: Any
-) -> Law:
-    """The factor whose distribution is `rule(**values of given)`."""
+def subject_of(variables: Variables, names: tuple[str, ...]) -> Subject:
+    free = [variables.free(name) for name in names]
+    if len(set(free)) < len(free):
+        problem = f"the claim about {', '.join(names)} gives one variable twice"
+        raise mistake(variables.density, problem)
+    shapes = (variables.density.shapes[name] for name in free)
+    return Subject(variables.density, dict(zip(names, shapes, strict=True)))
 
-    def at_row(point: Point, row: int) -> Law:
-        return read_law(density, names, rule(**{name: point[name][row] for name in given}))
+
+def of_free(variables: Variables, law: Law, typical: Law | None) -> Law:
+    """`law`, with a free variable for each Deterministic in it."""
+    for change in variables.changes(law.names):
+        law = change.law_of_free(law, typical)
+    return law
+
+
+def read_factor(
+    variables: Variables, names: tuple[str, ...], claim: Any
+) -> tuple[Law, tuple[str, ...]]:
+    """The law of the free variables behind `names`, and the free variables that it is given."""
+    subject = subject_of(variables, names)
+    if not is_function(claim):
+        law = _distribution(subject, claim)
+        return of_free(variables, law, law), ()
+    function = Function(variables, claim, names)
+    own = [variables.free(name) for name in names]
+    given = [variables.free(name) for name in function.names]
+    if set(names) & set(function.names):
+        others = tuple(name for name in given if name not in own)
+        law = _log_density(subject, function, claim, others)
+        return of_free(variables, law, None), others
+    if isinstance(claim, Unnormalised) or set(own) & set(given):
+        raise InputError(f"the claim about {subject} is a log density, so it must take {subject}")
+    if not given:
+        with aloud():
+            answer = claim()
+        return read_factor(variables, names, answer)
+    law = _conditional(subject, function, claim)
+    return of_free(variables, law, _typical(variables, subject, function)), tuple(given)
+
+
+def _distribution(subject: Subject, claim: Any) -> Law:
+    law = read_law(subject, claim)
+    if is_symbolic(claim):
+        _require_valid(subject, law)
+    if len(law.names) > 1 or law.marginals or hasattr(claim, "rvs"):
+        return law
+    marginal = of_elements(subject, claim)
+    return replace(law, marginals={law.names[0]: marginal}) if marginal else law
+
+
+def _require_valid(subject: Subject, law: Law) -> None:
+    """A few draws, since one may round onto a bound."""
+    problem = f"the claim about {subject} has parameters that PyMC rejects, or it has no sampler"
+    try:
+        values = law.logpdf(law.sample(8, np.random.default_rng(0)) or {})
+    except (*OUT_OF_RANGE, NotImplementedError) as error:
+        raise InputError(f"{problem}: {str(error).splitlines()[0]}") from error
+    if not np.any(values > -np.inf):
+        raise InputError(problem)
+
+
+def _log_density(subject: Subject, function: Function, claim: Any, given: tuple[str, ...]) -> Law:
+    if missing := [name for name in subject.names if name not in function.names]:
+        raise InputError(f"the log density of {subject} must take {', '.join(missing)} too")
+    up_to_constant = isinstance(claim, Unnormalised)
+    if up_to_constant and given:
+        raise InputError(
+            f"the claim about {subject} is unnormalised and takes {', '.join(given)}, on which its "
+            "missing constant may depend. Normalise it, or claim the whole joint density in one "
+            "bc.unnormalised; for a full conditional, use check_conditional"
+        )
+    return Law(subject.names, claim, function.log_density, up_to_constant=up_to_constant)
+
+
+def _typical(variables: Variables, subject: Subject, rule: Function) -> Law | None:
+    """A conditional's law at the model's start, which only a Deterministic needs."""
+    if not variables.changes(subject.names):
+        return None
+    return rule.at_each(subject.density.start, lambda answer, _: _distribution(subject, answer))[0]
+
+
+def _conditional(subject: Subject, rule: Function, source: Any) -> Law:
+    """The factor whose distribution `rule` returns."""
 
     def at_once(point: Point) -> Law:
-        (name,) = names
-        spread = (..., *[None] * len(density.shapes[name]))
-        source = rule(**{n: point[n] if density.shapes[n] else point[n][spread] for n in given})
-        marginal = as_marginal(source)
-        if marginal is None:
-            raise TypeError("only univariate distributions broadcast")
-        return elementwise(density, name, marginal, source)
+        """A law with parameters for each of the points, whose draws have a row for each."""
+        name, shape = subject.only
+        answer = rule.at_once(point, len(shape))
+        if is_symbolic(answer):
+            symbolic = Symbolic(answer, subject.density.model)
+            return Law(
+                (name,),
+                answer,
+                lambda batch: totals(symbolic.terms(batch[name]), batch),
+                lambda count, rng, _: {name: symbolic.draws(1, rng).reshape(count, *shape)},
+            )
+        if marginal := as_marginal(answer):
+            return elementwise(subject, marginal, answer)
+        raise TypeError("only univariate distributions broadcast")
 
-    def one(point: Point, row: int) -> float:
-        try:
-            source = rule(**{name: point[name][row] for name in given})
-        except (ValueError, ArithmeticError, IndexError):  # the given values are out of range
-            return np.nan
-        marginal = as_marginal(source) if len(names) == 1 else None
-        law = elementwise(density, names[0], marginal, source) if marginal else at_row(point, row)
-        return float(law.logpdf(points.take(point, [row]))[0])
+    def many(point: Point) -> Floats:
+        return at_once(point).logpdf(point)
+
+    def singly(point: Point) -> Floats:
+        def read(answer: Any, row: int) -> float:
+            return read_law(subject, answer).logpdf(points.take(point, [row]))[0]
+
+        return np.array(rule.at_each(point, read), float)
 
     def sampler(count: int, rng: np.random.Generator, known: Point) -> Point:
-        def draw(law: Law, count: int) -> Point:
-            return law.sample(count, rng) or {}
+        draws = None
+        with suppress(Exception):  # Written for one point. A real fault shows again in the loop.
+            draws = at_once(known).sample(count, rng)
+        if draws and verified_batch(many, singly, known | draws) is not None:
+            return draws
+        missing = {name: np.full((1, *shape), np.nan) for name, shape in subject.shapes.items()}
+        rows = rule.at_each(known, lambda answer, _: read_law(subject, answer).sample(1, rng))
+        return points.join([points.take(missing, []), *(row or missing for row in rows)])
 
-        first = draw(at_row(known, 0), 1)
-        try:
-            law = at_once(known)
-            point = known | (drawn := draw(law, count))
-            if np.allclose(law.logpdf(point)[-3:], [one(point, row) for row in (-3, -2, -1)]):
-                return drawn
-        except Exception:  # Written for one point. A real fault shows again in the loop.
-            pass
-        return points.join([first, *(draw(at_row(known, row), 1) for row in range(1, count))])
-
-    def logpdf(point: Point) -> Floats:
-        return batch_or_loop(lambda batch: at_once(batch).logpdf(batch), one, point)
-
-    return Law(names, rule, logpdf, sampler)
+    return Law(subject.names, source, lambda point: batch_or_loop(many, singly, point), sampler)
 
 
-def of_factors(density: Density, claim: Mapping[Any, Any]) -> Law:
-    factors, parents = {}, {}
+def of_factors(variables: Variables, claim: Mapping[Any, Any]) -> Law:
+    density, factors, parents = variables.density, {}, {}
     for key, value in claim.items():
-        names = key if isinstance(key, tuple) else (key,)
-        require_known(density, names, "the claim")
-        given = arguments(density, value) if is_function(value) else ()
-        if given:
-            law = _conditional(density, names, given, value)
-        else:
-            law = read_law(density, names, value() if is_function(value) else value)
-        for name in names:
+        law, given = read_factor(variables, key if isinstance(key, tuple) else (key,), value)
+        for name in law.names:
             if name in factors:
                 raise mistake(density, f"the claim gives {name} twice")
             factors[name], parents[name] = law, given
@@ -91,16 +166,25 @@ def of_factors(density: Density, claim: Mapping[Any, Any]) -> Law:
             "so they are not a joint density; for full conditionals use check_conditional"
         ) from None
     laws = [factors[name] for name in order if name == factors[name].names[0]]
+    samplers = [law.sampler for law in laws if law.sampler]
 
     def sampler(count: int, rng: np.random.Generator, _: Point) -> Point:
         point: Point = {}
-        for law in laws:
-            draws = law.sampler(count, rng, point) if law.sampler else {}
-            point |= {n: x.astype(int) if n in density.discrete else x for n, x in draws.items()}
-        return point
+        for draw in samplers:
+            draws = draw(count, rng, point)
+            answered = ~np.any([totals(np.isnan(x), draws) for x in draws.values()], axis=0)
+            point, count = points.take(point | draws, answered), int(answered.sum())
+        return variables.values(point, point)
 
     def logpdf(point: Point) -> Floats:
         return np.sum([law.logpdf(point) for law in laws], axis=0)
 
-    marginals = {name: marginal for law in laws for name, marginal in law.marginals.items()}
-    return Law(tuple(factors), claim, logpdf, sampler, marginals)
+    return Law(
+        tuple(factors),
+        claim,
+        logpdf,
+        sampler if len(samplers) == len(laws) else None,
+        {name: marginal for law in laws for name, marginal in law.marginals.items()},
+        any(law.up_to_constant for law in laws),
+        tuple(change for law in laws for change in law.changes),
+    )

@@ -1,44 +1,34 @@
 """A claimed marginal: the law of each element and, if it is multivariate, their dependence."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bayescheck.analytic import distributions
-from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.errors import InputError
-from bayescheck.validation.claims.laws import Law, elementwise, read_law
-from bayescheck.validation.density import Density
-
-# By the name of SciPy's class. Its multivariate laws do not know their elements' own.
-_IN_ANALYTIC: dict[str, Any] = {
-    "multivariate_normal_frozen": lambda law: distributions.MvNormal(law.mean, law.cov),
-    "multivariate_t_frozen": lambda law: distributions.MvStudentT(law.df, law.loc, law.shape),
-    "dirichlet_frozen": lambda law: distributions.Dirichlet(law.alpha),
-    "wishart_frozen": lambda law: distributions.Wishart(law.df, law.scale),
-    "invwishart_frozen": lambda law: distributions.InverseWishart(law.df, law.scale),
-}
+from bayescheck.validation.claims.changes import Variables
+from bayescheck.validation.claims.factors import of_free, read_factor, subject_of
+from bayescheck.validation.claims.forms import elementwise, of_elements
+from bayescheck.validation.claims.functions import is_function
+from bayescheck.validation.claims.laws import Law
 
 
-def read_marginal(density: Density, name: str, distribution: Any) -> dict[str, Law]:
+def read_marginal(variables: Variables, name: str, claim: Any) -> dict[str, Law]:
     """Laws by the name of their part. Right elements must not vouch for a wrong correlation."""
-    law, part = read_law(density, (name,), distribution), f"marginal of {name}"
-    marginal = law.marginals.get(name) or _of_elements(distribution, density.shapes[name])
+    subject, part = subject_of(variables, (name,)), f"marginal of {name}"
+    law, given = read_factor(variables, (name,), claim)
+    if given:
+        raise InputError(
+            f"the {part} takes {', '.join(given)}, but can depend on no other variable"
+        )
+    marginal = None if law.is_function or is_function(claim) else of_elements(subject, claim)
     if marginal is None:
         return {part: law}
-    apart = elementwise(density, name, marginal, distribution)
-    if np.prod(density.shapes[name]) == 1 or (law.marginals and _are_alike(law, apart)):
+    apart = elementwise(subject, marginal, claim)
+    apart = of_free(variables, apart, apart)
+    if np.prod(subject.shapes[name]) == 1 or (law.marginals and _are_alike(law, apart)):
         return {part: apart}
     return {part: apart, f"dependence within {name}": replace(law, marginals={})}
-
-
-def _of_elements(distribution: Any, shape: tuple[int, ...]) -> Marginal | None:
-    with suppress(KeyError, InputError):  # another family, or a singular matrix
-        marginal = _IN_ANALYTIC[type(distribution).__name__](distribution)["x"]
-        return marginal if np.shape(marginal.mean()) == shape else None
-    return None
 
 
 def _are_alike(law: Law, other: Law) -> bool:

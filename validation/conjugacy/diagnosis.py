@@ -1,19 +1,21 @@
 """Where the slip in a wrong claim is, and how much it matters."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from bayescheck.analytic.distributions import Normal, StudentT
-from bayescheck.analytic.posterior import Point, Posterior
+from bayescheck.analytic.posterior import Marginal, Point, Posterior
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, NotConjugate, NoUniqueMode
 from bayescheck.validation import points
 from bayescheck.validation.claims import DISTRIBUTION, EVIDENCE, MODE, NORMALISATION, Law
+from bayescheck.validation.claims.changes import Change
+from bayescheck.validation.claims.laws import totals
 from bayescheck.validation.conjugacy import shift, slips
 from bayescheck.validation.conjugacy.derivation import ClosedForm, fitted, formula
 from bayescheck.validation.conjugacy.factor import Factor
@@ -23,6 +25,7 @@ from bayescheck.validation.conjugacy.wording import contrast, listed, worst_elem
 from bayescheck.validation.inquiry import AFFORDABLE, Inquiry
 
 _MOST_CONTRASTS = 6
+_MOST_PAIRED = 16  # variables; the test of independence evaluates the claim for each pair
 
 
 @dataclass(frozen=True)
@@ -43,19 +46,27 @@ def diagnose(inquiry: Inquiry, failed_parts: Mapping[str, str], integral: Any = 
     `integral` is the posterior by quadrature, if a witness has worked it out already.
     """
     inquest, claim = _Inquest(inquiry, integral), inquiry.claim
+    steps: list[Callable[[], None]] = []
     if DISTRIBUTION in failed_parts:
-        inquest.distribution(claim.laws[DISTRIBUTION], failed_parts[DISTRIBUTION])
-    elif NORMALISATION in failed_parts:
-        return Diagnosis([], inquest.implied, 0.0)  # the witness has said all there is to say
-    for name in inquiry.density.shapes:
-        if (part := f"marginal of {name}") in failed_parts and inquest.implied:
-            inquest.marginal(name, claim.laws[part])
-        if f"mean of {name}" in failed_parts and inquest.implied:
-            inquest.summary("mean", {name: claim.mean[name]}, {name: inquest.implied[name].mean()})
+        steps.append(
+            partial(inquest.distribution, claim.laws[DISTRIBUTION], failed_parts[DISTRIBUTION])
+        )
+    elif NORMALISATION in failed_parts:  # the witness has said all there is to say
+        inquest.shifts.append(0.0)
+        failed_parts = {}
+    for part, law in claim.laws.items():
+        if part in failed_parts and law is not claim.joint and law.marginals:
+            steps.append(partial(inquest.marginal, law))
+    steps += [partial(inquest.mean, n) for n in claim.mean if f"mean of {n}" in failed_parts]
     if MODE in failed_parts and claim.mode:
-        inquest.mode()
+        steps.append(inquest.mode)
     if EVIDENCE in failed_parts and claim.log_evidence is not None:
-        inquest.evidence(claim.log_evidence)
+        steps.append(partial(inquest.evidence, claim.log_evidence))
+    for step in steps:
+        try:
+            step()
+        except Exception as error:  # The verdict stands without its explanation.
+            inquest.notes.append(f"Part of the diagnosis failed, with {error!r}.")
     return Diagnosis(inquest.messages(), inquest.implied, max(inquest.shifts, default=np.nan))
 
 
@@ -64,7 +75,6 @@ class _Inquest:
 
     def __init__(self, inquiry: Inquiry, integral: Any) -> None:
         self.inquiry, self.density, self.integral = inquiry, inquiry.density, integral
-        self.model = Surface.around(self.density, inquiry.peaks[0], self.density.logp)
         self.observations = sum(
             x.size for name, x in self.density.data.items() if name not in self.density.given
         )
@@ -72,6 +82,10 @@ class _Inquest:
         self.causes: list[str] = []
         self.notes: list[str] = []
         self.shifts: list[float] = []
+
+    @cached_property
+    def model(self) -> Surface:
+        return Surface.around(self.density, self.inquiry.peaks[0], self.density.logp)
 
     def messages(self) -> list[str]:
         if not self.faults:
@@ -86,8 +100,10 @@ class _Inquest:
 
         # Nobody expects a report to take long to print, as an integral in three dimensions can.
         cheap = self.density.dimension < 3 and cost(self.density) < AFFORDABLE / 10
-        known = self.inquiry.closed_form or self.integral
-        return known or (self.inquiry.integral if cheap else None)
+        with suppress(Exception):  # as in `diagnose`
+            known = self.inquiry.closed_form or self.integral
+            return known or (self.inquiry.integral if cheap else None)
+        return self.integral
 
     @cached_property
     def prior(self) -> dict[tuple[str, ...], Factor]:
@@ -103,14 +119,15 @@ class _Inquest:
 
     def distribution(self, law: Law, testimony: str) -> None:
         claim, implied = self._surface(law), self.inquiry.closed_form
-        claimed = _attempt(fitted, claim)
+        # A joint fit is dear, and is of use only beside an exact posterior.
+        claimed = _attempt(fitted, claim) if self.implied else None
         residual = slips.Residual(self.model, claim)
-        if claimed and implied:
+        if claimed and implied and not law.changes:
             self._compare_forms(claimed, implied)
         if not self.faults:
-            self._compare_residual(residual, implied, testimony)
+            self._compare_residual(residual, law, testimony)
         self.causes += residual.changes_of_variable()
-        if np.isfinite(claim.height) and len(groups(claim)) > len(groups(self.model)):
+        if np.isfinite(claim.height) and self._drops_a_dependence(claim):
             self.causes.append("variables taken to be independent when they are not")
 
         marginals = claimed.marginals if claimed else law.marginals
@@ -118,6 +135,10 @@ class _Inquest:
             self._note(shift.between_marginals(marginals, self.implied))
         else:
             self._note(shift.by_reweighting(self.inquiry, law, self.implied))
+
+    def _drops_a_dependence(self, claim: Surface) -> bool:
+        few = len(self.density.shapes) <= _MOST_PAIRED
+        return few and len(groups(claim)) > len(groups(self.model))
 
     def _surface(self, law: Law) -> Surface:
         """The claim's log density, around the model's peak if the claim allows that point."""
@@ -135,12 +156,15 @@ class _Inquest:
 
     def _compare_forms(self, claimed: ClosedForm, implied: ClosedForm) -> None:
         mine = {(factor.names, factor.family): factor for factor in claimed.factors}
+        explanations = []
         for true in implied.factors:
             before = len(self.faults)
             if factor := mine.get((true.names, true.family)):
                 where = f"for {', '.join(true.names)}, " * (len(implied.factors) > 1)
-                self._compare_parameters(factor, true, where, self.prior.get(true.names))
+                prior = self.prior.get(true.names)
+                explanations += self._compare_parameters(factor, true, where, prior)
             else:
+                explanations.append(("family", []))
                 rivals = [f for f in claimed.factors if set(f.names) & set(true.names)]
                 self.faults.append(
                     f"the claim about {', '.join(true.names)} is "
@@ -148,11 +172,13 @@ class _Inquest:
                 )
             if len(self.faults) > before and len(self.notes) < _MOST_CONTRASTS:
                 self.notes.append(f"The model implies {formula(true, 6)}.")
+        self.causes += slips.common(explanations)
 
     def _compare_parameters(
         self, claimed: Factor, implied: Factor, where: str, prior: Factor | None = None
-    ) -> None:
-        mine, true = claimed.parameters, implied.parameters
+    ) -> list[tuple[str, list[str]]]:
+        """Notes each wrong parameter, and returns it with the slips that would explain it."""
+        mine, true, explanations = claimed.parameters, implied.parameters, []
         errors = {key: _relative_error(key, mine[key], implied) for key in true}
         least = max(3e-10, 1e-5 * max(np.nan_to_num(e, posinf=1).max() for e in errors.values()))
         before = prior.parameters if prior and prior.family == implied.family else {}
@@ -162,33 +188,39 @@ class _Inquest:
             others = f" ({count} elements differ)" * int(count > 1)
             self.faults.append(worst_element(key, mine[key], true[key], error, where) + others)
             where = ""
-            suspects = slips.in_parameter(key, true, before.get(key), self.observations)
-            self.causes += slips.explaining(mine[key], true[key], suspects)
+            suspects = slips.in_parameter(key, true, before, self.observations)
+            explanations.append((key, slips.explaining(mine[key], true[key], suspects)))
+        return explanations
 
-    def _compare_residual(
-        self, residual: slips.Residual, implied: ClosedForm | None, testimony: str
-    ) -> None:
+    def _compare_conditionals(self, name: str, pair: Sequence[Any], law: Law, where: str) -> None:
+        """`pair` is the claim's law of `name` and the model's, as `_conditionals` gives them."""
+        if pair[0] and type(pair[0]) is type(pair[1]):
+            slot = ({_as_claimed(name, law): self.density.shapes[name]},)
+            mine, true = (Factor(side, slot) for side in pair)
+            self.causes += slips.common(self._compare_parameters(mine, true, where))
+
+    def _compare_residual(self, residual: slips.Residual, law: Law, testimony: str) -> None:
         """With no joint family for both sides, look at one variable at a time."""
-        claim, shapes, names = residual.claim, self.density.shapes, residual.variables()
-        model = replace(self.model, origin=claim.origin)
+        claim, shapes, names = residual.claim, self.density.shapes, residual.variables
+        model, implied = replace(self.model, origin=claim.origin), self.inquiry.closed_form
         held = points.take(points.unflatten(claim.origin[None], shapes), 0)
-        pairs = {
-            name: [_attempt(conditional, surface, name) for surface in (claim, model)]
-            for name in names[:_MOST_CONTRASTS]
-        }
+        pairs = {name: _conditionals(name, law, claim, model) for name in names[:_MOST_CONTRASTS]}
         # A slip in a Gaussian's sd shows in the variance's conditional too, but only as an echo.
         for name, pair in sorted(pairs.items(), key=lambda item: type(item[1][0]) is not Normal):
-            if pair[0] and type(pair[0]) is type(pair[1]) and not self.faults:
+            if not self.faults:
                 rest = points.describe({n: value for n, value in held.items() if n != name})
-                where = f"for {name} given {rest}, " if rest else ""
-                mine, true = (Factor(law, ({name: shapes[name]},)) for law in pair)
-                self._compare_parameters(mine, true, where)
+                said = _as_claimed(name, law)
+                where = f"for {said} given {rest}, " if rest else ""
+                self._compare_conditionals(name, pair, law, where)
         if len(names) == 1 and (term := residual.extra_term(names[0])):
             self.faults.append(f"the claim's log density has an extra term, {term}")
         if not self.faults:
             self.faults.append(testimony)
         if names and len(shapes) > 1:
             self.notes.append(f"The error changes with {listed(names)}.")
+        self.notes += [
+            f"The claim about {c.name} is read as one about {c.free}." for c in law.changes
+        ]
         if implied:
             self.notes += [f"The model implies {formula(f, 6)}." for f in implied.factors[:3]]
 
@@ -199,17 +231,22 @@ class _Inquest:
 
     # Claims about part of it
 
-    def marginal(self, name: str, law: Law) -> None:
-        if name not in law.marginals:
+    def marginal(self, law: Law) -> None:
+        if not self.implied:
             return
-        mine, true, before = law.marginals[name], self.implied[name], len(self.faults)
-        slot, where = ({name: self.density.shapes[name]},), f"for the marginal of {name}, "
+        (name,), before = law.names, len(self.faults)
+        mine, true = law.marginals[name], self.implied[name]
         robust = shift.lacks_moments(mine, true)
         if hasattr(true, "parameters") and not self.model.is_tied(name):
-            claimed, implied = _attempt(conditional, self._surface(law), name), Factor(true, slot)
-            if type(claimed) is type(true):
-                self._compare_parameters(Factor(claimed, slot), implied, where)
+            claim = self._surface(law)
+            model = replace(claim, logp=lambda point: totals(true.logpdf(point[name]), point))
+            pair = _conditionals(name, law, claim, model)
+            where = f"for the marginal of {_as_claimed(name, law)}, "
+            self._compare_conditionals(name, pair if law.changes else (pair[0], true), law, where)
+            implied = Factor(true, ({name: self.density.shapes[name]},))
             self.notes.append(f"The model implies {formula(implied, 6)}.")
+        if len(self.faults) == before and law.changes:
+            self._compare_quantiles(law.changes[0], mine, true)
         if len(self.faults) == before:
             pairs = zip(*(shift.centre_and_spread(m, robust) for m in (mine, true)), strict=True)
             rows = zip(("median", "spread") if robust else ("mean", "sd"), pairs, strict=True)
@@ -221,6 +258,21 @@ class _Inquest:
             ratio = shift.centre_and_spread(mine, True)[1] / shift.centre_and_spread(true, True)[1]
             self.causes += slips.explaining(ratio * true.scale, true.scale, slips.in_t_scale(true))
         self._note(shift.between_marginals({name: mine}, self.implied))
+
+    def _compare_quantiles(self, change: Change, mine: Marginal, true: Marginal) -> None:
+        """Of a Deterministic. Unlike moments, they carry over from its free variable."""
+        levels = {q: 0.5 + change.sign * (q - 0.5) for q in (0.025, 0.5, 0.975)}
+        q = max(levels, key=lambda q: np.max(abs(mine.cdf(true.ppf(levels[q])) - levels[q])))
+        a, b = (change.forward(side.ppf(levels[q])) for side in (mine, true))
+        self.faults.append(
+            worst_element(change.name, a, b, abs(a - b), f"the {q:.1%} quantile of ")
+        )
+
+    def mean(self, name: str) -> None:
+        if self.implied:
+            self.summary(
+                "mean", {name: self.inquiry.claim.mean[name]}, {name: self.implied[name].mean()}
+            )
 
     def mode(self) -> None:
         claimed = self.inquiry.claim.mode
@@ -275,6 +327,32 @@ class _Inquest:
             f"A constant dropped or added leaves the posterior alone, but this one puts Bayes "
             f"factors out by {size}."
         )
+
+
+def _as_claimed(name: str, law: Law) -> str:
+    return next((change.name for change in law.changes if change.free == name), name)
+
+
+def _conditionals(name: str, law: Law, *surfaces: Surface) -> list[Any]:
+    """For each surface, the law of `name` given the rest, or of the Deterministic claimed for it."""
+    change = next((change for change in law.changes if change.free == name), None)
+    return [_attempt(conditional, _changed(s, change) if change else s, name) for s in surfaces]
+
+
+def _changed(surface: Surface, change: Change) -> Surface:
+    """The same density, with the Deterministic's values in its free variable's place."""
+    lower, upper = change.range
+
+    def logp(point: Point) -> Floats:
+        y = point[change.free]
+        x = change.backward(y)
+        jacobian = np.where((lower <= y) & (y <= upper), -change.log_slope(x), -np.inf)
+        return surface.logp(point | {change.free: x}) + totals(jacobian, point)
+
+    point = points.unflatten(np.vstack([surface.origin, surface.nearby]), surface.density.shapes)
+    point[change.free] = change.forward(point[change.free])
+    rows = points.flatten(point, surface.density.shapes)
+    return Surface(surface.density, logp, rows[0], rows[1:])
 
 
 def _attempt[T](fit: Callable[..., T], *arguments: Any) -> T | None:

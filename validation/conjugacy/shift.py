@@ -10,9 +10,12 @@ from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.claims import Law
+from bayescheck.validation.density import Density
 from bayescheck.validation.inquiry import Inquiry
 
 _DRAWS = 2000
+_METROPOLIS_STEPS = 40
+_CERTAIN = 1e-13  # an sd below this share of the mean is rounding
 
 type Moments = tuple[Floats, Floats]
 
@@ -61,7 +64,8 @@ def by_reweighting(inquiry: Inquiry, law: Law, implied: Any) -> Shift | None:
         of_model = implied.joint_sample(count, rng)
     else:
         offsets = rng.standard_normal((count, density.dimension))
-        of_model = density.constrain(peak.at(offsets), peak.state)
+        z = peak.at(offsets)
+        of_model = density.constrain(z, _varied_states(density, z, peak.state, rng))
     of_claim, labels = law.sample(count, rng), points.labels(density.shapes)
 
     def moments(draws: Point, weights: Floats | None = None) -> Moments:
@@ -87,13 +91,30 @@ def by_reweighting(inquiry: Inquiry, law: Law, implied: Any) -> Shift | None:
             yield moments(of_model, to_claim), moments(of_model)
 
     if found := [_shift(labels, *pair, hedge="about ") for pair in estimates()]:
-        return max(found)
+        return max(found) if max(found).size else None  # the draws may all have missed the slip
     if of_claim:
         return _shift(labels, moments(of_claim), moments(of_model), hedge="about ")
     if to_claim.max() == to_claim.min():  # the claim rules out every draw
         return None
     mean, (_, sd) = moments(of_model, to_claim)[0], moments(of_model)
     return _shift(labels, (mean, sd), moments(of_model), hedge="at least ")
+
+
+def _varied_states(density: Density, z: Floats, state: Floats, rng: np.random.Generator) -> Floats:
+    """Discrete values for each row of `z`, by a few Metropolis steps from the peak's own."""
+    states, rows = np.tile(state, (len(z), 1)), np.arange(len(z))
+    if not state.size:
+        return states
+    seen = np.vstack([state, density.unconstrain(density.prior_points(64, rng))[1]])
+    logp = density.logp_at(z, states)
+    for _ in range(_METROPOLIS_STEPS):
+        moved = states.copy()
+        moved[rows, rng.integers(state.size, size=len(z))] += rng.choice([-1, 1], len(z))
+        moved = moved.clip(seen.min(axis=0), seen.max(axis=0))
+        proposed = density.logp_at(z, moved)
+        accepted = np.log(rng.random(len(z))) < proposed - logp
+        states[accepted], logp[accepted] = moved[accepted], proposed[accepted]
+    return states
 
 
 def _shift(
@@ -103,8 +124,11 @@ def _shift(
     words: tuple[str, str] | None = None,
     hedge: str = "",
 ) -> Shift:
+    # A label that is certain has no sd, so it is measured in steps. A moment that overflowed
+    # measures nothing.
+    unit = np.where(implied[1] > _CERTAIN * abs(implied[0]), implied[1], 1)
     moved, widened = (
-        np.nan_to_num(np.ravel((mine - true) / implied[1]), posinf=np.inf, neginf=-np.inf)
+        np.nan_to_num(np.ravel((mine - true) / unit), posinf=0, neginf=0)
         for mine, true in zip(claimed, implied, strict=True)
     )
     i = np.argmax(np.maximum(abs(moved), abs(widened)))

@@ -1,7 +1,8 @@
 """The classic slips. Each is known by the wrong value that it would give."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from bayescheck.validation.conjugacy.surface import EPSILON, Surface
 
 type Suspects = Iterator[tuple[str, Any]]  # a slip in words, and the value that it leads to
 
+_MOST_TRIED = 6  # variables, each of which costs three more evaluations of the claim
 _CLOSE = 1e-3  # as a share of the error, so that a value typed to a few digits still matches
 
 
@@ -29,35 +31,56 @@ def is_matrix(key: str, parameters: Mapping[str, Any]) -> bool:
     return key == "covariance" or (key == "scale" and "df" in parameters)
 
 
-def in_parameter(key: str, implied: Mapping[str, Any], prior: Any, observations: int) -> Suspects:
-    """`prior` is that parameter's value in the prior, or None if the prior is of another family."""
+def in_parameter(
+    key: str, implied: Mapping[str, Any], prior: Mapping[str, Any], observations: int
+) -> Suspects:
+    """`prior` is empty if it is of another family. In a slip, {} stands for the wrong keys."""
     value = implied[key]
     if is_matrix(key, implied):
         yield "a matrix taken for its inverse", np.linalg.inv(value)
     elif key in ("rate", "scale"):
         mixed_up = "rate taken for a scale" if key == "rate" else "scale taken for a rate"
         yield f"a {mixed_up}", 1 / value
-        if prior is not None:
-            yield f"the prior's {mixed_up}", value - prior + 1 / prior
-    elif key == "sigma":
-        yield from _in_sd(value, prior, observations)
+        if prior:
+            yield f"the prior's {mixed_up}", value - prior[key] + 1 / prior[key]
+    elif key in ("mu", "sigma") and "sigma" in implied:
+        yield from ((slip, law[key]) for slip, law in _in_gaussian(implied, prior, observations))
     elif key in ("alpha", "beta") and "beta" in implied:
         yield "alpha and beta swapped", implied["beta" if key == "alpha" else "alpha"]
-    if prior is not None:
-        yield f"the data left out of {key}", prior
+    if prior:
+        yield "the data left out of {}", prior[key]
         if key in ("alpha", "beta", "shape", "rate", "kappa"):
-            yield f"the prior left out of {key}", value - prior
+            yield "the prior left out of {}", value - prior[key]
 
 
-def _in_sd(sd: Floats, prior: Any, observations: int) -> Suspects:
+def _in_gaussian(
+    implied: Mapping[str, Any], prior: Mapping[str, Any], observations: int
+) -> Iterator[tuple[str, Point]]:
+    """A slip in the prior's or the noise's precision moves the mean as well as the sd."""
+    mu, sd = implied["mu"], implied["sigma"]
     for slip, power in [("variance taken for an sd", 2), ("sd taken for a variance", 1 / 2)]:
-        yield f"{'a' if power == 2 else 'an'} {slip}", sd**power
-        if prior is not None and observations:
-            from_prior, from_each = prior**-2, (sd**-2 - prior**-2) / observations
-            yield f"the prior's {slip}", (from_prior**power + observations * from_each) ** -0.5
-            yield f"the noise's {slip}", (from_prior + observations * from_each**power) ** -0.5
-    yield "a precision taken for an sd", sd**-2
-    yield "a precision taken for a variance", 1 / sd
+        yield f"{'a' if power == 2 else 'an'} {slip}", {"mu": mu, "sigma": sd**power}
+        if not (prior and observations):
+            continue
+        from_prior = prior["sigma"] ** -2
+        from_data = sd**-2 - from_prior
+        data_mean = (mu * sd**-2 - prior["mu"] * from_prior) / from_data
+        for whose, of_prior, of_data in [
+            ("prior's", from_prior**power, from_data),
+            ("noise's", from_prior, observations * (from_data / observations) ** power),
+        ]:
+            precision = of_prior + of_data
+            mean = (of_prior * prior["mu"] + np.nan_to_num(of_data * data_mean)) / precision
+            yield f"the {whose} {slip}", {"mu": mean, "sigma": precision**-0.5}
+    yield "a precision taken for an sd", {"mu": mu, "sigma": sd**-2}
+    yield "a precision taken for a variance", {"mu": mu, "sigma": 1 / sd}
+
+
+def common(explanations: Sequence[tuple[str, list[str]]]) -> list[str]:
+    """The slips that explain every wrong parameter, given each one's key and its own slips."""
+    keys = " and ".join(dict.fromkeys(key for key, _ in explanations))
+    candidates = (slip for _, found in explanations[:1] for slip in found)
+    return [s.format(keys) for s in candidates if all(s in found for _, found in explanations)]
 
 
 def in_t_scale(law: laws.StudentT) -> Suspects:
@@ -139,7 +162,7 @@ class Residual:
             yield "a Jacobian left in, that of PyMC's unconstrained scale"
         if self._is_level(self.values + jacobian):
             yield "a Jacobian left out"
-        for name in list(density.shapes)[:20]:
+        for name in [n for n in self.variables if n not in density.discrete][:_MOST_TRIED]:
             columns = self.model.columns([name])
             for power, slip in [
                 (2, f"a variance taken for an sd: the claim is the law of {name}²"),
@@ -154,6 +177,7 @@ class Residual:
                 ):
                     yield slip
 
+    @cached_property
     def variables(self) -> list[str]:
         """Those that the residual moves with."""
         model, names = self.model, list(self.model.density.shapes)

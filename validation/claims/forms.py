@@ -1,0 +1,292 @@
+"""The forms that a distribution can take. `_FORMS` lists them, each with its reader."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from bayescheck.analytic import distributions
+from bayescheck.analytic.frozen import Frozen, is_univariate
+from bayescheck.analytic.posterior import Marginal, Point, Posterior
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import InputError
+from bayescheck.validation import points
+from bayescheck.validation.claims.batching import OUT_OF_RANGE, batch_or_loop
+from bayescheck.validation.claims.elements import Stacked
+from bayescheck.validation.claims.laws import Law, mistake, require_shape, totals
+from bayescheck.validation.claims.symbolic import Symbolic, is_symbolic
+from bayescheck.validation.density import Density
+
+_OFF_THE_PLANE = 1e-9  # relative to the point's size; nearer than this is rounding
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a distribution is about: variables of `density`, or Deterministics, or a row of one."""
+
+    density: Density
+    shapes: dict[str, tuple[int, ...]]
+
+    def __str__(self) -> str:
+        return ", ".join(self.shapes)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.shapes)
+
+    @property
+    def only(self) -> tuple[str, tuple[int, ...]]:
+        if len(self.shapes) > 1:
+            raise InputError(
+                f"the claim about {self} must be a posterior or a multivariate distribution"
+            )
+        return next(iter(self.shapes.items()))
+
+    @property
+    def row(self) -> "Subject":
+        name, shape = self.only
+        return replace(self, shapes={name: shape[1:]})
+
+    def require_kind(self, name: str, discrete: bool) -> None:
+        if discrete != (name in self.density.discrete):
+            said, actual = ("discrete", "continuous") if discrete else ("continuous", "discrete")
+            problem = f"the claim about {name} is {said}, but the variable is {actual}"
+            raise mistake(self.density, problem)
+
+    def require(self, name: str, shape: tuple[int, ...], discrete: bool) -> None:
+        self.require_kind(name, discrete)
+        require_shape(self.density, name, shape, f"the claim about {name}", self.shapes[name])
+
+    def require_size(self, shape: tuple[int, ...], discrete: bool) -> None:
+        if np.prod(shape) != sum(map(np.prod, self.shapes.values())):
+            raise mistake(self.density, f"the claim about {self} has shape {shape}")
+        for name in self.shapes:
+            self.require_kind(name, discrete)
+
+
+def as_marginal(distribution: Any) -> Marginal | None:
+    """The same law as a `Marginal`, or None if it is not one of SciPy's univariate ones or ours."""
+    if isinstance(distribution, Marginal):
+        return distribution
+    family = getattr(distribution, "dist", None)
+    if getattr(family, "name", "") == "vonmises":
+        # SciPy's repeats along the whole line, where PyMC's variable lives between -π and π.
+        given = dict(zip(["kappa", "loc", "scale"], distribution.args, strict=False))
+        given |= distribution.kwds
+        if np.all(given.get("scale", 1) == 1):
+            centre = np.angle(np.exp(1j * np.asarray(given.get("loc", 0))))
+            return distributions.VonMises(centre, given["kappa"])
+    return Frozen(distribution) if is_univariate(distribution) else None
+
+
+def elementwise(subject: Subject, marginal: Marginal, source: Any) -> Law:
+    name, shape = subject.only
+    return Law(
+        (name,),
+        source,
+        lambda point: totals(marginal.logpdf(point[name]), point),
+        lambda count, rng, _: {name: marginal.ppf(rng.random((count, *shape)))},
+        {name: marginal},
+    )
+
+
+def _univariate(subject: Subject, distribution: Any) -> Law:
+    marginal: Any = as_marginal(distribution)
+    # SciPy answers NaN if it rejects the parameters, and its quantiles can be slow.
+    probe = marginal.cdf(-np.inf) if isinstance(marginal, Frozen) else marginal.median()
+    subject.require(subject.only[0], np.shape(probe), marginal.discrete)
+    if np.isnan(probe).any():
+        raise InputError(f"the claim about {subject} has parameters that SciPy rejects")
+    return elementwise(subject, marginal, distribution)
+
+
+def _posterior(subject: Subject, posterior: Posterior) -> Law:
+    names = subject.names
+    if len(names) != len(posterior.names):
+        problem = f"the claim about {subject} is over {', '.join(posterior.names)}"
+        raise mistake(subject.density, problem)
+    own = dict(zip(names, posterior.names, strict=True))
+    marginals = {name: posterior[own[name]] for name in names}
+    for name, marginal in marginals.items():
+        subject.require(name, np.shape(marginal.mean()), marginal.discrete)
+
+    def logpdf(point: Point) -> Floats:
+        return totals(posterior.joint_logpdf({own[name]: point[name] for name in names}), point)
+
+    def sampler(count: int, rng: np.random.Generator, _: Point) -> Point:
+        draws = posterior.joint_sample(count, rng)
+        return {name: draws[own[name]].reshape(count, *subject.shapes[name]) for name in names}
+
+    return Law(names, posterior, logpdf, sampler, marginals)
+
+
+def _flat(
+    subject: Subject,
+    source: Any,
+    logpdf: Callable[[Floats], Floats],
+    draw: Callable[[int, np.random.Generator], Any],
+) -> Law:
+    """From functions that have a row for each point, with all the subject's elements in it."""
+
+    def sampler(count: int, rng: np.random.Generator, _: Point) -> Point:
+        return points.unflatten(np.reshape(draw(count, rng), (count, -1)), subject.shapes)
+
+    def on_points(point: Point) -> Floats:
+        return totals(logpdf(points.flatten(point, subject.shapes)), point)
+
+    return Law(subject.names, source, on_points, sampler)
+
+
+def _pymc(subject: Subject, distribution: Any) -> Law:
+    symbolic = Symbolic(distribution, subject.density.model)
+    if len(subject.shapes) == 1:
+        subject.require(subject.names[0], symbolic.shape, symbolic.discrete)
+    subject.require_size(symbolic.shape, symbolic.discrete)
+    return _flat(subject, distribution, symbolic.terms, symbolic.draws)
+
+
+def _rows(subject: Subject, rows: Any) -> Law:
+    name, shape = subject.only
+    if shape[:1] != (len(rows),):
+        problem = f"the claim about {name} lists {len(rows)} distributions, not one for each row"
+        raise mistake(subject.density, problem)
+    try:
+        laws = [read_law(subject.row, row) for row in rows]
+    except InputError as error:
+        raise InputError(f"in a row of {name}, {error}") from error
+
+    def logpdf(point: Point) -> Floats:
+        return np.sum([law.logpdf({name: point[name][:, i]}) for i, law in enumerate(laws)], axis=0)
+
+    def sampler(count: int, rng: np.random.Generator, _: Point) -> Point:
+        return {name: np.stack([(law.sample(count, rng) or {})[name] for law in laws], axis=1)}
+
+    return Law((name,), rows, logpdf, sampler)
+
+
+def _multivariate(subject: Subject, distribution: Any) -> Law:
+    example = distribution.rvs(random_state=np.random.default_rng(0))
+    discrete = hasattr(distribution, "logpmf")
+    shape = subject.only[1] if len(subject.shapes) == 1 else (np.size(example),)
+    subject.require_size(np.shape(np.squeeze(example)), discrete)
+    method = distribution.logpmf if discrete else distribution.logpdf
+    apart = isinstance(example, tuple)  # such a law takes one argument for each variable
+
+    def at(x: Floats) -> Any:
+        x = x.astype(int) if discrete else x
+        return method(*x.T) if apart else method(x.reshape(x.shape[:-1] + shape))
+
+    def singly(batch: Point) -> Floats:
+        values = np.full(len(batch["x"]), np.nan)
+        for row, x in enumerate(batch["x"]):
+            with suppress(*OUT_OF_RANGE):
+                values[row] = np.sum(at(x))
+        return values
+
+    def logpdf(x: Floats) -> Floats:
+        return batch_or_loop(lambda batch: totals(at(batch["x"]), batch), singly, {"x": x})
+
+    def draw(count: int, rng: np.random.Generator) -> Any:
+        draws = distribution.rvs(size=count, random_state=rng)
+        return np.transpose(draws) if apart else draws
+
+    return _flat(subject, distribution, logpdf, draw)
+
+
+def _gaussian(subject: Subject, distribution: Any) -> Law:
+    """If it is singular, SciPy's draws miss its plane, and its density rejects points on it."""
+    rank, mean = distribution.cov_object.rank, distribution.mean
+    if not 0 < rank < len(mean):
+        return _multivariate(subject, distribution)
+    subject.require_size(mean.shape, discrete=False)
+    variances, axes = np.linalg.eigh(distribution.cov)
+    along, basis = distributions.Normal(0, np.sqrt(variances[-rank:])), axes[:, -rank:]
+
+    def logpdf(x: Floats) -> Floats:
+        distance = np.linalg.norm((x - mean) @ axes[:, :-rank], axis=1)
+        size = np.linalg.norm(x, axis=1) + np.linalg.norm(mean) + np.sqrt(variances[-1])
+        on_plane = along.logpdf((x - mean) @ basis).sum(axis=1)
+        return np.where(distance <= _OFF_THE_PLANE * size, on_plane, -np.inf)
+
+    return _flat(
+        subject, distribution, logpdf, lambda n, rng: mean + along.sample(n, rng) @ basis.T
+    )
+
+
+def _multinomial(subject: Subject, distribution: Any) -> Law:
+    from scipy import stats
+
+    name, n, p = subject.names[0], distribution.n, distribution.p
+    shape = np.broadcast_shapes((*np.shape(n), 1), p.shape)
+    variable = subject.density.variables.get(name)
+    labels = variable is not None and isinstance(variable.owner.op, pm.Categorical | pm.Bernoulli)
+    if np.all(n == 1) and (labels or (len(subject.shapes) == 1 and shape != subject.shapes[name])):
+        raise InputError(
+            f"the claim about {name} is a multinomial, whose draws are one-hot vectors, but {name} "
+            "holds labels: claim pm.Categorical.dist(p), with a row of p for each label"
+        )
+    if len(shape) == 1:
+        return _multivariate(subject, distribution)
+    pairs = zip(np.broadcast_to(n, shape[:-1]), np.broadcast_to(p, shape), strict=True)
+    return _rows(subject, [stats.multinomial(*pair) for pair in pairs])
+
+
+def is_scipy(family: str) -> Callable[[Any], bool]:
+    """SciPy does not export the classes of its multivariate laws."""
+    return lambda claim: type(claim).__name__ == f"{family}_frozen"
+
+
+def _is_list(claim: Any) -> bool:
+    return isinstance(claim, list | tuple) and not any(map(np.isscalar, claim))
+
+
+# The first entry that recognises a claim reads it.
+_FORMS: list[tuple[Callable[[Any], Any], Callable[[Subject, Any], Law]]] = [
+    (lambda claim: isinstance(claim, Posterior), _posterior),
+    (is_symbolic, _pymc),
+    (_is_list, _rows),
+    (as_marginal, _univariate),
+    (is_scipy("multivariate_normal"), _gaussian),
+    (is_scipy("multinomial"), _multinomial),
+    (lambda claim: hasattr(claim, "rvs") and not callable(claim), _multivariate),
+]
+
+
+def read_law(subject: Subject, distribution: Any) -> Law:
+    """One distribution over one variable, or a multivariate one over several in order."""
+    for recognises, read in _FORMS:
+        if recognises(distribution):
+            return read(subject, distribution)
+    raise InputError(
+        f"the claim about {subject} is a {type(distribution).__name__}, but must be a posterior, "
+        "or a SciPy or PyMC distribution with its parameters, such as stats.beta(9, 3)"
+    )
+
+
+# By the name of SciPy's class. Its multivariate laws do not know their elements' own.
+_IN_ANALYTIC: dict[str, Any] = {
+    "multivariate_normal_frozen": lambda law: distributions.MvNormal(law.mean, law.cov),
+    "multivariate_t_frozen": lambda law: distributions.MvStudentT(law.df, law.loc, law.shape),
+    "dirichlet_frozen": lambda law: distributions.Dirichlet(law.alpha),
+    "wishart_frozen": lambda law: distributions.Wishart(law.df, law.scale),
+    "invwishart_frozen": lambda law: distributions.InverseWishart(law.df, law.scale),
+}
+
+
+def of_elements(subject: Subject, distribution: Any) -> Marginal | None:
+    """The law of each element of one variable, if it is known. It costs more than `read_law`."""
+    name, shape = subject.only
+    marginal = read_law(subject, distribution).marginals.get(name)
+    if _is_list(distribution):
+        rows = [of_elements(subject.row, row) for row in distribution]
+        return Stacked([*filter(None, rows)], shape) if all(rows) else None
+    if is_symbolic(distribution):
+        marginal = Symbolic(distribution, subject.density.model).marginal()
+    elif marginal:
+        return marginal
+    with suppress(KeyError, InputError):  # another family, or a singular matrix
+        marginal = _IN_ANALYTIC[type(distribution).__name__](distribution)["x"]
+    return marginal if marginal and np.shape(marginal.cdf(0.5)) == shape else None
