@@ -1,4 +1,4 @@
-"""PyMC distributions, lists, log densities and Deterministics as claims; and how they are called."""
+"""PyMC distributions, lists, log densities and Deterministics as claims, and how they are run."""
 
 import logging
 import math

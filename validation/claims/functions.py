@@ -68,6 +68,7 @@ class Function:
     def __init__(self, variables: Variables, claim: Any, about: tuple[str, ...]) -> None:
         function = claim.function if isinstance(claim, Unnormalised) else claim
         self._variables, self._function = variables, function
+        self.names: tuple[str, ...]
         lone = len(variables.density.shapes) == 1
         method = inspect.ismethod(function) and (lone or function.__name__ in ("logpdf", "logpmf"))
         if method and len(about) == 1:

@@ -334,7 +334,7 @@ def _as_claimed(name: str, law: Law) -> str:
 
 
 def _conditionals(name: str, law: Law, *surfaces: Surface) -> list[Any]:
-    """For each surface, the law of `name` given the rest, or of the Deterministic claimed for it."""
+    """On each surface, the law given the rest of `name`, or of its claimed Deterministic."""
     change = next((change for change in law.changes if change.free == name), None)
     return [_attempt(conditional, _changed(s, change) if change else s, name) for s in surfaces]
 
