@@ -6,7 +6,7 @@ arrangement, in which those terms cancel on paper.
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammainc, gammaincc, gammaln, ndtr, rel_entr, xlogy
+from scipy.special import betainc, betaincc, gammainc, gammaincc, gammaln, ndtr, rel_entr, xlogy
 
 from bayescheck.inputs.arrays import Floats
 
@@ -56,6 +56,16 @@ def log_gamma_ratio(a: Floats, step: Floats | float) -> Floats:
     b = a + step
     leading = (a - 1) * np.log1p(step / a) + step * (np.log(b) - 1)
     return leading + _factorial_excess(b) - _factorial_excess(a)
+
+
+def beta_tail(a: Floats, b: Floats, x: Floats, upper: bool = False) -> Floats:
+    """P(X < x), or P(X > x), for X ~ Beta(a, b).
+
+    For whole a and b, SciPy sums binomial terms with (1 − x)^b, which multiplies the rounding of
+    1 − x by b. The next float after a large b takes it to the general method.
+    """
+    b = np.where(b > 1000, np.nextafter(b, np.inf), b)
+    return betaincc(a, b, x) if upper else betainc(a, b, x)
 
 
 def gamma_tail(a: Floats, x: Floats, upper: bool = False) -> Floats:

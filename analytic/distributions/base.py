@@ -13,6 +13,8 @@ from bayescheck.analytic.record import Record, record
 from bayescheck.inputs.arrays import Floats, probabilities
 from bayescheck.inputs.errors import NoUniqueMode
 
+_UPPER_TAIL = 0.999  # beyond it a CDF has too few digits left to place a quantile
+
 
 class Law(Marginal):
     """A marginal whose underscored formulas need hold only inside its support."""
@@ -29,6 +31,17 @@ class Law(Marginal):
 
     @abstractmethod
     def _cdf(self, x: Floats) -> Floats: ...
+
+    def _sf(self, x: Floats) -> Floats:
+        return 1 - self.cdf(x)
+
+    def _excess(self, x: Floats, cdf: Floats, q: Floats) -> Floats:
+        """cdf − q, where `cdf` is the CDF at x. Near 1 it comes from the upper tail instead."""
+        far: Any = q > _UPPER_TAIL
+        if far is np.False_ or not far.any():
+            return cdf - q
+        with np.errstate(all="ignore"):
+            return np.where(far, (1 - q) - self._sf(x), cdf - q)
 
     def logpdf(self, x: ArrayLike) -> Floats:
         x, (lower, upper) = np.asarray(x, float), self.support()
@@ -63,7 +76,8 @@ class Law(Marginal):
         low, high = _rank(lower) - 1, _rank(upper)
         for _ in range(64):
             middle = (low | high) - ((low ^ high) >> 1)  # the mean, rounded up, without overflow
-            reached = self.cdf(_unrank(middle)) >= target
+            x = _unrank(middle)
+            reached = self._excess(x, self.cdf(x), target) >= 0
             low, high = np.where(reached, low, middle), np.where(reached, middle, high)
         return np.where(q == 1, upper, _unrank(high))[()]
 
@@ -85,7 +99,7 @@ class Distribution(Record, Law):
         SciPy's inverses can fail silently: its quantiles of Beta(1000, 1e9) are 30 sds out.
         """
         with np.errstate(all="ignore"):
-            right: Any = abs(self._cdf(x) - q) <= 1e-10 * q * (1.00001 - q)
+            right: Any = abs(self._excess(x, self._cdf(x), q)) <= 1e-10 * q * (1 - q)
         if right is np.True_ or (right := right | (q == 0) | (q == 1)).all():
             return x
         x, wrong = np.array(x), ~right

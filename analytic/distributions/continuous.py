@@ -9,6 +9,7 @@ from scipy import special
 from bayescheck.analytic.distributions.base import Distribution, ratio_or_inf, refuse_ties
 from bayescheck.analytic.record import Positive, Real, record
 from bayescheck.analytic.special import (
+    beta_tail,
     gamma_tail,
     log_binomial,
     log_gamma_ratio,
@@ -57,7 +58,10 @@ class Beta(Distribution):
         return np.where(x == 0, _at_zero(a, b), np.where(x == 1, _at_zero(b, a), inside))
 
     def _cdf(self, x: Floats) -> Floats:
-        return special.betainc(self.alpha, self.beta, x)
+        return beta_tail(self.alpha, self.beta, x)
+
+    def _sf(self, x: Floats) -> Floats:
+        return beta_tail(self.alpha, self.beta, x, upper=True)
 
     def _ppf(self, q: Floats) -> Floats:
         return self._confirmed(special.betaincinv(self.alpha, self.beta, q), q)
@@ -94,6 +98,9 @@ class Gamma(OnHalfLine):
     def _cdf(self, x: Floats) -> Floats:
         return gamma_tail(self.shape, self.rate * x)
 
+    def _sf(self, x: Floats) -> Floats:
+        return gamma_tail(self.shape, self.rate * x, upper=True)
+
     def _ppf(self, q: Floats) -> Floats:
         return self._confirmed(special.gammaincinv(self.shape, q) / self.rate, q)
 
@@ -126,6 +133,9 @@ class InverseGamma(OnHalfLine):
 
     def _cdf(self, x: Floats) -> Floats:
         return gamma_tail(self.shape, self.scale / x, upper=True)
+
+    def _sf(self, x: Floats) -> Floats:
+        return gamma_tail(self.shape, self.scale / x)
 
     def _ppf(self, q: Floats) -> Floats:
         return self._confirmed(ratio_or_inf(self.scale, special.gammainccinv(self.shape, q)), q)
@@ -167,7 +177,11 @@ class BetaPrime(OnHalfLine):
 
     def _cdf(self, x: Floats) -> Floats:
         low, law, share = self._folded(x)
-        return np.where(low, law.cdf(share), special.betaincc(law.alpha, law.beta, share))
+        return np.where(low, law.cdf(share), law._sf(share))
+
+    def _sf(self, x: Floats) -> Floats:
+        low, law, share = self._folded(x)
+        return np.where(low, law._sf(share), law.cdf(share))
 
     def _ppf(self, q: Floats) -> Floats:
         a, b = self.alpha, self.beta

@@ -9,7 +9,7 @@ from scipy import special
 from bayescheck.analytic.distributions.base import Distribution, ratio_or_inf, refuse_ties
 from bayescheck.analytic.distributions.continuous import Beta, Gamma
 from bayescheck.analytic.record import Count, Positive, record
-from bayescheck.analytic.special import log_binomial, log_negative_binomial, log_poisson
+from bayescheck.analytic.special import beta_tail, log_binomial, log_negative_binomial, log_poisson
 from bayescheck.inputs.arrays import Floats
 
 # Each mass below is likelihood × prior / posterior, which holds at any value of the parameter.
@@ -131,8 +131,8 @@ class NegativeBinomial(Distribution):
 
     def _cdf(self, x: Floats) -> Floats:
         a, b, x = self.shape, self.rate, np.minimum(x, 1e100)
-        slow = special.betainc(a, x + 1, b / (b + 1))
-        return np.where(b < 1, slow, special.betaincc(x + 1, a, 1 / (b + 1)))
+        slow = beta_tail(a, x + 1, b / (b + 1))
+        return np.where(b < 1, slow, beta_tail(x + 1, a, 1 / (b + 1), upper=True))
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> ArrayLike:
         return _poisson(rng, rng.standard_gamma(self.shape, shape) / self.rate)
@@ -172,5 +172,5 @@ def _beta_below(a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
     log_odds = np.log(c / d) + np.sqrt(1 / c + 1 / d) * np.sinh(t)
     low, share = log_odds < 0, special.expit(-abs(log_odds))
     weights = np.cosh(t) * np.exp(log_binomial(np.where(low, c, d), np.where(low, d, c), share))
-    tail = special.betainc(np.where(low, a, b), np.where(low, b, a), share)
+    tail = beta_tail(np.where(low, a, b), np.where(low, b, a), share)
     return (weights * np.where(low, tail, 1 - tail)).sum(-1) / weights.sum(-1)
