@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import log_softmax, logsumexp
 
 from bayescheck.analytic.distributions.mixed import MixedLaw
-from bayescheck.analytic.frozen import Frozen, comparable
+from bayescheck.analytic.frozen import comparable
+from bayescheck.analytic.likelihoods import log_likelihoods
 from bayescheck.analytic.posterior import Marginal, Posterior
 from bayescheck.inputs.arrays import Floats, finite, numbers, probabilities, require, whole_number
 from bayescheck.inputs.errors import InputError, NoUniqueMode
@@ -98,15 +99,16 @@ class Hypotheses(Posterior):
 
     def update(self, data: ArrayLike) -> Self:
         posterior = copy(self)
-        posterior._log_masses = log_softmax(self._log_joint(data), axis=-1)
+        posterior._log_masses = log_softmax(self._log_joint(data)[0], axis=-1)
         return posterior
 
     def log_evidence(self, data: ArrayLike) -> Floats:
-        return logsumexp(self._log_joint(data), axis=-1)
+        joint, shared = self._log_joint(data)
+        return logsumexp(joint, axis=-1) + shared
 
     def mle(self, data: ArrayLike) -> Floats:
         """The hypothesis with the highest likelihood, whatever the prior."""
-        return _highest(self._log_likelihoods(data), "likely")
+        return _highest(self._log_likelihoods(data)[0], "likely")
 
     def predictive(self) -> MixedLaw:
         """The distribution of the next observation."""
@@ -145,30 +147,18 @@ class Hypotheses(Posterior):
         if self._log_masses.ndim > 1:
             raise InputError(f"{what} needs one prior, not an array of them")
 
-    def _log_likelihoods(self, data: ArrayLike) -> Floats:
+    def _log_likelihoods(self, data: ArrayLike) -> tuple[Floats, Floats]:
         y, groups = finite(data), self._log_masses.shape[:-1]
         refuse_column(y, groups)
         common_shape(**{"the data's groups": y.shape[:-1], "the prior's": groups})
         return log_likelihoods(self._laws, y)
 
-    def _log_joint(self, data: ArrayLike) -> Floats:
-        joint = self._log_masses + self._log_likelihoods(data)
+    def _log_joint(self, data: ArrayLike) -> tuple[Floats, Floats]:
+        own, shared = self._log_likelihoods(data)
+        joint = self._log_masses + own
         if np.any(joint.max(axis=-1) == -np.inf):
             raise InputError("the prior rules out every hypothesis that allows these data")
-        return joint
-
-
-def log_likelihoods(laws: Sequence[Frozen], data: ArrayLike) -> Floats:
-    """log p(data | h), with h on the last axis."""
-    data = np.atleast_1d(finite(data))
-    each = np.stack([law.logpdf(data) for law in laws], axis=-1)
-    highest = each.max(axis=-1)
-    require(highest > -np.inf, data, "data", "possible under some hypothesis")
-    require(highest < np.inf, data, "data", "a point where every density is finite")
-    totals = each.sum(axis=-2)
-    if np.any(totals.max(axis=-1) == -np.inf):
-        raise InputError("no one hypothesis allows all of these data")
-    return totals
+        return joint, shared
 
 
 def log_prior(prior: ArrayLike | None, size: int) -> Floats:

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import logit, ndtr
 
 from bayescheck.analytic.frozen import Frozen, comparable, one_number
-from bayescheck.analytic.hypotheses import cost_matrix, log_likelihoods
+from bayescheck.analytic.hypotheses import cost_matrix
+from bayescheck.analytic.likelihoods import log_likelihoods
 from bayescheck.analytic.log_ratio import TIE, log_ratio
 from bayescheck.inputs.arrays import Floats, positive, probabilities, require, whole_number
 from bayescheck.inputs.errors import InputError, NotConverged
@@ -74,7 +75,7 @@ class RatioTest:
 
     def log_ratio(self, data: ArrayLike) -> Floats:
         """The last axis of `data` runs over observations, and any others over data sets."""
-        totals = log_likelihoods((self.h0, self.h1), data)
+        totals, _ = log_likelihoods((self.h0, self.h1), data)
         return totals[..., 1] - totals[..., 0]
 
     def decide(self, data: ArrayLike) -> NDArray[np.intp]:
