@@ -11,12 +11,14 @@ import pytensor
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 from pymc.distributions import transforms
+from pymc.distributions.continuous import InterpolatedRV
 from pymc.distributions.mixture import MixtureRV
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.abstract import MeasurableOp
 from pymc.logprob.utils import CheckParameterValue
 from pymc.printing import str_for_dist
 from pytensor.compile.mode import Mode
+from pytensor.graph import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
@@ -76,6 +78,7 @@ def whole_parameter(name: str, prior: Prior, shape: tuple[int, ...]) -> TensorVa
 
 def _register(prior: Prior, name: str, **options: Any) -> TensorVariable:
     """A random parameter from outside the model would be drawn afresh at every evaluation."""
+    prior = _with_constant_tables(prior)
     model, density = pm.modelcontext(None), pm.logp(prior, prior.type(), warn_rvs=False)
     for variable in ancestors([density], blockers=model.free_RVs):
         if _is_random(variable) and variable not in model.free_RVs:
@@ -84,6 +87,13 @@ def _register(prior: Prior, name: str, **options: Any) -> TensorVariable:
                 "Give numbers, or write the hierarchy as a pm.Model of your own"
             )
     return model.register_rv(prior, name, **options)
+
+
+def _with_constant_tables(prior: Prior) -> Prior:
+    """PyMC adds axes to the points of a sized `Interpolated`, and then cannot read them."""
+    nodes = (variable.owner for variable in ancestors([prior]) if variable.owner)
+    tables = [t for node in nodes if isinstance(node.op, InterpolatedRV) for t in node.inputs[2:]]
+    return graph_replace([prior], {t: pt.constant(_value(t)) for t in tables if t.owner})[0]
 
 
 def _is_random(variable: Any) -> bool:
@@ -109,7 +119,7 @@ def shape_of(prior: Prior, name: str = "the parameter") -> tuple[int, ...]:
             f"the prior on {name} is {prior!r}, but must be a PyMC distribution "
             "such as pm.Beta.dist(7, 2)"
         )
-    _require_valid(prior)
+    _require_valid(_with_constant_tables(prior))
     static = prior.type.shape
     return static if None not in static else tuple(map(int, _value(prior.shape)))
 
