@@ -114,10 +114,13 @@ class TestVerdicts:
     def test_divergences_rule_out_agreement_when_they_could_change_it(
         self, normal_model, rule, divergent, verdict
     ):
-        fits = iter(range(100))
+        fits = iter(range(-2, 100))  # the first two look for a fixed seed
 
         def sampler(y):
-            draws, diverging = rule()(y).rvs((2, 100)), np.full((2, 100), next(fits) < divergent)
+            draws, diverging = (
+                rule()(y).rvs((2, 100)),
+                np.full((2, 100), 0 <= next(fits) < divergent),
+            )
             return az.from_dict(
                 {"posterior": {"mu": draws}, "sample_stats": {"diverging": diverging}}
             )

@@ -94,13 +94,13 @@ def test_an_interrupted_run_carries_on_to_the_same_ranks(normal_model, rule, tmp
         )
 
     path, calls = tmp_path / "run.npz", []
-    partial = calibrate(counted(rule(), calls, stop_at=51), save=path)
+    partial = calibrate(counted(rule(), calls, stop_at=52), save=path)  # one looks for a fixed seed
     assert (partial.verdict, partial.finished) == ("inconclusive", 50)
     assert Calibration.load(path).verdict == "inconclusive"
 
     calls.clear()
     resumed = calibrate(counted(rule(), calls), save=path)
-    assert len(calls) == 30 + 3  # three are replayed, to see that the function is the same
+    assert len(calls) == 30 + 1 + 3  # three are replayed, to see that the function is the same
     assert resumed.verdict == "agrees"
     assert same_ranks(resumed, calibrate(rule()))
     assert Calibration.load(path).to_dict() == resumed.to_dict()
@@ -120,7 +120,7 @@ def test_a_run_is_saved_as_it_goes(normal_model, rule, tmp_path, monkeypatch):
         return rule()(y)
 
     bc.calibrate(normal_model(), simulations=3, inference=inference, executor=1, save=path)
-    assert seen == [0, 1, 2]
+    assert seen[-3:] == [0, 1, 2]
 
 
 def test_another_run_is_refused_and_the_file_is_left_alone(normal_model, rule, tmp_path):
@@ -205,7 +205,7 @@ class TestCommand:
 
     def test_ctrl_c_keeps_the_finished_simulations_unasked(self, command, tmp_path, monkeypatch):
         monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-        code, _, errors = command(stop_at=41)
+        code, _, errors = command(stop_at=42)
         (path,) = tmp_path.glob("*/mine.npz")
         assert (code, f"40 simulations are kept: add --save {path}" in errors) == (130, True)
         assert command("--save", path)[0] == 0

@@ -1,8 +1,10 @@
 """One simulation: draw the truth and its data, fit them, and rank the truth among the draws."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from math import nan
+from functools import partial
+from math import nan, prod
 from typing import Any
 
 import numpy as np
@@ -16,8 +18,9 @@ from bayescheck.validation import points
 from bayescheck.validation.calibration.calling import Failure
 from bayescheck.validation.calibration.inference import read_inference
 from bayescheck.validation.calibration.quantities import Added, Quantities
-from bayescheck.validation.calibration.ranks import effective_size, rank, thinned
+from bayescheck.validation.calibration.ranks import effective_size, move_together, rank, thinned
 from bayescheck.validation.calibration.world import World
+from bayescheck.validation.constancy import TRIAL_ROWS, precision, rounding_error
 from bayescheck.validation.density import Density
 
 LEAST_EFFECTIVE = 30
@@ -37,6 +40,7 @@ class Outcome:
     divergences: int = 0
     checksum: float = nan
     failure: str = ""
+    constant: frozenset[int] = frozenset()  # the columns that only rounding moved
 
 
 class Experiment:
@@ -101,16 +105,46 @@ class Experiment:
             rows.append(np.concatenate([*(terms[name] for name in self._inputs), log_jacobian]))
         return np.array(rows)
 
+    @quiet()
+    def fixed_seed(self) -> str:
+        """Which of the user's functions repeats its random numbers, and the remedy; or empty.
+
+        Every simulation would then share one Monte Carlo error, which bends the ranks.
+        """
+        rng = stream(self._seed, "fixed seed")
+        if names := self._world.repeated(rng):
+            cause = f"the simulator returns the same {', '.join(names)}"
+        elif not self._built_in and self._fits_repeat(rng):
+            cause = "the inference uses the same random numbers"
+        else:
+            return ""
+        return (
+            f"{cause} whatever the seed, so even a right sampler's ranks are not uniform: "
+            "remove its fixed seed, and draw from an argument named `rng` or `seed`"
+        )
+
+    def _fits_repeat(self, rng: np.random.Generator) -> bool:
+        for _ in range(_PROBE_ATTEMPTS):
+            with suppress(Failure, InputError):  # the simulations will report these
+                density = self._density.with_data(self._world(rng)[1])
+                first = self._inference(density, rng, self._draws)
+                if first.independent:  # we drew them ourselves
+                    return False
+                fits = first, self._inference(density, rng, self._draws)
+                return move_together(*(points.flatten(f.point, density.shapes) for f in fits))
+        return False
+
     def _simulate(self, index: int) -> Outcome:
         truth, data = self._world(stream(self._seed, "truth", index))
         density = self._density.with_data(data)
         rng = stream(self._seed, "fit", index)
         for factor in _LONGER:
             fit = self._inference(density, rng, factor * self._draws)
-            values = points.flatten(
-                self._quantities(points.join([truth, fit.point]), density), self.shapes
-            )
-            actual, chain = values[0], values[1:]
+            point = points.join([truth, fit.point])
+            values = self._columns(point, density)
+            constant = self._constant(point, values, density, stream(self._seed, "rounding", index))
+            tied = np.where(constant, 0, values)
+            actual, chain = tied[0], tied[1:]
             ess = len(chain) if fit.independent else effective_size(chain)
             if ess >= _WANTED_EFFECTIVE or fit.divergences or not fit.extensible:
                 break
@@ -125,7 +159,26 @@ class Experiment:
             ess,
             fit.divergences,
             checksum=float(np.mean(checked, where=np.isfinite(checked))),
+            constant=frozenset(np.flatnonzero(constant).tolist()),
         )
+
+    def _columns(self, point: Point, density: Density) -> Floats:
+        return points.flatten(self._quantities(point, density), self.shapes)
+
+    def _constant(
+        self, point: Point, values: Floats, density: Density, rng: np.random.Generator
+    ) -> Any:
+        """Which added quantities only rounding moves. It treats the truth and the draws unalike."""
+        added = np.concatenate(
+            [np.full(prod(s), name in self._quantities.added) for name, s in self.shapes.items()]
+        )
+        if added.any():
+            rows = points.take(point, np.linspace(1, len(values) - 1, TRIAL_ROWS, dtype=int))
+            epsilon = precision(points.flatten(rows, density.shapes))
+            with suppress(Failure):  # a function may refuse a point that is off its constraint
+                error = rounding_error(partial(self._columns, density=density), rows, epsilon, rng)
+                return added & (np.ptp(values, axis=0) <= error)
+        return np.zeros_like(added)
 
     def _examples(self) -> list[tuple[Floats, Point]]:
         """A few draws of parameters and data, each as one row, with the quantities there."""

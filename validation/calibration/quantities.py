@@ -41,7 +41,7 @@ class Quantities:
             raise InputError(f"quantities has {name!r}, which is ranked already: rename yours")
 
         self._simplices = [n for n, rv in density.variables.items() if is_simplex(model, rv)]
-        self._added = [*added]
+        self.added = [*added]
         expressions = {name: value for name, value in added.items() if hasattr(value, "owner")}
         variables = [*density.shapes, *observed]
         self.functions = {
@@ -66,7 +66,7 @@ class Quantities:
         known = dict(point)
         if self._evaluate:
             known |= zip(self._expressions, self._evaluate(point, density), strict=True)
-        for name in self._added:
+        for name in self.added:
             function = self.functions.get(name)
             values[name] = _row_by_row(function, known, density) if function else known[name]
             if np.isnan(values[name]).any():

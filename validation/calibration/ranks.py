@@ -10,6 +10,7 @@ LEAST_DRAWS, MOST_KEPT = 50, 99
 # enough to raise false alarms in a long run. Three apart, they correlate by e⁻⁶.
 _SPACING = 3
 _COLUMNS_AT_ONCE = 64
+_BEYOND_CHANCE = 6  # standard errors
 
 
 def effective_size(draws: Floats) -> float:
@@ -37,6 +38,15 @@ def _autocorrelation_time(series: Floats) -> float:
 def _centred_ranks(values: Floats) -> Floats:
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (counts.cumsum() - counts / 2)[places] - len(values) / 2
+
+
+def move_together(first: Floats, second: Floats) -> bool:
+    """Whether two chains share random numbers: some column rises and falls in step in both."""
+    length = min(len(first), len(second))
+    steps = [np.sign(np.diff(chain[:length], axis=0)) for chain in (first, second)]
+    alike = steps[0] * steps[1]
+    in_step = alike.sum(axis=0) > _BEYOND_CHANCE * np.sqrt(abs(alike).sum(axis=0))
+    return bool(in_step.any() or (alike.any() and np.array_equal(first, second)))
 
 
 def thinned(draws: Floats, effective: float) -> Floats:

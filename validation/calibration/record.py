@@ -30,6 +30,8 @@ class Record:
         self.shapes = {name: tuple(shape) for name, shape in settings["quantities"]}
         self.labels = points.labels(self.shapes)
         self.failures: dict[int, str] = {}
+        self.fixed_seed = ""
+        self.constant = set(range(len(self.labels)))  # the columns that no simulation has moved
         self.table = np.zeros(
             0, [("done", "?"), *_COLUMNS.items(), ("ranks", "f4", (len(self.labels),))]
         )
@@ -58,6 +60,8 @@ class Record:
     def add(self, index: int, outcome: Outcome) -> None:
         if outcome.failure:
             self.failures[index] = outcome.failure
+        else:
+            self.constant &= outcome.constant
         ranks = np.nan if outcome.ranks is None else outcome.ranks
         self.table[index] = (True, *(getattr(outcome, name) for name in _COLUMNS), ranks)
 
@@ -69,6 +73,8 @@ class Record:
             "simulations": self.simulations,
             "settings": self.settings,
             "failures": self.failures,
+            "fixed_seed": self.fixed_seed,
+            "constant": sorted(self.constant),
         }
         arrays: dict[str, Any] = {name: self.table[name][done] for name in (*_COLUMNS, "ranks")}
         arrays |= {"simulation": done, "probes": self.probes, "measured": self.measured}
@@ -102,6 +108,8 @@ class Record:
         )
         record.plan(header["simulations"])
         record.failures = {int(index): str(text) for index, text in header["failures"].items()}
+        record.fixed_seed = str(header.get("fixed_seed", ""))
+        record.constant &= set(header.get("constant", ()))
         record.table["done"][done] = True
         for name in (*_COLUMNS, "ranks"):
             record.table[name][done] = arrays[name]

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 INTERRUPTED = "it was interrupted"
+_CONSTANT = "constant up to rounding, so it tests nothing: leave it out of quantities"
 _COARSEST_BIAS = 1.5  # posterior sds; a run that could miss more than this has shown nothing
 _MOST_FAILURES_SHOWN, _PLOTTED = 5, 4
 
@@ -57,6 +58,7 @@ class Calibration(Result):
         chains = planned[ranked & (planned["kept"] < planned["draws"])]
         allowed = float(slack(chains["ess"]).sum()) / max(self.ranked, 1)
         self._bands = Bands(self.ranked, len(record.labels), self.unmixed, allowed)
+        self._constant = {record.labels[column] for column in record.constant}
         self._sound = ranks[ranked & (planned["divergences"] == 0)]
         self.resolution = Resolution(nan, nan, nan)
         self.findings: dict[str, RankFinding] = {}
@@ -66,6 +68,7 @@ class Calibration(Result):
             columns = {label: column[ranked] for label, column in self.ranks.items()}
             within = Verdict.INCONCLUSIVE if self._doubt() else Verdict.AGREES
             self.findings = judge(columns, self._bands, distortion, within)
+            self.findings = {label: self._qualified(f) for label, f in self.findings.items()}
         self.verdict, self.message = self._conclusion()
 
     @classmethod
@@ -108,6 +111,13 @@ class Calibration(Result):
             }
         )
 
+    def _qualified(self, finding: RankFinding) -> RankFinding:
+        if self._record.fixed_seed:
+            return replace(finding, verdict=Verdict.INCONCLUSIVE)
+        if finding.part in self._constant:
+            return replace(finding, verdict=Verdict.INCONCLUSIVE, message=_CONSTANT, measured=0.0)
+        return finding
+
     def _conclusion(self) -> tuple[Verdict, str]:
         wrong = [f for f in self._worst_first() if f.verdict == Verdict.DISAGREES]
         if wrong and not self.stopped:
@@ -115,13 +125,16 @@ class Calibration(Result):
             return Verdict.DISAGREES, f"{wrong[0].part}: {wrong[0].message}{others}"
         if doubt := self._doubt():
             return Verdict.INCONCLUSIVE, doubt
-        return Verdict.AGREES, f"the ranks of all {len(self.ranks)} quantities look uniform"
+        varying = len(self.ranks) - len(self._constant)
+        return Verdict.AGREES, f"the ranks of all {varying} quantities look uniform"
 
     def _doubt(self) -> str:
         """Why ranks that stay within the bands would not be enough."""
         if self.stopped or self.finished < self.simulations:
             ended = f"the run ended after {self.finished:,} of {self.simulations:,} simulations"
             return f"{ended}: {self.stopped}" if self.stopped else ended
+        if self._record.fixed_seed:
+            return self._record.fixed_seed
         if self.failures:
             return f"{len(self.failures):,} of {self.finished:,} simulations failed"
         suspect = self.finished - len(self._sound)

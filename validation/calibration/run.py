@@ -105,9 +105,11 @@ def calibrate(
 
 def _record(experiment: Experiment, simulations: int, path: Path | None) -> Record:
     if path is None or not path.exists():
-        return Record.begin(experiment, simulations)
-    record = Record.read(path)
-    if difference := record.difference(experiment):
-        raise InputError(f"{path} holds {difference}: save this run in another file")
-    record.plan(simulations)
+        record = Record.begin(experiment, simulations)
+    else:
+        record = Record.read(path)
+        if difference := record.difference(experiment):
+            raise InputError(f"{path} holds {difference}: save this run in another file")
+        record.plan(simulations)
+    record.fixed_seed = experiment.fixed_seed()
     return record

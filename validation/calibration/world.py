@@ -1,6 +1,7 @@
 """The truth and its data, drawn from the prior."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from bayescheck.validation.density.program import Program
 from bayescheck.validation.oddities import left_out, narrowed
 
 _MOST_REJECTIONS = 5000
+_REPEATS = 100  # a few counts can come out the same many times by chance
 
 
 class World:
@@ -43,6 +45,22 @@ class World:
             values |= self._read(self._simulator.seeded(copies(values), rng))
         truth = {name: values[name][None] for name in self._density.shapes}
         return truth, {name: values[name] for name in self._density.data}
+
+    def repeated(self, rng: np.random.Generator) -> list[str]:
+        """The variables for which the simulator always returns the same, given the parameters."""
+        if self._simulator is None:
+            return []
+        drawn, varied = set(), set()
+        for _ in range(_REPEATS):
+            with suppress(Failure, InputError):  # the simulations will report these
+                given = self._from_model(rng)
+                one = self._read(self._simulator.seeded(copies(given), rng))
+                other = self._read(self._simulator.seeded(copies(given), rng))
+                drawn |= {n for n in one if not np.array_equal(one[n], given.get(n, np.nan))}
+                varied |= {n for n in one if not np.array_equal(one[n], other.get(n, np.nan))}
+                if drawn <= varied:
+                    break
+        return sorted(drawn - varied)
 
     def _from_model(self, rng: np.random.Generator) -> dict[str, Any]:
         """PyMC's draws ignore a transform that narrows the support, such as `ordered`: reject."""

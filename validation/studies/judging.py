@@ -14,7 +14,6 @@ AGREES, DISAGREES, INCONCLUSIVE = Verdict.AGREES, Verdict.DISAGREES, Verdict.INC
 _FALLING, _STALLED = 0.2, 0.1
 # A formula is confirmed only if an error of this share of its scale would have shown.
 _COARSEST = 0.5
-_UNRELIABLE = "the simulated errors are too heavy-tailed, too rare or not finite"
 
 
 def formula(part: str, claim: Callable[[int], float], rows: Sequence[Row], z: float) -> Finding:
@@ -30,7 +29,7 @@ def _at_one_size(part: str, claim: Callable[[int], float], row: Row, z: float) -
     found: Measure = getattr(row, part)
     both = f"at n = {row.n}, {claimed:.6g} is claimed and {found.value:.6g} was simulated"
     if not found.reliable or abs(claimed) == inf:
-        reason = "no simulation shows an infinite moment" if found.reliable else _UNRELIABLE
+        reason = "no simulation shows an infinite moment" if found.reliable else _doubt(found)
         return Finding(part, INCONCLUSIVE, f"{both}, but {reason}")
     distance, both = abs(found.z(claimed)), f"{both} (± {found.error:.2g})"
     scale = sqrt(row.variance.value) if part == "bias" else found.value
@@ -64,7 +63,7 @@ def unbiased(rows: Sequence[Row], z: float) -> Finding:
 def asymptotically_unbiased(early: Row, last: Row, z: float) -> Finding:
     before, after = early.bias, last.bias
     if not after.reliable:
-        return Finding("asymptotically unbiased", INCONCLUSIVE, _UNRELIABLE)
+        return Finding("asymptotically unbiased", INCONCLUSIVE, _doubt(after))
     decay = early.n / last.n
     least, most = abs(after.value) - z * after.error, abs(after.value) + z * after.error
     message = f"the bias goes from {before.value:.3g} to {after.value:.3g} {_span(early, last)}"
@@ -128,6 +127,12 @@ def _settled(early: Row, last: Row, z: float) -> bool:
         return not last.failures and not (early.bias.reliable and abs(early.bias.z(0)) > z)
     steady = abs(variance.value) <= z * variance.error and last.bias.value**2 < last.variance.value
     return steady or variance.value > 0.8
+
+
+def _doubt(unreliable: Measure) -> str:
+    if unreliable.error == 0:
+        return "it was constant up to rounding: if rare samples move it, take more replications"
+    return "the simulated errors are too heavy-tailed, too rare or not finite"
 
 
 def _span(early: Row, last: Row) -> str:

@@ -11,6 +11,7 @@ from bayescheck.analytic.frozen import frozen
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.seeds import stream
+from bayescheck.validation.constancy import LAST_PLACES, TRIAL_ROWS, rounding_error
 from bayescheck.validation.parallel import run_tasks
 
 type Sampler = Callable[[np.random.Generator, tuple[int, int]], Floats]
@@ -21,18 +22,22 @@ _TASK = 2**21  # numbers drawn from one seed
 _LONGEST_TASK = 2**12  # replications, so that a slow estimator's work can be shared too
 
 
+@np.errstate(all="ignore")  # estimates that are not finite are counted and reported
 def simulate(
     estimator: Callable[..., Any],
     distribution: Any,
+    truth: float,
     sizes: Sequence[int],
     replications: int,
     seed: int,
     executor: Any,
 ) -> dict[int, Floats]:
-    """The estimates at each sample size. They do not depend on the executor."""
+    """The errors at each sample size. They do not depend on the executor."""
     draw = _sampler(distribution)
     at_once = _vectorised(estimator, draw, sizes[0], stream(seed, "study", "trial"))
-    work = partial(_run, at_once or partial(_one_by_one, estimator), draw, seed)
+    estimate = at_once or partial(_one_by_one, estimator)
+    _require_fresh_samples(estimate, draw, sizes[0], stream(seed, "study", "fixed seed"))
+    work = partial(_run, estimate, draw, seed)
     estimates = {n: np.empty(replications) for n in sizes}
     tasks = [
         (n, *span) for n in sizes for span in _spans(replications, min(_TASK // n, _LONGEST_TASK))
@@ -47,7 +52,48 @@ def simulate(
             keep(task, work(task))
     else:
         run_tasks(lambda: work, tasks, keep, executor)
+    for n, values in estimates.items():
+        rounding = _rounding(estimate, draw, n, values, stream(seed, "study", "rounding", n))
+        values -= truth
+        if np.ptp(values) <= rounding:
+            values[:] = 0 if abs(values[0]) <= rounding else values[0]
     return estimates
+
+
+def _require_fresh_samples(
+    estimate: Callable[[Floats], Floats], draw: Sampler, n: int, rng: np.random.Generator
+) -> None:
+    """The estimator runs before each draw, as it may seed a generator that the two share."""
+    blocks = [draw(rng, (1, n))]
+    for _ in range(2):
+        estimate(blocks[0].copy())
+        blocks.append(draw(rng, (max(_BLOCK // n, 1), n)).copy())
+    _, first, second = blocks
+    if np.array_equal(first, second) and np.any(first != first.flat[0]):
+        raise InputError(
+            "distribution returns the same samples every time, so the replications would be "
+            "copies: remove the fixed seed, and draw from the `rng` that it is given"
+        )
+
+
+def _rounding(
+    estimate: Callable[[Floats], Floats],
+    draw: Sampler,
+    n: int,
+    estimates: Floats,
+    rng: np.random.Generator,
+) -> float:
+    """How far rounding alone can spread the estimates; 0 if they plainly vary by more."""
+    sample = draw(rng, (1, n))
+    if sample.dtype.kind not in "fiu":
+        return 0.0
+    epsilon = float(np.finfo(np.result_type(sample, 1.0)).eps)
+    if not 0 < np.ptp(estimates) <= epsilon**0.5 * max(abs(sample).max(), abs(estimates[0])):
+        return 0.0
+    trial = {"samples": draw(rng, (min(TRIAL_ROWS, _TASK // n + 1), n))}
+    error = rounding_error(lambda x: np.asarray(estimate(x["samples"]), float), trial, epsilon, rng)
+    # Rounding that is rare, or that acts on whole numbers, does not show in the trial.
+    return max(float(error), LAST_PLACES * epsilon * abs(estimates[0]))
 
 
 def _spans(total: int, length: int) -> list[tuple[int, int]]:
@@ -61,7 +107,7 @@ def _run(estimate: Callable[[Floats], Floats], draw: Sampler, seed: int, task: T
     seeds: Any = stream(seed, "study", n, first).bit_generator.seed_seq
     rng = np.random.Generator(np.random.SFC64(seeds))
     values = np.empty(last - first)
-    with np.errstate(all="ignore"):  # estimates that are not finite are counted and reported
+    with np.errstate(all="ignore"):  # again, as this may be another process
         for start, stop in _spans(values.size, _BLOCK // n):
             values[start:stop] = estimate(draw(rng, (stop - start, n)))
     return values

@@ -121,12 +121,12 @@ def study_estimator(
         if not callable(claim):
             raise InputError(f"{part} is {claim!r}, but must be a function of n")
 
-    estimates = simulate(estimator, distribution, chosen, replications, seed, executor)
+    errors = simulate(estimator, distribution, truth, chosen, replications, seed, executor)
     if epsilon is None:
-        distances = np.abs(estimates[chosen[0]] - truth)
+        distances = np.abs(errors[chosen[0]])
         usable = distances[np.isfinite(distances)]
         epsilon = float(np.median(usable)) if usable.size else 0.0
-    rows = [measure(n, estimates.pop(n) - truth, epsilon) for n in chosen]
+    rows = [measure(n, errors.pop(n), epsilon) for n in chosen]
 
     # Half of the budget is held back, as the z-scores are only approximately normal.
     tests = (len(claims) + 1) * len(rows) + 2
