@@ -10,6 +10,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.density.density import Density
+from bayescheck.validation.density.template import NUMPY
 
 
 @quiet()
@@ -33,7 +34,7 @@ def sample_by_pymc(
         steps_taken += 1
 
     # With no gradient to compute, compiling would cost more than it saves.
-    compiling = {} if density.dimension else {"mode": "FAST_COMPILE"}
+    compiling = {} if density.dimension else {"mode": NUMPY}
     # PyMC would move these by fractions, since it too takes a float for continuous.
     floats = [model[name] for name in density.discrete if model[name].dtype.startswith("float")]
     options = {"tune_interval": np.inf, "model": model, "compile_kwargs": compiling}
@@ -74,7 +75,7 @@ def _conditioned(density: Density) -> pm.Model:
     twin = object.__new__(pm.Model)
     vars(twin).update(vars(density.model))
     twin.rvs_to_initial_values = dict.fromkeys(twin.free_RVs)
-    return pm.observe(twin, density.data)
+    return pm.observe(twin, {n: x.astype(twin[n].dtype) for n, x in density.data.items()})
 
 
 class _WholeSteps:

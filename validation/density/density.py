@@ -18,6 +18,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.density import graphs, kernels, labels
+from bayescheck.validation.density.audit import require_pymcs_density
 from bayescheck.validation.density.program import Program
 from bayescheck.validation.density.template import Variable
 
@@ -69,6 +70,10 @@ class Density:
                 f"{MOST_DIMENSIONS:,}: check a smaller instance of it"
             )
         self._joint = Program(*self._graphs.joint(z_shapes))
+        self.numba = False
+        if not self._joint.template.audited:
+            require_pymcs_density(self, self._graphs)
+            self._joint.template.audited = True
         self.numba = self.size >= _NUMBA_PAYS_FROM
 
     @property

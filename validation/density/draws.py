@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.density.compound import sample_by_pymc
 from bayescheck.validation.density.density import Density
@@ -16,6 +17,9 @@ CHAINS, TUNE = 4, 400
 # Over hundreds of healthy variables the largest R-hat passes the usual 1.01 by chance.
 RHAT_LIMIT, LEAST_ESS = 1.02, 200
 _LARGEST_DETERMINISTIC = 1000
+_CANDIDATES = 16  # for a start
+# From further below the peak than this, in log density, a chain may not arrive while it tunes.
+_LONGEST_CLIMB = 1e6
 
 
 @dataclass(frozen=True)
@@ -85,17 +89,38 @@ def _deterministics(density: Density, point: Point) -> Point:
     return {v.name: value for v, value in zip(variables, values, strict=True)}
 
 
+def _starts(density: Density, peaks: list[Peak], rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """`z` and `state` for each chain: half on the peaks, and half where no search has led.
+
+    Chains that start apart let R-hat see a barrier, even one to a mode that was never found.
+    """
+    d, near = density.dimension, [peaks[chain % len(peaks)] for chain in range(CHAINS)]
+    z, state = np.empty((CHAINS, d)), np.array([peak.state for peak in near])
+    for chain, peak in enumerate(near):
+        around = peak.at(np.vstack([rng.standard_normal((_CANDIDATES, d)), np.zeros(d)]))
+        logp = density.logp_at(around, peak.state)
+        z[chain] = around[np.argmax(logp > logp[-1] - 10 * d - 50)]
+
+    # Prior draws first, then PyMC's jittered start. A flat variable's "draw" is its start.
+    candidates = [density.prior_points(_CANDIDATES, rng), points.take(density.start, [0] * CHAINS)]
+    far, far_state = density.unconstrain(points.join(candidates))
+    far += rng.uniform(-1, 1, far.shape) * (far == far[-1])
+    usable = density.logp_at(far, far_state) > peaks[0].height - _LONGEST_CLIMB
+    if d and density.differentiable:
+        usable &= np.isfinite(density.gradient_at(far, far_state)[1]).all(axis=1)
+    chosen = np.flatnonzero(usable)[: CHAINS // 2]
+    chains = slice(CHAINS - len(chosen), CHAINS)
+    z[chains], state[chains] = far[chosen], far_state[chosen]
+    return z, state
+
+
 def _by_nuts(
     density: Density, peaks: list[Peak], rng: np.random.Generator, draws: int, target_accept: float
 ) -> tuple[Point, dict[str, Any]]:
-    d, starts = density.dimension, []
-    for chain in range(CHAINS):  # Chains that start on different peaks let R-hat see a barrier.
-        peak = peaks[chain % len(peaks)]
-        z = peak.at(np.vstack([rng.standard_normal((16, d)), np.zeros(d)]))
-        starts.append(z[np.argmax(density.logp_at(z) > density.logp_at(z[-1:]) - 10 * d - 50)])
-    axes = peaks[0].axes
+    d, axes = density.dimension, peaks[0].axes
     if len(peaks) > 1 or not peaks[0].smooth or d > 300:
         axes = np.diag(np.linalg.norm(axes, axis=1))
+    starts = [*_starts(density, peaks, rng)[0]]
     chains = nuts(
         density, starts, rng, axes=axes, draws=draws, tune=TUNE, target_accept=target_accept
     )
@@ -106,8 +131,5 @@ def _compound(
     density: Density, peaks: list[Peak], rng: np.random.Generator, draws: int, target_accept: float
 ) -> tuple[Point, dict[str, Any]]:
     """PyMC's own steps, since NUTS cannot move a discrete variable."""
-    starts = [peaks[chain % len(peaks)] for chain in range(CHAINS)]
-    places = [density.constrain(peak.centre[None], peak.state) for peak in starts]
-    return sample_by_pymc(
-        density, points.join(places), rng, draws=draws, tune=TUNE, target_accept=target_accept
-    )
+    starts = density.constrain(*_starts(density, peaks, rng))
+    return sample_by_pymc(density, starts, rng, draws=draws, tune=TUNE, target_accept=target_accept)

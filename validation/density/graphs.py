@@ -14,6 +14,7 @@ from pymc.distributions.transforms import Interval, _default_transform
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.basic import conditional_logp
 from pymc.logprob.transforms import CircularTransform
+from pymc.pytensorf import extract_obs_data
 from pytensor.graph import Constant, clone_replace, graph_replace, rewrite_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.basic import Alloc
@@ -23,7 +24,7 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
 
 from bayescheck.inputs.errors import InputError
-from bayescheck.validation.density.template import Template, Variable, lift
+from bayescheck.validation.density.template import Graph, Template, Variable, lift
 
 _ROUNDING = ps.Floor | ps.Ceil | ps.RoundHalfToEven | ps.RoundHalfAwayFromZero
 _KEEPING_WHOLE = ps.Add | ps.Sub | ps.Mul | ps.Neg | ps.Cast | ps.Clip | ps.Maximum | ps.Minimum
@@ -72,9 +73,8 @@ def sources(rv: Variable) -> list[Variable]:
         return [inputs[0] if isinstance(op, PartialObservedRV) else inputs[-1]]
     if isinstance(op, CustomSymbolicDistRV):
         inner = op.fgraph.unfreeze()
-        return [
-            clone_replace(inner.outputs[rv.index], dict(zip(inner.inputs, inputs, strict=True)))
-        ]
+        outer = dict(zip(inner.inputs, inputs, strict=True))
+        return [clone_replace(inner.outputs[rv.index], outer)]
     return []
 
 
@@ -218,10 +218,24 @@ class Graphs:
         pairs = list(zip(self._free, zs, strict=True))
         outputs = self._substituted(
             [self._transformed("backward", rv, z) for rv, z in pairs]
-            + [sum((self._log_jacobian(rv, z) for rv, z in pairs), pt.zeros(()))]
+            + [pt.add(pt.zeros(()), *(self._log_jacobian(rv, z) for rv, z in pairs))]
             + model.potentials
         )
         return self._lift(values + zs, outputs[: len(zs) + 1] + terms + outputs[len(zs) + 1 :])
+
+    def by_pymc(self) -> Graph:
+        """Free and known values to `model.logp`, with no Jacobian and nothing lifted."""
+        model = self._model
+
+        def as_pymc_holds(rv: Variable) -> Variable:
+            transform = model.rvs_to_transforms[rv]
+            value = transform.forward(rv, *rv.owner.inputs) if transform else rv
+            return value.astype(model.rvs_to_values[rv].dtype)
+
+        held = self._substituted([*map(as_pymc_holds, model.free_RVs)])
+        values = dict(zip(model.value_vars, held, strict=True))
+        logp = graph_replace([model.logp(jacobian=False)], values, strict=False)
+        return [*self._free.values(), *self._data], _lowered(logp)
 
     def _transformed(self, direction: str, rv: Variable, value: Variable) -> Variable:
         transform = transform_of(self._model, rv)

@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.gradient import DisconnectedType
 from pytensor.graph import Apply, Op, graph_replace, vectorize_graph
-from pytensor.graph.traversal import toposort
+from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.shape import Shape
 
 from bayescheck.inputs.arrays import Floats
@@ -26,7 +26,7 @@ class Joint:
         self.terms = template.outputs[n + 1 :]
 
     def total(self) -> Variable:
-        return sum((term.sum() for term in self.terms), pt.zeros(()))
+        return pt.add(pt.zeros(()), *(term.sum() for term in self.terms))
 
     def unconstrained(self, outputs: Sequence[Variable]) -> Graph:
         """`outputs` over two flat vectors: unconstrained coordinates, and the discrete values."""
@@ -38,11 +38,11 @@ class Joint:
             used[flat] += int(np.prod(shape))
             part = flat[start : used[flat]].reshape(shape) if shape else flat[start]
             pieces[piece] = pt.specify_shape(part.astype(piece.dtype), shape)
-        outputs = list(outputs)
-        # Children first, since a child's bounds may bring its parents' values back in.
-        for value, backward in reversed(list(zip(self.values, self.backward, strict=True))):
-            outputs = graph_replace(outputs, {value: backward.astype(value.dtype)}, strict=False)
-        return [z, state], rewrite_pregrad(graph_replace(outputs, pieces, strict=False))
+        # Parents come first, and a child's bounds may depend on their values.
+        for value, backward in zip(self.values, self.backward, strict=True):
+            known = {v: pieces[v] for v in ancestors([backward]) if v in pieces}
+            pieces[value] = graph_replace(backward.astype(value.dtype), known)
+        return [z, state], rewrite_pregrad(graph_replace(list(outputs), pieces, strict=False))
 
 
 def _batched(inputs: list[Variable], outputs: list[Variable]) -> Graph:
@@ -88,7 +88,7 @@ def _with_gradient(template: Template) -> Graph:
     """Its last input is the weight of the log Jacobian."""
     (z, state), (*terms, log_jacobian) = template.graph(_unconstrained_terms)
     weight = pt.dscalar()
-    total = sum((term.sum() for term in terms), weight * log_jacobian)
+    total = pt.add(weight * log_jacobian, *(term.sum() for term in terms))
     return [z, state, weight], [total, pytensor.grad(total, z, disconnected_inputs="ignore")]
 
 

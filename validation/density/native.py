@@ -24,14 +24,14 @@ _DOUBLES = types.CPointer(types.double)
 # is a divergence, and not a fatal error.
 _LOGP = """
 def function(d, u, gradient, logp, table):
-    origin, basis, *arguments = {arrays}
+    {arrays}
     z = np.empty(len(origin))
     for i in range(len(z)):
         z[i] = origin[i] + (0.0 if len(basis) else u[i])
         for j in range(len(basis)):
             z[i] += basis[i, j] * u[j]
     try:
-        height, slope = kernel(z, *arguments)
+        height, slope = kernel(z, {arguments})
     except Exception:
         return 1
     logp[0] = total = height.item()
@@ -64,13 +64,14 @@ def logp_function(kernel: Any, arrays: Sequence[NDArray[Any]]) -> Any:
 
 @lru_cache(maxsize=96)
 def _logp_function(kernel: Any, layout: tuple[tuple[str, int], ...]) -> Any:
+    arguments = [f"a{i}" for i in range(len(layout) - 2)]
     views, place = [], 0
-    for dtype, ndim in layout:
+    # One statement for each, since Numba cannot unpack a long tuple.
+    for name, (dtype, ndim) in zip(["origin", "basis", *arguments], layout, strict=True):
         shape = "".join(f"table[{place + 1 + axis}], " for axis in range(ndim))
-        views.append(f"carray(pointer(table[{place}]), ({shape}), np.{dtype})")
+        views.append(f"{name} = carray(pointer(table[{place}]), ({shape}), np.{dtype})")
         place += 1 + ndim
-    arguments = ", ".join(f"a{i}" for i in range(len(layout) - 2))  # Numba cannot unpack with *
-    source = _LOGP.format(arrays=", ".join(views)).replace("*arguments", arguments)
+    source = _LOGP.format(arrays="; ".join(views), arguments=", ".join(arguments))
     inputs = types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.CPointer(types.intp)
     return _compiled(source, inputs, CACHED_SRC_FUNCTIONS.get(kernel.py_func), kernel=kernel)
 

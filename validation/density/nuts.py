@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayescheck.inputs.arrays import Floats
+from bayescheck.validation.density.compound import sample_by_pymc
 from bayescheck.validation.density.density import Density
 
 _STATISTICS = ("diverging", "energy", "logp", "step_size", "n_steps", "maxdepth_reached")
@@ -31,18 +32,34 @@ def nuts(
     tune: int = 400,
     target_accept: float = 0.8,
 ) -> Chains:
-    """One chain from each of `starts`, moving in the basis `axes` if one is given."""
+    """One chain from each of `starts`, moving in the basis `axes` if one is given.
+
+    If our kernel cannot be built, PyMC's own NUTS draws them, and reports only its divergences.
+    """
     import nutpie
     import pyarrow as pa
 
     d, origin = density.dimension, np.array(starts[0], float)
     offsets = np.array(starts) - origin
-    samplers = []
+    offsets = offsets if axes is None else np.linalg.solve(axes, offsets.T).T
     try:
         # nutpie does not say which chain it asks a start for, so each chain gets its own sampler.
-        for start in offsets if axes is None else np.linalg.solve(axes, offsets.T).T:
+        targets = [_for_nutpie(density, origin, axes, start) for start in offsets]
+    except Exception:  # Numba and PyTensor refuse a graph in many ways
+        point, stats = sample_by_pymc(
+            density,
+            density.constrain(np.array(starts)),
+            rng,
+            draws=draws,
+            tune=tune,
+            target_accept=target_accept,
+        )
+        return Chains(density.unconstrain(point)[0].reshape(len(starts), draws, d), stats)
+    samplers = []
+    try:
+        for target in targets:
             sampler = nutpie.sample(
-                _for_nutpie(density, origin, axes, start),
+                target,
                 draws=draws,
                 tune=tune,
                 chains=1,

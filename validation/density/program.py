@@ -13,7 +13,7 @@ from bayescheck.validation.density.template import Recipe, Template
 
 _ELEMENTS_AT_ONCE = 2**17
 # What a point outside the support can cause: a singular matrix, an index out of range.
-_BAD_POINT = (np.linalg.LinAlgError, IndexError, AssertionError, ParameterValueError)
+BAD_POINT = (np.linalg.LinAlgError, IndexError, AssertionError, ParameterValueError)
 
 
 def _work(arrays: Sequence[Any]) -> int:
@@ -61,7 +61,7 @@ class Program:
             rows = slice(start, stop)
             try:
                 yield rows, run(*(np.array(array[rows], order="C") for array in inputs), *fixed)
-            except _BAD_POINT:
+            except BAD_POINT:
                 if stop - start > 1:
                     yield from slices(start, (start + stop) // 2)
                     yield from slices((start + stop) // 2, stop)

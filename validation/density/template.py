@@ -7,6 +7,7 @@ remaining constant) is the cache key, so two models can share code but never an 
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -15,17 +16,33 @@ import pytensor.tensor as pt
 from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile import Mode, SharedVariable, get_mode
 from pytensor.graph import Constant, graph_replace
+from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.traversal import toposort
-from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.type import RandomType
 
 type Variable = Any
 type Graph = tuple[list[Variable], list[Variable]]  # inputs and outputs
 type Recipe = Callable[["Template"], Graph]
 
+_MOST_OPERANDS = 31  # that PyTensor's Python mode takes in one elementwise operation
+
+
+@node_rewriter([Elemwise])
+def _in_groups(_: Any, node: Any) -> list[Variable] | None:
+    """A long sum or product as one of shorter ones."""
+    if len(node.inputs) <= _MOST_OPERANDS or node.op not in (pt.add, pt.mul):
+        return None
+    parts = [part.astype(node.out.dtype) for part in node.inputs]
+    while len(parts) > 1:
+        parts = [node.op(*group) for group in batched(parts, _MOST_OPERANDS)]
+    return parts
+
+
 # NumPy compiles in a blink; Numba takes seconds and then runs about ten times as fast.
 # Left as it is, `second` (in the gradient of every sum) would run in Python, element by element.
-_NUMPY = Mode("py", "fast_compile").including("local_second_to_alloc")
+NUMPY = Mode("py", "fast_compile").including("local_second_to_alloc")
+NUMPY = NUMPY.register((in2out(_in_groups), 100))  # after all other rewrites
 # PyTensor's stabilising rewrites, such as log(1 + x) to log1p(x), match on these.
 _ALGEBRAIC = (0, 1, -1, 2, -2, 0.5, -0.5)
 _LONGEST_SHAPE = 8
@@ -47,6 +64,7 @@ class Template:
     inputs: list[Variable] = field(compare=False)
     numbers: list[Variable] = field(compare=False)
     outputs: list[Variable] = field(compare=False)
+    audited: bool = field(default=False, compare=False)  # held to PyMC's own log density
     _kernels: dict[tuple[Recipe, bool], Kernel] = field(default_factory=dict, compare=False)
     _graphs: dict[Recipe, Graph] = field(default_factory=dict, compare=False)
 
@@ -64,13 +82,13 @@ class Template:
             slots = [part.type() for part in fixed]
             outputs = graph_replace(outputs, dict(zip(fixed, slots, strict=True)), strict=False)
             self._kernels[recipe, numba] = Kernel(
-                _compile(self.numbers, fixed, _NUMPY),
-                _compile([*inputs, *slots], outputs, get_mode("NUMBA") if numba else _NUMPY),
+                compile_graph(self.numbers, fixed),
+                compile_graph([*inputs, *slots], outputs, get_mode("NUMBA") if numba else NUMPY),
             )
         return self._kernels[recipe, numba]
 
 
-def _compile(inputs: list[Variable], outputs: list[Variable], mode: Mode) -> Any:
+def compile_graph(inputs: list[Variable], outputs: list[Variable], mode: Mode = NUMPY) -> Any:
     return pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore", trust_input=True)
 
 
@@ -78,7 +96,7 @@ def _fixed_parts(
     inputs: list[Variable], numbers: list[Variable], outputs: list[Variable]
 ) -> list[Variable]:
     """The largest subgraphs that `inputs` do not reach. Integers stay, since they may be shapes."""
-    live, read = set(inputs), []
+    live, lifted, read = set(inputs), set(numbers), []
     nodes = list(toposort(outputs))
     for node in nodes:
         if live.intersection(node.inputs):
@@ -87,7 +105,7 @@ def _fixed_parts(
         if live.intersection(node.outputs):
             read += node.inputs
             live.update(v for v in node.inputs if v.owner and not _is_value(v))
-    wanted = (v for v in [*read, *outputs] if v not in live and (v.owner or v in numbers))
+    wanted = (v for v in [*read, *outputs] if v not in live and (v.owner or v in lifted))
     return [part for part in dict.fromkeys(wanted) if not _is_literal(part)]
 
 
