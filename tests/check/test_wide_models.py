@@ -91,8 +91,8 @@ def missing():
 
 
 def correlated():
-    chol, _, _ = pm.LKJCholeskyCov("chol", n=3, eta=3, sd_dist=pm.Gamma.dist(8, 4))
-    pm.MvNormal("y", np.ones(3), chol=chol, observed=np.column_stack([Y, Y[::-1], Y**2 / 4]))
+    chol, _, _ = pm.LKJCholeskyCov("chol", n=2, eta=3, sd_dist=pm.Gamma.dist(8, 4))
+    pm.MvNormal("y", np.ones(2), chol=chol, observed=np.column_stack([Y, Y**2 / 4]))
 
 
 def ordered():

@@ -30,8 +30,9 @@ def function(d, u, gradient, logp, table):
         z[i] = origin[i] + (0.0 if len(basis) else u[i])
         for j in range(len(basis)):
             z[i] += basis[i, j] * u[j]
+    arguments = z, {arguments}  # Numba cannot build a long tuple within `try`
     try:
-        height, slope = kernel(z, {arguments})
+        height, slope = kernel(*arguments)
     except Exception:
         return 1
     logp[0] = total = height.item()
@@ -66,7 +67,6 @@ def logp_function(kernel: Any, arrays: Sequence[NDArray[Any]]) -> Any:
 def _logp_function(kernel: Any, layout: tuple[tuple[str, int], ...]) -> Any:
     arguments = [f"a{i}" for i in range(len(layout) - 2)]
     views, place = [], 0
-    # One statement for each, since Numba cannot unpack a long tuple.
     for name, (dtype, ndim) in zip(["origin", "basis", *arguments], layout, strict=True):
         shape = "".join(f"table[{place + 1 + axis}], " for axis in range(ndim))
         views.append(f"{name} = carray(pointer(table[{place}]), ({shape}), np.{dtype})")
