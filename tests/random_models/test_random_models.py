@@ -5,12 +5,14 @@ import random_models
 
 # Naive formulas overflow in the far tails, and NumPy says so.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+# Small enough to be quick. Between them they have each link, groups and discrete variables.
+STRUCTURES = [0, 1, 3, 4, 6, 15, 44, 58]
 
 
 @pytest.mark.parametrize(
     ("slip", "verdict"), [(False, "agrees"), (True, "disagrees")], ids=["right", "slip"]
 )
-@pytest.mark.parametrize("structure", range(12))
+@pytest.mark.parametrize("structure", STRUCTURES)
 def test_the_verdict_on_the_first_joint_claim_of_a_structure(structure, slip, verdict):
     first = structure * random_models.PER_STRUCTURE
     cases = (random_models.build(first + i, slip) for i in range(random_models.PER_STRUCTURE))
