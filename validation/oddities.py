@@ -2,21 +2,25 @@
 
 One has a point mass, where PyMC's log density is a log probability. Another has a transform that
 leaves part of it out, as `ordered` does: PyMC neither renormalises it nor heeds that in its draws.
+A third is not known to have mass one. The integral of such a model is no probability of the data.
 """
 
 from collections.abc import Mapping
+from math import prod
 
 import numpy as np
 import pymc as pm
 from numpy.typing import ArrayLike, NDArray
 from pymc.distributions.distribution import DiracDeltaRV
 from pymc.distributions.mixture import _HurdleRV
+from pymc.distributions.transforms import _default_transform
 from pymc.logprob.transforms import SimplexTransform
 
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
 from bayescheck.validation.density import Density
+from bayescheck.validation.density.normalisation import is_flat, is_normalised
 from bayescheck.validation.density.template import Variable
 
 _DRAWS, _TRIED = 1000, 200
@@ -59,3 +63,41 @@ def narrowed(density: Density) -> dict[str, bool]:
             terms = density.terms(points.take(drawn, np.flatnonzero(outside)[:_TRIED]))
             found[name] = bool(np.isfinite([*terms.values()]).all(axis=0).any())
     return found
+
+
+def of_unknown_mass(density: Density) -> dict[str, str]:
+    """The variables whose prior may not have mass one, each with the reason."""
+    model, reasons = density.model, {}
+    cut = narrowed(density)
+    for name, rv in density.variables.items():
+        transform = model.rvs_to_transforms[rv]
+        tied = density.sizes[name] < prod(density.shapes[name])
+        if is_flat(model, rv):
+            reasons[name] = f"the prior of {name} is improper"
+        elif not is_normalised(model, rv):
+            reasons[name] = f"the prior of {name} is not known to have mass one"
+        elif cut.get(name) or (tied and not _is_like_default(transform, rv)):
+            reasons[name] = f"the transform of {name} cuts off part of its prior"
+    return reasons
+
+
+def _is_like_default(transform: object, rv: Variable) -> bool:
+    return transform is None or type(transform) is type(_default_transform(rv.owner.op, rv))
+
+
+def likelihood_caveat(density: Density) -> str:
+    """Empty if the likelihood is known to be a probability of the data."""
+    model = density.model
+    for rv in model.observed_RVs:
+        if not is_normalised(model, rv):
+            return f"the log density of {rv.name} may leave out a constant"
+    return ""
+
+
+def evidence_caveat(density: Density) -> str:
+    """Why the integral of the density may not be the probability of the data; empty if it is."""
+    if reasons := of_unknown_mass(density):
+        return next(iter(reasons.values()))
+    if density.model.potentials:
+        return "a pm.Potential may leave the prior without mass one"
+    return likelihood_caveat(density)

@@ -1,7 +1,7 @@
 """`derive`: the closed-form posterior that a model has."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
 
@@ -25,6 +25,7 @@ from bayescheck.validation.density import Density
 from bayescheck.validation.density.peaks import Peak
 from bayescheck.validation.display import Block, Displayable, cell, plain
 from bayescheck.validation.inquiry import Inquiry
+from bayescheck.validation.oddities import evidence_caveat
 from bayescheck.validation.verdict import Verdict
 from bayescheck.validation.witnesses import density as density_witness
 
@@ -117,7 +118,7 @@ def derive(
     density = Density(model, read_given(model, given))
     inquiry = Inquiry(density, Claim(), whole_number(seed, "seed"))
     try:
-        return closed_form(density, inquiry.peaks, seed)
+        return replace(closed_form(density, inquiry.peaks, seed), caveat=_caveat(density))
     except NotConjugate as error:
         if inquiry.may_be_improper:
             raise NotConjugate(f"{error}; its mass seems infinite") from None
@@ -128,7 +129,7 @@ def derive(
 def closed_form(density: Density, peaks: list[Peak], seed: int = 0) -> ClosedForm:
     """`derive`, for callers that already hold a density and its peaks."""
     try:
-        posterior = fitted(Surface.around(density, peaks[0], density.logp), _caveat(density))
+        posterior = fitted(Surface.around(density, peaks[0], density.logp))
     except ImproperPosterior as error:
         # That was seen with the other variables held, which in a funnel's neck proves nothing.
         if len(density.variables) == 1 and (density.has_flat_prior or density.model.potentials):
@@ -144,17 +145,16 @@ def closed_form(density: Density, peaks: list[Peak], seed: int = 0) -> ClosedFor
     return posterior
 
 
-def fitted(surface: Surface, caveat: str = "") -> ClosedForm:
+def fitted(surface: Surface) -> ClosedForm:
     """The member of a known family that a log density is proportional to."""
     factors, shapes = fit(surface), surface.density.shapes
     origin = points.take(points.unflatten(surface.origin[None], shapes), 0)
     log_mass = surface.height - sum(factor.logpdf(origin) for factor in factors)
-    return ClosedForm(factors, shapes, float(log_mass), caveat)
+    return ClosedForm(factors, shapes, float(log_mass))
 
 
 def _caveat(density: Density) -> str:
     if density.given:
         return f"given {listed([*density.given])}"
-    if density.has_flat_prior:
-        return "the prior is improper, so there is no evidence"
-    return ""
+    reason = evidence_caveat(density)
+    return reason and f"{reason}, so there is no evidence"

@@ -19,6 +19,7 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.density import graphs, kernels, labels
 from bayescheck.validation.density.audit import require_pymcs_density
+from bayescheck.validation.density.normalisation import is_normalised
 from bayescheck.validation.density.program import Program
 from bayescheck.validation.density.template import Variable
 
@@ -88,7 +89,8 @@ class Density:
 
     @property
     def has_flat_prior(self) -> bool:
-        return any(map(graphs.is_improper, self.variables.values()))
+        """Whether some prior is improper, or may be."""
+        return not all(is_normalised(self.model, rv) for rv in self.variables.values())
 
     def landmarks_like(self, name: str) -> Floats:
         """The model's own arrays, and their rows, that have the shape of a variable."""

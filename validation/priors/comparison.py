@@ -13,7 +13,8 @@ from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation.density import Density
 from bayescheck.validation.display import Block, Displayable, Heading, Table, cell, plain
-from bayescheck.validation.priors.conflict import conflict_p_value
+from bayescheck.validation.oddities import likelihood_caveat
+from bayescheck.validation.priors.conflict import conflict
 from bayescheck.validation.priors.evidence import factor, why_no_evidence
 from bayescheck.validation.quadrature import Integral, integrate_density
 
@@ -42,14 +43,20 @@ class Estimate:
 
 @dataclass(frozen=True)
 class PriorResult:
-    """One prior. `bayes_factor` is over the baseline. What is None is explained in `note`."""
+    """One prior. `bayes_factor` is over the baseline. What is None is explained in `note`.
+
+    The conflict check leaves out the priors of the `unchecked` variables. `caveat` says why the log
+    evidence may hold a constant of the likelihood's.
+    """
 
     posterior: Integral
     estimates: dict[str, Estimate]
     log_evidence: float | None
     log_bayes_factor: float | None
     conflict_p_value: float | None
+    unchecked: list[str]
     note: str
+    caveat: str
 
     @property
     def bayes_factor(self) -> float | None:
@@ -108,6 +115,10 @@ class PriorComparison(Displayable):
                 blocks.append(f"{label} is in conflict with the data: it did not expect them.")
             if result.note:
                 blocks.append(f"No Bayes factor involves {label}: {result.note}.")
+            if result.unchecked and result.conflict_p_value is not None:
+                blocks.append(f"The check of {label} leaves out {', '.join(result.unchecked)}.")
+        caveats = dict.fromkeys(r.caveat for r in self.results.values() if r.caveat)
+        blocks += [f"In the log evidences {caveat}." for caveat in caveats]
         return blocks
 
     def to_dict(self) -> dict[str, Any]:
@@ -117,7 +128,9 @@ class PriorComparison(Displayable):
             "log_bayes_factor",
             "conflict",
             "conflict_p_value",
+            "unchecked",
             "note",
+            "caveat",
         )
         priors = {
             label: {key: getattr(result, key) for key in keys}
@@ -160,7 +173,7 @@ def compare_priors(
         except (ImproperPosterior, NotConverged) as error:
             raise type(error)(f"under the prior {label}, {error}") from None
         baseline = next(iter(results.values()), None)
-        note = why_no_evidence(density)
+        note = why_no_evidence(density, seed)
         evidence = None if note else posterior.log_evidence
         against = baseline.log_evidence if baseline else evidence
         results[label] = PriorResult(
@@ -168,8 +181,9 @@ def compare_priors(
             _estimates(posterior, baseline.posterior if baseline else posterior, probability),
             evidence,
             None if evidence is None or against is None else evidence - against,
-            None if note else conflict_p_value(density, posterior, stream(seed, "conflict")),
+            *conflict(density, posterior, stream(seed, "conflict")),
             note,
+            likelihood_caveat(density),
         )
     return PriorComparison(results, probability)
 

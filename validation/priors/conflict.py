@@ -12,49 +12,86 @@ from math import prod
 
 import numpy as np
 import pymc as pm
+from pytensor.graph.traversal import ancestors
 from scipy.optimize import minimize
 from scipy.special import chdtrc, chdtri
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.density import Density
-from bayescheck.validation.quadrature import Integral
+from bayescheck.validation.density.normalisation import is_flat
+from bayescheck.validation.oddities import of_unknown_mass
+from bayescheck.validation.priors.evidence import prior_of
+from bayescheck.validation.quadrature import Integral, integrate
 
 _DRAWS, _CANDIDATES = 2000, 200
 
 
 @quiet()
-def conflict_p_value(density: Density, posterior: Integral, rng: np.random.Generator) -> float:
-    """About how often the prior would lead to data that disagree with it this much."""
-    if not any(data.size for data in density.data.values()):
-        return 1.0
+def conflict(
+    density: Density, posterior: Integral, rng: np.random.Generator
+) -> tuple[float | None, list[str]]:
+    """About how often the prior would lead to data that disagree with it this much.
+
+    Also the variables that this leaves out: those whose prior has no finite mass to rank by, or may
+    be changed by a potential. If that is all of them there is no p-value.
+    """
+    model = density.model
     ranks = (np.arange(_CANDIDATES) + 0.5) / _CANDIDATES
     rows = np.searchsorted(np.cumsum(posterior.weights), ranks)
     candidates = points.take(posterior.points, np.unique(rows))
-    freedom = sum(density.sizes.values())
-    of_prior = chdtri(freedom, _prior_ranks(density, candidates, rng))
-    return float(chdtrc(freedom, np.min(of_prior + _deviance(density, candidates))))
+    centre = points.take(candidates, density.logp(candidates).argmax())
+    in_potentials = set(ancestors(model.potentials, model.basic_RVs))
+    left = [n for n, rv in density.variables.items() if is_flat(model, rv) or rv in in_potentials]
+    try:
+        drawn = _prior_draws(density, {name: centre[name] for name in left}, rng)
+    except (ImproperPosterior, InputError, NotConverged):
+        left = [*dict.fromkeys([*left, *of_unknown_mass(density)])]
+        drawn = _prior_draws(density, {name: centre[name] for name in left}, rng)
+    if not drawn:
+        return None, left
+    if not any(data.size for data in density.data.values()):
+        return 1.0, left
+    freedom = sum(density.sizes[name] for name in drawn)
+    of_prior = chdtri(freedom, _prior_ranks(density, candidates, drawn, centre))
+    return float(chdtrc(freedom, np.min(of_prior + _deviance(density, candidates)))), left
 
 
-def _prior_ranks(density: Density, candidates: Point, rng: np.random.Generator) -> Floats:
-    """The prior mass where its density is no higher than at each candidate.
+def _prior_draws(density: Density, fixed: Point, rng: np.random.Generator) -> Point:
+    """Draws of the variables that are not `fixed`, given those that are."""
+    if len(fixed) == len(density.variables):
+        return {}
+    prior = Density(prior_of(density, fixed)) if fixed else density
+    if of_unknown_mass(density).keys() <= fixed.keys():
+        return prior.prior_points(_DRAWS, rng)
+    # Such a prior has no sampler, or one that does not follow its density.
+    return integrate(prior_of(density, fixed)).joint_sample(_DRAWS, rng)
+
+
+def _prior_ranks(density: Density, candidates: Point, drawn: Point, centre: Point) -> Floats:
+    """The prior mass of the `drawn` variables where its density is no higher than at a candidate.
 
     That depends on the scale, so the prior has the benefit of its own and the unconstrained one.
     """
-    priors = [pm.logp(rv, rv, warn_rvs=False).sum() for rv in density.variables.values()]
-    both = points.join([candidates, density.prior_points(_DRAWS, rng)])
+    held = {n: np.repeat([x], _DRAWS, axis=0) for n, x in centre.items() if n not in drawn}
+    both = points.join([candidates, drawn | held])
+    priors = [pm.logp(density.model[n], density.model[n], warn_rvs=False).sum() for n in drawn]
     own = np.sum(density.evaluator(priors)(both), axis=0)
+    # The other variables' share of the Jacobian must be the same in every row.
+    both |= {name: np.repeat(x[:1], len(own), axis=0) for name, x in held.items()}
     heights = np.array([own, own + density.log_jacobian(*density.unconstrain(both))])
-    at, drawn = heights[:, :-_DRAWS, None], heights[:, None, -_DRAWS:]
-    return (1 + np.sum(drawn <= at + 1e-9, axis=2).max(axis=0)) / (1 + _DRAWS)
+    at, others = heights[:, :-_DRAWS, None], heights[:, None, -_DRAWS:]
+    return (1 + np.sum(others <= at + 1e-9, axis=2).max(axis=0)) / (1 + _DRAWS)
 
 
 def _deviance(density: Density, candidates: Point) -> Floats:
     def log_likelihood(point: Point) -> Floats:
         terms = density.terms(point)
-        return np.fmax(np.sum([terms[name] for name in density.data], axis=0), -np.inf)
+        others = [term for name, term in terms.items() if name not in density.variables]
+        return np.fmax(np.sum(others, axis=0), -np.inf)
 
     heights = log_likelihood(candidates)
     best, highest = points.take(candidates, [heights.argmax()]), float(heights.max())

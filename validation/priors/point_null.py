@@ -14,22 +14,26 @@ from numpy.typing import ArrayLike
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import finite, require
 from bayescheck.inputs.errors import InputError
-from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.density import Density
 from bayescheck.validation.display import Block, Displayable, Heading, Table, plain
-from bayescheck.validation.priors.evidence import factor, why_no_evidence
+from bayescheck.validation.oddities import likelihood_caveat
+from bayescheck.validation.priors.evidence import factor, why_no_evidence, with_fixed
 from bayescheck.validation.quadrature import integrate, integrate_density
 
 
 @dataclass(frozen=True, repr=False)
 class BayesFactor(Displayable):
-    """The model (1) against its `null` (0). `error` bounds the error of `log_bf10`."""
+    """The model (1) against its `null` (0). `error` bounds the error of `log_bf10`.
+
+    `caveat` says why the two log evidences may share a constant, which the factor does not hold.
+    """
 
     null: Point
     log_evidence: float
     null_log_evidence: float
     error: float
+    caveat: str = ""
 
     @property
     def log_bf10(self) -> float:
@@ -51,6 +55,7 @@ class BayesFactor(Displayable):
         return [
             Heading(f"The data favour {sides[0]} over {sides[1]} by a factor of {odds}"),
             Table(("Hypothesis", "Log evidence"), rows),
+            *([f"On both sides {self.caveat}."] if self.caveat else []),
         ]
 
     def to_dict(self) -> dict[str, Any]:
@@ -63,18 +68,19 @@ def bayes_factor(model: pm.Model, null: Mapping[str, ArrayLike], *, seed: int = 
     The other variables keep their priors, given those values.
     """
     density = Density(model)
-    if reason := why_no_evidence(density):
+    if reason := why_no_evidence(density, seed):
         raise InputError(f"the model has no Bayes factor: {reason}")
     fixed = _checked(null, density)
     posterior = integrate_density(density, seed=seed)
     if len(fixed) < len(density.variables):
-        under_null = integrate(_with_fixed(model, fixed), seed=seed)
+        under_null = integrate(with_fixed(model, fixed), seed=seed)
         evidence, error = under_null.log_evidence, under_null.error
     else:
         point = {name: value[None] for name, value in fixed.items()}
         terms = density.terms(point)
         evidence, error = float(sum(terms[name][0] for name in density.data)), 0.0
-    return BayesFactor(fixed, posterior.log_evidence, evidence, posterior.error + error)
+    error += posterior.error
+    return BayesFactor(fixed, posterior.log_evidence, evidence, error, likelihood_caveat(density))
 
 
 def _checked(null: Mapping[str, ArrayLike], density: Density) -> Point:
@@ -101,11 +107,3 @@ def _checked(null: Mapping[str, ArrayLike], density: Density) -> Point:
                 f"the null {points.describe({name: fixed[name]})} is outside its range"
             )
     return fixed
-
-
-@quiet()
-def _with_fixed(model: pm.Model, fixed: Point) -> pm.Model:
-    # pm.do refuses a model with initial values, so it gets a shallow twin without them.
-    twin = object.__new__(type(model))
-    vars(twin).update(vars(model), rvs_to_initial_values=dict.fromkeys(model.rvs_to_initial_values))
-    return pm.do(twin, fixed, make_interventions_shared=False)

@@ -25,6 +25,8 @@ TARGETS = {1: 1e-8, 2: 1e-6, 3: 1e-4}
 _SHARE = {1: 300, 2: 100, 3: 25}  # the target over the tolerance of one panel
 _MOST_STATES = {0: 200_000, 1: 4096, 2: 256, 3: 16}
 _USUAL_EVALUATIONS = {0: 1, 1: 300, 2: 5000, 3: 300_000}
+_DEPTHS = np.array([20.0, 40, 60])  # along a coordinate, where a bounded likelihood is level
+_LEAST_RISE = 0.01  # nats between two depths
 
 
 def integrate(model: pm.Model, *, seed: int = 0) -> Integral:
@@ -64,9 +66,13 @@ def integrate_density(density: Density, peaks: list[Peak] | None = None, seed: i
     peaks = peaks or find_peaks(density, rng)
     try:
         solution = _solve(meter, peaks, states, rng)
-    except NotConverged:
+    except (ImproperPosterior, NotConverged) as error:
+        if isinstance(error, ImproperPosterior) and _can_diverge(density, peaks[0]):
+            raise
         require_finite_necks(density, [*peaks, *find_peaks(density, rng, starts=48)])
-        raise
+        if isinstance(error, NotConverged):
+            raise
+        raise NotConverged(_failure(np.inf)) from None
     meter.limit = np.inf
     return Integral(meter, solution)
 
@@ -85,7 +91,7 @@ def _solve(meter: Meter, peaks: list[Peak], states: Floats, rng: np.random.Gener
         again = Solution(meter, hills(density, peaks, rng), states, care)
         solution = again if again.error < solution.error else solution
     if not solution.error <= min(100 * goal, max(goal, 1e-3), 0.1):
-        raise NotConverged(_failure(solution))
+        raise NotConverged(_failure(solution.error))
     return solution
 
 
@@ -123,8 +129,24 @@ def _require_falling_rays(solution: Solution) -> None:
         )
 
 
-def _failure(solution: Solution) -> str:
-    size = f"as much as {solution.error:.1g} sd" if solution.error < 1 else "of any size"
+def _can_diverge(density: Density, peak: Peak) -> bool:
+    """Under proper priors only an unbounded likelihood can give infinite mass.
+
+    It then grows as a power of some scale, which is a straight line along that coordinate.
+    """
+    if density.has_flat_prior or density.model.potentials:
+        return True
+    d, start = density.dimension, density.unconstrain(density.start)[0][0]
+    places = start + np.multiply.outer([[-1], [1]] * _DEPTHS, np.ones(d))
+    z = np.where(np.eye(d, dtype=bool)[:, None, None], places, peak.centre).reshape(-1, d)
+    terms = density.terms(density.constrain(z, peak.state))
+    likelihood = sum((terms[name] for name in density.data), np.zeros(len(z)))
+    near, far = np.diff(likelihood.reshape(-1, len(_DEPTHS))).T
+    return bool(np.any((far > _LEAST_RISE) & (abs(far - near) < far / 2)))
+
+
+def _failure(error: float) -> str:
+    size = f"as much as {error:.1g} sd" if error < 1 else "of any size"
     return (
         f"the integral did not converge, and its error may be {size}: the density is too rough, "
         "or a pole or tail is too heavy to follow in double precision. Try other parameters"

@@ -16,6 +16,7 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.display import Block, Displayable, Heading, Table, plain
+from bayescheck.validation.oddities import evidence_caveat
 from bayescheck.validation.quadrature.laws import Atoms, Elementwise, MomentsOnly
 from bayescheck.validation.quadrature.meter import Meter
 from bayescheck.validation.quadrature.modes import Summit, only_mode
@@ -31,7 +32,9 @@ class Integral(Posterior, Displayable):
     Attributes
     ----------
     log_evidence
-        The log of that integral. Under an improper prior it holds an arbitrary constant.
+        The log of that integral.
+    caveat
+        Why that may not be the log probability of the data, as under an improper prior; or empty.
     error
         A bound on the error of the log evidence and of every cdf, and, in posterior sds, of the
         means, sds and central quantiles.
@@ -43,6 +46,10 @@ class Integral(Posterior, Displayable):
         self._solution, self._density = solution, meter.density
         self.log_evidence, self.error = solution.log_evidence, solution.error
         self.evaluations = meter.evaluations
+
+    @cached_property
+    def caveat(self) -> str:
+        return evidence_caveat(self._density)
 
     @cached_property
     def laws(self) -> dict[str, Marginal]:
@@ -161,12 +168,15 @@ class Integral(Posterior, Displayable):
     def blocks(self) -> list[Block]:
         rows = self._summaries()
         columns = next(iter(rows.values()))
+        mass = f"Log evidence {self.log_evidence:.10g}"
+        if self.caveat:
+            mass = f"Log integral {self.log_evidence:.10g} (no evidence: {self.caveat})"
         return [
             Heading("Posterior by quadrature"),
             Table(["", *columns], [[name, *row.values()] for name, row in rows.items()]),
-            f"Log evidence {self.log_evidence:.10g}. Error at most {self.error:.1e} sd.",
+            f"{mass}. Error at most {self.error:.1e} sd.",
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        found = {"log_evidence": self.log_evidence, "error": self.error}
+        found = {"log_evidence": self.log_evidence, "caveat": self.caveat, "error": self.error}
         return plain({"parameters": self._summaries(), **found, "evaluations": self.evaluations})

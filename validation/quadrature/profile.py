@@ -14,6 +14,7 @@ from bayescheck.validation.quadrature.sweep import Sections, Sweep
 from bayescheck.validation.quadrature.tails import SIDES, Tail
 
 _RUNGS = 14
+_ERRATIC = 0.2  # a change of slope, from rung to rung, that no power law shows
 # By dimensions: the nats under the peak at which a steep tail is taken to have ended, and the rungs
 # before which the climb pauses to see whether it has.
 _NIL = {1: 150, 2: 150, 3: 50}
@@ -73,7 +74,7 @@ def find_tail(sweep: Sweep, states: Floats, label: str) -> Tail:
         known = np.where(closed, -np.inf, np.where(unknown, guess, heights[four]))
         tail = Tail.settling(w[four], known, np.where(unknown, np.inf, errors[four]))
         # Ripples, as of a period near zero, give a tail that is all but nil a slope of any sign.
-        erratic = (abs(tail.bend) > 0.2) & (tail.height < lowest[four][:, 3])
+        erratic = (abs(tail.bend) > _ERRATIC) & (tail.height < lowest[four][:, 3])
         return replace(tail, height=np.where(erratic, -np.inf, tail.height))
 
     last = np.maximum(holds.sum(axis=1) - 1, 0)
@@ -126,6 +127,9 @@ def trace(sweep: Sweep, states: Floats, tail: Tail, centre: float, spread: float
 
 def _require_finite(tail: Tail, label: str, sweep: Sweep) -> None:
     for side in np.flatnonzero(tail.integral()[0] == np.inf):
+        # A line that missed a peak is too low, so a low tail with no steady slope proves nothing.
+        if abs(tail.bend[side]) > _ERRATIC and tail.height[side] < sweep.top.log_mass:
+            raise NotConverged(f"the density is too rough to follow into the tail of {label}")
         limit = sweep.chart.link.value(SIDES * np.inf)[side]
         raise ImproperPosterior(
             f"the posterior is improper: it has infinite mass as {label} goes to {limit:g}. "

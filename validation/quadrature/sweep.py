@@ -22,6 +22,7 @@ from bayescheck.validation.quadrature.survey import REACH
 from bayescheck.validation.quadrature.tails import SIDES, Axis, rest_of_line
 
 LINES_AT_ONCE = 2048
+_LINEAR_RANGE = 1.0  # of a log or a logit: about how far its inverse follows its tangent
 
 
 @dataclass(frozen=True)
@@ -132,10 +133,15 @@ class Sweep:
             log_mass, np.logaddexp(lines.log_error, log_sum(doubt)), lines.panels, beyond
         )
 
-    def seeds(self, prefix: Floats) -> tuple[Floats, Floats, Floats]:
-        """Each peak's Gaussian given each prefix: its centre and sd, and the prefix's distance."""
+    def seeds(self, prefix: Floats, reach: float = np.inf) -> tuple[Floats, Floats, Floats]:
+        """Each peak's Gaussian given each prefix: its centre and sd, and the prefix's distance.
+
+        A transformed coordinate counts as no further than `reach` from the peak.
+        """
         level = prefix.shape[1] - self.width
         offsets = prefix[:, None, self.width :] - self.centres[:, :level]
+        limits = np.array([reach if axis.unit is None else np.inf for axis in self.axes[:level]])
+        offsets = np.clip(offsets, -limits, limits)
         scores = np.matvec(np.linalg.inv(self.roots[:, :level, :level]), offsets)
         centre = self.centres[:, level] + np.vecdot(scores, self.roots[:, level, :level])
         sd = np.broadcast_to(abs(self.roots[:, level, level]), centre.shape)
@@ -145,11 +151,15 @@ class Sweep:
         """The ends of each line's first panels, around every peak that it passes near."""
         (centre, sd, distance), pieces = self.seeds(prefix), self.care.pieces
         if len(self.centres) > 1:
+            # Near a bound a ridge stops moving, and a line that starts far off may find another.
+            bounded, _, nearer = self.seeds(prefix, _LINEAR_RANGE)
+            centre, sd = np.hstack([centre, bounded]), np.tile(sd, 2)
+            distance = np.stack([distance, nearer])
             if not any_state:
                 own = (prefix[:, None, : self.width] == self.peak_states).all(axis=-1)
                 distance = np.where(own | ~own.any(axis=1, keepdims=True), distance, np.inf)
-            wanted = distance <= distance.min(axis=1, keepdims=True) + 100
-            for k in range(1, len(self.centres)):
+            wanted = np.hstack([d <= d.min(axis=1, keepdims=True) + 100 for d in distance])
+            for k in range(1, centre.shape[1]):
                 close = abs(centre[:, :k] - centre[:, [k]]) < 3 * sd[:, :k]
                 wanted[:, k] &= ~(wanted[:, :k] & close & (sd[:, :k] < 3 * sd[:, [k]])).any(axis=1)
             # A peak that is not wanted repeats one that is, which makes no new panel.
