@@ -126,10 +126,13 @@ class Posterior(ABC):
 
     def to_datatree(self, draws: int = 1000, chains: int = 4, *, seed: int = 0) -> "DataTree":
         """Independent draws for `az.summary` and ArviZ's plots."""
+        size = whole_number(chains, "chains", 1), whole_number(draws, "draws", 1)
+        return self._datatree(self.joint_sample(size, stream(seed, "draws")))
+
+    def _datatree(self, draws: Point) -> "DataTree":
         import arviz as az
 
-        size = whole_number(chains, "chains", 1), whole_number(draws, "draws", 1)
-        return az.from_dict({"posterior": self.joint_sample(size, stream(seed, "draws"))})
+        return az.from_dict({"posterior": draws})
 
     def _only_name(self, instead: str) -> str:
         if len(self.names) != 1:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from bayescheck.validation.conjugacy.given import read_given
 from bayescheck.validation.conjugacy.surface import Surface
 from bayescheck.validation.conjugacy.wording import listed
 from bayescheck.validation.density import Density
+from bayescheck.validation.density.labels import datatree
 from bayescheck.validation.density.peaks import Peak
 from bayescheck.validation.display import Block, Displayable, cell, plain
 from bayescheck.validation.inquiry import Inquiry
@@ -41,6 +43,7 @@ class ClosedForm(Posterior, Displayable):
     factors: Sequence[Factor]
     shapes: points.Shapes
     log_evidence: float
+    labels: Any  # the model's dims and coords, without the model, which would not pickle
     caveat: str = ""
 
     @property
@@ -88,6 +91,9 @@ class ClosedForm(Posterior, Displayable):
             for f in self.factors
         ]
         return plain({"factors": factors, "log_evidence": self.log_evidence, "caveat": self.caveat})
+
+    def _datatree(self, draws: Point) -> Any:
+        return datatree(self.labels, draws, {}, {})
 
     def _by_factor(self, what: str) -> Any:
         found = {", ".join(factor.names): getattr(factor, what) for factor in self.factors}
@@ -150,7 +156,11 @@ def fitted(surface: Surface) -> ClosedForm:
     factors, shapes = fit(surface), surface.density.shapes
     origin = points.take(points.unflatten(surface.origin[None], shapes), 0)
     log_mass = surface.height - sum(factor.logpdf(origin) for factor in factors)
-    return ClosedForm(factors, shapes, float(log_mass))
+    model = surface.density.model
+    labels = SimpleNamespace(
+        named_vars_to_dims={**model.named_vars_to_dims}, coords={**model.coords}
+    )
+    return ClosedForm(factors, shapes, float(log_mass), labels)
 
 
 def _caveat(density: Density) -> str:

@@ -183,6 +183,15 @@ def _unsized(logp: Variable) -> Variable:
     return logp
 
 
+def _scale_free(logp: Variable, rv: Variable, value: Variable) -> Variable:
+    """PyMC holds a zero sum to 1e-9 however large its terms, so rounding makes holes in a tail."""
+    if not isinstance(rv.owner.op, pm.ZeroSumNormal) or value.dtype != "float64":
+        return logp
+    check, allowed = logp.owner, 1e-9 + 1e-13 * abs(value).max()
+    means = (abs(value.mean(axis=-1 - axis)).max() for axis in range(rv.owner.op.ndim_supp))
+    return check.op(check.inputs[0], *(mean <= allowed for mean in means))
+
+
 class Graphs:
     """Graphs over one input for each free variable and one number for each known variable."""
 
@@ -213,6 +222,10 @@ class Graphs:
         except (ValueError, NotImplementedError, RuntimeError) as error:
             raise unevaluable(model, error) from error
         terms = [_unsized(logps[self._values[rv]]) for rv in model.basic_RVs]
+        terms = [
+            _scale_free(term, rv, self._values[rv])
+            for term, rv in zip(terms, model.basic_RVs, strict=True)
+        ]
         require_not_random(model, terms + model.potentials)
         zs = [pt.tensor(dtype=x.dtype, shape=s) for x, s in zip(values, unconstrained, strict=True)]
         pairs = list(zip(self._free, zs, strict=True))

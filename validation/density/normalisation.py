@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pymc as pm
-from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
+from pymc.distributions.custom import CustomDistRV
 from pymc.distributions.multivariate import _LKJCholeskyCovRV
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import ancestors
@@ -31,8 +31,8 @@ def is_flat(model: pm.Model, rv: Variable) -> bool:
 
 
 def _is_sound(op: Any) -> bool:
-    if isinstance(op, CustomSymbolicDistRV):
-        return bool(op.inline_logprob)  # PyMC derived the density from the generative graph
+    if "inline_logprob" in vars(type(op)):  # a CustomDist(dist=), whose density PyMC may derive
+        return bool(op.inline_logprob)
     library = type(op).__module__.partition(".")[0]
     return library in ("pymc", "pytensor") and not isinstance(op, _UNNORMALISED)
 

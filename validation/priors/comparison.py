@@ -202,9 +202,9 @@ def _estimates(posterior: Integral, baseline: Integral, probability: float) -> d
     except NoUniqueMode:
         modes = [None] * len(posterior.laws)
     estimates = {}
-    for (name, law), mode in zip(posterior.laws.items(), modes, strict=True):
+    for (name, law), mode in zip(posterior.rows.items(), modes, strict=True):
         shift = distance = None
-        if other := baseline.laws.get(name):
+        if other := baseline.rows.get(name):
             distance = _total_variation(law, other)
             if 0 < other.sd() < np.inf:
                 shift = float((law.mean() - other.mean()) / other.sd())

@@ -96,7 +96,10 @@ def _deviance(density: Density, candidates: Point) -> Floats:
     heights = log_likelihood(candidates)
     best, highest = points.take(candidates, [heights.argmax()]), float(heights.max())
     # With fewer data than parameters the likelihood may have no maximum.
-    if 0 < density.dimension <= sum(data.size for data in density.data.values()):
+    direct = set(ancestors(density.model.observed_RVs, density.model.free_RVs))
+    continuous = [name for name in density.variables if name not in density.discrete]
+    fitted = sum(density.sizes[name] for name in continuous if density.variables[name] in direct)
+    if 0 < fitted <= sum(data.size for data in density.data.values()):
         z, state = density.unconstrain(candidates)
         place = partial(density.constrain, state=state[heights.argmax()])
         best, highest = _maximum(log_likelihood, place, z[heights.argmax()], z.std(axis=0))

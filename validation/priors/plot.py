@@ -19,7 +19,7 @@ def plot(comparison: "PriorComparison") -> Figure:
     lines = {}
     for ax, name in zip(axes, names, strict=False):
         for colour, (label, result) in zip(cycle(PALETTE), comparison.results.items()):
-            if law := result.posterior.laws.get(name):
+            if law := result.posterior.rows.get(name):
                 x = np.unique(law.ppf(np.linspace(0.001, 0.999, 400)))
                 if not law.discrete:
                     x = np.union1d(x, np.linspace(x[0], x[-1], 100))

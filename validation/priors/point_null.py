@@ -96,7 +96,7 @@ def _checked(null: Mapping[str, ArrayLike], density: Density) -> Point:
             raise InputError(f"null[{name!r}] has shape {value.shape}, but must have {shape}")
         if name in density.discrete:
             require(value % 1 == 0, value, f"null[{name!r}]", "a whole number")
-        fixed[name] = np.broadcast_to(value, shape).astype(density.variables[name].dtype)
+        fixed[name] = np.broadcast_to(value, shape).astype(density.dtypes[name])
     # A bound has infinite coordinates, and what lies past it has none.
     point = density.start | {name: value[None] for name, value in fixed.items()}
     ends = np.cumsum([size for name, size in density.sizes.items() if name not in density.discrete])

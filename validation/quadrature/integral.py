@@ -58,6 +58,11 @@ class Integral(Posterior, Displayable):
         each = ((name, k) for name, shape in shapes.items() for k in range(prod(shape)))
         return {label(shapes, number): self._law(*number) for number in each}
 
+    @property
+    def rows(self) -> dict[str, Marginal]:
+        """The same marginals by the model's coords, such as `beta[age]`, as tables show them."""
+        return dict(zip(self._density.labels, self.laws.values(), strict=True))
+
     @cached_property
     def marginals(self) -> Mapping[str, Marginal]:
         laws = iter(self.laws.values())
@@ -157,9 +162,12 @@ class Integral(Posterior, Displayable):
         point = self._density.constrain(drawn, state[rows])
         return {name: x.reshape(shape + x.shape[1:])[()] for name, x in point.items()}
 
+    def _datatree(self, draws: Point) -> Any:
+        return self._density.datatree(draws)
+
     def _summaries(self) -> dict[str, dict[str, Any]]:
         columns, summaries = ("mean", "sd", "2.5%", "median", "97.5%"), {}
-        for name, law in self.laws.items():
+        for name, law in self.rows.items():
             known = not isinstance(law, MomentsOnly)
             quantiles = law.ppf([0.025, 0.5, 0.975]) if known else np.full(3, np.nan)
             summaries[name] = dict(zip(columns, [law.mean(), law.sd(), *quantiles], strict=True))
