@@ -12,6 +12,7 @@ from specimens import coin, gaussian, gaussian_factors
 
 import bayescheck as bc
 from bayescheck.validation.claims import Claim
+from bayescheck.validation.claims.symbolic import Symbolic
 from bayescheck.validation.density import Density
 
 COVARIANCE = np.array([[2.0, 0.6], [0.6, 1.5]])
@@ -289,3 +290,11 @@ def test_the_users_warnings_and_logs_come_through_once(caplog):
     with pytest.warns(UserWarning, match="mine") as heard:
         assert check(coin(), bc.unnormalised(log_density))
     assert len(heard) == len(caplog.records) == 1
+
+
+def test_pymc_claims_that_differ_in_numbers_share_code_but_no_answer():
+    model = prior(pm.Poisson, 3.0)
+    claims = {(n, p): Symbolic(pm.Binomial.dist(n, p), model) for n, p in [(5, 0.6), (9, 0.3)]}
+    assert len({id(claim._program.template) for claim in claims.values()}) == 1
+    for (n, p), claim in claims.items():
+        assert claim.logpdf(2) == pytest.approx(stats.binom.logpmf(2, n, p), rel=1e-13)

@@ -119,7 +119,7 @@ def transform_of(model: pm.Model, rv: Variable) -> Any:
     return Interval(-np.pi, np.pi) if isinstance(transform, CircularTransform) else transform
 
 
-def hyperparameters(model: pm.Model) -> set[Variable]:
+def hyperparameters(rvs: Sequence[Variable]) -> set[Variable]:
     """The constants that are a distribution's parameters, such as the 7 and 2 of Beta(7, 2)."""
 
     def constants(variable: Variable) -> list[Variable]:
@@ -128,7 +128,7 @@ def hyperparameters(model: pm.Model) -> set[Variable]:
             return constants(node.inputs[0])
         return [variable] if isinstance(variable, Constant) else []
 
-    nodes = {v.owner for v in ancestors(model.basic_RVs) if v.owner}
+    nodes = {v.owner for v in ancestors(rvs) if v.owner}
     random = (node for node in nodes if isinstance(node.op, RNGConsumerOp))
     scalars = (v for node in random for v in node.inputs if v.owner or not getattr(v, "ndim", 1))
     return {constant for variable in scalars for constant in constants(variable)}
@@ -151,7 +151,7 @@ def random_graph(model: pm.Model, outputs: Sequence[Variable]) -> tuple[Template
     """Generators to `outputs`."""
     outputs = _lowered(outputs)
     generators = [v for v in ancestors(outputs) if isinstance(v.type, RandomType) and not v.owner]
-    return lift(generators, outputs, {}, hyperparameters(model))
+    return lift(generators, outputs, {}, hyperparameters(model.basic_RVs))
 
 
 def _like(rv: Variable, tensor: Variable) -> Variable:
@@ -203,7 +203,7 @@ class Graphs:
         slots = {rv: pt.tensor(dtype=x.dtype.name, shape=rv.type.shape) for rv, x in known.items()}
         self._values = {rv: _like(rv, x.astype(rv.dtype)) for rv, x in (self._free | slots).items()}
         self._data = {slots[rv]: value for rv, value in known.items()}
-        self._hyperparameters: Collection[Variable] = hyperparameters(model)
+        self._hyperparameters: Collection[Variable] = hyperparameters(model.basic_RVs)
 
     def over_values(self, expressions: Sequence[Variable]) -> tuple[Template, list[Any]]:
         """Free values to `expressions` of the model's variables."""
