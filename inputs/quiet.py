@@ -32,11 +32,12 @@ class _AnyWarningWhileQuiet(Warning, metaclass=_WhileQuiet):
 @contextmanager
 def quiet() -> Iterator[None]:
     """Take a `turn`, for work whose results we judge ourselves."""
-    with np.errstate(all="ignore"):
+    # Nested calls add the filter again: an import or another thread may have displaced it.
+    with turn(), np.errstate(all="ignore"), _warnings_filtered():
         if _is_quiet():
             yield
         else:
-            with turn(), _warnings_filtered(), _logs_filtered(), _marked(quiet=True):
+            with _logs_filtered(), _marked(quiet=True):
                 yield
 
 
