@@ -13,7 +13,7 @@ from bayescheck.inputs.errors import NotConverged
 from bayescheck.validation import points
 from bayescheck.validation.density.graphs import Graphs, unevaluable
 from bayescheck.validation.density.program import BAD_POINT
-from bayescheck.validation.density.template import Graph, compile_graph
+from bayescheck.validation.density.template import AS_WRITTEN, Graph, compile_graph
 
 if TYPE_CHECKING:
     from bayescheck.validation.density.density import Density
@@ -60,7 +60,7 @@ def require_pymcs_density(density: "Density", graphs: Graphs) -> None:
 
 
 def _finite_values(density: "Density", graph: Graph, point: Point) -> Iterator[tuple[int, Floats]]:
-    logp: Any = compile_graph(*graph)
+    logp: Any = compile_graph(*graph, AS_WRITTEN)
     for row in range(points.count(point)):
         values = [*density.typed(points.take(point, row)).values(), *density.data.values()]
         try:

@@ -231,10 +231,10 @@ class Graphs:
         pairs = list(zip(self._free, zs, strict=True))
         outputs = self._substituted(
             [self._transformed("backward", rv, z) for rv, z in pairs]
-            + [pt.add(pt.zeros(()), *(self._log_jacobian(rv, z) for rv, z in pairs))]
+            + [self._log_jacobian(rv, z) for rv, z in pairs]
             + model.potentials
         )
-        return self._lift(values + zs, outputs[: len(zs) + 1] + terms + outputs[len(zs) + 1 :])
+        return self._lift(values + zs, outputs[: 2 * len(zs)] + terms + outputs[2 * len(zs) :])
 
     def by_pymc(self) -> Graph:
         """Free and known values to `model.logp`, with no Jacobian and nothing lifted."""
@@ -258,9 +258,9 @@ class Graphs:
 
     def _log_jacobian(self, rv: Variable, z: Variable) -> Variable:
         transform = transform_of(self._model, rv)
-        return (
-            _plain(transform.log_jac_det(_like(rv, z), *rv.owner.inputs)).sum() if transform else 0
-        )
+        if not transform:
+            return pt.constant(0.0, dtype="float64")
+        return _plain(transform.log_jac_det(_like(rv, z), *rv.owner.inputs)).sum()
 
     def _substituted(self, expressions: Sequence[Variable]) -> list[Variable]:
         return graph_replace(list(expressions), self._values, strict=False)

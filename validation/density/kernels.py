@@ -13,6 +13,7 @@ from pytensor.tensor.shape import Shape
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.density.loops import without_loops
+from bayescheck.validation.density.stacking import stacked
 from bayescheck.validation.density.template import Graph, Template, Variable
 
 
@@ -22,11 +23,8 @@ class Joint:
     def __init__(self, template: Template) -> None:
         n = len(template.inputs) // 2
         self.values, self.zs = template.inputs[:n], template.inputs[n:]
-        self.backward, self.log_jacobian = template.outputs[:n], template.outputs[n]
-        self.terms = template.outputs[n + 1 :]
-
-    def total(self) -> Variable:
-        return pt.add(pt.zeros(()), *(term.sum() for term in self.terms))
+        self.backward, self.log_jacobians = template.outputs[:n], template.outputs[n : 2 * n]
+        self.terms = template.outputs[2 * n :]
 
     def unconstrained(self, outputs: Sequence[Variable]) -> Graph:
         """`outputs` over two flat vectors: unconstrained coordinates, and the discrete values."""
@@ -42,7 +40,11 @@ class Joint:
         for value, backward in zip(self.values, self.backward, strict=True):
             known = {v: pieces[v] for v in ancestors([backward]) if v in pieces}
             pieces[value] = graph_replace(backward.astype(value.dtype), known)
-        return [z, state], rewrite_pregrad(graph_replace(list(outputs), pieces, strict=False))
+        return [z, state], graph_replace(list(outputs), pieces, strict=False)
+
+
+def _sum(terms: Sequence[Variable]) -> Variable:
+    return pt.add(pt.zeros(()), *(stack.sum() for stack in stacked(terms).values()))
 
 
 def _batched(inputs: list[Variable], outputs: list[Variable]) -> Graph:
@@ -67,17 +69,24 @@ def in_batches(template: Template) -> Graph:
 
 def terms(template: Template) -> Graph:
     joint = Joint(template)
-    return _batched(joint.values, rewrite_pregrad(joint.terms))
+    stacks, parts = stacked(joint.terms), {}
+    for places, stack in zip(stacks, rewrite_pregrad([*stacks.values()]), strict=True):
+        parts |= {place: stack[i] if len(places) > 1 else stack for i, place in enumerate(places)}
+    return _batched(joint.values, [parts[place] for place in sorted(parts)])
 
 
 def constrain(template: Template) -> Graph:
     joint = Joint(template)
-    return _batched(*joint.unconstrained([*joint.values, joint.log_jacobian]))
+    inputs, outputs = joint.unconstrained([*joint.values, *joint.log_jacobians])
+    n = len(joint.values)
+    return _batched(inputs, rewrite_pregrad([*outputs[:n], _sum(outputs[n:])]))
 
 
 def _unconstrained_terms(template: Template) -> Graph:
     joint = Joint(template)
-    return joint.unconstrained([*joint.terms, joint.log_jacobian])
+    inputs, outputs = joint.unconstrained([*joint.terms, *joint.log_jacobians])
+    n = len(joint.terms)
+    return inputs, rewrite_pregrad([*stacked(outputs[:n]).values(), _sum(outputs[n:])])
 
 
 def logp(template: Template) -> Graph:
@@ -107,7 +116,7 @@ def rounding(template: Template) -> Graph:
     The sum runs over every input and intermediate value v, so it sees cancellation anywhere.
     """
     joint = Joint(template)
-    total = rewrite_pregrad(joint.total())
+    total = rewrite_pregrad(_sum(joint.terms))
     slopes = {total: pt.ones(())}
     for node in reversed(list(toposort([total]))):
         if not slopes.keys() & set(node.outputs):

@@ -39,10 +39,13 @@ def _in_groups(_: Any, node: Any) -> list[Variable] | None:
     return parts
 
 
+_LAST_REWRITE = in2out(_in_groups), 100
 # NumPy compiles in a blink; Numba takes seconds and then runs about ten times as fast.
 # Left as it is, `second` (in the gradient of every sum) would run in Python, element by element.
 NUMPY = Mode("py", "fast_compile").including("local_second_to_alloc")
-NUMPY = NUMPY.register((in2out(_in_groups), 100))  # after all other rewrites
+NUMPY = NUMPY.register(_LAST_REWRITE)
+# For a graph that runs only a few times.
+AS_WRITTEN = Mode("py", "minimum_compile").register(_LAST_REWRITE)
 # PyTensor's stabilising rewrites, such as log(1 + x) to log1p(x), match on these.
 _ALGEBRAIC = (0, 1, -1, 2, -2, 0.5, -0.5)
 _LONGEST_SHAPE = 8
