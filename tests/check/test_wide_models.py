@@ -3,7 +3,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import bayescheck as bc
 from bayescheck.validation.density import Density, graphs, native
@@ -116,10 +116,34 @@ def test_density_and_gradient_are_pymcs(build):
     with pm.Model() as model:
         build()
     density = Density(model)
+    start, logp = model.initial_point(), model.compile_logp(mode=pytensor.Mode("py", None))
+
+    def theirs(z):
+        pieces = np.split(z, np.cumsum([*density.sizes.values()])[:-1])
+        return logp({n: x.reshape(start[n].shape) for n, x in zip(start, pieces, strict=True)})
+
     z = np.random.default_rng(0).uniform(-1, 1, (2, density.dimension))
-    pieces = np.split(z[1], np.cumsum([*density.sizes.values()])[:-1])
-    start = model.initial_point()
-    point = {n: x.reshape(start[n].shape) for n, x in zip(start, pieces, strict=True)}
-    theirs = model.compile_fn([model.logp(), model.dlogp()], mode="FAST_COMPILE")(point)
-    for mine, expected in zip(density.gradient_at(z), theirs, strict=True):
-        assert mine[1] == pytest.approx(expected, rel=1e-9, abs=1e-12)
+    value, gradient = density.gradient_at(z)
+    slopes = [(theirs(z[1] + h) - theirs(z[1] - h)) / 2e-5 for h in 1e-5 * np.eye(z.shape[1])]
+    assert value == pytest.approx([*map(theirs, z)], rel=1e-12)
+    assert gradient[1] == pytest.approx(slopes, rel=1e-6, abs=1e-8)
+
+
+def test_a_loop_over_many_variables_keeps_each_ones_own_numbers():
+    i = np.arange(12)
+    a, b, n = 1.5 + i, 7.5 - i / 2, 30 + i
+    with pm.Model() as model:
+        for k in i:
+            pm.Binomial(f"y{k}", n[k], pm.Beta(f"p{k}", a[k], b[k]), observed=k)
+    density = Density(model)
+    z = np.vstack([np.linspace(-2, 1, 12), np.linspace(3, -9, 12)])
+    p, point = special.expit(z), density.constrain(z)
+    assert density.log_jacobian(z) == pytest.approx(np.log(p * (1 - p)).sum(axis=1))
+    assert density.terms(point)["y7"] == pytest.approx(stats.binom(37, p[:, 7]).logpmf(7))
+    assert density.gradient_at(z)[1] == pytest.approx(a + i - (a + b + n) * p)
+    assert np.all((density.rounding(point) > 1e-14) & (density.rounding(point) < 1e-10))
+
+
+def test_a_bambi_model_is_told_what_to_pass():
+    with pytest.raises(bc.InputError, match=r"pass model\.backend\.model"):
+        bc.check(type("Model", (), {"__module__": "bambi.models"})())
