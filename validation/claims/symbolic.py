@@ -19,6 +19,7 @@ from bayescheck.analytic import distributions
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.claims.elements import Numerical, over_leading_axes
 from bayescheck.validation.density import graphs, kernels
 from bayescheck.validation.density.program import Program
@@ -91,6 +92,7 @@ class Symbolic(Numerical):
         except (NotImplementedError, RuntimeError) as error:
             raise InputError(f"PyMC knows no density for the claim {distribution}") from error
 
+    @quiet()
     def _evaluated(self, recipe: Recipe) -> list[Any]:
         run, fixed = self._program.bind(recipe)
         return run(*fixed)
