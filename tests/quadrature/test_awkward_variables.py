@@ -100,3 +100,17 @@ def test_rows_are_named_by_their_coords():
     rows = bc.integrate(schools("BA")).to_dict()["parameters"]
     means = {label: row["mean"] for label, row in rows.items()}
     assert means == pytest.approx({"theta[A]": 14, "theta[B]": -1.5})
+
+
+def test_a_vague_prior_on_a_funnels_scale_is_not_called_improper():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("x", 0, pm.Gamma("tau", 1e-4, 1e-4)), 1, observed=[0.3])
+    with pytest.raises(bc.NotConverged):
+        bc.integrate(model)
+
+
+def test_identical_values_are_improper_under_proper_priors():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", 0, 5), pm.HalfCauchy("sd", 2), observed=[2.3, 2.3, 2.3])
+    with pytest.raises(bc.ImproperPosterior):
+        bc.integrate(model)

@@ -14,11 +14,13 @@ from pymc.distributions.transforms import Interval, _default_transform
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.basic import conditional_logp
 from pymc.logprob.transforms import CircularTransform
+from pymc.logprob.utils import CheckParameterValue
 from pymc.pytensorf import extract_obs_data
 from pytensor.graph import Constant, clone_replace, graph_replace, rewrite_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.math import Sum
 from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
@@ -26,6 +28,7 @@ from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation.density.template import Graph, Template, Variable, lift
 
+_CANCELLED = 1e-13  # of its largest term: what rounding can leave of a sum that is zero
 _ROUNDING = ps.Floor | ps.Ceil | ps.RoundHalfToEven | ps.RoundHalfAwayFromZero
 _KEEPING_WHOLE = ps.Add | ps.Sub | ps.Mul | ps.Neg | ps.Cast | ps.Clip | ps.Maximum | ps.Minimum
 
@@ -183,13 +186,16 @@ def _unsized(logp: Variable) -> Variable:
     return logp
 
 
-def _scale_free(logp: Variable, rv: Variable, value: Variable) -> Variable:
+def _scale_free(terms: list[Variable]) -> list[Variable]:
     """PyMC holds a zero sum to 1e-9 however large its terms, so rounding makes holes in a tail."""
-    if not isinstance(rv.owner.op, pm.ZeroSumNormal) or value.dtype != "float64":
-        return logp
-    check, allowed = logp.owner, 1e-9 + 1e-13 * abs(value).max()
-    means = (abs(value.mean(axis=-1 - axis)).max() for axis in range(rv.owner.op.ndim_supp))
-    return check.op(check.inputs[0], *(mean <= allowed for mean in means))
+    relaxed = {}
+    for check in (v.owner for v in ancestors(terms) if v.owner):
+        if isinstance(check.op, CheckParameterValue) and "n_zerosum_axes" in check.op.msg:
+            logp, holds = check.inputs
+            sums = (v.owner for v in ancestors([holds]) if v.owner and isinstance(v.owner.op, Sum))
+            cancel = [(abs(s.out) <= _CANCELLED * abs(s.inputs[0]).max()).all() for s in sums]
+            relaxed[check.out] = check.op(logp, holds | pt.all(cancel))
+    return graph_replace(terms, relaxed) if relaxed else terms
 
 
 class Graphs:
@@ -222,10 +228,7 @@ class Graphs:
         except (ValueError, NotImplementedError, RuntimeError) as error:
             raise unevaluable(model, error) from error
         terms = [_unsized(logps[self._values[rv]]) for rv in model.basic_RVs]
-        terms = [
-            _scale_free(term, rv, self._values[rv])
-            for term, rv in zip(terms, model.basic_RVs, strict=True)
-        ]
+        terms = _scale_free(terms)
         require_not_random(model, terms + model.potentials)
         zs = [pt.tensor(dtype=x.dtype, shape=s) for x, s in zip(values, unconstrained, strict=True)]
         pairs = list(zip(self._free, zs, strict=True))

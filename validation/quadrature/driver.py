@@ -1,5 +1,6 @@
 """Integrating a model: what is refused, how hard to try, and when to say that it failed."""
 
+from itertools import product
 from math import prod
 
 import numpy as np
@@ -15,7 +16,7 @@ from bayescheck.validation.density.states import all_states
 from bayescheck.validation.oddities import has_point_mass
 from bayescheck.validation.quadrature.integral import Integral
 from bayescheck.validation.quadrature.meter import Meter, work
-from bayescheck.validation.quadrature.necks import require_finite_necks
+from bayescheck.validation.quadrature.necks import can_diverge, require_finite_necks
 from bayescheck.validation.quadrature.solution import Enumeration, Solution
 from bayescheck.validation.quadrature.survey import hills
 from bayescheck.validation.quadrature.sweep import Care
@@ -26,7 +27,6 @@ _SHARE = {1: 300, 2: 100, 3: 25}  # the target over the tolerance of one panel
 _MOST_STATES = {0: 200_000, 1: 4096, 2: 256, 3: 16}
 _USUAL_EVALUATIONS = {0: 1, 1: 300, 2: 5000, 3: 300_000}
 _DEPTHS = np.array([20.0, 40, 60])  # along a coordinate, where a bounded likelihood is level
-_LEAST_RISE = 0.01  # nats between two depths
 
 
 def integrate(model: pm.Model, *, seed: int = 0) -> Integral:
@@ -130,19 +130,10 @@ def _require_falling_rays(solution: Solution) -> None:
 
 
 def _can_diverge(density: Density, peak: Peak) -> bool:
-    """Under proper priors only an unbounded likelihood can give infinite mass.
-
-    It then grows as a power of some scale, which is a straight line along that coordinate.
-    """
-    if density.has_flat_prior or density.model.potentials:
-        return True
-    d, start = density.dimension, density.unconstrain(density.start)[0][0]
-    places = start + np.multiply.outer([[-1], [1]] * _DEPTHS, np.ones(d))
-    z = np.where(np.eye(d, dtype=bool)[:, None, None], places, peak.centre).reshape(-1, d)
-    terms = density.terms(density.constrain(z, peak.state))
-    likelihood = sum((terms[name] for name in density.data), np.zeros(len(z)))
-    near, far = np.diff(likelihood.reshape(-1, len(_DEPTHS))).T
-    return bool(np.any((far > _LEAST_RISE) & (abs(far - near) < far / 2)))
+    """Whether the model allows infinite mass at some end of some coordinate."""
+    start = density.unconstrain(density.start)[0][0]
+    ends = product(range(density.dimension), (-_DEPTHS, _DEPTHS))
+    return any(can_diverge(density, peak, k, start[k] + depths) for k, depths in ends)
 
 
 def _failure(error: float) -> str:

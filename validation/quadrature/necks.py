@@ -18,6 +18,22 @@ _DISTANCES = _RATIO ** np.arange(-42, 2)  # in units of a coordinate's own size
 _RUNG = 4 * np.log(_RATIO)  # whole steps of the grid, for an sd as for a variance
 _STRAIGHT = 2e-3  # nats from rung to rung
 _MOST_WORK = 3e8
+_LEAST_RISE = 0.01  # nats of likelihood between two places
+
+
+def can_diverge(density: Density, peak: Peak, k: int, places: Floats) -> bool:
+    """Under proper priors only an unbounded likelihood can give infinite mass.
+
+    It then grows as a power of some scale, so it rises evenly over three even `places` on that
+    coordinate, `k`.
+    """
+    if density.has_flat_prior or density.model.potentials:
+        return True
+    z = np.tile(peak.centre, (len(places), 1))
+    z[:, k] = places
+    terms = density.terms(density.constrain(z, peak.state))
+    near, far = np.diff(sum((terms[name] for name in density.data), np.zeros(len(z))))
+    return bool(far > _LEAST_RISE and abs(far - near) < far / 2)
 
 
 def require_finite_necks(density: Density, peaks: list[Peak]) -> None:
@@ -31,8 +47,10 @@ def require_finite_necks(density: Density, peaks: list[Peak]) -> None:
     for k in np.flatnonzero(abs(z - start) > 4 * _RUNG).tolist():
         rungs = np.arange(min(abs(z[k] - start[k]) / _RUNG, 40))
         places = start[k] + np.sign(z[k] - start[k]) * _RUNG * rungs
-        rises = np.diff(_slices(density, z, state, k, places)[-3:])
-        if len(rises) == 2 and rises.min() > -_STRAIGHT and np.ptp(rises) < _STRAIGHT:
+        masses = _slices(density, z, state, k, places)
+        rises = np.diff(masses[-3:])
+        level = len(rises) == 2 and rises.min() > -_STRAIGHT and np.ptp(rises) < _STRAIGHT
+        if level and can_diverge(density, top, k, places[: len(masses)][-3:]):
             names = [name for name in density.sizes if name not in density.discrete]
             name = np.repeat(names, [density.sizes[name] for name in names])[k]
             raise ImproperPosterior(
