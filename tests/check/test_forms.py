@@ -113,6 +113,14 @@ JOINT = {
         lambda: prior(pm.LogNormal, [1, 3], 0.7, of=pm.math.log),
         lambda k: {"d": stats.norm([1, 3 * k], 0.7)},
     ),
+    "square": (
+        lambda: prior(pm.HalfNormal, 3, of=lambda x: x**2),
+        lambda k: {"d": stats.chi2(1, scale=9 * k)},
+    ),
+    "inverse square": (
+        lambda: prior(pm.Weibull, 2, 3, of=lambda x: 1 / x**2),
+        lambda k: {"d": stats.invgamma(k, scale=1 / 9)},
+    ),
     "logit": (
         lambda: prior(pm.Uniform, of=pm.math.logit),
         lambda k: {"d": stats.logistic(0, k)},

@@ -31,7 +31,7 @@ class Change:
 
     def __init__(self, density: Density, name: str) -> None:
         model, self.name, self._density = density.model, name, density
-        y = model[name]
+        y = pt.as_tensor(model[name], allow_xtensor_conversion=True)
         reached = set(ancestors([y], model.basic_RVs))
         parents = [n for n, rv in density.variables.items() if rv in reached]
         if len(parents) != 1:
@@ -91,7 +91,9 @@ class Change:
         return self._apply(self._value, x)
 
     def log_slope(self, x: Floats) -> Floats:
-        return np.log(abs(self._apply(self._slopes, x)))
+        """-inf off the support, or a claim about x² would give mass to a negative x too."""
+        inside = (self.bounds[0] <= x) & (x <= self.bounds[1])
+        return np.where(inside, np.log(abs(self._apply(self._slopes, x))), -np.inf)
 
     def backward(self, y: Floats) -> Floats:
         """By bisection of the floats; the nearest bound where `y` is out of range."""

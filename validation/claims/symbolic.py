@@ -81,9 +81,11 @@ class Symbolic(Numerical):
                 "numbers, such as pm.Gamma.dist(12, 7); one that depends on a variable is a "
                 f"function of it, as in lambda {used[0]}: pm.Normal.dist(...)"
             )
-        self.discrete = bool(distribution.owner) and graphs.is_discrete(distribution)
+        if not (generators := _generators([distribution])):
+            raise InputError(f"the claim is the fixed value {distribution}, not a distribution")
+        self.discrete = graphs.is_discrete(distribution)
         numbers = graphs.hyperparameters([distribution])
-        self._program = Program(*lift(_generators([distribution]), [distribution], {}, numbers))
+        self._program = Program(*lift(generators, [distribution], {}, numbers))
         self.shape = distribution.type.shape
         if None in self.shape:
             self.shape = tuple(self._evaluated(_shape)[0].tolist())
