@@ -306,3 +306,12 @@ def test_pymc_claims_that_differ_in_numbers_share_code_but_no_answer():
     assert len({id(claim._program.template) for claim in claims.values()}) == 1
     for (n, p), claim in claims.items():
         assert claim.logpdf(2) == pytest.approx(stats.binom.logpmf(2, n, p), rel=1e-13)
+
+
+def test_a_deterministic_with_named_dimensions_is_refused():
+    import pymc.dims as pmd
+
+    with pm.Model(coords={"group": ["a", "b"]}) as model:
+        pmd.Deterministic("d", pmd.math.exp(pmd.Normal("x", 1, 2, dims="group")))
+    with pytest.raises(bc.InputError, match="cannot differentiate, so claim x"):
+        check(model, {"d": stats.lognorm([2, 2], scale=np.e)})

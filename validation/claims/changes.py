@@ -31,7 +31,8 @@ class Change:
 
     def __init__(self, density: Density, name: str) -> None:
         model, self.name, self._density = density.model, name, density
-        y = pt.as_tensor(model[name], allow_xtensor_conversion=True)
+        # A Deterministic is a named view, and named dimensions cannot be lowered through one.
+        y = pt.as_tensor(model[name].owner.inputs[0], allow_xtensor_conversion=True)
         reached = set(ancestors([y], model.basic_RVs))
         parents = [n for n, rv in density.variables.items() if rv in reached]
         if len(parents) != 1:
@@ -49,7 +50,7 @@ class Change:
         try:
             gradients = [pt.grad((w * y).sum(), model[self.free]) for w in (1.0, weights)]
         except (NotImplementedError, NullTypeGradError, TypeError):
-            raise self._refusal("has no derivative") from None
+            raise self._refusal(f"PyTensor cannot differentiate, so claim {self.free}") from None
         self._slopes = density.evaluator(gradients)
         slope, weighted = self._slopes(self._point(x[: len(_NEAR)]))
         if not np.allclose(weighted, weights * slope, _ROUNDING, 0, equal_nan=True):

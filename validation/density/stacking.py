@@ -29,7 +29,9 @@ def stacked(terms: Sequence[Variable]) -> dict[tuple[int, ...], Variable]:
         nodes = [v.owner for v in column]
         if all(node and node.op == nodes[0].op for node in nodes):
             op, columns = nodes[0].op, [*zip(*(node.inputs for node in nodes), strict=True)]
-            if isinstance(op, _STACKABLE) and all(_is_shared(c) or _is_sized(c[0]) for c in columns):
+            if isinstance(op, _STACKABLE) and all(
+                _is_shared(c) or _is_sized(c[0]) for c in columns
+            ):
                 stacks = {c[0].type(): together(c) for c in columns}
                 return vectorize_graph(op.make_node(*stacks).outputs[column[0].index], stacks)
             if isinstance(op, Subtensor) and op.idx_list == (0,) and _is_shared(columns[0]):
