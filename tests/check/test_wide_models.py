@@ -120,7 +120,8 @@ def test_density_and_gradient_are_pymcs(build):
 
     def theirs(z):
         pieces = np.split(z, np.cumsum([*density.sizes.values()])[:-1])
-        return logp({n: x.reshape(start[n].shape) for n, x in zip(start, pieces, strict=True)})
+        point = {n: x.reshape(start[n].shape) for n, x in zip(start, pieces, strict=True)}
+        return float(logp(point))
 
     z = np.random.default_rng(0).uniform(-1, 1, (2, density.dimension))
     value, gradient = density.gradient_at(z)
