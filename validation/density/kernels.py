@@ -69,7 +69,8 @@ def in_batches(template: Template) -> Graph:
 
 def terms(template: Template) -> Graph:
     joint = Joint(template)
-    stacks, parts = stacked(joint.terms), {}
+    stacks = stacked(joint.terms)
+    parts: dict[int, Variable] = {}
     for places, stack in zip(stacks, rewrite_pregrad([*stacks.values()]), strict=True):
         parts |= {place: stack[i] if len(places) > 1 else stack for i, place in enumerate(places)}
     return _batched(joint.values, [parts[place] for place in sorted(parts)])

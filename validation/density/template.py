@@ -49,6 +49,8 @@ AS_WRITTEN = Mode("py", "minimum_compile").register(_LAST_REWRITE)
 # PyTensor's stabilising rewrites, such as log(1 + x) to log1p(x), match on these.
 _ALGEBRAIC = (0, 1, -1, 2, -2, 0.5, -0.5)
 _LONGEST_SHAPE = 8
+# Simplifying products takes minutes on the gradient of a long unrolled recursion.
+_DEEPEST_TO_SIMPLIFY = 200
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,16 @@ class Template:
 
 
 def compile_graph(inputs: list[Variable], outputs: list[Variable], mode: Mode = NUMPY) -> Any:
+    if _depth(outputs) > _DEEPEST_TO_SIMPLIFY:
+        mode = mode.excluding("local_greedy_distributor", "local_mul_canonizer")
     return pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore", trust_input=True)
+
+
+def _depth(outputs: list[Variable]) -> int:
+    depths: dict[Any, int] = {}
+    for node in toposort(outputs):
+        depths[node] = 1 + max((depths.get(v.owner, 0) for v in node.inputs), default=0)
+    return max(depths.values(), default=0)
 
 
 def _fixed_parts(
