@@ -6,16 +6,21 @@ from typing import Any
 
 import pymc as pm
 
-from bayescheck.inputs.arrays import whole_number
-from bayescheck.inputs.errors import InputError
+from bayescheck.analytic.frozen import one_number
+from bayescheck.inputs.arrays import positive, whole_number
+from bayescheck.inputs.errors import ImproperPosterior, InputError
 from bayescheck.inputs.quiet import quiet
+from bayescheck.validation import points
 from bayescheck.validation.claims import DISTRIBUTION, Claim
 from bayescheck.validation.density import Density
+from bayescheck.validation.doubts import doubted
 from bayescheck.validation.inquiry import Inquiry, Skipped
 from bayescheck.validation.report import Report
 from bayescheck.validation.verdict import Finding, Testimony, Verdict, worst
+from bayescheck.validation.weigh import overruled, weigh
 from bayescheck.validation.witnesses import density, map, quadrature, sampling
 
+FAILED = "it failed with"
 WITNESSES: dict[str, Callable[[Inquiry], Testimony]] = {
     "density": density.testify,
     "quadrature": quadrature.testify,
@@ -32,6 +37,7 @@ def check(
     mode: Any = None,
     mean: Any = None,
     log_evidence: float | None = None,
+    tolerance: float | None = None,
     witnesses: Iterable[str] | None = None,
     seed: int = 0,
 ) -> Report:
@@ -42,6 +48,10 @@ def check(
     log-density function of the variables (see `unnormalised`). `marginals`, `mode` (the joint one)
     and `mean` are dicts by name. With no claim at all, `find_MAP` and NUTS are held to quadrature.
 
+    `tolerance` is for rounded numbers and approximations: the most, in posterior sds, that the
+    claim may move a mean, an sd or a mode. It bounds the error of probabilities, correlations and
+    the log evidence too.
+
     `witnesses` picks from "density", "quadrature", "map" and "sampling". By default all that apply
     run, save any that the amount of data would make slow.
     """
@@ -49,7 +59,12 @@ def check(
     claimed = Claim.read(
         target, claim, marginals=marginals, mode=mode, mean=mean, log_evidence=log_evidence
     )
-    return examine(Inquiry(target, claimed, whole_number(seed, "seed")), witnesses)
+    inquiry = Inquiry(target, claimed, whole_number(seed, "seed"), read_tolerance(tolerance))
+    return examine(inquiry, witnesses)
+
+
+def read_tolerance(tolerance: float | None) -> float:
+    return 0.0 if tolerance is None else one_number(tolerance, "tolerance", positive)
 
 
 def assert_agrees(model: pm.Model, claim: Any = None, **options: Any) -> Report:
@@ -67,13 +82,23 @@ def examine(inquiry: Inquiry, witnesses: Iterable[str] | None = None) -> Report:
     called = _called(witnesses)
     if witnesses is not None:
         inquiry.budget = float("inf")
+    for law in inquiry.claim.laws.values():  # a fault in the user's function is no witness's
+        law.logpdf(points.take(inquiry.bulk, [0]))
     heard, skipped = {}, {}
     for name in called:
         try:
-            heard[name] = WITNESSES[name](inquiry)
+            heard[name] = doubted(inquiry, WITNESSES[name](inquiry))
         except Skipped as reason:
             skipped[name] = str(reason)
-    heard = _blame_the_methods(inquiry, heard)
+        except (InputError, ImproperPosterior):
+            raise
+        except Exception as error:  # a failed method costs its own witness only
+            skipped[name] = f"{FAILED} {type(error).__name__}: {str(error)[:200]}"
+    said = [finding for testimony in heard.values() for finding in testimony.findings]
+    heard = {
+        name: replace(testimony, findings=[overruled(f, said) for f in testimony.findings])
+        for name, testimony in heard.items()
+    }
     findings = [finding for testimony in heard.values() for finding in testimony.findings]
     return Report(*_verdict(inquiry, findings, called), heard, skipped, inquiry)
 
@@ -86,38 +111,8 @@ def _called(witnesses: Iterable[str] | None) -> list[str]:
     return [name for name in WITNESSES if name in names]
 
 
-def _blame_the_methods(inquiry: Inquiry, heard: dict[str, Testimony]) -> dict[str, Testimony]:
-    """Withdraw each accusation that a failed method or lost digits can explain."""
-    exact = [f for name in heard if name in ("density", "quadrature") for f in heard[name].findings]
-    confirmed = {f.part for f in exact if f.verdict is Verdict.AGREES}
-    confirmed -= {f.part for f in exact if f.verdict is Verdict.DISAGREES}
-
-    def weighed(name: str, finding: Finding) -> Finding:
-        if finding.verdict is not Verdict.DISAGREES:
-            return finding
-        if name == "sampling" and finding.part in {*confirmed, sampling.INTEGRAL}:
-            blame = "NUTS missed a mode or a tail, although its diagnostics are clean"
-        elif not inquiry.claim.parts:
-            blame = "find_MAP and the integral found different modes"
-        elif finding.measured <= inquiry.ceiling:
-            blame = "the posterior is so ill-conditioned that inverting a matrix could cause this"
-        else:
-            return finding
-        return replace(finding, verdict=Verdict.INCONCLUSIVE, message=f"{blame}: {finding.message}")
-
-    return {
-        name: replace(testimony, findings=[weighed(name, f) for f in testimony.findings])
-        for name, testimony in heard.items()
-    }
-
-
 def _verdict(inquiry: Inquiry, findings: list[Finding], called: list[str]) -> tuple[Verdict, str]:
-    """The verdict, and the reason for it in a line."""
-    for finding in findings:
-        if finding.verdict is Verdict.DISAGREES:
-            return Verdict.DISAGREES, finding.message
-    confirmed = {finding.part for finding in findings if finding.verdict is Verdict.AGREES}
-    parts = inquiry.claim.parts
+    parts, joint = inquiry.claim.parts, inquiry.claim.joint
     if not parts:
         if not inquiry.integral:
             return Verdict.INCONCLUSIVE, inquiry.why_no_integral
@@ -126,11 +121,11 @@ def _verdict(inquiry: Inquiry, findings: list[Finding], called: list[str]) -> tu
             return Verdict.AGREES, "PyMC's answer matches the integral"
         doubts = (f.message for f in tested if f.verdict is not Verdict.AGREES)
         return Verdict.INCONCLUSIVE, next(doubts, "nothing was held to the integral")
-    if called == ["map"] and parts == [DISTRIBUTION] and map.IMPLIED_MODE in confirmed:
+    all_agree = worst(finding.verdict for finding in findings) is Verdict.AGREES
+    if called == ["map"] and parts == [DISTRIBUTION] and all_agree:
         return Verdict.AGREES, "the claim has the right mode; nothing else was tested"
-    if unconfirmed := [part for part in parts if part not in confirmed]:
-        return Verdict.INCONCLUSIVE, f"no witness could vouch for the {', '.join(unconfirmed)}"
-    joint = inquiry.claim.joint
-    if joint and joint.up_to_constant and inquiry.may_be_improper:
+    coarse = not {"density", "quadrature"} & set(called)
+    verdict, reason = weigh(parts, findings, coarse, inquiry.tolerance)
+    if verdict is Verdict.AGREES and joint and joint.up_to_constant and inquiry.may_be_improper:
         return Verdict.INCONCLUSIVE, "the claim matches the model, but their mass seems infinite"
-    return Verdict.AGREES, f"the model confirms the claimed {', '.join(parts)}"
+    return verdict, reason

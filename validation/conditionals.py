@@ -14,11 +14,13 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
+from bayescheck.validation.check import read_tolerance
 from bayescheck.validation.claims.functions import Unnormalised, arguments, is_function
 from bayescheck.validation.claims.laws import mistake, require_known
 from bayescheck.validation.density import Density
 from bayescheck.validation.density.peaks import find_peaks
-from bayescheck.validation.trials import Trials, first_failure, require_an_answer, run_trial
+from bayescheck.validation.trials import Trial, Trials, first_failure, require_an_answer, run_trial
+from bayescheck.validation.verdict import Verdict
 
 
 @quiet()
@@ -28,6 +30,7 @@ def check_conditional(
     claim: Any,
     *,
     cases: int = 20,
+    tolerance: float | None = None,
     witnesses: Iterable[str] | None = None,
     seed: int = 0,
 ) -> Trials:
@@ -46,21 +49,43 @@ def check_conditional(
 
     def claimed(values: Point) -> dict[str, Any]:
         given = {name: values[name].copy() for name in needed}
-        answer = claim(**given) if is_function(claim) else claim
+        try:
+            answer = claim(**given) if is_function(claim) else claim
+        except ValueError as error:  # we chose the values, and a matrix may round to singular there
+            if isinstance(error, np.linalg.LinAlgError) or "definite" in str(error):
+                raise OverflowError(str(error)) from error
+            raise
         if answer is None:
             raise InputError("the claim's function returned None, not a distribution")
         return {"claim": answer}
 
-    places = _places(whole, cases, stream(seed, "conditional"))
+    allowed, places = read_tolerance(tolerance), _places(whole, cases, stream(seed, "conditional"))
     held = [(source, {name: point[name] for name in others}) for source, point in places]
-    density = Density(model, given=held[0][1])
-    trials = [
-        run_trial(source, at, density.with_data(at), partial(claimed, at), witnesses, seed + i)
-        for i, (source, at) in enumerate(held)
-    ]
-    require_an_answer(trials)
+    density, trials, spoilt = Density(model, given=held[0][1]), list[Trial](), list[Trial]()
+    for i, (source, at) in enumerate(held):
+        case = density.with_data(at), partial(claimed, at), witnesses, seed + i, allowed
+        trial = run_trial(source, at, *case)
+        (spoilt if _is_spoilt_by_rounding(trial) else trials).append(trial)
+        if cases in (len(trials), len(spoilt)):
+            break
+    require_an_answer(trials + spoilt)
+    notes = []
+    if len(spoilt) >= len(trials):
+        trials += spoilt
+    elif spoilt:
+        notes.append(
+            f"Cases too extreme for floating point were replaced ({len(spoilt)} of them): "
+            f"{spoilt[0].messages()[0]}"
+        )
     subject = f"the conditional of {', '.join(block)}"
-    return Trials(subject, trials, first_failure(trials), f"This is {subject} given")
+    return Trials(subject, trials, first_failure(trials), f"This is {subject} given", notes)
+
+
+def _is_spoilt_by_rounding(trial: Trial) -> bool:
+    if trial.report is None:
+        return trial.numerical
+    findings = (f for testimony in trial.report.witnesses.values() for f in testimony.findings)
+    return trial.verdict is Verdict.INCONCLUSIVE and any(finding.veto for finding in findings)
 
 
 def _needs(whole: Density, claim: Any, block: list[str]) -> list[str]:
@@ -102,4 +127,6 @@ def _places(whole: Density, cases: int, rng: np.random.Generator) -> list[tuple[
         found += [(extreme[r], rank, source, points.take(batch, r)) for rank, r in enumerate(rows)]
     if not found:
         raise InputError("no values of the other variables were found that the model allows")
-    return [(source, point) for *_, source, point in sorted(found, key=lambda f: f[:2])[:cases]]
+    return [
+        (source, point) for *_, source, point in sorted(found, key=lambda f: f[:2])[: 2 * cases]
+    ]

@@ -22,8 +22,10 @@ if TYPE_CHECKING:
 
 # Elements worked through, at a few nanoseconds each. A witness asked for by name has no limit.
 AFFORDABLE = 5e9
-# A claim's parameters come from the user's own arithmetic, which may lose six of its digits.
-FLOOR = 1e-9
+# A difference that moves no mean, sd, probability or evidence by this much is rounding.
+FLOOR = 1e-7
+# A closed form that we fit ourselves is held to this, so that it can serve as a reference.
+FITTED = 1e-9
 # Room over a first-order rounding bound, for special functions and for the claim's own rounding.
 SAFETY = 16
 
@@ -37,7 +39,9 @@ class Inquiry:
     density: Density
     claim: Claim
     seed: int = 0
+    tolerance: float = 0  # the error that the user allows, in posterior sds
     budget: float = AFFORDABLE
+    least_floor: float = FLOOR
 
     def rng(self, purpose: str) -> np.random.Generator:
         return stream(self.seed, purpose)
@@ -61,7 +65,8 @@ class Inquiry:
     def bulk(self) -> Point:
         """Points spread over the model's heaviest peak roughly as its mass is."""
         peak = self.peaks[0]
-        z = peak.at(self.rng("bulk").standard_normal((64, self.density.dimension)))
+        offsets = self.rng("bulk").standard_normal((64, self.density.dimension))
+        z = peak.at(offsets / offsets.std(axis=0))
         return self.density.constrain(z, peak.state)
 
     @cached_property
@@ -84,13 +89,8 @@ class Inquiry:
 
     @property
     def floor(self) -> float:
-        """The least tolerance. Between this and the `ceiling` a witness cannot tell."""
-        return float(np.clip(self.inversion_error, FLOOR, 1e-6))
-
-    @property
-    def ceiling(self) -> float:
-        """The largest error that inversion can explain. It grows far out in the tails."""
-        return min(100 * self.inversion_error, 1e-3)
+        """The least tolerance."""
+        return float(np.clip(self.inversion_error, self.least_floor, 1e-6))
 
     @cached_property
     def rounding(self) -> float:
@@ -98,6 +98,13 @@ class Inquiry:
         peak = self.peaks[0]
         centre = self.density.constrain(peak.centre[None], peak.state)
         return SAFETY * float(self.density.rounding(centre)[0])
+
+    @property
+    def integrable(self) -> bool:
+        """Whether quadrature would take the model on."""
+        from bayescheck.validation.quadrature import cost
+
+        return cost(self.density) <= min(self.budget, np.finfo(float).max)
 
     @cached_property
     def _integration(self) -> "Integral | str":
@@ -116,6 +123,18 @@ class Inquiry:
     def integral(self) -> "Integral | None":
         """The posterior by quadrature, if there is one to be had."""
         return None if isinstance(self._integration, str) else self._integration
+
+    @property
+    def exact(self) -> Any:
+        """The posterior in closed form or by quadrature, or None."""
+        return self.closed_form or self.integral
+
+    @property
+    def exact_error(self) -> float:
+        """A generous bound on the error of `exact`."""
+        if self.closed_form:
+            return 10 * (self.rounding + min(max(self.inversion_error, FITTED), 1e-6))
+        return 10 * self.exact.error
 
     @property
     def why_no_integral(self) -> str:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.quiet import aloud
 from bayescheck.validation.check import examine
 from bayescheck.validation.claims import Claim
 from bayescheck.validation.density import Density
 from bayescheck.validation.display import Block, Heading, Result, Table, cell, plain
+from bayescheck.validation.floating import floating_point_events
 from bayescheck.validation.inquiry import Inquiry
 from bayescheck.validation.report import Report
 from bayescheck.validation.verdict import Verdict, worst
@@ -19,16 +21,22 @@ _MOST_VALUES = 8
 
 @dataclass(frozen=True)
 class Trial:
-    """The check at one set of `values`: its `report`, or the `error` that the formula met."""
+    """The check at one set of `values`: its `report`, or the `error` that the formula met.
+
+    An error is `numerical` if a value overflowed or underflowed on the way to it.
+    """
 
     group: str
     values: Mapping[str, Any]
     report: Report | None = None
     error: Exception | None = None
+    numerical: bool = False
 
     @property
     def verdict(self) -> Verdict:
-        return Verdict.DISAGREES if self.report is None else self.report.verdict
+        if self.report is None:
+            return Verdict.INCONCLUSIVE if self.numerical else Verdict.DISAGREES
+        return self.report.verdict
 
     @property
     def where(self) -> str:
@@ -49,16 +57,23 @@ def run_trial(
     claimed: Callable[[], Mapping[str, Any]],
     witnesses: Iterable[str] | None,
     seed: int,
+    tolerance: float,
 ) -> Trial:
     """`claimed()` runs the user's formulas, and gives the arguments that `check` would take.
 
     By default nothing is sampled, and quadrature runs only where the density is not enough.
     """
     try:
-        claim = Claim.read(density, **claimed())
+        with floating_point_events() as events, aloud():
+            arguments = claimed()
+        claim = Claim.read(density, **arguments)
     except (ValueError, ArithmeticError, IndexError) as error:
-        return Trial(group, values, error=error)
-    inquiry, exact = Inquiry(density, claim, seed), ["density", *["map"] * bool(claim.mode)]
+        numerical = isinstance(error, OverflowError) or bool(events & {"overflow", "underflow"})
+        return Trial(group, values, error=error, numerical=numerical)
+    inquiry, exact = (
+        Inquiry(density, claim, seed, tolerance),
+        ["density", *["map"] * bool(claim.mode)],
+    )
     report = examine(inquiry, exact if witnesses is None else witnesses)
     if witnesses is None and report.verdict is Verdict.INCONCLUSIVE:
         report = examine(inquiry, [*exact, "quadrature"])

@@ -1,6 +1,6 @@
 """The three verdicts, and what one witness says."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from math import nan
@@ -34,6 +34,8 @@ class Finding:
     """What one witness says about one part of a claim.
 
     `measured`, `tolerance` and `resolution` (the smallest error it could have seen) are in `unit`.
+    A finding that is not `exact` comes from draws or from one point. An inconclusive one is a
+    `veto` if it saw a difference that it could not explain away, and then nothing can confirm it.
     """
 
     part: str
@@ -43,14 +45,20 @@ class Finding:
     tolerance: float = nan
     resolution: float = nan
     unit: str = ""
+    exact: bool = True
+    veto: bool = False
 
 
 @dataclass(frozen=True)
 class Testimony:
-    """One witness's findings, and what it computed on the way. The gravest speaks for them all."""
+    """One witness's findings, and what it computed on the way. The gravest speaks for them all.
+
+    A witness that must find the posterior's mass gives the points that it `explored`.
+    """
 
     findings: Sequence[Finding]
     work: Any = field(default=None, repr=False)
+    explored: Callable[[], dict[str, Any]] | None = field(default=None, repr=False)
 
     @property
     def verdict(self) -> Verdict:

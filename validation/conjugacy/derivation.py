@@ -26,7 +26,7 @@ from bayescheck.validation.density import Density
 from bayescheck.validation.density.labels import datatree
 from bayescheck.validation.density.peaks import Peak
 from bayescheck.validation.display import Block, Displayable, cell, plain
-from bayescheck.validation.inquiry import Inquiry
+from bayescheck.validation.inquiry import FITTED, Inquiry
 from bayescheck.validation.oddities import evidence_caveat
 from bayescheck.validation.verdict import Verdict
 from bayescheck.validation.witnesses import density as density_witness
@@ -141,7 +141,7 @@ def closed_form(density: Density, peaks: list[Peak], seed: int = 0) -> ClosedFor
         if len(density.variables) == 1 and (density.has_flat_prior or density.model.potentials):
             raise
         raise NotConjugate(f"where we looked, {error}") from None
-    inquiry = Inquiry(density, Claim.read(density, posterior), seed)
+    inquiry = Inquiry(density, Claim.read(density, posterior), seed, least_floor=FITTED)
     inquiry.peaks = peaks
     (finding,) = density_witness.testify(inquiry).findings
     if finding.verdict is not Verdict.AGREES:

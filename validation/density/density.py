@@ -82,6 +82,16 @@ class Density:
         """About how many elements one evaluation works through."""
         return max(self._joint.size, self.dimension)
 
+    @cached_property
+    def coordinates(self) -> list[str]:
+        """The variable that each column of `z` belongs to."""
+        return [n for n, size in self.sizes.items() if n not in self.discrete for _ in range(size)]
+
+    @property
+    def numbers(self) -> list[Any]:
+        """The data and the model's constants."""
+        return self._joint.numbers
+
     @property
     def given(self) -> Point:
         """The values of the free variables that are held fixed."""

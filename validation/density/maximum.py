@@ -119,6 +119,13 @@ def _finished(density: Density, peak: Peak, u: Floats) -> Maximum:
     return _maximum(density, peak, z, located)
 
 
+def polished_at(density: Density, z: Floats, state: Floats, scale: Floats) -> Maximum:
+    """The maximum at which a climb has all but arrived."""
+    z, state = z[None], state[None]
+    (peak,) = distinct(density, [], z, state, density.logp_at(z, state), scale[None])
+    return _finished(density, peak, np.zeros(density.dimension))
+
+
 def _height(density: Density, peak: Peak) -> Callable[[Floats], Floats]:
     return partial(density.logp_at, state=peak.state, jacobian=False)
 

@@ -5,6 +5,7 @@ a bound. All starts climb together, so each step is one batch of points.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -74,11 +75,15 @@ def _at_landmarks(density: Density) -> tuple[Floats, Floats]:
     return z[reached], state[reached]
 
 
+def newton_work(density: Density) -> float:
+    """The elements that one of Newton's steps works through."""
+    return (2 * density.dimension + 10) * (density.size + density.dimension**2 / 20)
+
+
 @quiet()
 def find_peaks(density: Density, rng: np.random.Generator, starts: int = 12) -> list[Peak]:
     """The distinct peaks reached from up to `starts` places, the heaviest first."""
-    work = (2 * density.dimension + 10) * (density.size + density.dimension**2 / 20)
-    starts = int(np.clip(2e6 / work, min(2, starts), starts))
+    starts = int(np.clip(2e6 / newton_work(density), min(2, starts), starts))
     places, states = _feasible(density, *scattered(density, rng, 4 * starts))
     z, state = _promising(density, places, states, starts)
     z, height, scale = climb(density, z, state)
@@ -91,7 +96,7 @@ def find_peaks(density: Density, rng: np.random.Generator, starts: int = 12) -> 
     if density.discrete and all_states(density, _MOST_STATES) is None:
         for _ in range(8):
             highest = np.argsort(-height)[:4]
-            better = np.array([_better_state(density, z[i], state[i]) for i in highest])
+            better = np.array([better_state(density, z[i], state[i]) for i in highest])
             if np.array_equal(better, state[highest]):
                 break
             state[highest] = better
@@ -99,7 +104,7 @@ def find_peaks(density: Density, rng: np.random.Generator, starts: int = 12) -> 
     return distinct(density, [], z, state, height, scale)
 
 
-def _better_state(density: Density, z: Floats, state: Floats) -> Floats:
+def better_state(density: Density, z: Floats, state: Floats) -> Floats:
     """Where the states are too many to try, they are climbed too."""
 
     def height(states: Floats) -> Floats:
@@ -116,7 +121,7 @@ def distinct(
     """The `known` peaks and those of `climb`'s summits that are new, the heaviest first."""
     peaks = list(known)
     for i in np.argsort(-height):
-        if not any(_same_hill(density, peak, z[i], state[i], height[i]) for peak in peaks):
+        if not any(_same_hill(density, peak, z[i], state[i]) for peak in peaks):
             peaks.append(_measured(density, z[i], state[i], height[i], scale[i]))
     return sorted(peaks, key=lambda peak: -peak.log_mass)
 
@@ -185,31 +190,42 @@ def slope_and_curvature(
 
 
 def climb(
-    density: Density, z: Floats, state: Floats, wary: bool = False
+    density: Density,
+    z: Floats,
+    state: Floats,
+    wary: bool = False,
+    jacobian: bool = True,
+    held: Any = False,
 ) -> tuple[Floats, Floats, Floats]:
     """Newton's method from each row of `z`: the summits, their heights and each axis's scale.
 
-    A `wary` climb takes no step to where rounding could account for the gain.
+    A `wary` climb takes no step to where rounding could account for the gain. Coordinates
+    stay put where `held` is true.
     """
-    z, height = z.copy(), density.logp_at(z, state)
+    z, height = z.copy(), density.logp_at(z, state, jacobian)
+    free = ~np.broadcast_to(held, z.shape)
     scale, reach = np.maximum(1, 1e-3 * abs(z)), np.ones(len(z))
     active = np.arange(len(z) if density.dimension else 0)
     for _ in range(60):
         if not active.size:
             break
-        slope, curvature = slope_and_curvature(density, z[active], state[active], scale[active])
+        slope, curvature = slope_and_curvature(
+            density, z[active], state[active], scale[active], jacobian
+        )
+        slope, moves = slope * free[active], free[active, None] & free[active, :, None]
+        curvature = np.where(moves, curvature, np.eye(density.dimension))
         rescale = np.clip(abs(np.diagonal(curvature, axis1=1, axis2=2)) ** -0.5, 1e-12, 10)
         scale[active] *= rescale
         values, vectors = np.linalg.eigh(curvature * rescale[:, None] * rescale[..., None])
         along = np.vecmat(slope * rescale, vectors) / np.maximum(abs(values), 1e-13)
-        step = np.matvec(vectors, along) * scale[active] * reach[active, None]
+        step = np.matvec(vectors, along) * scale[active] * reach[active, None] * free[active]
         # Where there is no curvature Newton's step has no length to trust.
         longest = np.max(abs(step) / np.maximum(abs(z[active]), scale[active]), axis=1)
         step /= np.maximum(1, longest / (1e3 * reach[active]))[:, None]
 
         trials = z[active, None] + _STEP_LENGTHS[:, None] * step[:, None]
         states = np.repeat(state[active], len(_STEP_LENGTHS), axis=0)
-        heights = density.logp_at(np.vstack(trials), states).reshape(len(active), -1)
+        heights = density.logp_at(np.vstack(trials), states, jacobian).reshape(len(active), -1)
         heights[heights == np.inf] = -np.inf
         if wary:
             rounding = _rounding_at(density, np.vstack(trials), states).reshape(heights.shape)
@@ -224,14 +240,20 @@ def climb(
     return z, height, scale
 
 
-def _same_hill(density: Density, peak: Peak, z: Floats, state: Floats, height: float) -> bool:
+def _same_hill(density: Density, peak: Peak, z: Floats, state: Floats) -> bool:
     """Whether the straight path from a lower summit up to `peak` has no dip."""
     if not np.array_equal(peak.state, state):
         return False
     if np.linalg.norm(np.linalg.lstsq(peak.axes, z - peak.centre)[0]) < 0.1:
         return True
-    path = z + np.array([0.01, 0.05, 0.2, 0.35, 0.5, 0.8, 0.95])[:, None] * (peak.centre - z)
-    return bool(density.logp_at(path, state).min() >= height - 1e-4)
+    return dip(density, z, peak.centre, state) <= 1e-4
+
+
+def dip(density: Density, z: Floats, top: Floats, state: Floats, jacobian: bool = True) -> float:
+    """How far the log density falls below that at `z`, on the straight path up to `top`."""
+    path = z + np.array([0, 0.01, 0.05, 0.2, 0.35, 0.5, 0.8, 0.95])[:, None] * (top - z)
+    heights = density.logp_at(path, state, jacobian)
+    return float(heights[0] - heights.min())
 
 
 def _measured(density: Density, z: Floats, state: Floats, height: float, scale: Floats) -> Peak:

@@ -12,6 +12,7 @@ from bayescheck.inputs.arrays import whole_number
 from bayescheck.inputs.errors import ImproperPosterior, InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
+from bayescheck.validation.check import read_tolerance
 from bayescheck.validation.claims import Claim
 from bayescheck.validation.density import Density
 from bayescheck.validation.inquiry import Inquiry
@@ -35,6 +36,7 @@ def check_rule(
     data: Formula | None = None,
     sizes: Iterable[int] = (0, 1, 2, 3, 5, 10, 30, 100),
     cases: int = 100,
+    tolerance: float | None = None,
     witnesses: Iterable[str] | None = None,
     seed: int = 0,
 ) -> Trials:
@@ -57,7 +59,7 @@ def check_rule(
             f"cases is {cases} and sizes is {sizes}: each size needs at least one case"
         )
 
-    rule = _Rule(Cases(model, ranges, data), formulas, witnesses, seed)
+    rule = _Rule(Cases(model, ranges, data), formulas, witnesses, seed, read_tolerance(tolerance))
     plan = sorted((sizes[i % len(sizes)], i) for i in range(cases))
     tried = {(n, i): trial for n, i in plan if (trial := rule.attempt(n, i))}
     if not tried:
@@ -100,6 +102,7 @@ class _Rule:
     formulas: Mapping[str, Formula]
     witnesses: Iterable[str] | None
     seed: int
+    tolerance: float
 
     def attempt(self, n: int, index: int) -> Trial | None:
         return self.at(f"n = {n}", self.cases.draw(n, stream(self.seed, "rule", index)))
@@ -115,7 +118,9 @@ class _Rule:
             return answers
 
         try:
-            trial = run_trial(group, values, density, claimed, self.witnesses, self.seed)
+            trial = run_trial(
+                group, values, density, claimed, self.witnesses, self.seed, self.tolerance
+            )
             if trial.error and density.has_flat_prior and not Inquiry(density, Claim()).closed_form:
                 return None
         except ImproperPosterior:

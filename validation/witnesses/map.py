@@ -9,6 +9,7 @@ from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.validation import points
 from bayescheck.validation.claims import Law
 from bayescheck.validation.density.maximum import Maximum, joint_maximum
+from bayescheck.validation.density.rivals import search_for_rivals
 from bayescheck.validation.inquiry import Inquiry
 from bayescheck.validation.verdict import Finding, Testimony, Verdict
 from bayescheck.validation.witnesses import modes, reference
@@ -22,17 +23,37 @@ def testify(inquiry: Inquiry) -> Testimony:
     best = joint_maximum(inquiry.density, inquiry.summits, inquiry.rng("map"))
     findings = []
     if claim.mode:
-        findings.append(modes.judge(inquiry, claim.mode, best.point, "find_MAP", best.located))
+        best, rival = search_for_rivals(inquiry.density, best, inquiry.rng("rivals"))
+        findings.append(_claimed_mode(inquiry, best, rival))
     if claim.joint and isinstance(claim.joint.source, Posterior):
         findings.append(_against(inquiry, claim.joint.source, claim.joint.names, best))
     elif claim.joint:
-        findings.append(_tops_the_claim(inquiry, claim.joint, best))
+        findings.append(replace(_tops_the_claim(inquiry, claim.joint, best), exact=False))
     elif not claim.parts and (integral := inquiry.integral):
-        findings.append(_against(inquiry, integral, integral.names, best))
+        finding = _against(inquiry, integral, integral.names, best)
+        if finding.verdict is Verdict.DISAGREES:
+            message = f"find_MAP and the integral found different modes: {finding.message}"
+            finding = replace(finding, verdict=Verdict.INCONCLUSIVE, message=message)
+        findings.append(finding)
     if not findings:
         message = f"find_MAP gives {points.describe(best.point)}; there is {NO_MODE}"
         findings.append(Finding(NO_MODE, Verdict.INCONCLUSIVE, message))
     return Testimony(findings, best.point)
+
+
+def _claimed_mode(inquiry: Inquiry, best: Maximum, rival: Point | None) -> Finding:
+    """Where starts end on different modes, only an exact posterior can say that none is higher."""
+    finding = modes.judge(inquiry, inquiry.claim.mode, best.point, "find_MAP", best.located)
+    if finding.verdict is not Verdict.AGREES or rival is None:
+        return finding
+    if inquiry.exact:
+        exhaustive = modes.against_exact(inquiry, inquiry.exact, "the exact posterior")
+        return finding if exhaustive.verdict is Verdict.AGREES else exhaustive
+    message = (
+        "the claim is a local mode, and the highest that was found; but another start ended at "
+        f"{points.describe(rival)}, so there may be a higher one"
+    )
+    return replace(finding, verdict=Verdict.INCONCLUSIVE, message=message, veto=True)
 
 
 def _against(inquiry: Inquiry, exact: Posterior, names: tuple[str, ...], best: Maximum) -> Finding:
@@ -48,7 +69,7 @@ def _against(inquiry: Inquiry, exact: Posterior, names: tuple[str, ...], best: M
     # The integral's mode is itself found numerically, so only heights can tell the two apart.
     located = best.located and bool(inquiry.claim.joint)
     finding = modes.judge(inquiry, claimed, best.point, "find_MAP", located)
-    return replace(finding, part=IMPLIED_MODE)
+    return replace(finding, part=IMPLIED_MODE, exact=not inquiry.tolerance)
 
 
 def _tops_the_claim(inquiry: Inquiry, law: Law, best: Maximum) -> Finding:
@@ -66,7 +87,7 @@ def _tops_the_claim(inquiry: Inquiry, law: Law, best: Maximum) -> Finding:
     logp, logq = density.logp(point), np.fmax(law.logpdf(point), -np.inf)
     x = points.flatten(point, density.shapes)
     distance = np.max(abs(x - x[0]) / inquiry.scale, axis=1)
-    rounding = inquiry.rounding + inquiry.floor / 1000
+    rounding = inquiry.rounding + inquiry.floor / 1e5
     blind = max(modes.LOCATED, 2 * np.sqrt(2 * rounding))
     good = f"find_MAP gives {points.describe(best.point)}, where the claim peaks too"
     rival = int(np.argmax(logq))
@@ -81,4 +102,5 @@ def _tops_the_claim(inquiry: Inquiry, law: Law, best: Maximum) -> Finding:
         f"find_MAP gives {points.describe(best.point)}, but the claim is higher at "
         f"{points.describe(points.take(point, rival))}"
     )
-    return reference.judged(IMPLIED_MODE, distance[rival], blind, "sd", good, bad)
+    finding = reference.judged(IMPLIED_MODE, distance[rival], blind, "sd", good, bad)
+    return reference.tolerated(finding, inquiry.tolerance)

@@ -17,7 +17,7 @@ from bayescheck.validation.inquiry import Inquiry
 _RAY = np.array([0, 1, 2, 3, 5, 8, 16, 64, 1e3, 1e6])  # in sds
 _TAILS = np.array([1e-9, 1e-6, 1e-3, 1 - 1e-3, 1 - 1e-6, 1 - 1e-9])
 _MOST_RAYS = 400
-SLIVER = 1e-9  # in sds: supports whose ends are closer than this are the same
+SLIVER = 2e-8  # in sds: supports whose ends are closer than this are the same
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class Prober:
         names = [name for name, shape in self.shapes.items() for _ in np.ndindex(shape)]
         self.discrete = np.isin(names, self.density.discrete)
         # A simplex or a covariance matrix does not survive a move along one of its elements.
-        tied = [n for n, shape in self.shapes.items() if self.density.sizes[n] < np.prod(shape)]
-        self.tied = np.isin(names, tied)
+        self.tied_names = [n for n, s in self.shapes.items() if self.density.sizes[n] < np.prod(s)]
+        self.tied = np.isin(names, self.tied_names)
 
     def point(self, x: Floats) -> Point:
         point = points.unflatten(x, self.shapes)
@@ -59,8 +59,7 @@ class Prober:
         point = self.point(x)
         if not len(x):
             return Probes(x, np.empty(0), np.empty(0))
-        # NaN from a formula means that the point is outside its domain.
-        return Probes(x, self.density.logp(point), np.fmax(self.law.logpdf(point), -np.inf))
+        return Probes(x, self.density.logp(point), self.law.logpdf(point))
 
     def _from(self, z: Floats, state: Floats) -> Floats:
         x = points.flatten(self.density.constrain(z, state), self.shapes)

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from bayescheck.analytic.posterior import Posterior
-from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.validation import points
-from bayescheck.validation.claims import DISTRIBUTION, MODE, NORMALISATION, Law
+from bayescheck.validation.claims import DISTRIBUTION, NORMALISATION, Law
 from bayescheck.validation.inquiry import Inquiry, Skipped
 from bayescheck.validation.verdict import Finding, Testimony, Verdict
-from bayescheck.validation.witnesses import modes, reference
+from bayescheck.validation.witnesses import density, modes, reference
 
 REFERENCE = "reference"
 _MOST_NODES = 2000
@@ -23,22 +22,18 @@ def testify(inquiry: Inquiry) -> Testimony:
     error = 10 * integral.error
     findings = [*reference.summaries(inquiry, integral, error)]
     if claim.joint:
-        findings = _joint(inquiry, claim.joint, integral, inquiry.floor + error) + findings
+        joint = _joint(inquiry, claim.joint, integral, inquiry.floor + error)
+        if inquiry.tolerance and any(finding.verdict is not Verdict.AGREES for finding in joint):
+            joint = [*density.approximately(inquiry, claim.joint)]
+        findings = joint + findings
     if claim.mode:
-        findings.append(_mode(inquiry, integral))
+        findings.append(modes.against_exact(inquiry, integral, "the integral"))
     if not claim.parts:
         message = f"the reference, with log evidence {integral.log_evidence:.10g}"
         findings.append(Finding(REFERENCE, Verdict.AGREES, message, resolution=error, unit="sd"))
     if not findings:
         raise Skipped("it compares marginals only element by element")
-    return Testimony(findings, integral)
-
-
-def _mode(inquiry: Inquiry, integral: Any) -> Finding:
-    try:
-        return modes.judge(inquiry, inquiry.claim.mode, integral.joint_mode(), "the integral")
-    except NoUniqueMode as error:
-        return Finding(MODE, Verdict.INCONCLUSIVE, str(error))
+    return Testimony(findings, integral, lambda: integral.points)
 
 
 def _joint(inquiry: Inquiry, law: Law, integral: Any, tolerance: float) -> list[Finding]:
@@ -47,8 +42,11 @@ def _joint(inquiry: Inquiry, law: Law, integral: Any, tolerance: float) -> list[
     rows = np.searchsorted(np.cumsum(integral.weights), ranks).clip(max=len(integral.weights) - 1)
     rows, weights = np.unique(rows, return_counts=True)
     nodes = points.take(integral.points, rows)
-    logp, logq = inquiry.density.logp(nodes), np.fmax(law.logpdf(nodes), -np.inf)
+    logp, logq = inquiry.density.logp(nodes), law.logpdf(nodes)
     usable = np.isfinite(logp) & (logq < np.inf)  # a node can round onto a pole
+    if np.average(np.isnan(logq), weights=weights) > reference.MOST_UNTESTED:
+        message = "the claim is NaN where the model has mass"
+        return [Finding(DISTRIBUTION, Verdict.INCONCLUSIVE, message)]
     log_ratio = (logq - logp + integral.log_evidence)[usable]
     log_mass = float(np.median(log_ratio))
     distance = np.average(abs(np.expm1(log_ratio - log_mass)).clip(max=1), weights=weights[usable])

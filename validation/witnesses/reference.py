@@ -5,16 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import gammaln, logsumexp
 
 from bayescheck.analytic.frozen import Frozen
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import NotConverged
 from bayescheck.validation import points
-from bayescheck.validation.claims import EVIDENCE, Law
+from bayescheck.validation.claims import EVIDENCE, NORMALISATION, Law
 from bayescheck.validation.inquiry import SAFETY, Inquiry
 from bayescheck.validation.verdict import Finding, Verdict
 
+MOST_UNTESTED = 0.05  # the share of the bulk at which a formula may saturate, as 0 × log 0 does
 _COARSEST = 0.05  # a tolerance wider than this vouches for nothing
 
 
@@ -29,6 +31,18 @@ def judged(part: str, error: float, tolerance: float, unit: str, good: str, bad:
     return Finding(part, verdict, message, float(error), float(tolerance), float(tolerance), unit)
 
 
+def tolerated(finding: Finding, tolerance: float) -> Finding:
+    """The same finding, where the user allows an error of `tolerance` on top of the method's."""
+    allowed = finding.tolerance + tolerance
+    if not tolerance or (finding.verdict is Verdict.INCONCLUSIVE and not finding.veto):
+        return finding
+    verdict = Verdict.AGREES if finding.measured <= allowed else finding.verdict
+    message = finding.message
+    if verdict is not finding.verdict:
+        message = f"within the tolerance, {message}"
+    return replace(finding, verdict=verdict, message=message, tolerance=allowed, veto=False)
+
+
 def evidence(inquiry: Inquiry, exact: float, tolerance: float) -> Iterator[Finding]:
     claimed = inquiry.claim.log_evidence
     if claimed is not None:
@@ -36,7 +50,51 @@ def evidence(inquiry: Inquiry, exact: float, tolerance: float) -> Iterator[Findi
             tolerance += inquiry.rounding
         bad = "the log evidence is {}, the model implies {}".format(*points.apart(claimed, exact))
         good = f"the log evidence is {exact:.10g}"
-        yield judged(EVIDENCE, abs(claimed - exact), tolerance, "log units", good, bad)
+        finding = judged(EVIDENCE, abs(claimed - exact), tolerance, "log units", good, bad)
+        yield tolerated(finding, inquiry.tolerance)
+
+
+def normalisation(inquiry: Inquiry, constant: float, tolerance: float) -> Finding:
+    """A function that is proportional to the joint has mass 1 if `constant` is the log evidence."""
+    if inquiry.exact:
+        log_evidence, error = inquiry.exact.log_evidence, inquiry.exact_error
+    else:
+        log_evidence, error = _importance_sampled_evidence(inquiry)
+    log_mass = log_evidence - constant
+    tolerance += error
+    if abs(log_mass) > tolerance:
+        tolerance += inquiry.rounding
+    mass = points.apart(np.exp(log_mass), 1)[0] if abs(log_mass) < 500 else f"exp({log_mass:.8g})"
+    advice = "if it is meant only up to a constant, wrap it in bc.unnormalised"
+    bad = f"the claim has the right shape but mass {mass}; {advice}"
+    good = "the claim has mass 1" if inquiry.exact else f"the claim's mass is near 1; {advice}"
+    finding = judged(NORMALISATION, abs(log_mass), tolerance, "log units", good, bad)
+    if finding.verdict is Verdict.INCONCLUSIVE:
+        return replace(finding, message=f"the claim's mass could not be measured; {advice}")
+    return replace(tolerated(finding, inquiry.tolerance), exact=bool(inquiry.exact))
+
+
+def _importance_sampled_evidence(inquiry: Inquiry) -> tuple[float, float]:
+    """The log evidence and ten standard errors, from a Student t over the model's one peak."""
+    density, peak, rng = inquiry.density, inquiry.peaks[0], inquiry.rng("evidence")
+    if len(inquiry.heavy_peaks) > 1 or density.discrete or not peak.smooth:
+        return 0.0, np.inf
+    d = density.dimension
+    nu, batches = 4 + d, max(1, min(32, int(1e8 // (2048 * density.size))))
+
+    def log_weights() -> Iterator[np.ndarray]:
+        for _ in range(batches):
+            u = rng.standard_normal((2048, d)) / np.sqrt(rng.chisquare(nu, (2048, 1)) / nu)
+            log_t = -(nu + d) / 2 * np.log1p(np.sum(u**2, axis=1) / nu)
+            yield density.logp_at(peak.at(u)) - log_t
+
+    log_w = np.concatenate([*log_weights()])
+    log_w += gammaln(nu / 2) - gammaln((nu + d) / 2) + d / 2 * np.log(nu * np.pi)
+    log_w += np.linalg.slogdet(peak.axes).logabsdet
+    weights = np.exp(log_w - logsumexp(log_w))
+    if not weights.max() < 0.005:  # a few weights rule the sum, so its error is unknown
+        return 0.0, np.inf
+    return logsumexp(log_w) - np.log(len(log_w)), 10 * float(weights.std() * np.sqrt(len(weights)))
 
 
 def has_quantiles(marginal: Marginal) -> bool:
@@ -114,9 +172,9 @@ def summaries(inquiry: Inquiry, exact: Any, error: float) -> Iterator[Finding]:
     claim, tolerance = inquiry.claim, inquiry.floor + error
     for part, law in claim.laws.items():
         if law is not claim.joint and law.marginals:
-            yield moments_and_quantiles(part, law, exact, tolerance)
+            yield tolerated(moments_and_quantiles(part, law, exact, tolerance), inquiry.tolerance)
     for name, mean in claim.mean.items():
-        yield _mean(name, mean, exact[name], tolerance)
+        yield tolerated(_mean(name, mean, exact[name], tolerance), inquiry.tolerance)
     yield from evidence(inquiry, exact.log_evidence, tolerance)
 
 

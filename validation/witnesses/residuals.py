@@ -9,28 +9,47 @@ from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.claims import Law
+from bayescheck.validation.floating import floating_point_events
 from bayescheck.validation.inquiry import SAFETY, Inquiry
 from bayescheck.validation.witnesses.probes import Prober, Probes
+from bayescheck.validation.witnesses.reference import MOST_UNTESTED
+from bayescheck.validation.witnesses.weights import log_cell_mass, weights
 
-_DEEPEST = 200  # log density below the bulk; further down, honest formulas underflow
-_NEGLIGIBLE = 30
+_DEEPEST_EDGE = 30  # nats below the bulk, past which the edge of a support is not looked for
 _SMALLEST = 1e-250  # a formula that rescales a smaller value loses its digits to underflow
+_SUSPECTS = 24
+
+
+@dataclass(frozen=True)
+class Stray:
+    """A point with mass to speak of at which only one `side` has a density.
+
+    `certain` is false where floating point may be why the claim has none.
+    """
+
+    point: Point
+    side: str
+    value: float
+    weight: float
+    certain: bool
 
 
 @dataclass(frozen=True)
 class Residuals:
-    """`excess` is the residual at each of `point`, less `constant`; rounding allows `tolerance`.
+    """`excess` is the residual at each of `point`, less `constant`.
 
-    `stray` is a point that only one of the two supports holds, and `stray_side` says which.
+    `error` is that times the point's weight, and rounding allows `tolerance`. The errors beyond
+    it are `rough` if they jump about from point to point, as rounding does and a slip does not.
     """
 
     point: Point
     excess: Floats
+    error: Floats
     tolerance: Floats
     in_bulk: Any
     constant: float
-    stray: Point | None = None
-    stray_side: str = ""
+    rough: bool
+    stray: Stray | None
 
 
 def residuals(inquiry: Inquiry, law: Law) -> Residuals:
@@ -45,37 +64,40 @@ def residuals(inquiry: Inquiry, law: Law) -> Residuals:
     def height(at: Probes) -> Floats:
         return np.fmax(at.logp, at.logq + constant)
 
-    heights = [h[np.isfinite(h)] for h in map(height, bulks)]
-    level = min((np.median(h) for h in heights if h.size), default=-np.inf)
-
-    def matters(at: Probes) -> Any:
-        return height(at) > level - _NEGLIGIBLE
-
     if len(usual.x):
-        origin = usual.x[np.argsort(usual.logp)[len(usual.x) // 2]]
-        probes += prober.along_axes(origin, matters)
+        origin, top = usual.x[np.argsort(usual.logp)[len(usual.x) // 2]], np.median(height(usual))
+        probes += prober.along_axes(origin, lambda at: height(at) > top - _DEEPEST_EDGE)
+    mass = log_cell_mass(inquiry, prober.point(probes.x), height(probes))
+    typical = np.split(mass[: len(bulk.x)], [len(bulks[0].x)])
+    level = max((np.median(m[np.isfinite(m)]) for m in typical if np.isfinite(m).any()), default=0)
+    weight = weights(inquiry, probes.x, level - mass)
     in_bulk = np.arange(len(probes.x)) < len(bulk.x)
-    kept = probes.shared & (height(probes) > level - _DEEPEST)
-    kept &= ~((probes.x != 0) & (abs(probes.x) < _SMALLEST)).any(axis=1)
-    compared = probes[kept]
+
+    matters = weight > inquiry.floor
+    kept = probes.shared & matters & ~((probes.x != 0) & (abs(probes.x) < _SMALLEST)).any(axis=1)
+    compared, share = probes[kept], weight[kept]
     excess = compared.logp - compared.logq - constant
-    tolerance = inquiry.floor * (1 + abs(compared.logp - level) / 10)
-    if (abs(excess) > tolerance).any():
-        tolerance += SAFETY * _noise(prober, compared, excess)
+    error = np.where(share < 1, share * np.minimum(abs(excess), 1), abs(excess))
+    tolerance = np.full(len(error), inquiry.floor)
+    if (error > tolerance).any():
+        tolerance += SAFETY * share * _noise(prober, compared, error)
+    suspects = np.argsort(-error / tolerance)[: min(_SUSPECTS, np.sum(error > tolerance))]
+    rough = len(suspects) > 0 and _is_rough(prober, compared[suspects], excess[suspects], usual)
+
+    untested = np.sum(weight[in_bulk & np.isnan(probes.logq)]) / np.sum(weight[in_bulk])
+    stray = _stray(prober, probes[matters], weight[matters], bool(untested < MOST_UNTESTED))
     point = prober.point(compared.x)
-    return Residuals(
-        point, excess, tolerance, in_bulk[kept], constant, *_stray(prober, probes[matters(probes)])
-    )
+    return Residuals(point, excess, error, tolerance, in_bulk[kept], constant, rough, stray)
 
 
-def _noise(prober: Prober, probes: Probes, excess: Floats) -> Floats:
+def _noise(prober: Prober, probes: Probes, error: Floats) -> Floats:
     """The model's rounding error, plus how far the last bit of the point moves the claim."""
     density = prober.density
     # On large data the bound is dear, so it is taken at the most suspect points and in the bulk.
     affordable = max(3, 2_000_000 // density.size)
-    rows = np.unique([*np.argsort(-abs(excess))[:affordable], probes.logp.argmax()])
+    rows = np.unique([*np.argsort(-error)[:affordable], probes.logp.argmax()])
     bounds = density.rounding(prober.point(probes.x[rows]))
-    noise = np.full(len(excess), np.nanmax(bounds))
+    noise = np.full(len(error), np.nanmax(bounds))
     noise[rows] = bounds
     bit = np.spacing(probes.x) * prober.rng.choice([-1, 1], probes.x.shape) * ~prober.discrete
     moved = abs(prober.law.logpdf(prober.point(probes.x + bit)) - probes.logq)
@@ -83,24 +105,45 @@ def _noise(prober: Prober, probes: Probes, excess: Floats) -> Floats:
     return noise + np.nanmedian(noise)  # the constant is rounded too
 
 
-def _stray(prober: Prober, probes: Probes) -> tuple[Point | None, str]:
-    """The likeliest point in one support only. Whether a bound is open or closed does not count."""
+def _is_rough(prober: Prober, suspects: Probes, excess: Floats, usual: Probes) -> bool:
+    """Whether fourth differences on short lines, which cancel a smooth slip, leave as much again.
+
+    This is the estimate of computational noise of Moré and Wild (2011).
+    """
+    ends = usual.x[prober.rng.integers(len(usual.x), size=(2, len(excess)))]
+    directions = (ends[0] - ends[1]) * ~prober.discrete / np.sqrt(max(prober.density.dimension, 1))
+    steps = np.outer([1e-4, 3e-3], np.arange(8))
+    lines = prober.at(np.vstack([suspects.x + step * directions for step in steps.ravel()]))
+    differences = np.diff((lines.logp - lines.logq).reshape(*steps.shape, -1), 4, axis=1)
+    noise = np.max(abs(differences), axis=(0, 1), where=np.isfinite(differences), initial=0)
+    return bool(np.mean(abs(excess) < 2 * noise) > 0.5)
+
+
+def _stray(prober: Prober, probes: Probes, weight: Floats, mostly_tested: bool) -> Stray | None:
+    """The weightiest point in one support only. An open or closed bound makes no difference."""
 
     def lone(at: Probes) -> Any:
-        return (np.fmin(at.logp, at.logq) == -np.inf) & np.isfinite(np.maximum(at.logp, at.logq))
+        neither_is_a_pole = (at.logp != np.inf) & (at.logq != np.inf) & ~np.isnan(at.logp)
+        return (np.isfinite(at.logp) != np.isfinite(at.logq)) & neither_is_a_pole
 
-    found = probes[lone(probes)]
-    for side in (-1, 1):
-        found = found[lone(prober.at(found.x + side * prober.nudge(found.x)))]
-    point = prober.point(found.x)
-    genuine = np.ones(len(found.x), bool)
-    if len(found.x) and prober.tied.any():  # a nearly singular matrix is in or out by rounding
-        z, _ = prober.density.unconstrain(point)
-        genuine &= ~(abs(z) > 8).any(axis=1)
-    if len(found.x) and prober.law.is_function:  # a formula is read on the prior's support
-        terms = prober.density.terms(point)
-        genuine &= np.all([terms[name] > -np.inf for name in prober.shapes], axis=0)
-    if not genuine.any():
-        return None, ""
-    row = np.flatnonzero(genuine)[0]
-    return points.take(point, row), "model" if np.isfinite(found.logp[row]) else "claim"
+    rows = np.flatnonzero(lone(probes))
+    for sign in (-1, 1):
+        rows = rows[lone(prober.at(probes.x[rows] + sign * prober.nudge(probes.x[rows])))]
+    if len(rows) and prober.tied.any():  # a nearly singular matrix is in or out by rounding
+        z, _ = prober.density.unconstrain(prober.point(probes.x[rows]))
+        tied = np.isin(prober.density.coordinates, prober.tied_names)
+        rows = rows[~(abs(z[:, tied]) > 8).any(axis=1)]
+    if len(rows) and prober.law.is_function:  # a formula is read on the prior's support
+        terms = prober.density.terms(prober.point(probes.x[rows]))
+        rows = rows[np.all([terms[name] > -np.inf for name in prober.shapes], axis=0)]
+
+    for row in sorted(rows, key=lambda r: (np.isnan(probes.logq[r]), -weight[r]))[:_SUSPECTS]:
+        point, value = prober.point(probes.x[[row]]), float(probes.logq[row])
+        with floating_point_events() as events:
+            prober.law.logpdf(point)
+        if np.isnan(value) and events and mostly_tested:
+            continue
+        certain = not (np.isnan(value) or events & {"underflow", "overflow"})
+        side = "claim" if np.isfinite(value) else "model"
+        return Stray(points.take(point, 0), side, value, weight[row], certain or side == "claim")
+    return None

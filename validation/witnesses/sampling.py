@@ -21,9 +21,11 @@ from bayescheck.validation.witnesses.reference import has_quantiles
 
 DRAWS = 1000
 DIAGNOSTICS, INTEGRAL = "diagnostics", "integral"
+_LOG_DENSITY = "the log density"
 _GRADIENTS_PER_RUN = 40_000
 _FEATURES = ("location", "spread", "skew", "tails")
 _POWER = 1.28  # an error this many standard errors past the threshold is caught nine times in ten
+_GAIN = 1.5  # the most that a test's statistic moves for each sd that a mean or an sd is off
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def testify(inquiry: Inquiry) -> Testimony:
 
     def attempt(draws: int, target_accept: float) -> Testimony:
         sample = draw(density, inquiry.heavy_peaks, rng, draws, target_accept)
-        return Testimony(_findings(inquiry, sample), sample)
+        return Testimony(_findings(inquiry, sample), sample, lambda: sample.point)
 
     testimony = attempt(DRAWS, 0.8)
     if testimony.verdict is Verdict.DISAGREES:  # only a second, longer run may convict
@@ -64,24 +66,28 @@ def _findings(inquiry: Inquiry, sample: Draws) -> list[Finding]:
         message = "the diagnostics are clean, but there is nothing exact to compare the draws with"
         return [Finding(DIAGNOSTICS, Verdict.INCONCLUSIVE, message)]
     threshold = -ndtri(FALSE_ALARM_BUDGET / 2 / sum(len(scores.z) for scores in tests))
-    return [_finding(scores, threshold) for scores in tests]
+    return [_finding(scores, threshold, inquiry.tolerance) for scores in tests]
 
 
-def _finding(scores: Scores, threshold: float) -> Finding:
+def _finding(scores: Scores, threshold: float, tolerance: float) -> Finding:
     if not np.isfinite(scores.z).all():
         message = "the tails are too heavy for the draws to estimate a mean"
         return Finding(scores.part, Verdict.INCONCLUSIVE, message)
     worst = np.argmax(abs(scores.z))
-    z = float(abs(scores.z[worst]))
-    if z > threshold:
-        verdict = Verdict.DISAGREES
-        message = f"the draws are {z:.1f} standard errors off in {scores.labels[worst]}"
-    else:
+    z, errors = float(abs(scores.z[worst])), abs(scores.z) * scores.standard_error
+    resolution = (threshold + _POWER) * float(scores.standard_error.max())
+    message = f"the draws are {z:.1f} standard errors off in {scores.labels[worst]}"
+    if z <= threshold:
         target = "the integral " if scores.part == INTEGRAL else ""
         verdict, message = Verdict.AGREES, f"the draws match {target}within {z:.1f} standard errors"
+    elif np.max(errors - threshold * scores.standard_error) > _GAIN * tolerance:
+        verdict = Verdict.DISAGREES
+    else:
+        resolution += float(errors.max())
+        verdict = Verdict.AGREES if resolution <= tolerance else Verdict.INCONCLUSIVE
     error = float(scores.standard_error[worst])
-    resolution = (threshold + _POWER) * float(scores.standard_error.max())
-    return Finding(scores.part, verdict, message, z * error, threshold * error, resolution, "sd")
+    numbers = z * error, threshold * error + tolerance, resolution
+    return Finding(scores.part, verdict, message, *numbers, "sd", exact=False)
 
 
 def _tests(inquiry: Inquiry, point: Point) -> Iterator[Scores]:
@@ -89,7 +95,10 @@ def _tests(inquiry: Inquiry, point: Point) -> Iterator[Scores]:
     for part, law in claim.laws.items():
         if not law.is_function:
             logp = inquiry.density.logp if law is claim.joint else None
-            yield _uniformity(part, *_ranks(law, point, rng, logp))
+            exact, estimated = _ranks(law, point, rng, logp)
+            if inquiry.tolerance:  # which bounds each element's error, and not their sum
+                estimated.pop(_LOG_DENSITY, None)
+            yield _uniformity(part, exact, estimated)
     for name, mean in claim.mean.items():
         yield _mean(name, mean, point[name])
     untestable = not claim.mean and all(law.is_function for law in claim.laws.values())
@@ -121,7 +130,7 @@ def _ranks(
     pairs = {name: (point[name], own[name]) for name in law.names if name not in exact}
     # A log density is a quantity that sees how the variables depend on each other.
     logp = log_joint or law.logpdf
-    pairs["the log density"] = np.round(logp(point), 6), np.round(logp(own), 6)
+    pairs[_LOG_DENSITY] = np.round(logp(point), 6), np.round(logp(own), 6)
     return exact, {name: _among(*pair, rng) for name, pair in pairs.items()}
 
 
