@@ -71,7 +71,7 @@ def compare(
         verdict, message = Verdict.AGREES, f"at worst, {message}"
     else:
         verdict, message = Verdict.INCONCLUSIVE, f"{message}, too near {tolerance:g} to tell"
-    numbers = float(gap[worst]), tolerance, tolerance + threshold * float(error[worst])
+    numbers = float(gap[worst]), tolerance, threshold * float(error[worst])
     veto = verdict is Verdict.INCONCLUSIVE
     return Finding(part, verdict, message, *numbers, "sd", veto=veto), -float(shift)
 

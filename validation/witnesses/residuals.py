@@ -18,6 +18,7 @@ from bayescheck.validation.witnesses.weights import log_cell_mass, weights
 _DEEPEST_EDGE = 30  # nats below the bulk, past which the edge of a support is not looked for
 _SMALLEST = 1e-250  # a formula that rescales a smaller value loses its digits to underflow
 _SUSPECTS = 24
+_REACH = 2.5  # a mean that is δ sds off moves the log density by up to about 2.5 δ in the bulk
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def residuals(inquiry: Inquiry, law: Law) -> Residuals:
     compared, share = probes[kept], weight[kept]
     excess = compared.logp - compared.logq - constant
     error = np.where(share < 1, share * np.minimum(abs(excess), 1), abs(excess))
-    tolerance = np.full(len(error), inquiry.floor)
+    tolerance = np.full(len(error), _REACH * inquiry.floor)
     if (error > tolerance).any():
         tolerance += SAFETY * share * _noise(prober, compared, error)
     suspects = np.argsort(-error / tolerance)[: min(_SUSPECTS, np.sum(error > tolerance))]
