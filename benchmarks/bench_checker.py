@@ -20,7 +20,7 @@ from timing import show_figure
 
 import bayescheck as bc
 from bayescheck.validation.catalogue import CASES
-from bayescheck.validation.check import WITNESSES
+from bayescheck.validation.check import FAILED, WITNESSES
 from bayescheck.validation.parallel import run_tasks
 from bayescheck.validation.verdict import FALSE_ALARM_BUDGET
 
@@ -75,6 +75,8 @@ def worker(section, options):
             report = bc.check(model, **claims, witnesses=witnesses, seed=options.seed + index)
             outcome.verdict, reason = str(report.verdict), report.reason
             outcome.witnesses = {name: str(said.verdict) for name, said in report.witnesses.items()}
+            if failures := [why for why in report.skipped.values() if why.startswith(FAILED)]:
+                outcome.verdict, reason = "crash", failures[0]
         except Exception as error:
             reason = traceback.format_exc() if options.verbose else repr(error)[:200]
         outcome.seconds = perf_counter() - start

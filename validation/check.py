@@ -83,7 +83,7 @@ def examine(inquiry: Inquiry, witnesses: Iterable[str] | None = None) -> Report:
     if witnesses is not None:
         inquiry.budget = float("inf")
     for law in inquiry.claim.laws.values():  # a fault in the user's function is no witness's
-        law.logpdf(points.take(inquiry.bulk, [0]))
+        law.logpdf(points.take(inquiry.bulk, [0, 1]))
     heard, skipped = {}, {}
     for name in called:
         try:

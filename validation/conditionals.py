@@ -1,6 +1,7 @@
 """`check_conditional`: a Gibbs sampler's full conditional, at many values of the others."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from inspect import getfullargspec
 from typing import Any
@@ -15,11 +16,19 @@ from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
 from bayescheck.validation.check import read_tolerance
+from bayescheck.validation.claims.changes import Variables
 from bayescheck.validation.claims.functions import Unnormalised, arguments, is_function
 from bayescheck.validation.claims.laws import mistake, require_known
 from bayescheck.validation.density import Density
 from bayescheck.validation.density.peaks import find_peaks
-from bayescheck.validation.trials import Trial, Trials, first_failure, require_an_answer, run_trial
+from bayescheck.validation.trials import (
+    Trial,
+    Trials,
+    first_failure,
+    is_numerical,
+    require_an_answer,
+    run_trial,
+)
 from bayescheck.validation.verdict import Verdict
 
 
@@ -45,16 +54,12 @@ def check_conditional(
     others = [name for name in whole.shapes if name not in block]
     if not block or not others:
         raise mistake(whole, "a conditional is of some variables given others; for all, use check")
-    needed = _needs(whole, claim, block)
+    variables = Variables(whole)
+    needed = _needs(variables, claim, block)
 
     def claimed(values: Point) -> dict[str, Any]:
-        given = {name: values[name].copy() for name in needed}
-        try:
-            answer = claim(**given) if is_function(claim) else claim
-        except ValueError as error:  # we chose the values, and a matrix may round to singular there
-            if isinstance(error, np.linalg.LinAlgError) or "definite" in str(error):
-                raise OverflowError(str(error)) from error
-            raise
+        batch = variables.values(needed, {name: np.array([x]) for name, x in values.items()})
+        answer = claim(**points.take(batch, 0)) if is_function(claim) else claim
         if answer is None:
             raise InputError("the claim's function returned None, not a distribution")
         return {"claim": answer}
@@ -71,7 +76,7 @@ def check_conditional(
     require_an_answer(trials + spoilt)
     notes = []
     if len(spoilt) >= len(trials):
-        trials += spoilt
+        trials += [replace(trial, numerical=True) for trial in spoilt]
     elif spoilt:
         notes.append(
             f"Cases too extreme for floating point were replaced ({len(spoilt)} of them): "
@@ -83,16 +88,17 @@ def check_conditional(
 
 def _is_spoilt_by_rounding(trial: Trial) -> bool:
     if trial.report is None:
-        return trial.numerical
+        return trial.numerical or is_numerical(trial.error)
     findings = (f for testimony in trial.report.witnesses.values() for f in testimony.findings)
     return trial.verdict is Verdict.INCONCLUSIVE and any(finding.veto for finding in findings)
 
 
-def _needs(whole: Density, claim: Any, block: list[str]) -> list[str]:
+def _needs(variables: Variables, claim: Any, block: list[str]) -> list[str]:
     if not is_function(claim):
         return []
-    names = block if isinstance(claim, Unnormalised) else arguments(whole, claim)
-    if set(names) & set(block) and not _takes_any(claim):
+    whole, deterministics = variables.density, variables.deterministics
+    names = block if isinstance(claim, Unnormalised) else arguments(whole, claim, deterministics)
+    if set(map(variables.free, names)) & set(block) and not _takes_any(claim):
         raise InputError(
             f"the claim must be a function of variables other than {', '.join(block)}; to claim a "
             f"log density, return it: lambda others: lambda {', '.join(block)}: ..."

@@ -32,7 +32,8 @@ def explainable_errors(
     That `of_constant`, such as the evidence, is the whole of it.
     """
     squares = _raw_squares(density, typical)
-    size, cancelled = np.median(squares), np.median(squares) if of_constant else np.std(squares)
+    lower, size, upper = np.quantile(squares, [0.25, 0.5, 0.75])
+    cancelled = size if of_constant else upper - lower
     causes = {
         "the posterior is so ill-conditioned that inverting a matrix could cause this": min(
             100 * inversion_error, 1e-3

@@ -66,7 +66,7 @@ class Inquiry:
         """Points spread over the model's heaviest peak roughly as its mass is."""
         peak = self.peaks[0]
         offsets = self.rng("bulk").standard_normal((64, self.density.dimension))
-        z = peak.at(offsets / offsets.std(axis=0))
+        z = peak.at(offsets / offsets.std(axis=0)) if peak.draws is None else peak.draws
         return self.density.constrain(z, peak.state)
 
     @cached_property

@@ -68,7 +68,7 @@ class Report(Result):
     @property
     def exact_marginals(self) -> dict[str, Marginal]:
         claimed = self.inquiry.claim.marginals if self else {}
-        return {**(self.exact.marginals if self.exact else {}), **claimed}
+        return {**claimed, **(self.exact.marginals if self.exact else {})}
 
     @cached_property
     def _columns(self) -> dict[str, Any]:

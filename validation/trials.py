@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import aloud
 from bayescheck.validation.check import examine
-from bayescheck.validation.claims import Claim
+from bayescheck.validation.claims import Claim, NoAnswer
+from bayescheck.validation.claims.batching import OUT_OF_RANGE
 from bayescheck.validation.density import Density
 from bayescheck.validation.display import Block, Heading, Result, Table, cell, plain
 from bayescheck.validation.floating import floating_point_events
@@ -67,17 +70,23 @@ def run_trial(
         with floating_point_events() as events, aloud():
             arguments = claimed()
         claim = Claim.read(density, **arguments)
-    except (ValueError, ArithmeticError, IndexError) as error:
+    except OUT_OF_RANGE as error:
         numerical = isinstance(error, OverflowError) or bool(events & {"overflow", "underflow"})
         return Trial(group, values, error=error, numerical=numerical)
-    inquiry, exact = (
-        Inquiry(density, claim, seed, tolerance),
-        ["density", *["map"] * bool(claim.mode)],
-    )
-    report = examine(inquiry, exact if witnesses is None else witnesses)
-    if witnesses is None and report.verdict is Verdict.INCONCLUSIVE:
-        report = examine(inquiry, [*exact, "quadrature"])
+    inquiry = Inquiry(density, claim, seed, tolerance)
+    exact = ["density", "map"] if claim.mode else ["density"]
+    try:
+        report = examine(inquiry, exact if witnesses is None else witnesses)
+        if witnesses is None and report.verdict is Verdict.INCONCLUSIVE:
+            report = examine(inquiry, [*exact, "quadrature"])
+    except NoAnswer as error:
+        return Trial(group, values, error=error, numerical=is_numerical(error.__cause__))
     return Trial(group, values, report)
+
+
+def is_numerical(error: BaseException | None) -> bool:
+    """Whether it is an overflow, or a matrix that may have rounded to a singular one."""
+    return isinstance(error, OverflowError | np.linalg.LinAlgError) or "definite" in str(error)
 
 
 def require_an_answer(trials: Sequence[Trial]) -> None:

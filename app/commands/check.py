@@ -28,6 +28,10 @@ def check(
             show_default="all that apply",
         ),
     ] = None,
+    tolerance: Annotated[
+        float | None,
+        Option(metavar="SDS", help="The error to allow, in posterior sds.", show_default="rounding"),
+    ] = None,
     report: options.ReportFile = None,
     as_json: options.AsJson = False,
     seed: options.Seed = 0,
@@ -45,7 +49,7 @@ def check(
     from bayescheck.validation.check import check
 
     with progress("Checking"), blaming_script(file):
-        result = check(names["model"], **claims, witnesses=witnesses or None, seed=seed)
+        result = check(names["model"], **claims, tolerance=tolerance, witnesses=witnesses or None, seed=seed)
         if report:
             from bayescheck.pages import write_page
 

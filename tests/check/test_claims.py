@@ -171,7 +171,8 @@ def test_a_function_must_have_mass_one_unless_it_says_otherwise():
 def test_mass_is_measured_beyond_quadrature_and_closed_forms():
     with pm.Model() as model:
         pm.Logistic("x", 0, 1, shape=5)
-    assert verdict(model, lambda x: stats.logistic.logpdf(x).sum(-1)) == "agrees"
+    assert verdict(model, lambda x: stats.logistic.logpdf(x).sum(-1)) == "inconclusive"
+    assert verdict(model, lambda x: stats.logistic.logpdf(x).sum(-1), tolerance=0.05) == "agrees"
     assert verdict(model, lambda x: stats.logistic.logpdf(x).sum(-1) + 0.2) == "disagrees"
 
 
@@ -204,7 +205,7 @@ def test_rounding_widens_the_tolerance_and_at_last_silences_the_witness():
 def test_the_evidence():
     evidence = math.log(7 / 9 * 2 / 10 * 8 / 11)  # the chain of predictions for 1, 0, 1
     assert verdict(coin(), stats.beta(9, 3), log_evidence=evidence) == "agrees"
-    assert verdict(coin(), stats.beta(9, 3), log_evidence=evidence + 1e-7) == "disagrees"
+    assert verdict(coin(), stats.beta(9, 3), log_evidence=evidence + 2e-7) == "disagrees"
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,9 @@ def test_right_elements_do_not_vouch_for_a_wrong_correlation(law, alone):
 
 def test_marginals_by_element_claim_no_independence(monkeypatch):
     def exact_draws(density, peaks, rng, count, _):  # which spare a compilation
-        return {"x": rng.multivariate_normal([0, 0], covariance(1.5), 4 * count)}, {}
+        return {"x": rng.multivariate_normal([0, 0], covariance(1.5), 4 * count)}, {
+            "diverging": np.zeros((4, count), bool)
+        }
 
     monkeypatch.setattr(draws, "_by_nuts", exact_draws)
     with pm.Model() as model:
@@ -115,10 +117,10 @@ def test_the_mode_of_a_spike_and_slab():
     assert verdict(model, "map", mode={"k": k}) == "agrees"
 
 
-def test_a_marginal_of_a_large_model_is_refuted_with_the_rest_integrated_out():
+def test_a_marginal_of_a_large_model_is_tested_with_the_rest_integrated_out():
     with pm.Model() as model:
         pm.Normal("x", 0, pm.Gamma("sd", 2, 1), shape=4)
-    assert verdict(model, "density", marginals={"sd": stats.gamma(2)}) == "inconclusive"
+    assert verdict(model, "density", marginals={"sd": stats.gamma(2)}) == "agrees"
     assert verdict(model, "density", marginals={"sd": stats.gamma(2.001)}) == "disagrees"
 
 

@@ -12,6 +12,7 @@ from specimens import coin, eight_schools_centred, gaussian, gaussian_factors, t
 import bayescheck as bc
 from bayescheck.analytic import BetaBernoulli
 from bayescheck.validation import inquiry
+from bayescheck.validation.density import Density
 from bayescheck.validation.density.peaks import find_peaks
 
 
@@ -127,6 +128,7 @@ def test_divergences_are_blamed_on_the_sampler():
 def blind_to_one_mode(monkeypatch):
     """Start the optimiser and every chain on one mode only, as plain PyMC often does."""
     monkeypatch.setattr(inquiry, "find_peaks", lambda *args: find_peaks(*args)[:1])
+    monkeypatch.setattr(Density, "prior_points", lambda _, n, rng: {"x": rng.normal(4, 1, n)})
 
 
 @pytest.mark.usefixtures("blind_to_one_mode")

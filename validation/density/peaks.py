@@ -15,7 +15,7 @@ from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.density.coordinates import ascend_by_coordinates
 from bayescheck.validation.density.density import Density
-from bayescheck.validation.density.states import all_states
+from bayescheck.validation.density.states import all_states, state_bounds
 
 _STEP_LENGTHS = np.array([1 / 256, 1 / 32, 1 / 6, 1 / 2, 1, 2, 6, 32, 256])
 _DISTANCES = 2.0 ** np.arange(-40, 41)
@@ -27,6 +27,7 @@ class Peak:
     """A local maximum of `logp_at`. The columns of `axes` reach about one sd from `centre`.
 
     `smooth` says that a Gaussian fits it; otherwise it may be a kink, a wall or a funnel's neck.
+    One that stands in for a neck has `draws` from the typical set.
     """
 
     centre: Floats
@@ -34,6 +35,7 @@ class Peak:
     height: float
     axes: Floats
     smooth: bool
+    draws: Floats | None = None
 
     def at(self, offsets: Floats) -> Floats:
         """The coordinates that lie `offsets` sds away."""
@@ -107,11 +109,17 @@ def find_peaks(density: Density, rng: np.random.Generator, starts: int = 12) -> 
 def better_state(density: Density, z: Floats, state: Floats) -> Floats:
     """Where the states are too many to try, they are climbed too."""
 
+    lower, upper = state_bounds(density)
+
     def height(states: Floats) -> Floats:
-        return density.logp_at(np.tile(z, (len(states), 1)), states)
+        inside = ((lower <= states) & (states <= upper)).all(axis=1)  # a bad label is slow to fail
+        heights = np.full(len(states), -np.inf)
+        heights[inside] = density.logp_at(np.tile(z, (inside.sum(), 1)), states[inside])
+        return heights
 
     near = np.arange(1, np.clip(1e6 // (len(state) ** 2 * density.size), 4, 512))
-    steps = np.tile(np.union1d(near, 4 ** np.arange(8)), (len(state), 1)).astype(float)
+    lengths = np.union1d(near, 4.0 ** np.arange(8))
+    steps = np.tile(lengths[lengths <= max(1, np.max(upper - lower))], (len(state), 1))
     return ascend_by_coordinates(height, state, steps, density.size)
 
 

@@ -1,6 +1,5 @@
 """The joint values of a model's discrete variables."""
 
-from itertools import product
 from math import prod
 
 import numpy as np
@@ -57,17 +56,21 @@ def bounds(density: Density, name: str) -> tuple[Floats, Floats] | None:
     return lower, upper
 
 
+def state_bounds(density: Density) -> Floats:
+    """Two rows: the least and greatest value of each column of `state`, infinite if unknown."""
+    unknown = np.array([[-np.inf], [np.inf]])
+    ends = [bounds(density, n) or unknown.repeat(density.sizes[n], 1) for n in density.discrete]
+    return np.hstack([np.empty((2, 0)), *ends])
+
+
 def all_states(density: Density, most: int) -> Floats | None:
     """Every joint value as a row, or None if they are unbounded or more than `most`.
 
     A model with no discrete variable has one, empty, state.
     """
-    ranges: list[tuple[float, float]] = []
-    for name in density.discrete:
-        if (ends := bounds(density, name)) is None:
-            return None
-        lower, upper = ends
-        ranges += zip(lower, upper + 1, strict=True)
-    if prod([float(stop - start) for start, stop in ranges]) > most:
+    lower, upper = state_bounds(density)
+    if (total := prod((upper - lower + 1).tolist())) > most:
         return None
-    return np.array([*product(*(np.arange(*ends) for ends in ranges))], np.float64)
+    counts = (upper - lower + 1).astype(int)
+    strides = int(total) // np.cumprod(counts)
+    return lower + np.arange(int(total))[:, None] // strides % counts

@@ -14,6 +14,7 @@ from pytensor.graph import graph_replace
 
 from bayescheck.inputs.arrays import finite
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.quiet import aloud
 from bayescheck.validation.density import graphs
 from bayescheck.validation.density.program import Program
 
@@ -34,7 +35,8 @@ def call(function: Callable[..., Any], *leading: Any, **available: Any) -> Any:
     except TypeError as error:
         name = getattr(function, "__name__", "a function")
         raise InputError(f"{name}{inspect.signature(function)} cannot be called: {error}") from None
-    return function(*leading, **available)
+    with aloud():
+        return function(*leading, **available)
 
 
 def apply(function: Callable[..., Any], values: Values) -> Any:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
 from bayescheck.validation.claims import DISTRIBUTION, MODE, NORMALISATION, Law
 from bayescheck.validation.inquiry import Inquiry, Skipped
@@ -22,9 +21,6 @@ def testify(inquiry: Inquiry) -> Testimony:
     claim, findings, found = inquiry.claim, list[Finding](), None
     if claim.joint:
         found = residuals(inquiry, claim.joint)
-        if claim.joint.is_function and not len(found.excess):
-            # Let a function that fails everywhere, as on a wrong shape, raise its own error.
-            _call_at_a_typical_point(inquiry)
         findings += _whole(inquiry, claim.joint, found)
     settled = {finding.part for finding in findings} | {MODE, NORMALISATION}
     if set(claim.parts) - settled and inquiry.closed_form:
@@ -46,7 +42,7 @@ def approximately(inquiry: Inquiry, law: Law) -> Iterator[Finding]:
 
 def _whole(inquiry: Inquiry, law: Law, found: Residuals) -> Iterator[Finding]:
     """A law of all the variables: its shape and then, if that is right, its constant."""
-    shape, constant = _shape(inquiry, found), found.constant
+    shape, constant = _shape(inquiry, found, law.is_function), found.constant
     if shape.verdict is not Verdict.AGREES and inquiry.tolerance:
         shape, constant = _within_tolerance(inquiry, law, shape, constant)
     yield shape
@@ -85,26 +81,14 @@ def _marginal(inquiry: Inquiry, part: str, law: Law) -> Iterator[Finding]:
         yield from marginal_density(inquiry, part, law)
 
 
-def _call_at_a_typical_point(inquiry: Inquiry) -> None:
-    source = inquiry.claim.laws[DISTRIBUTION].source
-    point = points.take(inquiry.bulk, 0)
-    try:
-        getattr(source, "function", source)(**point)
-    except (ValueError, IndexError) as error:
-        shapes = ", ".join(f"{name} with shape {value.shape}" for name, value in point.items())
-        raise InputError(f"the claim's function fails on {shapes}: {error}") from error
-    except (ArithmeticError, TypeError):
-        return
-
-
-def _shape(inquiry: Inquiry, found: Residuals) -> Finding:
+def _shape(inquiry: Inquiry, found: Residuals, is_formula: bool) -> Finding:
     if len(found.excess) < (16 if inquiry.density.dimension else 1):
         message = "too few points could be evaluated under both the model and the claim"
         finding = Finding(DISTRIBUTION, Verdict.INCONCLUSIVE, message)
     else:
         finding = _proportional(found)
     stray = None if found.rough else found.stray
-    if stray and (stray.certain or finding.verdict is not Verdict.DISAGREES):
+    if stray and (finding.verdict is not Verdict.DISAGREES or (stray.certain and not is_formula)):
         return _in_one_support(stray, inquiry.floor)
     return finding
 

@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayescheck.analytic.mixture import Mixture
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.claims import Law
 from bayescheck.validation.density.peaks import scattered
-from bayescheck.validation.density.states import all_states
+from bayescheck.validation.density.states import all_states, state_bounds
 from bayescheck.validation.inquiry import Inquiry
 
 _RAY = np.array([0, 1, 2, 3, 5, 8, 16, 64, 1e3, 1e6])  # in sds
@@ -47,6 +48,7 @@ class Prober:
         self.shapes, self.rng = self.density.shapes, inquiry.rng("density")
         names = [name for name, shape in self.shapes.items() for _ in np.ndindex(shape)]
         self.discrete = np.isin(names, self.density.discrete)
+        self._state_bounds = state_bounds(self.density)
         # A simplex or a covariance matrix does not survive a move along one of its elements.
         self.tied_names = [n for n, s in self.shapes.items() if self.density.sizes[n] < np.prod(s)]
         self.tied = np.isin(names, self.tied_names)
@@ -59,7 +61,11 @@ class Prober:
         point = self.point(x)
         if not len(x):
             return Probes(x, np.empty(0), np.empty(0))
-        return Probes(x, self.density.logp(point), self.law.logpdf(point))
+        lower, upper = self._state_bounds
+        inside = ((lower <= x[:, self.discrete]) & (x[:, self.discrete] <= upper)).all(axis=1)
+        logp = np.full(len(x), -np.inf)  # a label out of range is slow to fail
+        logp[inside] = self.density.logp(points.take(point, inside))
+        return Probes(x, logp, self.law.logpdf(point))
 
     def _from(self, z: Floats, state: Floats) -> Floats:
         x = points.flatten(self.density.constrain(z, state), self.shapes)
@@ -71,6 +77,18 @@ class Prober:
         bulks = [self.inquiry.bulk] + ([] if draws is None else [draws])
         matrices = (points.flatten(bulk, self.shapes) for bulk in bulks)
         return [self.at(x[np.isfinite(x).all(axis=1)]) for x in matrices]
+
+    def components(self) -> Probes:
+        """Draws from each component of a conjugate mixture.
+
+        Its weights are ratios of evidences, so each must be right however small it is.
+        """
+        source = self.law.source
+        is_mixture = isinstance(source, Mixture) and self.law.names == tuple(self.shapes)
+        mixed = zip(source.components, source.weights, strict=True) if is_mixture else ()
+        draws = [law.joint_sample(24, self.rng) for law, weight in mixed if weight > 1e-250]
+        rows = [np.hstack([x.reshape(24, -1) for x in draw.values()]) for draw in draws]
+        return self.at(np.vstack([np.empty((0, len(self.discrete))), *rows]))
 
     def far_afield(self, bulk: Probes) -> Probes:
         """The tails of both densities, every peak of the model, its prior and its states."""

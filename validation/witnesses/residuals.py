@@ -57,7 +57,8 @@ def residuals(inquiry: Inquiry, law: Law) -> Residuals:
     prober = Prober(inquiry, law)
     bulks = prober.bulks()
     bulk = sum(bulks[1:], bulks[0])
-    probes = bulk + prober.far_afield(bulk)
+    components = prober.components()
+    probes = bulk + components + prober.far_afield(bulk)
 
     usual = bulk[bulk.shared] if bulk.shared.any() else probes[probes.shared]
     constant = float(np.median(usual.logp - usual.logq)) if len(usual.x) else 0.0
@@ -72,6 +73,7 @@ def residuals(inquiry: Inquiry, law: Law) -> Residuals:
     typical = np.split(mass[: len(bulk.x)], [len(bulks[0].x)])
     level = max((np.median(m[np.isfinite(m)]) for m in typical if np.isfinite(m).any()), default=0)
     weight = weights(inquiry, probes.x, level - mass)
+    weight[len(bulk.x) :][: len(components.x)] = 1
     in_bulk = np.arange(len(probes.x)) < len(bulk.x)
 
     matters = weight > inquiry.floor
