@@ -30,7 +30,9 @@ def check(
     ] = None,
     tolerance: Annotated[
         float | None,
-        Option(metavar="SDS", help="The error to allow, in posterior sds.", show_default="rounding"),
+        Option(
+            metavar="SDS", help="The error to allow, in posterior sds.", show_default="rounding"
+        ),
     ] = None,
     report: options.ReportFile = None,
     as_json: options.AsJson = False,
@@ -49,7 +51,9 @@ def check(
     from bayescheck.validation.check import check
 
     with progress("Checking"), blaming_script(file):
-        result = check(names["model"], **claims, tolerance=tolerance, witnesses=witnesses or None, seed=seed)
+        result = check(
+            names["model"], **claims, tolerance=tolerance, witnesses=witnesses or None, seed=seed
+        )
         if report:
             from bayescheck.pages import write_page
 
