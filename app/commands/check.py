@@ -30,9 +30,7 @@ def check(
     ] = None,
     tolerance: Annotated[
         float | None,
-        Option(
-            metavar="SDS", help="The error to allow, in posterior sds.", show_default="rounding"
-        ),
+        Option(metavar="SDS", help="The error to allow, in posterior sds.", show_default="1e-7"),
     ] = None,
     report: options.ReportFile = None,
     as_json: options.AsJson = False,

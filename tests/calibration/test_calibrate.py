@@ -296,3 +296,13 @@ def test_the_plot_shows_the_ecdf_and_the_coverage_in_their_bands(normal_model, r
     assert [ax.get_title() for ax in result.plot().axes[:2]] == ["mu", "log_likelihood"]
     with pytest.raises(bc.InputError, match="no quantity is named 'nu'"):
         result.plot("nu")
+
+
+def test_a_prior_that_pymc_draws_wrongly_is_refused():
+    neighbours = np.array([[0, 1], [1, 0]])
+    with pm.Model() as model:
+        pm.Normal("y", x := pm.CAR("x", np.zeros(2), neighbours, 0.5, 4.0), observed=[0, 1])
+    drawn = np.cov(pm.draw(x, 4000, random_seed=0, mode="FAST_COMPILE").T)
+    assert drawn != pytest.approx(np.linalg.inv(4 * (np.eye(2) - neighbours / 2)), rel=0.2)
+    with pytest.raises(bc.InputError, match="MvNormal"):
+        bc.calibrate(model)

@@ -5,12 +5,14 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pymc as pm
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import numbers, require
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation.calibration.calling import Failure, UserFunction, copies, summary
 from bayescheck.validation.density import Density, graphs
+from bayescheck.validation.density.normalisation import is_flat
 from bayescheck.validation.density.program import Program
 from bayescheck.validation.oddities import left_out, narrowed
 
@@ -114,7 +116,13 @@ def _require_simulable(model: Any) -> None:
             f"{potential.name} is a pm.Potential, which cannot be simulated: "
             "write it as a distribution, such as pm.Truncated, pm.Censored or pm.CustomDist"
         )
-    for rv in filter(graphs.is_improper, model.free_RVs):
-        raise InputError(
-            f"{rv.name} has an improper prior, which cannot be simulated: give it a proper one"
-        )
+    for rv in model.basic_RVs:
+        if is_flat(model, rv) or isinstance(rv.owner.op, pm.ICAR):
+            raise InputError(
+                f"{rv.name} has an improper prior, which cannot be simulated: give it a proper one"
+            )
+        if isinstance(rv.owner.op, pm.CAR):
+            raise InputError(
+                f"{rv.name} is a pm.CAR, whose draws do not follow its density: "
+                "write it as a pm.MvNormal with the same precision"
+            )

@@ -119,7 +119,9 @@ def better_state(density: Density, z: Floats, state: Floats) -> Floats:
 
     near = np.arange(1, np.clip(1e6 // (len(state) ** 2 * density.size), 4, 512))
     lengths = np.union1d(near, 4.0 ** np.arange(8))
-    steps = np.tile(lengths[lengths <= max(1, np.max(upper - lower))], (len(state), 1))
+    steps = np.tile(lengths[lengths <= max(1, np.max(upper - lower))], (len(state), 1)).astype(
+        float
+    )
     return ascend_by_coordinates(height, state, steps, density.size)
 
 
