@@ -11,9 +11,9 @@ from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.catalogue import CASES
-from bayescheck.validation.display import Block, Heading, Result, Table, plain
-from bayescheck.validation.report import Report
-from bayescheck.validation.verdict import Verdict, worst
+from bayescheck.validation.checks.report import Report
+from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
+from bayescheck.validation.results.verdict import Verdict, worst
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from bayescheck.inputs.files import write_whole
-from bayescheck.validation.display import cell, html
+from bayescheck.validation.results.display import cell, html
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

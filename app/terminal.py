@@ -9,7 +9,7 @@ from shutil import get_terminal_size
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bayescheck.validation.display import Displayable
+    from bayescheck.validation.results.display import Displayable
 
 _STDOUT, _STDERR = 1, 2
 
@@ -32,7 +32,7 @@ def stdout_reserved() -> Iterator[None]:
 def show(result: "Displayable", *, as_json: bool) -> None:
     from rich.console import Console
 
-    from bayescheck.validation.display import plain
+    from bayescheck.validation.results.display import plain
 
     if as_json:
         text = json.dumps(plain(result.to_dict()), indent=2, allow_nan=False)
@@ -50,6 +50,6 @@ def show(result: "Displayable", *, as_json: bool) -> None:
 
 
 def complain(message: str) -> None:
-    from bayescheck.validation.display import cell
+    from bayescheck.validation.results.display import cell
 
     print(f"bayescheck: {cell(message)}", file=sys.stderr)

@@ -14,8 +14,8 @@ from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, cross_val
 from sklearn.naive_bayes import GaussianNB
 from timing import seconds, show_figure, show_ratio
 
-from bayescheck.analytic import BayesianGaussianNB
-from bayescheck.validation.classifiers import OURS, PLAIN, error_curve, standardised_within
+from bayescheck.analytic.naive_bayes import BayesianGaussianNB
+from bayescheck.validation.studies.classifiers import OURS, PLAIN, error_curve, standardised_within
 
 HAXBY = Path(__file__).parents[2] / "shared" / "data" / "haxby.npz"
 

@@ -8,11 +8,11 @@ import pymc as pm
 
 from bayescheck.analytic import Estimator
 from bayescheck.lectures.statements import Evidence
-from bayescheck.validation.check import check
-from bayescheck.validation.display import cell
-from bayescheck.validation.report import Report
-from bayescheck.validation.studies import Study, study_estimator
-from bayescheck.validation.verdict import Verdict
+from bayescheck.validation.checks.posterior import check
+from bayescheck.validation.checks.report import Report
+from bayescheck.validation.results.display import cell
+from bayescheck.validation.results.verdict import Verdict
+from bayescheck.validation.studies.study import Study, study_estimator
 
 # The witnesses that need no sampler, and so no compiler.
 _EXACT = ("density", "map", "quadrature")

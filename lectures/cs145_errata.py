@@ -22,8 +22,8 @@ from bayescheck.lectures.crosschecks import agrees, raises, simulated, studied
 from bayescheck.lectures.cs145_bayes import SD
 from bayescheck.lectures.cs145_likelihood import LARGE, TOSSES
 from bayescheck.lectures.statements import Evidence, Outcome, close, differs, erratum, vanishes
-from bayescheck.validation.display import Table, cell
-from bayescheck.validation.quadrature import integrate
+from bayescheck.validation.quadrature.integrate import integrate
+from bayescheck.validation.results.display import Table, cell
 
 
 @erratum(

@@ -28,9 +28,9 @@ from bayescheck.analytic import (
 from bayescheck.lectures import figures
 from bayescheck.lectures.crosschecks import peaks_at, simulated, studied
 from bayescheck.lectures.statements import Evidence, Outcome, close, statement, vanishes
-from bayescheck.validation.display import Table
-from bayescheck.validation.studies import study_estimator
-from bayescheck.validation.verdict import Verdict
+from bayescheck.validation.results.display import Table
+from bayescheck.validation.results.verdict import Verdict
+from bayescheck.validation.studies.study import study_estimator
 
 TOSSES = np.array([1, 0, 1, 1, 0, 1, 1])
 SAMPLE = np.array([0.5, 0.12, 0.61, 0.33, 0.07, 0.45, 0.68, 0.29, 0.55, 0.21])

@@ -18,8 +18,8 @@ from bayescheck.lectures.cs8850_estimates import LARGE, PRIOR, SIZES, STRONG, ev
 from bayescheck.lectures.cs8850_tests import CHANNEL
 from bayescheck.lectures.statements import Evidence, Outcome, close, differs, erratum, vanishes
 from bayescheck.models import binomial
-from bayescheck.validation.display import Table, cell
-from bayescheck.validation.verdict import Verdict
+from bayescheck.validation.results.display import Table, cell
+from bayescheck.validation.results.verdict import Verdict
 
 _MAP = Proportion.beta_map(*PRIOR)
 

@@ -10,9 +10,9 @@ from bayescheck.lectures import figures
 from bayescheck.lectures.crosschecks import agrees, peaks_at, reported, simulated
 from bayescheck.lectures.statements import Evidence, Outcome, close, statement, vanishes
 from bayescheck.models import bernoulli, binomial
-from bayescheck.validation.check import check
-from bayescheck.validation.display import Table, cell
-from bayescheck.validation.verdict import Verdict
+from bayescheck.validation.checks.posterior import check
+from bayescheck.validation.results.display import Table, cell
+from bayescheck.validation.results.verdict import Verdict
 
 PRIOR, STRONG = (7, 2), (100, 16)
 SIZES = np.array([3, 15, 50])

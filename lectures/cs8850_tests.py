@@ -9,7 +9,7 @@ from bayescheck.lectures import figures
 from bayescheck.lectures.crosschecks import agrees
 from bayescheck.lectures.statements import Evidence, Outcome, close, statement
 from bayescheck.models import hypotheses
-from bayescheck.validation.display import cell
+from bayescheck.validation.results.display import cell
 
 CHANNEL = stats.norm(0, 1), stats.norm(1, 1)
 SIGNALS = np.linspace(-4, 6, 1000)[:, None]

@@ -26,8 +26,8 @@ from bayescheck.analytic.posterior import Posterior
 from bayescheck.inputs.arrays import Floats, counts, positive, probabilities, whole_number
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.seeds import stream
-from bayescheck.validation.canvas import BLUE, GREY, PALETTE, VERMILION, canvas
-from bayescheck.validation.studies import study_estimator
+from bayescheck.validation.results.plots import BLUE, GREY, PALETTE, VERMILION, canvas
+from bayescheck.validation.studies.study import study_estimator
 
 type Shapes = tuple[float, float]
 

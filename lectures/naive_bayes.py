@@ -11,8 +11,8 @@ from bayescheck.analytic.naive_bayes import BayesianGaussianNB
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.seeds import stream
 from bayescheck.lectures.statements import Evidence, Outcome, close, statement
-from bayescheck.validation.classifiers import OURS, PLAIN, compare_classifiers, error_curve
-from bayescheck.validation.display import Table
+from bayescheck.validation.results.display import Table
+from bayescheck.validation.studies.classifiers import OURS, PLAIN, compare_classifiers, error_curve
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -150,7 +150,7 @@ def _variances_matter_most(X: Floats, y: Floats, seed: int) -> Evidence:
 
 
 def _plot(errors: Mapping[str, Floats]) -> "Figure":
-    from bayescheck.validation.canvas import canvas
+    from bayescheck.validation.results.plots import canvas
 
     figure, (ax,) = canvas()
     for (name, by_size), marker in zip(errors.items(), "os^", strict=True):

@@ -18,8 +18,8 @@ from bayescheck.lectures import (
     naive_bayes,
 )
 from bayescheck.lectures.statements import UNCONFIRMED, Evidence, Outcome, Statement, statements_of
-from bayescheck.validation.display import Block, Heading, Result, Table, plain
-from bayescheck.validation.verdict import Verdict
+from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
+from bayescheck.validation.results.verdict import Verdict
 
 LECTURES = {
     "CS 8850, Topic 6": statements_of(cs8850_tests, cs8850_estimates),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayescheck.validation.display import Block, cell
+from bayescheck.validation.results.display import Block, cell
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,8 +6,8 @@ import numpy as np
 import pymc as pm
 import pytest
 
-from bayescheck.validation.density import Density
-from bayescheck.validation.density.nuts import nuts
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.nuts import nuts
 
 
 @pytest.fixture(scope="module")

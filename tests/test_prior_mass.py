@@ -9,8 +9,8 @@ from pymc.distributions import transforms
 from scipy import stats
 
 import bayescheck as bc
-from bayescheck.validation.density import Density
-from bayescheck.validation.oddities import evidence_caveat
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.mass import evidence_caveat
 
 W = np.array([[0, 1], [1, 0]])
 Y = np.array([0.8, 1.1])

@@ -12,7 +12,7 @@ from bayescheck.script import run_script
 from bayescheck.terminal import complain
 
 if TYPE_CHECKING:
-    from bayescheck.validation.calibration import Calibration
+    from bayescheck.validation.calibration.result import Calibration
 
 
 def calibrate(
@@ -40,8 +40,8 @@ def calibrate(
     as for bayescheck.calibrate.
     """
     from bayescheck.pages import write_page
-    from bayescheck.validation.calibration import calibrate
     from bayescheck.validation.calibration.result import INTERRUPTED
+    from bayescheck.validation.calibration.run import calibrate
 
     if report:
         require_writable(report)

@@ -9,10 +9,10 @@ from bayescheck import options
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.files import require_writable
 from bayescheck.script import blaming_script, run_script
-from bayescheck.validation.progress import progress
+from bayescheck.validation.results.progress import progress
 
 if TYPE_CHECKING:
-    from bayescheck.validation.report import Report
+    from bayescheck.validation.checks.report import Report
 
 _BY_NAME = ("marginals", "mode", "mean")
 
@@ -46,7 +46,7 @@ def check(
     names = run_script(file, "model")
     claims = _claims(file, names)
 
-    from bayescheck.validation.check import check
+    from bayescheck.validation.checks.posterior import check
 
     with progress("Checking"), blaming_script(file):
         result = check(

@@ -10,11 +10,11 @@ from typer import Argument, Option
 
 from bayescheck.inputs.errors import InputError
 from bayescheck.options import AsJson, Decimal, Delimiter, HeaderRow, Seed, Sheet, SkipEmpty
-from bayescheck.validation.progress import progress
+from bayescheck.validation.results.progress import progress
 
 if TYPE_CHECKING:
     from bayescheck.inputs.tables import Table
-    from bayescheck.validation.classifiers import Comparison
+    from bayescheck.validation.studies.classifiers import Comparison
 
 USUAL_LABELS = ("label", "class", "target", "y")
 # Saved row numbers, as the reader or pandas calls them. In a sorted file they give the labels away.
@@ -95,7 +95,7 @@ def classify(
     if standardise and data.groups is None:
         raise InputError("--standardise works within groups: name them with --groups")
 
-    from bayescheck.validation.classifiers import compare_classifiers
+    from bayescheck.validation.studies.classifiers import compare_classifiers
 
     with progress("Cross-validating") as advance:
         comparison = compare_classifiers(
@@ -127,7 +127,7 @@ def _digits() -> Dataset:
 def _from_table(
     table: "Table", label: str | None, groups: str | None, ignore: list[str], skip_empty: bool
 ) -> Dataset:
-    from bayescheck.validation.display import cell
+    from bayescheck.validation.results.display import cell
 
     label = _usual_label(table) if label is None else table.find(label)
     keys = [label] if groups is None else [label, table.find(groups)]
@@ -170,7 +170,7 @@ def _warnings(table: "Table", keys: list[str], features: list[str], X: Any) -> I
 
 def _usual_label(table: "Table") -> str:
     from bayescheck.inputs.tables.cells import folded
-    from bayescheck.validation.display import cell
+    from bayescheck.validation.results.display import cell
 
     found = [name for name in table.names if folded(name) in USUAL_LABELS]
     # Beside a column of labels, y is a coordinate.

@@ -7,10 +7,10 @@ from typer import Option
 from bayescheck import options
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.files import require_writable
-from bayescheck.validation.progress import progress
+from bayescheck.validation.results.progress import progress
 
 if TYPE_CHECKING:
-    from bayescheck.validation.display import Displayable
+    from bayescheck.validation.results.display import Displayable
 
 _PRIOR_HELP = (
     'Any PyMC prior, such as "Beta(7, 2)"; for normal, "mu=Normal(0, 10), sd=HalfCauchy(5)" '

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from bayescheck.options import AsJson, Seed
-from bayescheck.validation.progress import progress
+from bayescheck.validation.results.progress import progress
 
 if TYPE_CHECKING:
     from bayescheck.lectures.review import Review

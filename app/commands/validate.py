@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from bayescheck import options
 from bayescheck.inputs.files import require_writable
-from bayescheck.validation.progress import progress
+from bayescheck.validation.results.progress import progress
 
 if TYPE_CHECKING:
     from bayescheck.overview import Overview

@@ -10,11 +10,11 @@ from bayescheck.fitting.likelihoods import Likelihood, Prior
 from bayescheck.fitting.sample import Sample
 from bayescheck.inputs.errors import NotConverged, NoUniqueMode
 from bayescheck.models import is_improper
-from bayescheck.validation.check import check
-from bayescheck.validation.display import Block, Heading, Result, Table, cell, plain
-from bayescheck.validation.priors import PriorComparison, compare_priors
-from bayescheck.validation.report import Report
-from bayescheck.validation.verdict import Verdict, worst
+from bayescheck.validation.checks.posterior import check
+from bayescheck.validation.checks.report import Report
+from bayescheck.validation.priors.comparison import PriorComparison, compare_priors
+from bayescheck.validation.results.display import Block, Heading, Result, Table, cell, plain
+from bayescheck.validation.results.verdict import Verdict, worst
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,8 +9,9 @@ from scipy import signal, stats
 import bayescheck as bc
 from bayescheck import models
 from bayescheck.analytic import NormalNormal, UniformUniform
-from bayescheck.validation.density import Density, template
-from bayescheck.validation.density.nuts import nuts
+from bayescheck.validation.model import template
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.nuts import nuts
 
 
 def calibrate(model, simulations=200, **options):

@@ -9,7 +9,8 @@ import pytest
 
 import bayescheck as bc
 from bayescheck.cli import main
-from bayescheck.validation.calibration import Calibration, run
+from bayescheck.validation.calibration import run
+from bayescheck.validation.calibration.result import Calibration
 
 # Written by release 0.1.0: NUTS on `normal_model()`, 40 simulations. Never regenerate it.
 VERSION_1 = Path(__file__).with_name("version_1.npz")

@@ -8,11 +8,11 @@ from scipy import stats
 from specimens import coin, gaussian, two_modes, walled
 
 import bayescheck as bc
-from bayescheck.validation.density import Density
-from bayescheck.validation.density.maximum import joint_maximum
-from bayescheck.validation.density.peaks import find_peaks
-from bayescheck.validation.density.states import all_states
-from bayescheck.validation.density.template import _first_seen
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.states import all_states
+from bayescheck.validation.model.template import _first_seen
+from bayescheck.validation.modes.map import joint_maximum
+from bayescheck.validation.modes.search import find_peaks
 
 shapes = st.sampled_from([0.5, 1, 1.0, 2, 2.0, 7]) | st.floats(0.1, 300)
 

@@ -11,9 +11,9 @@ from scipy import stats
 from specimens import coin, gaussian, gaussian_factors
 
 import bayescheck as bc
-from bayescheck.validation.claims import Claim
-from bayescheck.validation.claims.symbolic import Symbolic
-from bayescheck.validation.density import Density
+from bayescheck.validation.claims.claim import Claim
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.distribution import Symbolic
 
 COVARIANCE = np.array([[2.0, 0.6], [0.6, 1.5]])
 ALPHA = np.array([[2.0, 3.0, 4.5], [1.5, 6.0, 2.5]])

@@ -8,7 +8,7 @@ from specimens import coin
 
 import bayescheck as bc
 from bayescheck.analytic.distributions import MvNormal
-from bayescheck.validation.density import draws
+from bayescheck.validation.reference import draws
 
 
 def verdict(model, witness, claim=None, **more):

@@ -6,9 +6,10 @@ import pytest
 from scipy import special, stats
 
 import bayescheck as bc
-from bayescheck.validation.density import Density, graphs
-from bayescheck.validation.density.compound import sample_by_pymc
-from bayescheck.validation.density.states import all_states
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.nuts import sample_by_pymc
+from bayescheck.validation.model.states import all_states
+from bayescheck.validation.model.variables import is_discrete
 
 K = np.arange(1, 7)
 GEOMETRIC = stats.geom(0.3).pmf(K) / stats.geom(0.3).cdf(6)
@@ -73,8 +74,8 @@ def test_missing_counts_are_discrete_and_truncated_measurements_are_not():
     with pm.Model() as model, pytest.warns(pm.exceptions.ImputationWarning):
         pm.Truncated("k", pm.Geometric.dist(0.3), upper=6, observed=data)
     assert all_states(Density(model), 100).ravel().tolist() == K.tolist()
-    assert not graphs.is_discrete(pm.Truncated.dist(pm.Exponential.dist(2), lower=1, upper=6))
-    assert not graphs.is_discrete(pm.HurdleGamma.dist(0.4, 2, 3))
+    assert not is_discrete(pm.Truncated.dist(pm.Exponential.dist(2), lower=1, upper=6))
+    assert not is_discrete(pm.HurdleGamma.dist(0.4, 2, 3))
 
 
 @pytest.mark.parametrize("chains", [1, 3])

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import bayescheck as bc
-from bayescheck.validation.density import Density
+from bayescheck.validation.model.density import Density
 
 COORDS = {
     "row": ["z", "a"],

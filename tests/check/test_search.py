@@ -7,7 +7,7 @@ from scipy import optimize, stats
 from specimens import coin, gaussian
 
 import bayescheck as bc
-from bayescheck.validation import check
+from bayescheck.validation.checks import posterior
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +113,7 @@ def test_draws_confirm_a_formula_only_when_asked_to():
 
 
 def test_a_witness_that_crashes_costs_only_itself(monkeypatch):
-    monkeypatch.setitem(check.WITNESSES, "sampling", lambda inquiry: 1 / 0)
+    monkeypatch.setitem(posterior.WITNESSES, "sampling", lambda inquiry: 1 / 0)
     report = bc.check(coin(), stats.beta(9, 3))
     assert report.verdict == "agrees"
     assert "ZeroDivisionError" in report.skipped["sampling"]

@@ -6,10 +6,11 @@ import pytest
 from scipy import special, stats
 
 import bayescheck as bc
-from bayescheck.validation.density import Density, graphs, native
-from bayescheck.validation.density.draws import draw
-from bayescheck.validation.density.nuts import nuts
-from bayescheck.validation.density.peaks import find_peaks
+from bayescheck.validation.model import graphs, native
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.nuts import nuts
+from bayescheck.validation.modes.search import find_peaks
+from bayescheck.validation.reference.draws import draw
 
 Y = np.array([0.3, 2.2, 1.7, 4.1, -0.6])
 

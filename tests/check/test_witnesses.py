@@ -11,9 +11,9 @@ from specimens import coin, eight_schools_centred, gaussian, gaussian_factors, t
 
 import bayescheck as bc
 from bayescheck.analytic import BetaBernoulli
-from bayescheck.validation import inquiry
-from bayescheck.validation.density import Density
-from bayescheck.validation.density.peaks import find_peaks
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.modes.search import find_peaks
+from bayescheck.validation.reference import reference
 
 
 @pytest.mark.parametrize("witness", ["density", "quadrature", "map", "sampling"])
@@ -127,7 +127,7 @@ def test_divergences_are_blamed_on_the_sampler():
 @pytest.fixture
 def blind_to_one_mode(monkeypatch):
     """Start the optimiser and every chain on one mode only, as plain PyMC often does."""
-    monkeypatch.setattr(inquiry, "find_peaks", lambda *args: find_peaks(*args)[:1])
+    monkeypatch.setattr(reference, "find_peaks", lambda *args: find_peaks(*args)[:1])
     monkeypatch.setattr(Density, "prior_points", lambda _, n, rng: {"x": rng.normal(4, 1, n)})
 
 
@@ -142,7 +142,7 @@ def test_methods_that_miss_a_mode_do_not_convict_a_right_claim():
 
 
 def test_with_no_claim_the_integral_exposes_chains_that_all_missed_a_mode(monkeypatch):
-    monkeypatch.setattr(inquiry.Inquiry, "heavy_peaks", property(lambda self: self.peaks[:1]))
+    monkeypatch.setattr(reference.Inquiry, "heavy_peaks", property(lambda self: self.peaks[:1]))
     report = bc.check(two_modes(far=-14.0)[0])
     assert report.summary["r_hat"].max() < 1.01
     assert report.verdict == "inconclusive"
@@ -174,7 +174,7 @@ def test_an_improper_posterior_is_refused():
 
 
 def test_a_witness_that_would_be_slow_is_skipped_and_named():
-    from bayescheck.validation.check import examine
+    from bayescheck.validation.checks.posterior import examine
 
     report = examine(replace(bc.check(coin(), stats.beta(9, 3), witnesses="map").inquiry, budget=1))
     assert report.verdict == "agrees"

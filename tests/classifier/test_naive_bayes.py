@@ -15,10 +15,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from bayescheck import InputError
-from bayescheck.analytic import BayesianGaussianNB, NormalInverseGamma
-from bayescheck.analytic.naive_bayes import PREDICTIONS
+from bayescheck.analytic import NormalInverseGamma
+from bayescheck.analytic.naive_bayes import PREDICTIONS, BayesianGaussianNB
 from bayescheck.analytic.naive_bayes_prior import LOG_STRENGTH_SD
-from bayescheck.validation.classifiers import OURS, PLAIN, error_curve
+from bayescheck.validation.studies.classifiers import OURS, PLAIN, error_curve
 
 every_prediction = pytest.mark.parametrize("prediction", PREDICTIONS)
 seeds = st.integers(0, 2**32)

@@ -4,7 +4,8 @@ import pytest
 from scipy import stats
 
 import bayescheck as bc
-from bayescheck.analytic import BayesianGaussianNB, NormalInverseGamma
+from bayescheck.analytic import NormalInverseGamma
+from bayescheck.analytic.naive_bayes import BayesianGaussianNB
 from bayescheck.models import naive_bayes
 
 X = np.array([[1.2, 30], [3.1, 22], [0.7, 34], [2.4, 27], [1.9, 29], [3.6, 25], [2.9, 21]])

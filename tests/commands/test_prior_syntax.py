@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from bayescheck.fitting.likelihoods import likelihood_named
 from bayescheck.fitting.syntax import PYMC_PRIORS, parse
 from bayescheck.inputs.errors import InputError
-from bayescheck.validation.density import Density
+from bayescheck.validation.model.density import Density
 
 DATA = {
     "bernoulli": [1, 0, 1],

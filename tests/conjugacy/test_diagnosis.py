@@ -10,7 +10,7 @@ from scipy import stats
 
 import bayescheck as bc
 from bayescheck import analytic, models
-from bayescheck.validation.conjugacy.wording import contrast
+from bayescheck.validation.results.wording import contrast
 
 Y = np.array([1.0, 2, 4, 5])
 
@@ -290,7 +290,7 @@ def test_a_claim_about_a_deterministic_is_explained_in_its_terms():
 
 
 def test_a_diagnosis_that_fails_leaves_the_report_whole(monkeypatch):
-    monkeypatch.setattr("bayescheck.validation.conjugacy.shift.between_marginals", None)
+    monkeypatch.setattr("bayescheck.validation.diagnosis.shift.between_marginals", None)
     with pm.Model() as model:
         pm.Gamma("lam", 2, 1.5)
     assert _said(model, stats.gamma(3, scale=1 / 1.5)).startswith("shape is 3, the model implies 2")

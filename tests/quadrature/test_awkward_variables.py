@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 import bayescheck as bc
-from bayescheck.validation.quadrature import driver
+import bayescheck.validation.quadrature.integrate as driver
 
 
 def test_a_sinusoid_under_uniform_priors():

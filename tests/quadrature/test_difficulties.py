@@ -6,8 +6,8 @@ from quadrature.hard_models import HARD, SLOW, misses
 from quadrature.random_models import KINDS, random_model
 
 import bayescheck as bc
-from bayescheck.validation.density import Density
-from bayescheck.validation.quadrature.driver import TARGETS
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.quadrature.integrate import TARGETS
 
 
 @pytest.mark.parametrize("name", [name for name in HARD if name not in SLOW])

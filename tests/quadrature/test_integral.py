@@ -14,7 +14,7 @@ from scipy.special import gammaln, logsumexp
 import bayescheck as bc
 from bayescheck import models
 from bayescheck.analytic import NormalInverseGamma
-from bayescheck.validation.density import Density
+from bayescheck.validation.model.density import Density
 
 Y = [1, 2, 4, 5]
 

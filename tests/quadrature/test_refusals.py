@@ -6,8 +6,9 @@ import pytensor.tensor as pt
 import pytest
 
 import bayescheck as bc
-from bayescheck.validation.density import Density
-from bayescheck.validation.quadrature import cost, meter
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.quadrature import meter
+from bayescheck.validation.quadrature.integrate import cost
 
 
 def separated_logistic():

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import bayescheck as bc
-from bayescheck.validation.quadrature import ripples
+from bayescheck.validation.modes import scans
 
 
 def assert_matches(posterior, grid, heights):
@@ -35,7 +35,7 @@ def test_the_one_frequency_that_fits_is_found(wave):
 
 
 def test_ripples_too_fine_to_scan_are_not_guessed_at(wave, monkeypatch):
-    monkeypatch.setattr(ripples, "_MOST_POINTS", 256)
+    monkeypatch.setattr(scans, "_MOST_POINTS", 256)
     with pytest.raises(bc.NotConverged, match="too many peaks"):
         bc.integrate(wave[0])
 

@@ -19,9 +19,9 @@ from bayescheck.validation.calibration.calling import Failure
 from bayescheck.validation.calibration.inference import read_inference
 from bayescheck.validation.calibration.quantities import Added, Quantities
 from bayescheck.validation.calibration.ranks import effective_size, move_together, rank, thinned
-from bayescheck.validation.calibration.world import World
-from bayescheck.validation.constancy import TRIAL_ROWS, precision, rounding_error
-from bayescheck.validation.density import Density
+from bayescheck.validation.calibration.simulator import World
+from bayescheck.validation.compare.rounding import TRIAL_ROWS, precision, rounding_error
+from bayescheck.validation.model.density import Density
 
 LEAST_EFFECTIVE = 30
 _WANTED_EFFECTIVE = 100  # a chain with fewer is run again, longer

@@ -12,8 +12,8 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.calibration.bands import LEVELS, Bands
-from bayescheck.validation.canvas import BLUE, GREY, VERMILION, canvas
-from bayescheck.validation.verdict import Finding, Verdict
+from bayescheck.validation.results.plots import BLUE, GREY, VERMILION, canvas
+from bayescheck.validation.results.verdict import Finding, Verdict
 
 _MOST_PLOTTED = 12
 _OURS = ("title", "xlabel", "ylabel", "suspicious_points", "p_value_text")

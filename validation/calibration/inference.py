@@ -12,11 +12,11 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation.calibration.calling import Failure, UserFunction, copies
 from bayescheck.validation.calibration.ranks import LEAST_DRAWS, MOST_KEPT
-from bayescheck.validation.claims import Claim
-from bayescheck.validation.claims.laws import mistake
-from bayescheck.validation.density import Density
-from bayescheck.validation.density.nuts import nuts
-from bayescheck.validation.density.peaks import find_peaks, scattered, slope_and_curvature
+from bayescheck.validation.claims.claim import Claim
+from bayescheck.validation.claims.distribution import mistake
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.nuts import nuts
+from bayescheck.validation.modes.search import find_peaks, scattered, slope_and_curvature
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.calibration.bands import Bands, counts
 from bayescheck.validation.calibration.distortion import Distortion
 from bayescheck.validation.calibration.quantities import LOG_LIKELIHOOD
-from bayescheck.validation.verdict import Finding, Verdict
+from bayescheck.validation.results.verdict import Finding, Verdict
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,8 +10,8 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
 from bayescheck.validation.calibration.calling import Failure, UserFunction, copies
-from bayescheck.validation.density import Density
-from bayescheck.validation.oddities import is_simplex
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.variables import is_simplex
 
 LOG_LIKELIHOOD = "log_likelihood"
 _MOST_SEPARATE_LIKELIHOODS = 10

@@ -17,8 +17,8 @@ from bayescheck.validation.calibration.experiment import LEAST_EFFECTIVE
 from bayescheck.validation.calibration.judging import RankFinding, judge
 from bayescheck.validation.calibration.ranks import slack
 from bayescheck.validation.calibration.record import Record
-from bayescheck.validation.display import Block, Heading, Result, Table, plain
-from bayescheck.validation.verdict import Verdict
+from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
+from bayescheck.validation.results.verdict import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -17,7 +17,7 @@ from bayescheck.validation.calibration.ranks import LEAST_DRAWS
 from bayescheck.validation.calibration.record import Record
 from bayescheck.validation.calibration.result import INTERRUPTED, Calibration
 from bayescheck.validation.parallel import run_tasks
-from bayescheck.validation.progress import progress
+from bayescheck.validation.results.progress import progress
 
 _SAVE_EVERY = 10.0  # seconds
 

@@ -7,9 +7,9 @@ from typing import Any
 import pymc as pm
 
 from bayescheck.analytic.posterior import Posterior
-from bayescheck.validation.battery import FamilyReport, check_family, predictive_logpdf
-from bayescheck.validation.check import check
-from bayescheck.validation.report import Report
+from bayescheck.validation.checks.family import FamilyReport, check_family, predictive_logpdf
+from bayescheck.validation.checks.posterior import check
+from bayescheck.validation.checks.report import Report
 
 
 @dataclass(frozen=True)

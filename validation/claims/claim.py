@@ -1,20 +1,21 @@
 """Everything that a user claims about a posterior, checked for names and shapes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
+
+import numpy as np
 
 from bayescheck.analytic.posterior import Marginal, Point, Posterior
 from bayescheck.inputs.arrays import finite, numbers
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation.claims.changes import Variables
-from bayescheck.validation.claims.factors import of_factors, read_factor
-from bayescheck.validation.claims.forms import is_scipy
+from bayescheck.validation.claims.deterministics import Variables
+from bayescheck.validation.claims.distribution import Law, mistake, require_known, require_shape
+from bayescheck.validation.claims.factors import of_factors, of_free, read_factor, subject_of
+from bayescheck.validation.claims.forms import elementwise, is_scipy, of_elements
 from bayescheck.validation.claims.functions import Function, is_function
-from bayescheck.validation.claims.laws import Law, mistake, require_known, require_shape
-from bayescheck.validation.claims.marginals import read_marginal
-from bayescheck.validation.density import Density
+from bayescheck.validation.model.density import Density
 
 DISTRIBUTION, NORMALISATION, MODE, EVIDENCE = (
     "distribution",
@@ -149,3 +150,26 @@ def _about(variables: Variables, claim: Any) -> tuple[str, ...]:
 def _is_positive(density: Density, name: str) -> bool:
     negative = density.start | {name: -1 - abs(density.start[name])}
     return not density.logp(negative)[0] > -float("inf")
+
+
+def read_marginal(variables: Variables, name: str, claim: Any) -> dict[str, Law]:
+    """Laws by the name of their part. Right elements must not vouch for a wrong correlation."""
+    subject, part = subject_of(variables, (name,)), f"marginal of {name}"
+    law, given = read_factor(variables, (name,), claim)
+    if given:
+        raise InputError(
+            f"the {part} takes {', '.join(given)}, but can depend on no other variable"
+        )
+    marginal = None if law.is_function or is_function(claim) else of_elements(subject, claim)
+    if marginal is None:
+        return {part: law}
+    apart = elementwise(subject, marginal, claim)
+    apart = of_free(variables, apart, apart)
+    if np.prod(subject.shapes[name]) == 1 or (law.marginals and _are_alike(law, apart)):
+        return {part: apart}
+    return {part: apart, f"dependence within {name}": replace(law, marginals={})}
+
+
+def _are_alike(law: Law, other: Law) -> bool:
+    draws = law.sample(2, np.random.default_rng(0)) or {}
+    return np.allclose(law.logpdf(draws), other.logpdf(draws), 1e-12, 1e-12, equal_nan=True)

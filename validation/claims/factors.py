@@ -14,7 +14,8 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import aloud
 from bayescheck.validation import points
 from bayescheck.validation.claims.batching import OUT_OF_RANGE, batch_or_loop, verified_batch
-from bayescheck.validation.claims.changes import Variables
+from bayescheck.validation.claims.deterministics import Variables
+from bayescheck.validation.claims.distribution import Law, mistake, totals
 from bayescheck.validation.claims.forms import (
     Subject,
     as_marginal,
@@ -23,8 +24,7 @@ from bayescheck.validation.claims.forms import (
     read_law,
 )
 from bayescheck.validation.claims.functions import Function, Unnormalised, is_function
-from bayescheck.validation.claims.laws import Law, mistake, totals
-from bayescheck.validation.claims.symbolic import Symbolic, is_symbolic
+from bayescheck.validation.model.distribution import Symbolic, is_symbolic
 
 
 def subject_of(variables: Variables, names: tuple[str, ...]) -> Subject:

@@ -9,16 +9,16 @@ import numpy as np
 import pymc as pm
 
 from bayescheck.analytic import distributions
+from bayescheck.analytic.distributions.numerical import Stacked
 from bayescheck.analytic.frozen import Frozen, is_univariate
 from bayescheck.analytic.posterior import Marginal, Point, Posterior
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
 from bayescheck.validation.claims.batching import OUT_OF_RANGE, batch_or_loop
-from bayescheck.validation.claims.elements import Stacked
-from bayescheck.validation.claims.laws import Law, mistake, require_shape, totals
-from bayescheck.validation.claims.symbolic import Symbolic, is_symbolic
-from bayescheck.validation.density import Density
+from bayescheck.validation.claims.distribution import Law, mistake, require_shape, totals
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.distribution import Symbolic, is_symbolic
 
 _OFF_THE_PLANE = 1e-9  # relative to the point's size; nearer than this is rounding
 

@@ -19,9 +19,9 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import aloud
 from bayescheck.validation import points
 from bayescheck.validation.claims.batching import OUT_OF_RANGE, batch_or_loop
-from bayescheck.validation.claims.changes import Variables
-from bayescheck.validation.claims.laws import require_known, totals
-from bayescheck.validation.density import Density
+from bayescheck.validation.claims.deterministics import Variables
+from bayescheck.validation.claims.distribution import require_known, totals
+from bayescheck.validation.model.density import Density
 
 _PATIENCE = 32  # failures with no success, after which a function is taken to fail everywhere
 

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayescheck.analytic.distributions import Joint
+from bayescheck.analytic.distributions.truncated import Truncated
 from bayescheck.analytic.hypotheses import Choice
 from bayescheck.analytic.posterior import Marginal, Point, Size
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.conjugacy.laws import Truncated
 from bayescheck.validation.points import Shapes
 
 

@@ -16,9 +16,9 @@ from bayescheck.inputs.errors import InputError, NotConjugate
 from bayescheck.validation import points
 from bayescheck.validation.conjugacy.factor import Factor
 from bayescheck.validation.conjugacy.scalars import fit_elements, fit_table
-from bayescheck.validation.conjugacy.surface import Surface
+from bayescheck.validation.conjugacy.slice import Surface
 from bayescheck.validation.conjugacy.vectors import fit_gaussian, fit_tied
-from bayescheck.validation.conjugacy.wording import listed
+from bayescheck.validation.results.wording import listed
 
 _STRETCHES = np.array([1, 1, 3, 30, 1e3])
 

@@ -8,15 +8,15 @@ import numpy as np
 from scipy.special import log_softmax
 
 from bayescheck.analytic import distributions as laws
+from bayescheck.analytic.distributions.truncated import LogNormal, Truncated
 from bayescheck.analytic.hypotheses import Choice
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConjugate
-from bayescheck.validation.conjugacy.laws import LogNormal, Truncated
 from bayescheck.validation.conjugacy.regression import MOST_MISFIT, regress
+from bayescheck.validation.conjugacy.slice import Surface
 from bayescheck.validation.conjugacy.support import support
-from bayescheck.validation.conjugacy.surface import Surface
-from bayescheck.validation.density.states import bounds
+from bayescheck.validation.model.states import bounds
 
 MOST_TABLE_ENTRIES = 20_000
 _UNDERFLOW = 600

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.conjugacy.surface import EPSILON, Columns, Surface
+from bayescheck.validation.conjugacy.slice import EPSILON, Columns, Surface
 
 _FAR = 1e40  # times the point's size. Even this far off, an end can decide if a mean is finite.
 _SLIVER = 1e-12

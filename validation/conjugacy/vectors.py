@@ -8,7 +8,7 @@ from bayescheck.analytic import distributions as laws
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError, NotConjugate
 from bayescheck.validation.conjugacy.regression import MOST_MISFIT, regress
-from bayescheck.validation.conjugacy.surface import EPSILON, Columns, Surface
+from bayescheck.validation.conjugacy.slice import EPSILON, Columns, Surface
 
 MOST_CORRELATED = 300  # a Gaussian in d dimensions takes d²/2 readings
 

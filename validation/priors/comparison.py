@@ -11,12 +11,13 @@ from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import probabilities
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged, NoUniqueMode
 from bayescheck.inputs.seeds import stream
-from bayescheck.validation.density import Density
-from bayescheck.validation.display import Block, Displayable, Heading, Table, cell, plain
-from bayescheck.validation.oddities import likelihood_caveat
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.mass import likelihood_caveat
 from bayescheck.validation.priors.conflict import conflict
 from bayescheck.validation.priors.evidence import factor, why_no_evidence
-from bayescheck.validation.quadrature import Integral, integrate_density
+from bayescheck.validation.quadrature.integrate import integrate_density
+from bayescheck.validation.quadrature.posterior import Integral
+from bayescheck.validation.results.display import Block, Displayable, Heading, Table, cell, plain
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

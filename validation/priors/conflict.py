@@ -21,11 +21,12 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
-from bayescheck.validation.density import Density
-from bayescheck.validation.density.normalisation import is_flat
-from bayescheck.validation.oddities import of_unknown_mass
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.mass import of_unknown_mass
+from bayescheck.validation.model.variables import is_flat
 from bayescheck.validation.priors.evidence import prior_of
-from bayescheck.validation.quadrature import Integral, integrate
+from bayescheck.validation.quadrature.integrate import integrate
+from bayescheck.validation.quadrature.posterior import Integral
 
 _DRAWS, _CANDIDATES = 2000, 200
 

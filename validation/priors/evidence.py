@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation.density import Density
-from bayescheck.validation.density.normalisation import is_flat
-from bayescheck.validation.oddities import of_unknown_mass
-from bayescheck.validation.quadrature import integrate
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.mass import of_unknown_mass
+from bayescheck.validation.model.variables import is_flat
+from bayescheck.validation.quadrature.integrate import integrate
 
 _NEAR_ONE = 1e-6  # in the log mass: a constant typed to seven digits is a normalising constant
 

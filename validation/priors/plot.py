@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayescheck.validation.canvas import PALETTE, canvas
-from bayescheck.validation.display import cell
+from bayescheck.validation.results.display import cell
+from bayescheck.validation.results.plots import PALETTE, canvas
 
 if TYPE_CHECKING:
     from bayescheck.validation.priors.comparison import PriorComparison

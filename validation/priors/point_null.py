@@ -15,11 +15,11 @@ from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import finite, require
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
-from bayescheck.validation.density import Density
-from bayescheck.validation.display import Block, Displayable, Heading, Table, plain
-from bayescheck.validation.oddities import likelihood_caveat
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.mass import likelihood_caveat
 from bayescheck.validation.priors.evidence import factor, why_no_evidence, with_fixed
-from bayescheck.validation.quadrature import integrate, integrate_density
+from bayescheck.validation.quadrature.integrate import integrate, integrate_density
+from bayescheck.validation.results.display import Block, Displayable, Heading, Table, plain
 
 
 @dataclass(frozen=True, repr=False)

@@ -2,7 +2,7 @@
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import NotConverged
-from bayescheck.validation.density import Density
+from bayescheck.validation.model.density import Density
 
 OVERHEAD = 30  # the integrator's own work for each point, in elements of data
 _COMPILE_AFTER = 3e8  # elements: NumPy has then spent the seconds that Numba will take

@@ -9,8 +9,8 @@ from scipy.optimize import minimize
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import NoUniqueMode
-from bayescheck.validation.display import cell
 from bayescheck.validation.quadrature.tails import SIDES, Axis
+from bayescheck.validation.results.display import cell
 
 type Height = Callable[[Floats], Floats]
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, NotConverged
-from bayescheck.validation.quadrature.lines import Demand
+from bayescheck.validation.quadrature.adaptive import Demand
+from bayescheck.validation.quadrature.nested import Sections, Sweep
 from bayescheck.validation.quadrature.panels import log_sum
-from bayescheck.validation.quadrature.scouts import scout_and_refine
-from bayescheck.validation.quadrature.sweep import Sections, Sweep
+from bayescheck.validation.quadrature.tail_probes import scout_and_refine
 from bayescheck.validation.quadrature.tails import SIDES, Tail
 
 _RUNGS = 14

@@ -8,13 +8,12 @@ import numpy as np
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.validation import points
-from bayescheck.validation.density.peaks import Peak
-from bayescheck.validation.quadrature.atlas import Atlas, Number
-from bayescheck.validation.quadrature.charts import Chart, Frame, Solved
-from bayescheck.validation.quadrature.curve import Curve
+from bayescheck.validation.modes.search import Peak
+from bayescheck.validation.quadrature.coordinates import Atlas, Chart, Frame, Number, Solved
+from bayescheck.validation.quadrature.marginal import Curve
 from bayescheck.validation.quadrature.meter import Meter
 from bayescheck.validation.quadrature.modes import Summit, polish, ranked
-from bayescheck.validation.quadrature.nodes import nodes
+from bayescheck.validation.quadrature.nested import Care, Sections, Sweep, nodes
 from bayescheck.validation.quadrature.panels import log_sum
 from bayescheck.validation.quadrature.profile import (
     Profile,
@@ -24,7 +23,6 @@ from bayescheck.validation.quadrature.profile import (
     trace,
 )
 from bayescheck.validation.quadrature.survey import horizons, in_frame
-from bayescheck.validation.quadrature.sweep import Care, Sections, Sweep
 from bayescheck.validation.quadrature.tails import Axis
 
 

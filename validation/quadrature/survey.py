@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.density import Density
-from bayescheck.validation.density.peaks import Peak
-from bayescheck.validation.quadrature.charts import FARTHEST, Frame, Solved
-from bayescheck.validation.quadrature.landmarks import landmarks, missed_peaks, spikes
-from bayescheck.validation.quadrature.ripples import among_ripples
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.modes.constants import landmarks, missed_peaks, spikes
+from bayescheck.validation.modes.scans import among_ripples
+from bayescheck.validation.modes.search import Peak
+from bayescheck.validation.quadrature.coordinates import FARTHEST, Frame, Solved
 from bayescheck.validation.quadrature.tails import SIDES, Axis, Tail
 
 REACH = 8.0  # sds on each side of a peak that its first panel covers

@@ -1,5 +1,1 @@
-"""Simulation studies of an estimator."""
-
-from bayescheck.validation.studies.study import Study, study_estimator
-
-__all__ = ["Study", "study_estimator"]
+"""Simulation studies of estimators and classifiers."""

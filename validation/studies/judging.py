@@ -5,8 +5,8 @@ from math import inf, log, nan, sqrt
 
 from bayescheck.analytic.frozen import one_number
 from bayescheck.inputs.arrays import numbers
+from bayescheck.validation.results.verdict import Finding, Verdict, worst
 from bayescheck.validation.studies.measures import Measure, Row
-from bayescheck.validation.verdict import Finding, Verdict, worst
 
 AGREES, DISAGREES, INCONCLUSIVE = Verdict.AGREES, Verdict.DISAGREES, Verdict.INCONCLUSIVE
 

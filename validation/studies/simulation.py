@@ -11,7 +11,7 @@ from bayescheck.analytic.frozen import frozen
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.seeds import stream
-from bayescheck.validation.constancy import LAST_PLACES, TRIAL_ROWS, rounding_error
+from bayescheck.validation.compare.rounding import LAST_PLACES, TRIAL_ROWS, rounding_error
 from bayescheck.validation.parallel import run_tasks
 
 type Sampler = Callable[[np.random.Generator, tuple[int, int]], Floats]

@@ -12,11 +12,11 @@ from scipy.special import ndtri
 from bayescheck.analytic.frozen import one_number
 from bayescheck.inputs.arrays import counts, positive, require, whole_number
 from bayescheck.inputs.errors import InputError
-from bayescheck.validation.display import Block, Heading, Result, Table, plain
+from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
+from bayescheck.validation.results.verdict import FALSE_ALARM_BUDGET, Finding, Verdict, worst
 from bayescheck.validation.studies import judging
 from bayescheck.validation.studies.measures import Measure, Row, measure
 from bayescheck.validation.studies.simulation import simulate
-from bayescheck.validation.verdict import FALSE_ALARM_BUDGET, Finding, Verdict, worst
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,7 +73,7 @@ class Study(Result):
 
     def plot(self) -> "Figure":
         """Bias, MSE and P(|error| > ε) against n, with bars of two Monte Carlo errors."""
-        from bayescheck.validation.canvas import GREY, canvas
+        from bayescheck.validation.results.plots import GREY, canvas
 
         figure, axes = canvas(1, 3)
         labels = {"bias": "bias", "mse": "MSE", "miss": f"P(|error| > {self.epsilon:.3g})"}

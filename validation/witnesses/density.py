@@ -6,13 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from bayescheck.validation import points
-from bayescheck.validation.claims import DISTRIBUTION, MODE, NORMALISATION, Law
-from bayescheck.validation.inquiry import Inquiry, Skipped
-from bayescheck.validation.verdict import Finding, Testimony, Verdict
-from bayescheck.validation.witnesses import reference
-from bayescheck.validation.witnesses.approximation import approximation
-from bayescheck.validation.witnesses.collapse import marginal_density
-from bayescheck.validation.witnesses.residuals import Residuals, Stray, residuals
+from bayescheck.validation.claims.claim import DISTRIBUTION, MODE, NORMALISATION
+from bayescheck.validation.claims.distribution import Law
+from bayescheck.validation.compare.approximation import approximation
+from bayescheck.validation.compare.residuals import Residuals, Stray, residuals
+from bayescheck.validation.reference.reference import Inquiry, Skipped
+from bayescheck.validation.results.verdict import Finding, Testimony, Verdict
+from bayescheck.validation.witnesses.marginal import marginal_density
+from bayescheck.validation.witnesses.summaries import (
+    evidence,
+    judged,
+    moments_and_quantiles,
+    normalisation,
+    summaries,
+    tolerated,
+)
 
 _IN_LOGS = "write it in logs, as with logpdf, logsf and log_expit"
 
@@ -24,8 +32,8 @@ def testify(inquiry: Inquiry) -> Testimony:
         findings += _whole(inquiry, claim.joint, found)
     settled = {finding.part for finding in findings} | {MODE, NORMALISATION}
     if set(claim.parts) - settled and inquiry.closed_form:
-        summaries = reference.summaries(inquiry, inquiry.closed_form, inquiry.exact_error)
-        findings += (finding for finding in summaries if finding.part not in settled)
+        found_here = summaries(inquiry, inquiry.closed_form, inquiry.exact_error)
+        findings += (finding for finding in found_here if finding.part not in settled)
     for part, law in claim.laws.items():
         if law is not claim.joint:
             findings += _marginal(inquiry, part, law)
@@ -48,9 +56,9 @@ def _whole(inquiry: Inquiry, law: Law, found: Residuals) -> Iterator[Finding]:
     yield shape
     if shape.verdict is Verdict.AGREES and not law.up_to_constant:
         if law.is_function:
-            yield reference.normalisation(inquiry, constant, shape.resolution)
+            yield normalisation(inquiry, constant, shape.resolution)
         if not inquiry.tolerance or not inquiry.exact:
-            yield from reference.evidence(inquiry, constant, shape.resolution)
+            yield from evidence(inquiry, constant, shape.resolution)
 
 
 def _within_tolerance(
@@ -58,10 +66,10 @@ def _within_tolerance(
 ) -> tuple[Finding, float]:
     if law.marginals and [*inquiry.density.shapes.values()] == [()] and inquiry.exact:
         error = inquiry.floor + inquiry.exact_error
-        finding = reference.moments_and_quantiles(DISTRIBUTION, law, inquiry.exact, error)
-        return reference.tolerated(finding, inquiry.tolerance), constant
+        finding = moments_and_quantiles(DISTRIBUTION, law, inquiry.exact, error)
+        return tolerated(finding, inquiry.tolerance), constant
     if shape.measured < min(inquiry.tolerance, 1) / 2:  # which bounds the error of the moments
-        return reference.tolerated(shape, inquiry.tolerance), constant
+        return tolerated(shape, inquiry.tolerance), constant
     return approximation(inquiry, DISTRIBUTION, law)
 
 
@@ -108,7 +116,7 @@ def _proportional(found: Residuals) -> Finding:
     quiet_bulk = ratio[found.in_bulk].max(initial=0) <= 1 < ratio.max() or not found.in_bulk.any()
     row = np.argmax(ratio if quiet_bulk else np.where(found.in_bulk, ratio, -1))
     excess, place = found.excess[row], points.describe(points.take(found.point, row))
-    finding = reference.judged(
+    finding = judged(
         DISTRIBUTION,
         found.error[row],
         found.tolerance[row],

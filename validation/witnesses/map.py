@@ -7,12 +7,13 @@ import numpy as np
 from bayescheck.analytic.posterior import Point, Posterior
 from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.validation import points
-from bayescheck.validation.claims import Law
-from bayescheck.validation.density.maximum import Maximum, joint_maximum
-from bayescheck.validation.density.rivals import search_for_rivals
-from bayescheck.validation.inquiry import Inquiry
-from bayescheck.validation.verdict import Finding, Testimony, Verdict
-from bayescheck.validation.witnesses import modes, reference
+from bayescheck.validation.claims.distribution import Law
+from bayescheck.validation.modes.map import Maximum, joint_maximum
+from bayescheck.validation.modes.rivals import search_for_rivals
+from bayescheck.validation.reference.reference import Inquiry
+from bayescheck.validation.results.verdict import Finding, Testimony, Verdict
+from bayescheck.validation.witnesses.mode import LOCATED, against_exact, judge_mode
+from bayescheck.validation.witnesses.summaries import judged, tolerated
 
 IMPLIED_MODE = "mode of the distribution"
 NO_MODE = "no mode to compare"
@@ -43,11 +44,11 @@ def testify(inquiry: Inquiry) -> Testimony:
 
 def _claimed_mode(inquiry: Inquiry, best: Maximum, rival: Point | None) -> Finding:
     """Where starts end on different modes, only an exact posterior can say that none is higher."""
-    finding = modes.judge(inquiry, inquiry.claim.mode, best.point, "find_MAP", best.located)
+    finding = judge_mode(inquiry, inquiry.claim.mode, best.point, "find_MAP", best.located)
     if finding.verdict is not Verdict.AGREES or rival is None:
         return finding
     if inquiry.exact:
-        exhaustive = modes.against_exact(inquiry, inquiry.exact, "the exact posterior")
+        exhaustive = against_exact(inquiry, inquiry.exact, "the exact posterior")
         return finding if exhaustive.verdict is Verdict.AGREES else exhaustive
     message = (
         "the claim is a local mode, and the highest that was found; but another start ended at "
@@ -68,7 +69,7 @@ def _against(inquiry: Inquiry, exact: Posterior, names: tuple[str, ...], best: M
     }
     # The integral's mode is itself found numerically, so only heights can tell the two apart.
     located = best.located and bool(inquiry.claim.joint)
-    finding = modes.judge(inquiry, claimed, best.point, "find_MAP", located)
+    finding = judge_mode(inquiry, claimed, best.point, "find_MAP", located)
     return replace(finding, part=IMPLIED_MODE, exact=not inquiry.tolerance)
 
 
@@ -88,13 +89,13 @@ def _tops_the_claim(inquiry: Inquiry, law: Law, best: Maximum) -> Finding:
     x = points.flatten(point, density.shapes)
     distance = np.max(abs(x - x[0]) / inquiry.scale, axis=1)
     rounding = inquiry.rounding + inquiry.floor / 1e5
-    blind = max(modes.LOCATED, 2 * np.sqrt(2 * rounding))
+    blind = max(LOCATED, 2 * np.sqrt(2 * rounding))
     good = f"find_MAP gives {points.describe(best.point)}, where the claim peaks too"
     rival = int(np.argmax(logq))
     if not np.isfinite([logp[0], logq[0]]).all():
         return Finding(NO_MODE, Verdict.INCONCLUSIVE, "find_MAP ended on a pole or a bound")
     if logq[rival] <= logq[0] + rounding or distance[rival] <= blind:
-        return reference.judged(IMPLIED_MODE, 0, blind, "sd", good, "")
+        return judged(IMPLIED_MODE, 0, blind, "sd", good, "")
     if not logp[rival] < logp[0] - max(rounding, inquiry.floor):
         message = "find_MAP stopped short of the top, or the two modes are too close to tell apart"
         return Finding(IMPLIED_MODE, Verdict.INCONCLUSIVE, message)
@@ -102,5 +103,5 @@ def _tops_the_claim(inquiry: Inquiry, law: Law, best: Maximum) -> Finding:
         f"find_MAP gives {points.describe(best.point)}, but the claim is higher at "
         f"{points.describe(points.take(point, rival))}"
     )
-    finding = reference.judged(IMPLIED_MODE, distance[rival], blind, "sd", good, bad)
-    return reference.tolerated(finding, inquiry.tolerance)
+    finding = judged(IMPLIED_MODE, distance[rival], blind, "sd", good, bad)
+    return tolerated(finding, inquiry.tolerance)

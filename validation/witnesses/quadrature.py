@@ -6,10 +6,18 @@ import numpy as np
 
 from bayescheck.analytic.posterior import Posterior
 from bayescheck.validation import points
-from bayescheck.validation.claims import DISTRIBUTION, NORMALISATION, Law
-from bayescheck.validation.inquiry import Inquiry, Skipped
-from bayescheck.validation.verdict import Finding, Testimony, Verdict
-from bayescheck.validation.witnesses import density, modes, reference
+from bayescheck.validation.claims.claim import DISTRIBUTION, NORMALISATION
+from bayescheck.validation.claims.distribution import Law
+from bayescheck.validation.reference.reference import Inquiry, Skipped
+from bayescheck.validation.results.verdict import Finding, Testimony, Verdict
+from bayescheck.validation.witnesses import density
+from bayescheck.validation.witnesses.mode import against_exact
+from bayescheck.validation.witnesses.summaries import (
+    MOST_UNTESTED,
+    judged,
+    moments_and_quantiles,
+    summaries,
+)
 
 REFERENCE = "reference"
 _MOST_NODES = 2000
@@ -20,14 +28,14 @@ def testify(inquiry: Inquiry) -> Testimony:
     if integral is None:
         raise Skipped(inquiry.why_no_integral)
     error = 10 * integral.error
-    findings = [*reference.summaries(inquiry, integral, error)]
+    findings = [*summaries(inquiry, integral, error)]
     if claim.joint:
         joint = _joint(inquiry, claim.joint, integral, inquiry.floor + error)
         if inquiry.tolerance and any(finding.verdict is not Verdict.AGREES for finding in joint):
             joint = [*density.approximately(inquiry, claim.joint)]
         findings = joint + findings
     if claim.mode:
-        findings.append(modes.against_exact(inquiry, integral, "the integral"))
+        findings.append(against_exact(inquiry, integral, "the integral"))
     if not claim.parts:
         message = f"the reference, with log evidence {integral.log_evidence:.10g}"
         findings.append(Finding(REFERENCE, Verdict.AGREES, message, resolution=error, unit="sd"))
@@ -44,7 +52,7 @@ def _joint(inquiry: Inquiry, law: Law, integral: Any, tolerance: float) -> list[
     nodes = points.take(integral.points, rows)
     logp, logq = inquiry.density.logp(nodes), law.logpdf(nodes)
     usable = np.isfinite(logp) & (logq < np.inf)  # a node can round onto a pole
-    if np.average(np.isnan(logq), weights=weights) > reference.MOST_UNTESTED:
+    if np.average(np.isnan(logq), weights=weights) > MOST_UNTESTED:
         message = "the claim is NaN where the model has mass"
         return [Finding(DISTRIBUTION, Verdict.INCONCLUSIVE, message)]
     log_ratio = (logq - logp + integral.log_evidence)[usable]
@@ -55,17 +63,17 @@ def _joint(inquiry: Inquiry, law: Law, integral: Any, tolerance: float) -> list[
         tolerance += inquiry.rounding
 
     good, bad = "the density matches the integral's", "the density differs from the integral's"
-    shape = reference.judged(DISTRIBUTION, distance, tolerance, "mass", good, bad)
+    shape = judged(DISTRIBUTION, distance, tolerance, "mass", good, bad)
     bad = f"the claim's mass on the model's support is {points.apart(np.exp(log_mass), 1)[0]}"
     part = NORMALISATION if law.is_function else DISTRIBUTION
-    mass = reference.judged(part, abs(log_mass), tolerance, "log units", "the mass is 1", bad)
+    mass = judged(part, abs(log_mass), tolerance, "log units", "the mass is 1", bad)
     findings = [shape]
     if distance <= tolerance and not law.up_to_constant:
         findings.append(mass)
     # SciPy's quantiles and moments can be less exact than its densities, so they only describe.
     suspect = max(distance, abs(log_mass)) > tolerance
     if law.marginals:
-        moments = reference.moments_and_quantiles(DISTRIBUTION, law, integral, tolerance)
+        moments = moments_and_quantiles(DISTRIBUTION, law, integral, tolerance)
         if moments.verdict is Verdict.AGREES or suspect or isinstance(law.source, Posterior):
             findings.insert(0, moments)
     if distance <= tolerance < -log_mass and _has_mass_elsewhere(inquiry, law, integral, log_mass):

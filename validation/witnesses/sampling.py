@@ -13,11 +13,11 @@ from scipy.special import ndtri
 from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
-from bayescheck.validation.claims import Law
-from bayescheck.validation.density.draws import CHAINS, Draws, draw
-from bayescheck.validation.inquiry import Inquiry, Skipped
-from bayescheck.validation.verdict import FALSE_ALARM_BUDGET, Finding, Testimony, Verdict
-from bayescheck.validation.witnesses.reference import has_quantiles
+from bayescheck.validation.claims.distribution import Law
+from bayescheck.validation.reference.draws import CHAINS, Draws, draw
+from bayescheck.validation.reference.reference import Inquiry, Skipped
+from bayescheck.validation.results.verdict import FALSE_ALARM_BUDGET, Finding, Testimony, Verdict
+from bayescheck.validation.witnesses.summaries import has_quantiles
 
 DRAWS = 1000
 DIAGNOSTICS, INTEGRAL = "diagnostics", "integral"

@@ -1,0 +1,1 @@
+"""The kinds of check, and the rules by which findings become a verdict."""

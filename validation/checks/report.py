@@ -1,0 +1,167 @@
+"""What `check` returns."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayescheck.analytic.posterior import Marginal, Point, Posterior
+from bayescheck.inputs.quiet import quiet
+from bayescheck.validation import points
+from bayescheck.validation.reference.reference import Inquiry
+from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
+from bayescheck.validation.results.verdict import Testimony, Verdict
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from bayescheck.validation.diagnosis.diagnose import Diagnosis
+
+_MOST_ROWS = 12
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report(Result):
+    """The verdict, its reason, the testimony of each witness that ran, and why others did not."""
+
+    verdict: Verdict
+    reason: str
+    witnesses: dict[str, Testimony]
+    skipped: dict[str, str]
+    inquiry: Inquiry
+
+    def work(self, witness: str) -> Any:
+        """What a witness computed on its way, or None if it did not run."""
+        return self.witnesses[witness].work if witness in self.witnesses else None
+
+    @property
+    def map(self) -> Point:
+        """The joint mode that `find_MAP` found; empty if that witness did not run."""
+        return self.work("map") or {}
+
+    @property
+    def idata(self) -> Any:
+        return self.work("sampling") and self.work("sampling").idata
+
+    @cached_property
+    def diagnosis(self) -> "Diagnosis | None":
+        """Where the slip is and how much it matters, when the verdict is *disagrees*."""
+        if self.verdict is not Verdict.DISAGREES:
+            return None
+        from bayescheck.validation.diagnosis.diagnose import diagnose
+
+        findings = (f for testimony in self.witnesses.values() for f in testimony.findings)
+        failed = {f.part: f.message for f in reversed([*findings]) if f.verdict is self.verdict}
+        with quiet():
+            return diagnose(self.inquiry, failed, self.work("quadrature"))
+
+    @property
+    def exact(self) -> Posterior | None:
+        """The claimed posterior if it stands; otherwise the one that the model implies."""
+        joint = self.inquiry.claim.joint
+        if self and joint and isinstance(joint.source, Posterior):
+            return joint.source if joint.source.names == joint.names else self.work("quadrature")
+        return (self.diagnosis and self.diagnosis.implied) or self.work("quadrature")
+
+    @property
+    def exact_marginals(self) -> dict[str, Marginal]:
+        claimed = self.inquiry.claim.marginals if self else {}
+        return {**claimed, **(self.exact.marginals if self.exact else {})}
+
+    @cached_property
+    def _columns(self) -> dict[str, Any]:
+        """Exact and claimed values for each element of the free variables."""
+        shapes = self.inquiry.density.shapes
+
+        def column(values: Point) -> Any:
+            whole = {
+                name: np.resize(values.get(name, np.nan), (1, *s)) for name, s in shapes.items()
+            }
+            return points.flatten(whole, shapes)[0]
+
+        sides = {"exact": self.exact_marginals}
+        if not self and self.inquiry.claim.marginals:
+            sides["claimed"] = self.inquiry.claim.marginals
+        with quiet():
+            columns = {
+                f"{side}_{moment}": column({n: getattr(m, moment)() for n, m in marginals.items()})
+                for moment in ("mean", "sd")
+                for side, marginals in sides.items()
+            }
+        return columns | {"map": column(self.map)}
+
+    @cached_property
+    def summary(self) -> Any:
+        """ArviZ's table, if the sampler ran, with the exact values and `find_MAP`'s beside it."""
+        import pandas as pd
+
+        table = pd.DataFrame(self._columns, index=self.inquiry.density.labels)
+        return draws.summary.join(table) if (draws := self.work("sampling")) else table
+
+    def plot(self) -> "Figure":
+        """The exact density over PyMC's draws, with both modes; and where a wrong claim parts."""
+        from bayescheck.validation.checks.figure import plot
+
+        with quiet():
+            return plot(self)
+
+    def blocks(self) -> Sequence[Block]:
+        first, *rest = (self.diagnosis and self.diagnosis.messages) or [self.reason]
+        rows: list[list[object]] = [
+            [name, w.verdict, *_brief(w.measured, w.tolerance, w.resolution), w.unit, w.message]
+            for name, w in self.witnesses.items()
+        ]
+        columns = ["witness", "verdict", "error", "allowed", "sees", "unit", "finding"]
+        return [
+            Heading(first, self.verdict),
+            *rest,
+            *([Table(columns, rows)] if rows else []),
+            *self._summary_table(),
+            *(f"The {name} witness did not run: {why}." for name, why in self.skipped.items()),
+        ]
+
+    def _summary_table(self) -> list[Block]:
+        titles = {
+            "claimed_mean": "claimed mean",
+            "exact_mean": "exact mean",
+            "mean": "NUTS mean",
+            "claimed_sd": "claimed sd",
+            "exact_sd": "exact sd",
+            "sd": "NUTS sd",
+            "map": "find_MAP",
+            "r_hat": "R-hat",
+            "ess_bulk": "ESS",
+        }
+        table = self.summary.dropna(axis=1, how="all").round({"r_hat": 3, "ess_bulk": 0})
+        shown = [column for column in titles if column in table]
+        if not shown:
+            return []
+        rows = [list(row) for row in table[shown][:_MOST_ROWS].itertuples()]
+        more = [f"{len(table) - len(rows)} more rows are in .summary."] * (len(table) > len(rows))
+        return [Table(["", *(titles[column] for column in shown)], rows), *more]
+
+    def to_dict(self) -> dict[str, Any]:
+        diagnosis = self.diagnosis
+        witnesses = {
+            name: asdict(said.gravest) | {"findings": [asdict(f) for f in said.findings]}
+            for name, said in self.witnesses.items()
+        }
+        return plain(
+            {
+                "verdict": self.verdict,
+                "reason": self.reason,
+                "diagnosis": diagnosis
+                and {"messages": diagnosis.messages, "shift": diagnosis.shift},
+                "witnesses": witnesses,
+                "skipped": self.skipped,
+                "map": self.map,
+                "summary": self.summary.to_dict("index"),
+                "seed": self.inquiry.seed,
+            }
+        )
+
+
+def _brief(*numbers: float) -> list[float]:
+    return [float(f"{number:.2g}") for number in numbers]

@@ -1,0 +1,178 @@
+"""`check_rule`: try a derivation on many cases, and shrink the first that fails."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from bayescheck.inputs.arrays import whole_number
+from bayescheck.inputs.errors import ImproperPosterior, InputError
+from bayescheck.inputs.quiet import quiet
+from bayescheck.inputs.seeds import stream
+from bayescheck.validation.checks.posterior import read_tolerance
+from bayescheck.validation.checks.repeated import (
+    Trial,
+    Trials,
+    first_failure,
+    require_an_answer,
+    run_trial,
+)
+from bayescheck.validation.checks.rule_cases import DATA, Cases, Values, apply
+from bayescheck.validation.claims.claim import Claim
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.reference.reference import Inquiry
+from bayescheck.validation.results.verdict import Verdict
+
+type Formula = Callable[..., Any]
+
+
+@quiet()
+def check_rule(
+    model: Callable[..., pm.Model],
+    claim: Formula | None = None,
+    hyperparameters: Mapping[str, Any] | None = None,
+    *,
+    marginals: Formula | None = None,
+    mode: Formula | None = None,
+    mean: Formula | None = None,
+    log_evidence: Formula | None = None,
+    data: Formula | None = None,
+    sizes: Iterable[int] = (0, 1, 2, 3, 5, 10, 30, 100),
+    cases: int = 100,
+    tolerance: float | None = None,
+    witnesses: Iterable[str] | None = None,
+    seed: int = 0,
+) -> Trials:
+    """Is `claim(data, **values)` always the posterior of `model(data, **values)`?
+
+    `marginals`, `mode`, `mean` and `log_evidence` are functions of the same kind. Each value in
+    `hyperparameters` is a range `(low, high)`, a list to choose from, a SciPy distribution, a
+    function of `n` and `rng`, or a constant. Data sets of each of the `sizes` are simulated from
+    the model, or made by `data(n, rng)`. The result's `.failure` is the smallest case that fails.
+    """
+    given = {"claim": claim, "marginals": marginals, "mode": mode, "mean": mean}
+    formulas = {k: f for k, f in (given | {"log_evidence": log_evidence}).items() if f is not None}
+    ranges = {} if hyperparameters is None else hyperparameters
+    _require_functions({"model": model, **formulas, **({"data": data} if data else {})}, ranges)
+    if not formulas:
+        raise InputError("a rule needs a claim, marginals, a mode, a mean or a log evidence")
+    sizes = sorted({whole_number(n, "sizes") for n in sizes})
+    if not 0 < len(sizes) <= whole_number(cases, "cases"):
+        raise InputError(
+            f"cases is {cases} and sizes is {sizes}: each size needs at least one case"
+        )
+
+    rule = _Rule(Cases(model, ranges, data), formulas, witnesses, seed, read_tolerance(tolerance))
+    plan = sorted((sizes[i % len(sizes)], i) for i in range(cases))
+    tried = {(n, i): trial for n, i in plan if (trial := rule.attempt(n, i))}
+    if not tried:
+        raise ImproperPosterior("the posterior has infinite mass in every case: try larger sizes")
+    trials = [*tried.values()]
+    require_an_answer(trials)
+
+    notes = []
+    if left_out := sorted({n for n, i in plan if (n, i) not in tried}):
+        notes.append(f"Cases with no proper posterior were left out, at n = {_listed(left_out)}.")
+    failure = first_failure(trials)
+    if failure and failure.verdict is Verdict.DISAGREES:
+        n, i = next(key for key, trial in tried.items() if trial is failure)
+        failure = rule.simplest(rule.shortest(failure, i, max([-1, *sizes[: sizes.index(n)]]), n))
+        notes += rule.escapes(failure)
+    introduction = f"The smallest such case has {failure.group}:" if failure else ""
+    return Trials("the rule", trials, failure, introduction, notes)
+
+
+def _require_functions(functions: Mapping[str, Any], ranges: Any) -> None:
+    if not isinstance(ranges, Mapping):
+        raise InputError(f"hyperparameters is {ranges!r}, but must be a dict by name")
+    for role, function in functions.items():
+        if not callable(function):
+            raise InputError(f"{role} is a {type(function).__name__}, but must be a function")
+    users = [*functions.values(), *filter(callable, ranges.values())]
+    parameters = [p for user in users for p in inspect.signature(user).parameters.values()]
+    if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+        for name in ranges.keys() - {p.name for p in parameters}:
+            raise InputError(f"no function takes the hyperparameter {name!r}")
+
+
+def _listed(items: Iterable[object]) -> str:
+    return ", ".join(map(str, items))
+
+
+@dataclass(frozen=True)
+class _Rule:
+    cases: Cases
+    formulas: Mapping[str, Formula]
+    witnesses: Iterable[str] | None
+    seed: int
+    tolerance: float
+
+    def attempt(self, n: int, index: int) -> Trial | None:
+        return self.at(f"n = {n}", self.cases.draw(n, stream(self.seed, "rule", index)))
+
+    def at(self, group: str, values: Values) -> Trial | None:
+        """None where there is no posterior to be right about."""
+        density = Density(apply(self.cases.model, values))
+
+        def claimed() -> dict[str, Any]:
+            answers = {part: apply(formula, values) for part, formula in self.formulas.items()}
+            for part in (part for part, answer in answers.items() if answer is None):
+                raise InputError(f"the function for {part} returned None")
+            return answers
+
+        try:
+            trial = run_trial(
+                group, values, density, claimed, self.witnesses, self.seed, self.tolerance
+            )
+            if trial.error and density.has_flat_prior and not Inquiry(density, Claim()).closed_form:
+                return None
+        except ImproperPosterior:
+            return None
+        return trial
+
+    def shortest(self, failure: Trial, index: int, holds_at: int, fails_at: int) -> Trial:
+        """Bisect the sizes between one that held and one that failed."""
+        while 0 <= holds_at < fails_at - 1:
+            n = (holds_at + fails_at) // 2
+            trial = self.attempt(n, index)
+            if trial and trial.verdict is Verdict.DISAGREES:
+                failure, fails_at = trial, n
+            else:
+                holds_at = n
+        return failure
+
+    def simplest(self, failure: Trial) -> Trial:
+        """Give each value the fewest digits with which it fails in the same way."""
+        for name in [*self.cases.ranges, DATA]:
+            for simpler in self._simpler(name, failure.values[name]):
+                trial = self._varied(failure, name, simpler)
+                same = trial and (trial.error is None) == (failure.error is None)
+                if trial and same and trial.verdict is Verdict.DISAGREES:
+                    failure = trial
+                    break
+        return failure
+
+    def escapes(self, failure: Trial) -> Iterator[str]:
+        """The special values that would have hidden the slip."""
+        for name in self.cases.ranges:
+            for special in (0.0, 1.0):
+                trial = self.cases.allows(name, special) and self._varied(failure, name, special)
+                if trial and trial.verdict is Verdict.AGREES:
+                    yield f"This case passes if {name} is {special:g}."
+
+    def _simpler(self, name: str, value: Any) -> Iterator[Any]:
+        if name != DATA and isinstance(self.cases.ranges[name], tuple):
+            candidates = [0.0, 1.0, 2.0, *(float(f"{value:.{digits}g}") for digits in (1, 2, 3))]
+            yield from (c for c in candidates if self.cases.allows(name, c))
+        elif name == DATA and isinstance(value, np.ndarray) and value.dtype.kind == "f":
+            for digits in (1, 2, 3):
+                yield np.reshape([float(f"{x:.{digits}g}") for x in value.flat], value.shape)
+
+    def _varied(self, trial: Trial, name: str, value: Any) -> Trial | None:
+        try:
+            return self.at(trial.group, {**trial.values, name: value})
+        except (ValueError, ArithmeticError):  # the model does not allow the simpler value
+            return None

@@ -1,0 +1,197 @@
+"""Claims about a Deterministic, turned into claims about its free variable."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.gradient import NullTypeGradError
+from pytensor.graph.traversal import ancestors
+
+from bayescheck.analytic.distributions.base import _rank, _unrank
+from bayescheck.analytic.distributions.numerical import Numerical, over_leading_axes
+from bayescheck.analytic.posterior import Marginal, Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import InputError
+from bayescheck.validation import points
+from bayescheck.validation.claims.distribution import Law, mistake, require_known, totals
+from bayescheck.validation.model.density import Density
+
+# How far from the model's start a Deterministic is tried, in unconstrained coordinates. Beyond
+# the near ones a function such as the logistic may round to a constant.
+_NEAR, _FAR = np.geomspace(0.01, 2, 128), np.geomspace(2, 1e3, 320)
+_REACH = np.concatenate([_NEAR, _FAR, np.geomspace(1e3, 1e30, 64)])
+_LARGEST = 1e100  # the square of a larger value may overflow
+_ROUNDING = 1e-9
+
+
+class Change:
+    """The Deterministic `name`, a strictly monotone function of each element of `free`."""
+
+    def __init__(self, density: Density, name: str) -> None:
+        model, self.name, self._density = density.model, name, density
+        # A Deterministic is a named view, and named dimensions cannot be lowered through one.
+        y = pt.as_tensor(model[name].owner.inputs[0], allow_xtensor_conversion=True)
+        reached = set(ancestors([y], model.basic_RVs))
+        parents = [n for n, rv in density.variables.items() if rv in reached]
+        if len(parents) != 1:
+            raise self._refusal(f"depends on {', '.join(parents) or 'no free variable'}")
+        (self.free,) = parents
+        self.shape = density.shapes[self.free]
+        if self.free in density.discrete or density.sizes[self.free] < np.prod(self.shape):
+            raise self._refusal(f"depends on {self.free}, which is discrete or constrained")
+        self._value = density.evaluator([y])
+        x = self._trial_values()
+        if self._value(self._point(x[:1]))[0].shape[1:] != self.shape:
+            raise self._refusal(f"has another shape than {self.free}")
+        # The two gradients differ by just these weights if the Jacobian is diagonal.
+        weights = np.linspace(1, 2, x[0].size).reshape(self.shape)
+        try:
+            gradients = [pt.grad((w * y).sum(), model[self.free]) for w in (1.0, weights)]
+        except (NotImplementedError, NullTypeGradError, TypeError):
+            raise self._refusal(f"PyTensor cannot differentiate, so claim {self.free}") from None
+        self._slopes = density.evaluator(gradients)
+        slope, weighted = self._slopes(self._point(x[: len(_NEAR)]))
+        if not np.allclose(weighted, weights * slope, _ROUNDING, 0, equal_nan=True):
+            raise self._refusal(f"mixes the elements of {self.free}")
+        self.sign = np.sign(slope[0])
+
+        x = np.sort(np.where(abs(x) < _LARGEST, x, x[0]), axis=0)
+        rising = self.sign * self.forward(x)
+        falls = rising < np.fmax.accumulate(rising) - _ROUNDING * abs(rising)
+        if falls.any() or not np.all(self.sign * slope > 0):
+            raise self._refusal(f"is not strictly monotone on the support of {self.free}")
+        x = np.where(np.isnan(rising), np.nan, x)
+        self.bounds = np.nanmin(x, axis=0), np.nanmax(x, axis=0)
+        self.range = np.sort([self.forward(bound) for bound in self.bounds], axis=0)
+
+    def _refusal(self, reason: str) -> InputError:
+        return mistake(
+            self._density,
+            f"the claim names the Deterministic {self.name}, which {reason}; it must be a "
+            "one-to-one function of one continuous variable, element by element",
+        )
+
+    def _trial_values(self) -> Floats:
+        density = self._density
+        start, state = density.unconstrain(density.start)
+        offsets = np.random.default_rng(0).standard_normal((len(_REACH), density.dimension))
+        return density.constrain(start + _REACH[:, None] * offsets, state)[self.free]
+
+    def _point(self, x: Floats) -> Point:
+        return points.take(self._density.start, np.zeros(len(x), int)) | {self.free: x}
+
+    def _apply(self, evaluate: Any, x: Floats) -> Floats:
+        def on_batch(batch: Floats) -> Floats:
+            return np.broadcast_to(evaluate(self._point(batch))[0], batch.shape)
+
+        return over_leading_axes(on_batch, x, self.shape)
+
+    def forward(self, x: Floats) -> Floats:
+        return self._apply(self._value, x)
+
+    def log_slope(self, x: Floats) -> Floats:
+        """-inf off the support, or a claim about x² would give mass to a negative x too."""
+        inside = (self.bounds[0] <= x) & (x <= self.bounds[1])
+        return np.where(inside, np.log(abs(self._apply(self._slopes, x))), -np.inf)
+
+    def backward(self, y: Floats) -> Floats:
+        """By bisection of the floats; the nearest bound where `y` is out of range."""
+        low, high = (_rank(bound) for bound in self.bounds)
+        for _ in range(64):
+            middle = (low | high) - ((low ^ high) >> 1)
+            reached = self.sign * self.forward(_unrank(middle)) >= self.sign * y
+            low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+        return np.where(np.isnan(y), np.nan, _unrank(high))
+
+    def holds(self, law: Law) -> bool:
+        """Whether `law` has no mass on values that the Deterministic cannot take."""
+        lower, upper = self.range
+        if marginal := law.marginals.get(self.name):
+            return bool(np.all(marginal.cdf(upper) - marginal.cdf(lower) > 1 - _ROUNDING))
+        draws = law.sample(1000, np.random.default_rng(0))
+        return bool(draws and np.all((lower <= draws[self.name]) & (draws[self.name] <= upper)))
+
+    def law_of_free(self, law: Law, typical: Law | None) -> Law:
+        """`law`, with the free variable in the Deterministic's place.
+
+        `typical` is the same, or for a conditional its law at one point. If that has mass out of
+        range, the result is left a bare function, so that its mass gets measured.
+        """
+
+        def logpdf(point: Point) -> Floats:
+            x = point[self.free]
+            values = law.logpdf(point | {self.name: self.forward(x)})
+            return values + totals(self.log_slope(x), point)
+
+        def sampler(count: int, rng: np.random.Generator, known: Point) -> Point:
+            draws = law.sampler(count, rng, known) if law.sampler else {}
+            draws[self.free] = self.backward(draws.pop(self.name))
+            return draws
+
+        whole = typical is not None and not law.is_function and self.holds(typical)
+        marginals = dict(law.marginals)
+        if self.name in marginals:
+            marginals[self.free] = _OfFree(self, marginals.pop(self.name))
+        return replace(
+            law,
+            names=tuple(self.free if name == self.name else name for name in law.names),
+            source={self.name: law.source},
+            logpdf=logpdf,
+            sampler=sampler if whole else None,
+            marginals=marginals if whole else {},
+            changes=(*law.changes, self),
+        )
+
+
+class _OfFree(Numerical):
+    """The marginal of the free variable, from the `claimed` one of its Deterministic."""
+
+    def __init__(self, change: Change, claimed: Marginal) -> None:
+        self.change, self.claimed, self.shape = change, claimed, change.shape
+
+    def support(self) -> tuple[Any, Any]:
+        return self.change.bounds
+
+    def _turned(self, q: Floats) -> Floats:
+        return np.where(self.change.sign > 0, q, 1 - q)
+
+    def _logpdf(self, x: Floats) -> Floats:
+        return self.claimed.logpdf(self.change.forward(x)) + self.change.log_slope(x)
+
+    def _cdf(self, x: Floats) -> Floats:
+        return self._turned(self.claimed.cdf(self.change.forward(x)))
+
+    def _ppf(self, q: Floats) -> Floats:
+        return self.change.backward(self.claimed.ppf(self._turned(q)))
+
+
+class Variables:
+    """What a claim can name: the free variables of `density`, and its one-to-one Deterministics."""
+
+    def __init__(self, density: Density) -> None:
+        self.density = density
+        self.deterministics = [variable.name for variable in density.model.deterministics]
+        self._changes: dict[str, Change] = {}
+
+    def changes(self, names: Iterable[str]) -> list[Change]:
+        """Those for the Deterministics among `names`."""
+        wanted = [name for name in names if name in self.deterministics]
+        self._changes |= {n: Change(self.density, n) for n in wanted if n not in self._changes}
+        return [self._changes[name] for name in wanted]
+
+    def free(self, name: str) -> str:
+        """The free variable that `name` is, or is a function of."""
+        if name in self.deterministics:
+            return self.changes([name])[0].free
+        require_known(self.density, [name], "the claim")
+        return name
+
+    def values(self, names: Iterable[str], point: Point) -> Point:
+        """As a user's function gets them: labels and counts are integers."""
+        values = {name: np.asarray(point[self.free(name)]) for name in names}
+        values |= {
+            change.name: change.forward(point[change.free]) for change in self.changes(names)
+        }
+        return {n: x.astype(int) if n in self.density.discrete else x for n, x in values.items()}

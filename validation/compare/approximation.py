@@ -1,0 +1,102 @@
+"""How far a claimed distribution is from the posterior, where the user allows it to differ.
+
+Draws from both are pooled, and weighted into each side as in bridge sampling. The two sides then
+share their Monte Carlo error, so that even a small difference is known to a few percent of itself.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logsumexp, stdtrit
+
+from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation import points
+from bayescheck.validation.claims.distribution import Law
+from bayescheck.validation.reference.draws import CHAINS, draw
+from bayescheck.validation.reference.reference import Inquiry
+from bayescheck.validation.results.verdict import FALSE_ALARM_BUDGET, Finding, Verdict
+
+_DRAWS, _BATCHES = 8000, 20
+_CUTS = np.array([-2, -1, 0, 1, 2])  # in sds, at which the CDFs are compared
+_LEAST_EFFECTIVE = 0.05  # of the draws, for weights with no draws of the claim to be trusted
+
+
+def approximation(inquiry: Inquiry, part: str, law: Law) -> tuple[Finding, float]:
+    """The finding on every mean, sd, CDF and correlation, and log joint − log claim on average."""
+    density, rng = inquiry.density, inquiry.rng("approximation")
+    of_model = _posterior_draws(inquiry, rng)
+    if of_model is None:
+        message = "the claim is not exact, and the sampler failed, so its error cannot be measured"
+        return Finding(part, Verdict.INCONCLUSIVE, message, veto=True), np.nan
+    of_claim = law.sample(_DRAWS, rng)
+    pooled = points.join([of_model, of_claim] if of_claim else [of_model])
+    log_ratio = np.fmax(law.logpdf(pooled), -np.inf) - density.logp(pooled)
+    x = points.flatten(pooled, density.shapes)
+    return compare(inquiry.tolerance, part, points.labels(density.shapes), x, log_ratio)
+
+
+def compare(
+    tolerance: float, part: str, labels: list[str], x: Floats, log_ratio: Floats
+) -> tuple[Finding, float]:
+    """`x` has `_DRAWS` rows from the posterior, and then perhaps as many from the claim."""
+    log_ratio = np.nan_to_num(log_ratio, nan=0, posinf=1e12, neginf=-1e12)
+    if len(x) > _DRAWS:
+        ends = log_ratio.min() - 1, log_ratio.max() + 1
+        shift = brentq(lambda c: expit(log_ratio - c).sum() - _DRAWS, *ends, maxiter=500)
+        of_claim, of_model = expit(log_ratio - shift), expit(shift - log_ratio)
+    else:
+        shift = logsumexp(log_ratio) - np.log(_DRAWS)
+        of_claim, of_model = np.exp(log_ratio - shift) + 1e-300, np.ones(_DRAWS)
+    u = (x - x[:_DRAWS].mean(axis=0)) / np.where(np.ptp(x[:_DRAWS], 0), x[:_DRAWS].std(axis=0), 1)
+
+    batch = np.arange(len(x)) % _DRAWS * _BATCHES // _DRAWS
+    total, squares = np.zeros((2, 1))
+    for rows in (batch == b for b in range(_BATCHES)):
+        gaps = _summaries(u[rows], of_claim[rows]) - _summaries(u[rows], of_model[rows])
+        total, squares = total + gaps, squares + gaps**2
+    gap = abs(total) / _BATCHES
+    error = np.sqrt(np.maximum(squares / _BATCHES - gap**2, 0) / (_BATCHES - 1))
+
+    worst = int(np.argmax(gap))
+    name = next(n for i, n in enumerate(_names(labels)) if i == worst)
+    message = f"{name} is off by {gap[worst]:.2g}"
+    threshold = -stdtrit(_BATCHES - 1, FALSE_ALARM_BUDGET / 2 / len(gap))
+    effective = of_claim.sum() ** 2 / np.sum(of_claim**2) / _DRAWS
+    trusted = effective > _LEAST_EFFECTIVE
+    if np.max(gap - threshold * error) > tolerance and (trusted or len(labels) <= 3):
+        verdict, message = Verdict.DISAGREES, f"{message}, more than the {tolerance:g} allowed"
+    elif np.max(gap + 3 * error) <= tolerance and trusted:
+        verdict, message = Verdict.AGREES, f"at worst, {message}"
+    else:
+        verdict, message = Verdict.INCONCLUSIVE, f"{message}, too near {tolerance:g} to tell"
+    numbers = float(gap[worst]), tolerance, threshold * float(error[worst])
+    veto = verdict is Verdict.INCONCLUSIVE
+    return Finding(part, verdict, message, *numbers, "sd", veto=veto), -float(shift)
+
+
+def _posterior_draws(inquiry: Inquiry, rng: np.random.Generator) -> Point | None:
+    if inquiry.exact:
+        return inquiry.exact.joint_sample(_DRAWS, rng)
+    sample = draw(inquiry.density, inquiry.heavy_peaks, rng, _DRAWS // CHAINS, 0.95)
+    return None if sample.trouble else sample.point
+
+
+def _summaries(u: Floats, weights: Floats) -> Floats:
+    weights = weights / weights.sum()
+    mean = weights @ u
+    covariance = (u - mean).T * weights @ (u - mean)
+    sd = np.sqrt(np.diag(covariance))
+    correlation = np.nan_to_num(covariance / np.outer(sd, sd))[np.triu_indices(len(sd), 1)]
+    return np.concatenate([mean, sd, *(weights @ (u <= cut) for cut in _CUTS), correlation])
+
+
+def _names(labels: list[str]) -> Iterator[str]:
+    """Those of the `_summaries`."""
+    for statistic in ("the mean of {}, in sds,", "the sd of {}, in sds,"):
+        yield from map(statistic.format, labels)
+    for _ in _CUTS:
+        yield from map("the CDF of {}".format, labels)
+    for i, label in enumerate(labels):
+        yield from (f"the correlation of {label} and {other}" for other in labels[i + 1 :])

@@ -1,0 +1,155 @@
+"""The points at which a claimed density is held against the model's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from bayescheck.analytic.mixture import Mixture
+from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation import points
+from bayescheck.validation.claims.distribution import Law
+from bayescheck.validation.model.states import all_states, state_bounds
+from bayescheck.validation.modes.search import scattered
+from bayescheck.validation.reference.reference import Inquiry
+
+_RAY = np.array([0, 1, 2, 3, 5, 8, 16, 64, 1e3, 1e6])  # in sds
+_TAILS = np.array([1e-9, 1e-6, 1e-3, 1 - 1e-3, 1 - 1e-6, 1 - 1e-9])
+_MOST_RAYS = 400
+SLIVER = 2e-8  # in sds: supports whose ends are closer than this are the same
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Points as rows, with the model's log joint and the claim's log density at each."""
+
+    x: Floats
+    logp: Floats
+    logq: Floats
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(self.x[rows], self.logp[rows], self.logq[rows])
+
+    def __add__(self, other: Self) -> Self:
+        pairs = (self.x, other.x), (self.logp, other.logp), (self.logq, other.logq)
+        return type(self)(*map(np.concatenate, pairs))
+
+    @property
+    def shared(self) -> Any:
+        """Where both densities are positive and finite."""
+        return np.isfinite(self.logp) & np.isfinite(self.logq)
+
+
+class Prober:
+    def __init__(self, inquiry: Inquiry, law: Law) -> None:
+        self.inquiry, self.law, self.density = inquiry, law, inquiry.density
+        self.shapes, self.rng = self.density.shapes, inquiry.rng("density")
+        names = [name for name, shape in self.shapes.items() for _ in np.ndindex(shape)]
+        self.discrete = np.isin(names, self.density.discrete)
+        self._state_bounds = state_bounds(self.density)
+        # A simplex or a covariance matrix does not survive a move along one of its elements.
+        self.tied_names = [n for n, s in self.shapes.items() if self.density.sizes[n] < np.prod(s)]
+        self.tied = np.isin(names, self.tied_names)
+
+    def point(self, x: Floats) -> Point:
+        point = points.unflatten(x, self.shapes)
+        return point | {name: point[name].astype(int) for name in self.density.discrete}
+
+    def at(self, x: Floats) -> Probes:
+        point = self.point(x)
+        if not len(x):
+            return Probes(x, np.empty(0), np.empty(0))
+        lower, upper = self._state_bounds
+        inside = ((lower <= x[:, self.discrete]) & (x[:, self.discrete] <= upper)).all(axis=1)
+        logp = np.full(len(x), -np.inf)  # a label out of range is slow to fail
+        logp[inside] = self.density.logp(points.take(point, inside))
+        return Probes(x, logp, self.law.logpdf(point))
+
+    def _from(self, z: Floats, state: Floats) -> Floats:
+        x = points.flatten(self.density.constrain(z, state), self.shapes)
+        return x[np.isfinite(x).all(axis=1)]
+
+    def bulks(self) -> list[Probes]:
+        """Typical points of the model, and of the claim if it can be drawn from."""
+        draws = self.law.sample(96, self.rng)
+        bulks = [self.inquiry.bulk] + ([] if draws is None else [draws])
+        matrices = (points.flatten(bulk, self.shapes) for bulk in bulks)
+        return [self.at(x[np.isfinite(x).all(axis=1)]) for x in matrices]
+
+    def components(self) -> Probes:
+        """Draws from each component of a conjugate mixture.
+
+        Its weights are ratios of evidences, so each must be right however small it is.
+        """
+        source = self.law.source
+        is_mixture = isinstance(source, Mixture) and self.law.names == tuple(self.shapes)
+        mixed = zip(source.components, source.weights, strict=True) if is_mixture else ()
+        draws = [law.joint_sample(24, self.rng) for law, weight in mixed if weight > 1e-250]
+        rows = [np.hstack([x.reshape(24, -1) for x in draw.values()]) for draw in draws]
+        return self.at(np.vstack([np.empty((0, len(self.discrete))), *rows]))
+
+    def far_afield(self, bulk: Probes) -> Probes:
+        """The tails of both densities, every peak of the model, its prior and its states."""
+        density, rng = self.density, self.rng
+        z, state = density.unconstrain(self.point(bulk.x))
+        stretch = np.geomspace(1.5, 30, len(z))[rng.permutation(len(z)), None]
+        middle = np.nanmedian(z, axis=0)
+        found = [self._from(middle + stretch * (z - middle), state)]
+        found.append(self._from(*scattered(density, rng, 48)))
+        for peak in self.inquiry.peaks[:64]:
+            offsets = np.linspace(0, 2, 8)[:, None] * rng.standard_normal((8, density.dimension))
+            found.append(self._from(peak.at(offsets), peak.state))
+        if density.discrete and (states := all_states(density, 4096)) is not None:
+            found.append(self._from(z[rng.integers(len(z), size=len(states))], states))
+        return self.at(np.vstack([*found, *self._claimed_tails(bulk.x[:1])]))
+
+    def _claimed_tails(self, origin: Floats) -> Iterator[Floats]:
+        """Far quantiles of the claim, where it may have a small mode that no draw landed on."""
+        for name, marginal in self.law.marginals.items():
+            if len(origin) and not self.shapes[name]:
+                point = points.unflatten(np.tile(origin, (len(_TAILS), 1)), self.shapes)
+                x = points.flatten(point | {name: marginal.ppf(_TAILS)}, self.shapes)
+                yield x[np.isfinite(x).all(axis=1)]
+
+    def along_axes(self, origin: Floats, matters: Any) -> Probes:
+        """Rays from `origin` along each element, and a step past the first edge of either support.
+
+        `matters(probes)` says where the density is high enough for an edge to be worth finding.
+        """
+        axes = self.rng.permutation(np.flatnonzero(~self.tied))[:_MOST_RAYS]
+        steps = np.zeros((len(axes), len(origin)))
+        steps[range(len(axes)), axes] = np.where(self.discrete, 1, self.inquiry.scale)[axes]
+        steps, smooth = np.vstack([steps, -steps]), np.tile(~self.discrete[axes], 2)
+        reach = np.tile(_RAY, (len(steps), 1))
+
+        def shoot() -> Probes:
+            return self.at((origin + reach[..., None] * steps[:, None]).reshape(-1, len(origin)))
+
+        found = rays = shoot()
+        while len(steps):
+            inside = rays.shared.reshape(reach.shape)
+            ray, beyond = np.arange(len(steps)), inside.argmin(axis=1)
+            near, far = reach[ray, beyond - 1], reach[ray, beyond]
+            edged = smooth & (beyond > 0) & matters(rays).reshape(reach.shape)[ray, beyond - 1]
+            located = edged & (far - near < SLIVER)
+            edges = origin + far[located, None] * steps[located]
+            found += self.at(edges + 2 * np.sign(steps[located]) * self.nudge(edges))
+            going = edged & ~located
+            steps, smooth = steps[going], smooth[going]
+            reach = _marks(near[going], far[going], origin, steps)
+            rays = shoot()
+        return found
+
+    def nudge(self, x: Floats) -> Floats:
+        """A move too small to matter, along every element that can move on its own."""
+        size = SLIVER * self.inquiry.scale + 8 * np.spacing(abs(x))
+        return np.where(self.discrete | self.tied, 0, size)
+
+
+def _marks(near: Floats, far: Floats, origin: Floats, steps: Floats) -> Floats:
+    """Even marks along each ray, and a pair astride each of 0 and 1, where most supports end."""
+    usual = ([0, 1] - ((steps != 0) @ origin)[:, None]) / steps.sum(axis=1, keepdims=True)
+    astride = np.hstack([usual - SLIVER / 4, usual + SLIVER / 4]).clip(near[:, None], far[:, None])
+    return np.sort(np.hstack([np.linspace(near, far, 12, axis=1), astride]), axis=1)

@@ -1,0 +1,106 @@
+"""What floating point can do to a right formula."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation import points
+from bayescheck.validation.model.density import Density
+
+_SINGLE, _DOUBLE = (float(np.finfo(kind).eps) for kind in (np.float32, np.float64))
+_ROUNDINGS = 8  # that a textbook formula puts into one parameter
+_STEP = 1e-6
+
+
+@contextmanager
+def floating_point_events() -> Iterator[set[str]]:
+    """Collects "overflow", "underflow" and "divide by zero", which a log of 0 also signals."""
+    events: set[str] = set()
+    with np.errstate(all="call", invalid="ignore", call=lambda event, _: events.add(event)):
+        yield events
+
+
+def explainable_errors(
+    density: Density, typical: Point, inversion_error: float, of_constant: bool
+) -> dict[str, float]:
+    """Each way for a right formula to lose digits, and the largest error that it can cause.
+
+    An error in the shape of a density, or in a mean, is what varies over the `typical` points.
+    That `of_constant`, such as the evidence, is the whole of it.
+    """
+    squares = _raw_squares(density, typical)
+    lower, size, upper = np.quantile(squares, [0.25, 0.5, 0.75])
+    cancelled = size if of_constant else upper - lower
+    causes = {
+        "the posterior is so ill-conditioned that inverting a matrix could cause this": min(
+            100 * inversion_error, 1e-3
+        ),
+        "the data lie so far from 0 that cancellation in raw sums of squares could cause this "
+        "(centre them first)": _ROUNDINGS * _DOUBLE * cancelled,
+    }
+    if any(map(_is_single_precision, density.numbers)):
+        cause = "the data are float32, whose rounding could cause this (compute in float64)"
+        inversion = min(inversion_error * _SINGLE / _DOUBLE, 1e-2)
+        causes[cause] = _ROUNDINGS * _SINGLE * (np.sqrt(size) + cancelled) + inversion
+    return causes
+
+
+def _raw_squares(density: Density, typical: Point) -> Floats:
+    """Σ x² |∂² log p / ∂x²| over the variables and the data: Σy²/σ² for Gaussian data."""
+    logp, factors = density.logp(typical), (1 + _STEP, 1 - _STEP)
+    count = points.count(typical)
+    pairs = [
+        density.logp(points.join(typical | {name: f * typical[name]} for f in factors))
+        for name in typical
+        if name not in density.discrete
+    ] + [
+        np.concatenate([density.with_data({name: f * data}).logp(typical) for f in factors])
+        for name, data in density.data.items()
+        if data.dtype.kind == "f"
+    ]
+    bends = abs(np.reshape(pairs, (-1, 2, count)).sum(axis=1) - 2 * logp) / _STEP**2
+    return np.sum(bends, axis=0, where=np.isfinite(bends))
+
+
+def _is_single_precision(array: Floats) -> bool:
+    """PyMC widens data to float64, so they are known by their digits: many, yet only 24 bits."""
+    if array.dtype.kind != "f" or array.size < 2:
+        return False
+    mantissa = np.frexp(array[np.isfinite(array) & (array % 1 != 0)].astype(float))[0]
+    return bool(np.any(mantissa * 2**20 % 1) and not np.any(mantissa * 2**24 % 1))
+
+
+TRIAL_ROWS = 16
+LAST_PLACES = 16  # how far inputs are moved, in units of their last place
+_MARGIN = 64  # the extremes of many rounding errors, against a typical one
+
+
+def rounding_error(
+    function: Callable[[dict[str, Any]], Floats],
+    inputs: Mapping[str, Any],
+    epsilon: float,
+    rng: np.random.Generator,
+) -> Floats:
+    """How far rounding can spread each column of `function(inputs)`, which maps rows to rows.
+
+    It is measured by moving the inputs in their last digits, so it does not depend on their units.
+    """
+
+    def moved(x: Any) -> Any:
+        """Towards zero, which keeps a probability below 1. Whole numbers are exact."""
+        shrunk = x * (1 - LAST_PLACES * epsilon * rng.random(x.shape))
+        return np.where(x == np.floor(x), x, shrunk).astype(x.dtype)
+
+    values = function({name: x.copy() for name, x in inputs.items()})
+    change = abs(function({name: moved(x) for name, x in inputs.items()}) - values)
+    return _MARGIN * np.quantile(change, 0.75, axis=0)  # not the largest: a step may be crossed
+
+
+def precision(values: Floats) -> float:
+    """The machine epsilon that made these values, which may since have been widened."""
+    is_single = np.array_equal(values, values.astype(np.float32))
+    return float(np.finfo(np.float32 if is_single else float).eps)

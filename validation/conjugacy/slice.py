@@ -1,0 +1,114 @@
+"""A log density, a model's or a claim's, as something to take readings from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation import points
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.modes.search import Peak
+
+type Columns = Any  # integer indices into a flattened point
+
+EPSILON = float(np.finfo(float).eps)
+_ELEMENTS_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class Surface:
+    """`logp` over the variables of `density`. Points are flat rows, as in `points.flatten`.
+
+    Readings are taken by moving a few elements away from `origin`. `nearby` holds valid points
+    around it, which set each element's scale.
+    """
+
+    density: Density
+    logp: Callable[[Point], Floats]
+    origin: Floats
+    nearby: Floats
+
+    @classmethod
+    def around(cls, density: Density, peak: Peak, logp: Callable[[Point], Floats]) -> Self:
+        offsets = np.random.default_rng(0).standard_normal((24, density.dimension))
+        offsets = np.vstack([np.zeros(density.dimension), offsets])
+        x = points.flatten(density.constrain(peak.at(offsets), peak.state), density.shapes)
+        return cls(density, logp, x[0], x[1:])
+
+    def moved(self, columns: Columns, values: Floats) -> Self:
+        origin = self.origin.copy()
+        origin[columns] = values
+        return replace(self, origin=origin)
+
+    def at(self, x: Floats) -> Floats:
+        """The log density at each row; NaN counts as outside the support."""
+        return np.fmax(self.logp(points.unflatten(x, self.density.shapes)), -np.inf)
+
+    def varying(self, columns: Columns, values: Floats) -> Floats:
+        """Heights of shape (groups, readings), when each group's `columns` alone take `values`.
+
+        `columns` has shape (groups, width), and `values` (groups, readings, width).
+        """
+        groups, readings, width = values.shape
+        columns, values = np.repeat(columns, readings, axis=0), values.reshape(-1, width)
+        step, heights = max(1, _ELEMENTS_AT_ONCE // len(self.origin)), []
+        for rows in (slice(start, start + step) for start in range(0, len(values), step)):
+            x = np.tile(self.origin, (len(values[rows]), 1))
+            np.put_along_axis(x, columns[rows], values[rows], axis=1)
+            heights.append(self.at(x))
+        return np.concatenate(heights).reshape(groups, readings)
+
+    def along(self, columns: Columns, values: Floats) -> Floats:
+        """`varying` one element at a time; `values` has a row for each."""
+        return self.varying(columns[:, None], values[..., None])
+
+    def is_tied(self, name: str) -> bool:
+        """Whether a variable's elements cannot move alone, as in a simplex or a covariance."""
+        return bool(self.density.sizes[name] < np.prod(self.density.shapes[name]))
+
+    def columns(self, names: Sequence[str]) -> Columns:
+        return np.concatenate([self._columns[name] for name in names])
+
+    @cached_property
+    def _columns(self) -> Mapping[str, Columns]:
+        places: Any = np.arange(len(self.origin))[None]
+        return {n: p.ravel() for n, p in points.unflatten(places, self.density.shapes).items()}
+
+    @cached_property
+    def height(self) -> float:
+        return float(self.at(self.origin[None])[0])
+
+    @cached_property
+    def scale(self) -> Floats:
+        """A low quantile, since half the draws of a vague positive variable can be astronomical."""
+        spread = 2 * np.nanquantile(abs(self.nearby - self.origin), 0.25, axis=0)
+        return np.fmax(spread, 16 * np.spacing(abs(self.origin)))
+
+    @cached_property
+    def neighbours(self) -> Floats:
+        """Points of positive density within a few `scale`s of the origin."""
+        reach = 4 * self.scale
+        for name in filter(self.is_tied, self.density.shapes):
+            reach[self.columns([name])] = np.inf
+        x = np.clip(self.nearby, self.origin - reach, self.origin + reach)
+        return x[np.isfinite(self.at(x))]
+
+    @property
+    def other(self) -> Floats:
+        """A second point, which differs from `origin` in every continuous element."""
+        return self.neighbours[0] if len(self.neighbours) else self.origin
+
+    @cached_property
+    def noise(self) -> float:
+        """Rounding near the origin: what sixth differences leave of a short run of readings."""
+        steps = 0.5 + 1e-3 * np.arange(24)[:, None]
+        heights = self.at(self.origin + steps * (self.other - self.origin))
+        roughness = np.nan_to_num(np.std(np.diff(heights, 6)) / np.sqrt(924), posinf=0)
+        return float(roughness + EPSILON * (1 + abs(self.height)))
+
+    def noise_at(self, heights: Floats) -> Floats:
+        return self.noise + EPSILON * abs(heights)

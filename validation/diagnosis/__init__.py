@@ -1,0 +1,1 @@
+"""Where the slip in a wrong claim is, and how much it matters."""

@@ -1,0 +1,377 @@
+"""Where the slip in a wrong claim is, and how much it matters."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from bayescheck.analytic.distributions import Normal, StudentT
+from bayescheck.analytic.posterior import Marginal, Point, Posterior
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import ImproperPosterior, NotConjugate, NoUniqueMode
+from bayescheck.validation import points
+from bayescheck.validation.claims.claim import DISTRIBUTION, EVIDENCE, MODE, NORMALISATION
+from bayescheck.validation.claims.deterministics import Change
+from bayescheck.validation.claims.distribution import Law, totals
+from bayescheck.validation.conjugacy.closed_form import ClosedForm, fitted, formula
+from bayescheck.validation.conjugacy.factor import Factor
+from bayescheck.validation.conjugacy.fitting import conditional, groups
+from bayescheck.validation.conjugacy.slice import Surface
+from bayescheck.validation.diagnosis import shift, slips
+from bayescheck.validation.reference.reference import AFFORDABLE, Inquiry
+from bayescheck.validation.results.wording import contrast, listed, worst_element
+
+_MOST_CONTRASTS = 6
+_MOST_PAIRED = 16  # variables; the test of independence evaluates the claim for each pair
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """`messages` opens with the slip in a line. `implied` is the model's posterior, if known.
+
+    `shift` is the most that the slip moves a mean, an sd or a mode, in posterior sds, or NaN.
+    """
+
+    messages: list[str]
+    implied: Posterior | None
+    shift: float
+
+
+def diagnose(inquiry: Inquiry, failed_parts: Mapping[str, str], integral: Any = None) -> Diagnosis:
+    """Explain the parts of a claim that were rejected, each given with its witness's words.
+
+    `integral` is the posterior by quadrature, if a witness has worked it out already.
+    """
+    inquest, claim = _Inquest(inquiry, integral), inquiry.claim
+    steps: list[Callable[[], None]] = []
+    if DISTRIBUTION in failed_parts:
+        steps.append(
+            partial(inquest.distribution, claim.laws[DISTRIBUTION], failed_parts[DISTRIBUTION])
+        )
+    elif NORMALISATION in failed_parts:  # the witness has said all there is to say
+        inquest.shifts.append(0.0)
+        failed_parts = {}
+    for part, law in claim.laws.items():
+        if part in failed_parts and law is not claim.joint and law.marginals:
+            steps.append(partial(inquest.marginal, law))
+    steps += [partial(inquest.mean, n) for n in claim.mean if f"mean of {n}" in failed_parts]
+    if MODE in failed_parts and claim.mode:
+        steps.append(inquest.mode)
+    if EVIDENCE in failed_parts and claim.log_evidence is not None:
+        steps.append(partial(inquest.evidence, claim.log_evidence))
+    for step in steps:
+        try:
+            step()
+        except Exception as error:  # The verdict stands without its explanation.
+            inquest.notes.append(f"Part of the diagnosis failed, with {error!r}.")
+    return Diagnosis(inquest.messages(), inquest.implied, max(inquest.shifts, default=np.nan))
+
+
+class _Inquest:
+    """What has been found so far: `faults` say what is wrong, `causes` why, `notes` how badly."""
+
+    def __init__(self, inquiry: Inquiry, integral: Any) -> None:
+        self.inquiry, self.density, self.integral = inquiry, inquiry.density, integral
+        self.observations = sum(
+            x.size for name, x in self.density.data.items() if name not in self.density.given
+        )
+        self.faults: list[str] = []
+        self.causes: list[str] = []
+        self.notes: list[str] = []
+        self.shifts: list[float] = []
+
+    @cached_property
+    def model(self) -> Surface:
+        return Surface.around(self.density, self.inquiry.peaks[0], self.density.logp)
+
+    def messages(self) -> list[str]:
+        if not self.faults:
+            return []
+        first, *more = self.faults[:_MOST_CONTRASTS]
+        causes = [f"It looks like {', or '.join(dict.fromkeys(self.causes))}."] * bool(self.causes)
+        return [first, *(f"Also, {fault}." for fault in more), *causes, *self.notes]
+
+    @cached_property
+    def implied(self) -> Any:
+        from bayescheck.validation.quadrature.integrate import cost
+
+        # Nobody expects a report to take long to print, as an integral in three dimensions can.
+        cheap = self.density.dimension < 3 and cost(self.density) < AFFORDABLE / 10
+        with suppress(Exception):  # as in `diagnose`
+            known = self.inquiry.closed_form or self.integral
+            return known or (self.inquiry.integral if cheap else None)
+        return self.integral
+
+    @cached_property
+    def prior(self) -> dict[tuple[str, ...], Factor]:
+        """The prior's factors, by the same regression, if it is in a known family."""
+        found = _attempt(fitted, replace(self.model, logp=self._log_prior))
+        return {factor.names: factor for factor in found.factors} if found else {}
+
+    def _log_prior(self, point: Point) -> Floats:
+        terms = self.density.terms(point)
+        return np.sum([terms[name] for name in self.density.shapes], axis=0)
+
+    # The joint distribution
+
+    def distribution(self, law: Law, testimony: str) -> None:
+        claim, implied = self._surface(law), self.inquiry.closed_form
+        # A joint fit is dear, and is of use only beside an exact posterior.
+        claimed = _attempt(fitted, claim) if self.implied else None
+        residual = slips.Residual(self.model, claim)
+        if claimed and implied and not law.changes:
+            self._compare_forms(claimed, implied)
+        if not self.faults:
+            self._compare_residual(residual, law, testimony)
+        self.causes += residual.changes_of_variable()
+        if np.isfinite(claim.height) and self._drops_a_dependence(claim):
+            self.causes.append("variables taken to be independent when they are not")
+
+        marginals = claimed.marginals if claimed else law.marginals
+        if self.implied and len(marginals) == len(law.names):
+            self._note(shift.between_marginals(marginals, self.implied))
+        else:
+            self._note(shift.by_reweighting(self.inquiry, law, self.implied))
+
+    def _drops_a_dependence(self, claim: Surface) -> bool:
+        few = len(self.density.shapes) <= _MOST_PAIRED
+        return few and len(groups(claim)) > len(groups(self.model))
+
+    def _surface(self, law: Law) -> Surface:
+        """The claim's log density, around the model's peak if the claim allows that point."""
+
+        def on_the_prior(point: Point) -> Floats:  # a formula need not guard its own domain
+            return np.where(self._log_prior(point) > -np.inf, law.logpdf(point), -np.inf)
+
+        surface = replace(self.model, logp=on_the_prior if law.is_function else law.logpdf)
+        if np.isfinite(surface.height):
+            return surface
+        draws = law.sample(points.count(self.inquiry.bulk), self.inquiry.rng("diagnosis"))
+        x = points.flatten(self.inquiry.bulk | (draws or {}), self.density.shapes)
+        x = x[np.argsort(-surface.at(x))]
+        return replace(surface, origin=x[0], nearby=x[:0:-1])
+
+    def _compare_forms(self, claimed: ClosedForm, implied: ClosedForm) -> None:
+        mine = {(factor.names, factor.family): factor for factor in claimed.factors}
+        explanations = []
+        for true in implied.factors:
+            before = len(self.faults)
+            if factor := mine.get((true.names, true.family)):
+                where = f"for {', '.join(true.names)}, " * (len(implied.factors) > 1)
+                prior = self.prior.get(true.names)
+                explanations += self._compare_parameters(factor, true, where, prior)
+            else:
+                explanations.append(("family", []))
+                rivals = [f for f in claimed.factors if set(f.names) & set(true.names)]
+                self.faults.append(
+                    f"the claim about {', '.join(true.names)} is "
+                    f"{' × '.join(f.family for f in rivals)}, the model implies {true.family}"
+                )
+            if len(self.faults) > before and len(self.notes) < _MOST_CONTRASTS:
+                self.notes.append(f"The model implies {formula(true, 6)}.")
+        self.causes += slips.common(explanations)
+
+    def _compare_parameters(
+        self, claimed: Factor, implied: Factor, where: str, prior: Factor | None = None
+    ) -> list[tuple[str, list[str]]]:
+        """Notes each wrong parameter, and returns it with the slips that would explain it."""
+        mine, true, explanations = claimed.parameters, implied.parameters, []
+        errors = {key: _relative_error(key, mine[key], implied) for key in true}
+        least = max(3e-10, 1e-5 * max(np.nan_to_num(e, posinf=1).max() for e in errors.values()))
+        before = prior.parameters if prior and prior.family == implied.family else {}
+        for key, error in errors.items():
+            if not (count := np.sum(error > least)):
+                continue
+            others = f" ({count} elements differ)" * int(count > 1)
+            self.faults.append(worst_element(key, mine[key], true[key], error, where) + others)
+            where = ""
+            suspects = slips.in_parameter(key, true, before, self.observations)
+            explanations.append((key, slips.explaining(mine[key], true[key], suspects)))
+        return explanations
+
+    def _compare_conditionals(self, name: str, pair: Sequence[Any], law: Law, where: str) -> None:
+        """`pair` is the claim's law of `name` and the model's, as `_conditionals` gives them."""
+        if pair[0] and type(pair[0]) is type(pair[1]):
+            slot = ({_as_claimed(name, law): self.density.shapes[name]},)
+            mine, true = (Factor(side, slot) for side in pair)
+            self.causes += slips.common(self._compare_parameters(mine, true, where))
+
+    def _compare_residual(self, residual: slips.Residual, law: Law, testimony: str) -> None:
+        """With no joint family for both sides, look at one variable at a time."""
+        claim, shapes, names = residual.claim, self.density.shapes, residual.variables
+        model, implied = replace(self.model, origin=claim.origin), self.inquiry.closed_form
+        held = points.take(points.unflatten(claim.origin[None], shapes), 0)
+        pairs = {name: _conditionals(name, law, claim, model) for name in names[:_MOST_CONTRASTS]}
+        # A slip in a Gaussian's sd shows in the variance's conditional too, but only as an echo.
+        for name, pair in sorted(pairs.items(), key=lambda item: type(item[1][0]) is not Normal):
+            if not self.faults:
+                rest = points.describe({n: value for n, value in held.items() if n != name})
+                said = _as_claimed(name, law)
+                where = f"for {said} given {rest}, " if rest else ""
+                self._compare_conditionals(name, pair, law, where)
+        if len(names) == 1 and (term := residual.extra_term(names[0])):
+            self.faults.append(f"the claim's log density has an extra term, {term}")
+        if not self.faults:
+            self.faults.append(testimony)
+        if names and len(shapes) > 1:
+            self.notes.append(f"The error changes with {listed(names)}.")
+        self.notes += [
+            f"The claim about {c.name} is read as one about {c.free}." for c in law.changes
+        ]
+        if implied:
+            self.notes += [f"The model implies {formula(f, 6)}." for f in implied.factors[:3]]
+
+    def _note(self, found: shift.Shift | None) -> None:
+        if found:
+            self.shifts.append(found.size)
+            self.notes.append(found.message)
+
+    # Claims about part of it
+
+    def marginal(self, law: Law) -> None:
+        if not self.implied:
+            return
+        (name,), before = law.names, len(self.faults)
+        mine, true = law.marginals[name], self.implied[name]
+        robust = shift.lacks_moments(mine, true)
+        if hasattr(true, "parameters") and not self.model.is_tied(name):
+            claim = self._surface(law)
+            model = replace(claim, logp=lambda point: totals(true.logpdf(point[name]), point))
+            pair = _conditionals(name, law, claim, model)
+            where = f"for the marginal of {_as_claimed(name, law)}, "
+            self._compare_conditionals(name, pair if law.changes else (pair[0], true), law, where)
+            implied = Factor(true, ({name: self.density.shapes[name]},))
+            self.notes.append(f"The model implies {formula(implied, 6)}.")
+        if len(self.faults) == before and law.changes:
+            self._compare_quantiles(law.changes[0], mine, true)
+        if len(self.faults) == before:
+            pairs = zip(*(shift.centre_and_spread(m, robust) for m in (mine, true)), strict=True)
+            rows = zip(("median", "spread") if robust else ("mean", "sd"), pairs, strict=True)
+            word, (a, b) = max(rows, key=lambda row: np.max(abs(row[1][0] - row[1][1])))
+            differs = np.max(abs(a - b) / shift.centre_and_spread(true, robust)[1]) > 1e-7
+            fault = worst_element(name, a, b, abs(a - b), f"the {word} of ")
+            self.faults.append(fault if differs else f"the marginal of {name} has the wrong shape")
+        if isinstance(true, StudentT):
+            ratio = shift.centre_and_spread(mine, True)[1] / shift.centre_and_spread(true, True)[1]
+            self.causes += slips.explaining(ratio * true.scale, true.scale, slips.in_t_scale(true))
+        self._note(shift.between_marginals({name: mine}, self.implied))
+
+    def _compare_quantiles(self, change: Change, mine: Marginal, true: Marginal) -> None:
+        """Of a Deterministic. Unlike moments, they carry over from its free variable."""
+        levels = {q: 0.5 + change.sign * (q - 0.5) for q in (0.025, 0.5, 0.975)}
+        q = max(levels, key=lambda q: np.max(abs(mine.cdf(true.ppf(levels[q])) - levels[q])))
+        a, b = (change.forward(side.ppf(levels[q])) for side in (mine, true))
+        self.faults.append(
+            worst_element(change.name, a, b, abs(a - b), f"the {q:.1%} quantile of ")
+        )
+
+    def mean(self, name: str) -> None:
+        if self.implied:
+            self.summary(
+                "mean", {name: self.inquiry.claim.mean[name]}, {name: self.implied[name].mean()}
+            )
+
+    def mode(self) -> None:
+        claimed = self.inquiry.claim.mode
+        with suppress(NoUniqueMode):
+            if self.implied:
+                self.summary("mode", claimed, self.implied.joint_mode())
+            elif self._is_the_peak(claimed):
+                self.faults.append("the claimed mode is the peak on the unconstrained scale")
+                self.causes.append("a Jacobian left in")
+
+    def _is_the_peak(self, claimed: Point) -> bool:
+        columns = self.model.columns([*claimed])
+        gaps = np.hstack([*map(np.ravel, claimed.values())]) - self.model.origin[columns]
+        return bool(np.max(abs(gaps) / self.model.scale[columns]) < 1e-3)
+
+    def summary(self, what: str, claimed: Point, implied: Point) -> None:
+        def spread(name: str) -> Floats:
+            law = self.implied[name]
+            return shift.centre_and_spread(law, shift.lacks_moments(law))[1]
+
+        sds = {name: spread(name) for name in claimed}
+        errors = {n: np.nan_to_num(abs(claimed[n] - implied[n]) / sds[n]) for n in claimed}
+        name = max(errors, key=lambda name: errors[name].max())
+        prefix = f"the {what} of "
+        self.faults.append(worst_element(name, claimed[name], implied[name], errors[name], prefix))
+
+        peak = points.take(points.unflatten(self.model.origin[None], self.density.shapes), 0)
+        suspects = slips.in_summary(what, [name], self.implied, peak)
+        self.causes += slips.explaining(np.ravel(claimed[name]), np.ravel(implied[name]), suspects)
+        if (size := float(errors[name].max())) < 1e300:
+            self._note(
+                shift.Shift(size, f"The {what} is off by {shift.brief(size)} posterior sds.")
+            )
+
+    def evidence(self, claimed: float) -> None:
+        joint, form = self.inquiry.claim.joint, self.inquiry.closed_form
+        if self.implied:
+            exact = self.implied.log_evidence
+        elif joint and not self.faults:
+            exact = self.model.height - replace(self.model, logp=joint.logpdf).height
+        else:
+            return
+        self.faults.append(contrast("the log evidence", claimed, exact))
+        posterior, prior = None, None
+        if form and len(form.factors) == len(self.prior) == 1:
+            posterior, prior = (f.law for f in (*form.factors, *self.prior.values()))
+        suspects = slips.in_evidence(exact, posterior, prior, self.observations)
+        self.causes += slips.explaining(claimed, exact, suspects)
+        gap = abs(claimed - exact)
+        size = f"{shift.brief(100 * np.expm1(gap))}%" if gap < 0.5 else f"a factor of e^{gap:.4g}"
+        self.notes.append(
+            f"A constant dropped or added leaves the posterior alone, but this one puts Bayes "
+            f"factors out by {size}."
+        )
+
+
+def _as_claimed(name: str, law: Law) -> str:
+    return next((change.name for change in law.changes if change.free == name), name)
+
+
+def _conditionals(name: str, law: Law, *surfaces: Surface) -> list[Any]:
+    """On each surface, the law given the rest of `name`, or of its claimed Deterministic."""
+    change = next((change for change in law.changes if change.free == name), None)
+    return [_attempt(conditional, _changed(s, change) if change else s, name) for s in surfaces]
+
+
+def _changed(surface: Surface, change: Change) -> Surface:
+    """The same density, with the Deterministic's values in its free variable's place."""
+    lower, upper = change.range
+
+    def logp(point: Point) -> Floats:
+        y = point[change.free]
+        x = change.backward(y)
+        jacobian = np.where((lower <= y) & (y <= upper), -change.log_slope(x), -np.inf)
+        return surface.logp(point | {change.free: x}) + totals(jacobian, point)
+
+    point = points.unflatten(np.vstack([surface.origin, surface.nearby]), surface.density.shapes)
+    point[change.free] = change.forward(point[change.free])
+    rows = points.flatten(point, surface.density.shapes)
+    return Surface(surface.density, logp, rows[0], rows[1:])
+
+
+def _attempt[T](fit: Callable[..., T], *arguments: Any) -> T | None:
+    try:
+        return fit(*arguments)
+    except (NotConjugate, ImproperPosterior):
+        return None
+
+
+def _relative_error(key: str, claimed: Any, implied: Factor) -> Floats:
+    """In units of the parameter itself; for a location, of the law's spread."""
+    value = implied.parameters[key]
+    unit = abs(value)
+    if key in ("mu", "lower", "upper", "minimum"):
+        spread = shift.centre_and_spread(implied.parts[0], robust=True)[1]
+        unit = spread if key == "mu" else np.maximum(np.nan_to_num(unit, posinf=0), spread)
+    elif key == "p":
+        unit = 1.0
+    elif slips.is_matrix(key, implied.parameters):
+        unit = np.sqrt(np.outer(np.diag(value), np.diag(value)))
+    gap = np.where(claimed == value, 0, abs(claimed - value))
+    return np.maximum(gap - 16 * np.nan_to_num(np.spacing(abs(value))), 0) / np.fmax(unit, 1e-300)

@@ -1,0 +1,252 @@
+"""A PyMC model's log density, on many points at once."""
+
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from functools import cached_property
+from math import prod
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pymc as pm
+from numpy.typing import ArrayLike
+from pymc.pytensorf import extract_obs_data
+from pytensor.gradient import NullTypeGradError
+from pytensor.tensor.blockwise import Blockwise
+
+from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.quiet import quiet
+from bayescheck.validation.model import graphs, kernels
+from bayescheck.validation.model.audit import require_pymcs_density
+from bayescheck.validation.model.program import Program
+from bayescheck.validation.model.template import Variable
+from bayescheck.validation.model.variables import dtype_of, is_discrete, is_normalised
+from bayescheck.validation.results.labels import datatree, row_labels
+
+if TYPE_CHECKING:
+    from xarray import DataTree
+
+MOST_DIMENSIONS = 2000
+_NUMBA_PAYS_FROM = 20_000  # elements in one evaluation
+
+
+class Density:
+    """The log joint density of `model`, as a function of its free variables.
+
+    A *point* is a dict by name of arrays with one leading axis. `z` is a matrix of PyMC's
+    unconstrained coordinates, a row for each point; `state` holds the discrete variables' values in
+    the same way, or in one row for all. Variables in `given` are held fixed, as data are.
+    """
+
+    @quiet()
+    def __init__(self, model: pm.Model, given: Mapping[str, ArrayLike] | None = None) -> None:
+        graphs.require_model(model)
+        given = given or {}
+        self.model = model
+        self._term_names = [v.name for v in model.basic_RVs + model.potentials]
+        self.variables = {rv.name: rv for rv in model.free_RVs if rv.name not in given}
+        if not self.variables:
+            raise InputError("the model has no free variables, so it has no posterior")
+        graphs.require_not_random(model, [model.rvs_to_values[rv] for rv in model.observed_RVs])
+        known = {rv: extract_obs_data(model.rvs_to_values[rv]) for rv in model.observed_RVs}
+        known = {rv: np.asarray(value, rv.dtype) for rv, value in known.items()}
+        known |= {model[n]: np.asarray(x, dtype_of(model[n])) for n, x in given.items()}
+        self.data = {rv.name: value for rv, value in known.items()}
+        self.has_other_data = False  # than the model holds
+        self.dtypes = {name: dtype_of(rv) for name, rv in self.variables.items()}
+        self.discrete = tuple(n for n, rv in self.variables.items() if is_discrete(rv))
+
+        start = self._starts(from_prior=False).draw(np.random.default_rng(0))
+        self.start = self.typed(dict(zip(self.variables, start, strict=True)))
+        self.shapes = {name: value.shape[1:] for name, value in self.start.items()}
+        shapes = {self.variables[name]: shape for name, shape in self.shapes.items()}
+        self._graphs = graphs.Graphs(model, shapes, known)
+        self._forward = Program(*self._graphs.unconstraining())
+        z_shapes = [z.shape[1:] for z in self._forward(kernels.in_batches, self._of(self.start))]
+        self.sizes = {name: prod(s) for name, s in zip(self.variables, z_shapes, strict=True)}
+        self.dimension = sum(size for n, size in self.sizes.items() if n not in self.discrete)
+        if self.dimension > MOST_DIMENSIONS:
+            raise InputError(
+                f"the model has {self.dimension:,} continuous dimensions, and the limit is "
+                f"{MOST_DIMENSIONS:,}: check a smaller instance of it"
+            )
+        self._joint = Program(*self._graphs.joint(z_shapes))
+        self.numba = False
+        if not self._joint.template.audited:
+            require_pymcs_density(self, self._graphs)
+            self._joint.template.audited = True
+        self.numba = self.size >= _NUMBA_PAYS_FROM
+
+    @property
+    def size(self) -> int:
+        """About how many elements one evaluation works through."""
+        return max(self._joint.size, self.dimension)
+
+    @cached_property
+    def coordinates(self) -> list[str]:
+        """The variable that each column of `z` belongs to."""
+        return [n for n, size in self.sizes.items() if n not in self.discrete for _ in range(size)]
+
+    @property
+    def numbers(self) -> list[Any]:
+        """The data and the model's constants."""
+        return self._joint.numbers
+
+    @property
+    def given(self) -> Point:
+        """The values of the free variables that are held fixed."""
+        return {rv.name: self.data[rv.name] for rv in self.model.free_RVs if rv.name in self.data}
+
+    @property
+    def has_flat_prior(self) -> bool:
+        """Whether some prior is improper, or may be."""
+        return not all(is_normalised(self.model, rv) for rv in self.variables.values())
+
+    def landmarks_like(self, name: str) -> Floats:
+        """The model's own arrays, and their rows, that have the shape of a variable."""
+        shape = self.shapes[name]
+        alike = (x for x in self._joint.numbers if x.shape[-len(shape) :] == shape)
+        rows = [x.reshape(-1, *shape) for x in alike if x.size <= 16 * prod(shape)]
+        return np.concatenate([np.empty((0, *shape)), *rows])
+
+    @property
+    def landmarks(self) -> Floats:
+        """The model's own few numbers, such as a mixture's means: a narrow peak may sit on one."""
+        few = [number.ravel() for number in self._joint.numbers if number.size <= 16]
+        return np.unique(np.concatenate([[0.0], *few]))
+
+    @cached_property
+    def looped(self) -> bool:
+        """Whether NumPy takes some step one point at a time, as it does most linear algebra."""
+        nodes = self._joint.bind(kernels.logp)[0].maker.fgraph.apply_nodes
+        steps = (node for node in nodes if isinstance(node.op, Blockwise))
+        return any(node.op.batch_ndim(node) and not node.op.gufunc_spec for node in steps)
+
+    def compiled(self) -> Self:
+        """The same density through Numba: seconds to compile once, then ten times as fast."""
+        twin = copy(self)
+        twin.numba = True
+        return twin
+
+    def with_data(self, data: Mapping[str, ArrayLike]) -> Self:
+        """The same density with other values, of the same shapes, for observed or given names."""
+        twin = copy(self)
+        twin.data = {n: np.array(data.get(n, old), old.dtype) for n, old in self.data.items()}
+        twin.has_other_data = True
+        twin._forward = self._forward.with_leading([*twin.data.values()])
+        twin._joint = self._joint.with_leading([*twin.data.values()])
+        return twin
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """A distinct `name[label]`, by the model's coords, for each column of `points.flatten`."""
+        return row_labels(self.model, self.shapes)
+
+    def datatree(self, posterior: Point, statistics: Point | None = None) -> "DataTree":
+        """ArviZ's tree of arrays by chain and draw, with the model's dims, coords and data."""
+        return datatree(self.model, posterior, statistics or {}, self.data)
+
+    # On the variables' own scale
+
+    def typed(self, point: Mapping[str, ArrayLike]) -> Point:
+        """The free variables of `point`, with the discrete ones as integers."""
+        return {name: np.asarray(point[name], dtype) for name, dtype in self.dtypes.items()}
+
+    def logp(self, point: Mapping[str, ArrayLike]) -> Floats:
+        """The log joint, no Jacobian: -inf outside the support, which a transform can narrow."""
+        terms = np.array(self._joint(kernels.terms, self._of(point), self.numba, True))
+        outside = (terms == -np.inf).any(axis=0) | np.isnan(self.unconstrain(point)[0]).any(axis=1)
+        with np.errstate(invalid="ignore"):
+            return np.where(outside, -np.inf, terms.sum(axis=0))
+
+    def terms(self, point: Mapping[str, ArrayLike], summed: bool = True) -> dict[str, Floats]:
+        """The log density of each variable and potential, whole or element by element."""
+        terms = self._joint(kernels.terms, self._of(point), self.numba, summed)
+        return dict(zip(self._term_names, terms, strict=True))
+
+    def rounding(self, point: Mapping[str, ArrayLike]) -> Floats:
+        """How far rounding can have moved `logp` at each point."""
+        return self._joint(kernels.rounding, self._of(point))[0]
+
+    @quiet()
+    def evaluator(self, expressions: Sequence[Variable]) -> Callable[..., list[Floats]]:
+        """`f(point, density=self)`: the values of expressions in the model's variables."""
+        program = Program(*self._graphs.over_values(expressions))
+
+        def evaluate(point: Mapping[str, ArrayLike], density: Density = self) -> list[Floats]:
+            bound = program.with_leading([*density.data.values()])
+            return bound(kernels.in_batches, self._of(point))
+
+        return evaluate
+
+    def prior_points(self, count: int, rng: np.random.Generator) -> Point:
+        """Places to look: prior draws, flat variables at their starts, potentials ignored."""
+        try:
+            return self.typed(dict(zip(self.variables, self._prior.draw(rng, count), strict=True)))
+        except (ArithmeticError, ValueError, RuntimeError):  # no sampler, or one that overflows
+            return {name: np.repeat(value, count, axis=0) for name, value in self.start.items()}
+
+    # Between the two scales
+
+    def unconstrain(self, point: Mapping[str, ArrayLike]) -> tuple[Floats, Floats]:
+        """`z` and `state`. A row of `z` has NaN if no coordinates lead to its point."""
+        pieces = self._forward(kernels.in_batches, self._of(point))
+        columns = {
+            n: z.reshape(len(z), self.sizes[n]) for n, z in zip(self.sizes, pieces, strict=True)
+        }
+        empty = np.empty((len(pieces[0]), 0))
+        z = np.hstack([empty, *(c for name, c in columns.items() if name not in self.discrete)])
+        return z, np.hstack([empty, *(columns[name] for name in self.discrete)])
+
+    def constrain(self, z: Floats, state: ArrayLike = ()) -> Point:
+        values = self._joint(kernels.constrain, self._rows(z, state))[:-1]
+        return dict(zip(self.variables, values, strict=True))
+
+    def log_jacobian(self, z: Floats, state: ArrayLike = ()) -> Floats:
+        return self._joint(kernels.constrain, self._rows(z, state))[-1]
+
+    # On the unconstrained scale, where NaN counts as -inf
+
+    def logp_at(self, z: Floats, state: ArrayLike = (), jacobian: bool = True) -> Floats:
+        *terms, log_jacobian = self._joint(kernels.logp, self._rows(z, state), self.numba, True)
+        with np.errstate(invalid="ignore"):
+            total = sum(terms)
+            return np.fmax(total + log_jacobian if jacobian else total, -np.inf)
+
+    def gradient_at(
+        self, z: Floats, state: ArrayLike = (), jacobian: bool = True
+    ) -> tuple[Floats, Floats]:
+        """`logp_at` and its gradient, for a density that is `differentiable`."""
+        inputs = [*self._rows(z, state), np.full(len(z), float(jacobian))]
+        total, gradient = self._joint(kernels.gradient, inputs, self.numba)
+        return np.fmax(total, -np.inf), np.broadcast_to(gradient, z.shape)
+
+    @cached_property
+    def differentiable(self) -> bool:
+        try:
+            self._joint.bind(kernels.gradient, self.numba)
+        except (NotImplementedError, NullTypeGradError):
+            return False
+        return True
+
+    def gradient_kernel(self) -> tuple[Any, list[Any]]:
+        """Numba's `f(z, *arguments) -> (logp, gradient)` at one point, for samplers."""
+        run, fixed = self._joint.bind(kernels.single_gradient, numba=True)
+        return run.vm.jit_fn, [np.empty(0), *fixed]
+
+    @cached_property
+    def _prior(self) -> Program:
+        with quiet():
+            return self._starts(from_prior=True)
+
+    def _starts(self, from_prior: bool) -> Program:
+        return Program(*graphs.starting_graph(self.model, [*self.variables.values()], from_prior))
+
+    def _of(self, point: Mapping[str, ArrayLike]) -> list[Any]:
+        return [*self.typed(point).values()]
+
+    @staticmethod
+    def _rows(z: Floats, state: ArrayLike) -> list[Floats]:
+        state = np.asarray(state, float)
+        return [np.asarray(z, float), np.broadcast_to(state, (len(z), state.shape[-1]))]

@@ -1,0 +1,131 @@
+"""A PyMC distribution, such as `pm.Gamma.dist(12, 7)`, as numbers."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.logprob.utils import local_check_parameter_to_ninf_switch
+from pymc.pytensorf import rewrite_pregrad
+from pytensor.graph import Variable, rewrite_graph
+from pytensor.graph.rewriting.basic import in2out
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.type import RandomType
+
+from bayescheck.analytic import distributions
+from bayescheck.analytic.distributions.numerical import Numerical, over_leading_axes
+from bayescheck.analytic.posterior import Marginal
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.quiet import quiet
+from bayescheck.validation.model import graphs, kernels
+from bayescheck.validation.model.program import Program
+from bayescheck.validation.model.template import Graph, Recipe, Template, lift
+from bayescheck.validation.model.variables import is_discrete
+
+_LARGEST_COUNT = 2.0**53
+_CHECKS_TO_SWITCHES = in2out(local_check_parameter_to_ninf_switch)  # or a bad parameter raises
+
+
+def is_symbolic(claim: Any) -> bool:
+    return isinstance(claim, Variable)
+
+
+def _generators(outputs: list[Any]) -> list[Any]:
+    return [v for v in ancestors(outputs) if isinstance(v.type, RandomType) and not v.owner]
+
+
+def _not_random(outputs: list[Any]) -> list[Any]:
+    """Stabilised, and with the shape of a draw worked out without drawing."""
+    outputs = rewrite_pregrad(outputs)
+    if _generators(outputs):
+        raise InputError("the claim has a random parameter, but each must be a number")
+    return outputs
+
+
+# Recipes. Each is compiled once for all the distributions that differ only in their numbers.
+
+
+def _of_value(function: Any, template: Template) -> Graph:
+    (distribution,) = template.outputs
+    shape = [1 if n == 1 else None for n in distribution.type.shape]
+    value = pt.tensor(dtype=distribution.dtype, shape=shape)
+    outputs = _not_random([function(distribution, value, warn_rvs=False)])
+    outputs = rewrite_graph(outputs, include=(), custom_rewrite=_CHECKS_TO_SWITCHES)
+    return kernels.in_batches(replace(template, inputs=[value], outputs=outputs))
+
+
+_LOGP, _LOGCDF = partial(_of_value, pm.logp), partial(_of_value, pm.logcdf)
+
+
+def _shape(template: Template) -> Graph:
+    return [], _not_random([template.outputs[0].shape])
+
+
+def _parameters(template: Template) -> Graph:
+    node = template.outputs[0].owner
+    return [], list(node.op.dist_params(node))
+
+
+class Symbolic(Numerical):
+    """It is a true marginal only if univariate: ask `marginal()`."""
+
+    def __init__(self, distribution: Any, model: pm.Model) -> None:
+        self.distribution = distribution
+        own = set(model.basic_RVs)
+        if used := [v.name for v in ancestors([distribution], own) if v in own]:
+            raise InputError(
+                f"the claim uses the model's own variable {used[0]}. Write a distribution with "
+                "numbers, such as pm.Gamma.dist(12, 7); one that depends on a variable is a "
+                f"function of it, as in lambda {used[0]}: pm.Normal.dist(...)"
+            )
+        if not (generators := _generators([distribution])):
+            raise InputError(f"the claim is the fixed value {distribution}, not a distribution")
+        self.discrete = is_discrete(distribution)
+        numbers = graphs.hyperparameters([distribution])
+        self._program = Program(*lift(generators, [distribution], {}, numbers))
+        self.shape = distribution.type.shape
+        if None in self.shape:
+            self.shape = tuple(self._evaluated(_shape)[0].tolist())
+        try:
+            self._program.bind(_LOGP)
+        except (NotImplementedError, RuntimeError) as error:
+            raise InputError(f"PyMC knows no density for the claim {distribution}") from error
+
+    @quiet()
+    def _evaluated(self, recipe: Recipe) -> list[Any]:
+        run, fixed = self._program.bind(recipe)
+        return run(*fixed)
+
+    def _run(self, recipe: Recipe, x: Floats) -> Floats:
+        x = np.clip(x, -_LARGEST_COUNT, _LARGEST_COUNT) if self.discrete else x
+        return self._program(recipe, [np.asarray(x).astype(self.distribution.dtype)])[0]
+
+    def terms(self, x: Floats) -> Floats:
+        """The log density of each independent part, for each row of `x`."""
+        return self._run(_LOGP, np.reshape(x, (-1, *self.shape)))
+
+    def _logpdf(self, x: Floats) -> Floats:
+        return over_leading_axes(self.terms, x, self.shape)
+
+    def _cdf(self, x: Floats) -> Floats:
+        log_cdf = over_leading_axes(lambda batch: self._run(_LOGCDF, batch), x, self.shape)
+        return np.where(np.isnan(log_cdf), x > 0, np.exp(log_cdf))  # NaN is overflow, far out
+
+    def draws(self, count: int, rng: np.random.Generator) -> Floats:
+        return self._program.draw(rng, count)[0]
+
+    def marginal(self) -> Marginal | None:
+        """The law of each element, where PyMC has a CDF or `analytic` has the family."""
+        node = self.distribution.owner
+        families = {pm.MvNormal: distributions.MvNormal, pm.Dirichlet: distributions.Dirichlet}
+        with suppress(NotImplementedError, RuntimeError, InputError):
+            for kind, family in families.items():
+                if isinstance(node.op, kind):
+                    return family(*self._evaluated(_parameters))["x"]
+            self._program.bind(_LOGCDF)
+            return self
+        return None

@@ -1,0 +1,85 @@
+"""Running a template on one model's numbers."""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from pymc.logprob.utils import ParameterValueError
+
+from bayescheck.inputs.quiet import quiet
+from bayescheck.validation.model import kernels
+from bayescheck.validation.model.template import Recipe, Template
+
+_ELEMENTS_AT_ONCE = 2**17
+# What a point outside the support can cause: a singular matrix, an index out of range.
+BAD_POINT = (np.linalg.LinAlgError, IndexError, AssertionError, ParameterValueError)
+
+
+def _work(arrays: Sequence[Any]) -> int:
+    """Elements in one evaluation. A matrix counts for less: it mostly enters through a product."""
+    return max([1] + [a.size // 16 if a.squeeze().ndim > 1 else a.size for a in arrays])
+
+
+class Program:
+    def __init__(self, template: Template, numbers: list[Any]) -> None:
+        self.template, self.numbers, self.size = template, numbers, _work(numbers)
+        self._bound: dict[tuple[Recipe, bool], tuple[Any, list[Any]]] = {}
+
+    def with_leading(self, numbers: list[Any]) -> "Program":
+        return Program(self.template, numbers + self.numbers[len(numbers) :])
+
+    def bind(self, recipe: Recipe, numba: bool = False) -> tuple[Any, list[Any]]:
+        """The compiled function, and the arguments that follow its inputs."""
+        if (recipe, numba) not in self._bound:
+            with quiet():
+                kernel = self.template.kernel(recipe, numba)
+                fixed = [np.array(part, order="C") for part in kernel.prepare(*self.numbers)]
+            self._bound[recipe, numba] = kernel.run, fixed
+        return self._bound[recipe, numba]
+
+    @quiet()
+    def draw(self, rng: np.random.Generator, count: int = 1) -> list[Any]:
+        """Run a graph whose inputs are generators `count` times, and stack each output."""
+        run, fixed = self.bind(kernels.as_written)
+        draws = [run(*rng.spawn(len(self.template.inputs)), *fixed) for _ in range(count)]
+        return [np.array(output) for output in zip(*draws, strict=True)]
+
+    def __call__(
+        self, recipe: Recipe, inputs: Sequence[Any], numba: bool = False, summed: bool = False
+    ) -> list[Any]:
+        """Run a batched recipe, a slice of the points at a time so that memory stays bounded.
+
+        If `summed`, each output is added up for each point. NumPy does that pairwise, whereas
+        Numba's running sum of a million terms loses four more digits than `rounding` allows for.
+        """
+        run, fixed = self.bind(recipe, numba)
+        width = max(_work(fixed), *(prod(array.shape[1:]) for array in inputs))
+        step, count = max(1, _ELEMENTS_AT_ONCE // width), len(inputs[0])
+
+        def slices(start: int, stop: int) -> Iterator[tuple[slice, list[Any]]]:
+            rows = slice(start, stop)
+            try:
+                yield rows, run(*(np.array(array[rows], order="C") for array in inputs), *fixed)
+            except BAD_POINT:
+                if stop - start > 1:
+                    yield from slices(start, (start + stop) // 2)
+                    yield from slices((start + stop) // 2, stop)
+
+        results: list[Any] = []
+        with quiet():
+            for start in range(0, count, step):
+                for rows, parts in slices(start, min(start + step, count)):
+                    if summed:
+                        parts = [p.sum(tuple(range(1, p.ndim)), float) for p in parts]
+                    results = results or [_blank(count, p.shape, p.dtype) for p in parts]
+                    for result, part in zip(results, parts, strict=True):
+                        result[rows] = part
+        types = (output.variable.type for output in run.outputs)
+        shapes = (([] if summed else [n or 1 for n in t.shape], t.dtype) for t in types)
+        return results or [_blank(count, *shape) for shape in shapes]
+
+
+def _blank(count: int, shape: Sequence[int], dtype: Any) -> Any:
+    """What a point keeps if it cannot be evaluated: NaN."""
+    return np.full((count, *shape[1:]), np.nan).astype(np.result_type(dtype), copy=False)

@@ -1,0 +1,156 @@
+"""A PyMC variable's kind, its bounds, and whether its mass is one.
+
+PyMC's own distributions have mass one, but for the few listed here. A hand-written log density need
+not, and may even be improper. A distribution built from others is as sound as its parts.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.scalar as ps
+import pytensor.tensor as pt
+from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
+from pymc.distributions.distribution import DiracDeltaRV, PartialObservedRV
+from pymc.distributions.mixture import _HurdleRV
+from pymc.distributions.multivariate import _LKJCholeskyCovRV
+from pymc.distributions.transforms import Interval, _default_transform
+from pymc.logprob.transforms import CircularTransform, SimplexTransform
+from pytensor.graph import Constant, clone_replace
+from pytensor.graph.op import HasInnerGraph
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.basic import Alloc
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.random.op import RNGConsumerOp
+from pytensor.tensor.shape import SpecifyShape
+
+from bayescheck.validation.model.template import Variable
+
+# CAR and ICAR drop constants. LKJCholeskyCov loses whatever mass its `sd_dist` has below zero.
+_UNNORMALISED = pm.Flat, pm.HalfFlat, pm.CAR, pm.ICAR, _LKJCholeskyCovRV, CustomDistRV
+
+
+def is_normalised(model: pm.Model, rv: Variable) -> bool:
+    """Whether the density of `rv`, given its parents, is known to have mass one."""
+    return all(map(_is_sound, _random_ops(model, rv)))
+
+
+def is_flat(model: pm.Model, rv: Variable) -> bool:
+    """Whether `rv` or a part of it is known to be improper, as a walk from a flat start is."""
+    return any(isinstance(op, pm.Flat | pm.HalfFlat) for op in _random_ops(model, rv))
+
+
+def _is_sound(op: Any) -> bool:
+    if "inline_logprob" in vars(type(op)):  # a CustomDist(dist=), whose density PyMC may derive
+        return bool(op.inline_logprob)
+    library = type(op).__module__.partition(".")[0]
+    return library in ("pymc", "pytensor") and not isinstance(op, _UNNORMALISED)
+
+
+def _random_ops(model: pm.Model, rv: Variable) -> Iterator[Any]:
+    return _within([rv], [other for other in model.basic_RVs if other is not rv])
+
+
+def _within(outputs: Sequence[Variable], parents: Sequence[Variable] = ()) -> Iterator[Any]:
+    for variable in ancestors(outputs, parents):
+        if variable.owner and variable not in parents:
+            op = variable.owner.op
+            op = getattr(op, "core_op", op)  # `pymc.dims` wraps a distribution
+            op = getattr(op, "base_rv_op", op)  # and so does `pm.Truncated`
+            if isinstance(op, RNGConsumerOp):
+                yield op
+            if isinstance(op, HasInnerGraph):
+                yield from _within(op.inner_outputs)
+
+
+_ROUNDING = ps.Floor | ps.Ceil | ps.RoundHalfToEven | ps.RoundHalfAwayFromZero
+_KEEPING_WHOLE = ps.Add | ps.Sub | ps.Mul | ps.Neg | ps.Cast | ps.Clip | ps.Maximum | ps.Minimum
+
+
+def sources(rv: Variable) -> list[Variable]:
+    """The variables that a wrapping distribution takes its values from; none for any other."""
+    op, inputs = rv.owner.op, rv.owner.inputs
+    if isinstance(op, pm.Truncated):
+        return [op.base_rv_op.make_node(*inputs[:-2]).default_output()]
+    if isinstance(op, pm.Mixture | _HurdleRV):
+        return inputs[2:]
+    if isinstance(op, pm.Censored):
+        return inputs[:3]
+    if isinstance(op, PartialObservedRV | pm.DiracDelta):
+        return [inputs[0] if isinstance(op, PartialObservedRV) else inputs[-1]]
+    if isinstance(op, CustomSymbolicDistRV):
+        inner = op.fgraph.unfreeze()
+        outer = dict(zip(inner.inputs, inputs, strict=True))
+        return [clone_replace(inner.outputs[rv.index], outer)]
+    return []
+
+
+def is_discrete(rv: Variable) -> bool:
+    """Whether its values are whole numbers. PyMC types some as floats, as in `pm.Truncated`."""
+    if not rv.dtype.startswith("float"):
+        return True
+    if not rv.owner:
+        return isinstance(rv, Constant) and bool(np.all(rv.data == np.round(rv.data)))
+    op = rv.owner.op
+    scalar_op = op.scalar_op if isinstance(op, Elemwise) else None
+    if isinstance(op, DimShuffle | Alloc | SpecifyShape):
+        return is_discrete(rv.owner.inputs[0])
+    parts = rv.owner.inputs if isinstance(scalar_op, _KEEPING_WHOLE) else sources(rv)
+    return isinstance(scalar_op, _ROUNDING) or (bool(parts) and all(map(is_discrete, parts)))
+
+
+def dtype_of(rv: Variable) -> str:
+    """The type in which we hold a free variable's values."""
+    return "int64" if rv.dtype.startswith("float") and is_discrete(rv) else rv.dtype
+
+
+def is_improper(rv: Variable) -> bool:
+    return isinstance(rv.owner.op, pm.Flat | pm.HalfFlat)
+
+
+def transform_of(model: pm.Model, rv: Variable) -> Any:
+    if is_discrete(rv):
+        return None
+    transform = model.rvs_to_transforms.get(rv) or _default_transform(rv.owner.op, rv)
+    # PyMC's circular transform covers the circle infinitely often, so it cannot be integrated.
+    return Interval(-np.pi, np.pi) if isinstance(transform, CircularTransform) else transform
+
+
+def has_point_mass(rv: Variable) -> bool:
+    op = rv.owner.op
+    if isinstance(op, pm.Mixture):
+        return any(map(has_point_mass, rv.owner.inputs[2:]))
+    return isinstance(op, pm.Censored | DiracDeltaRV | _HurdleRV)
+
+
+def is_simplex(model: pm.Model, rv: Variable) -> bool:
+    return isinstance(model.rvs_to_transforms[rv], SimplexTransform)
+
+
+def symbolic_bounds(rv: Variable) -> tuple[Variable, Variable]:
+    op = rv.owner.op if rv.owner else None
+    if isinstance(op, pm.Truncated | pm.Censored):
+        lower, upper = rv.owner.inputs[-2:]
+        ends = symbolic_bounds(sources(rv)[0])
+        return tuple(pt.clip(end, pt.ceil(lower), pt.floor(upper)) for end in ends)
+    if isinstance(op, pm.DiracDelta):
+        return sources(rv)[0], sources(rv)[0]
+    if op and (parts := sources(rv)):
+        lowers, uppers = zip(*map(symbolic_bounds, parts), strict=True)
+        if isinstance(op, CustomSymbolicDistRV):
+            return lowers[0], uppers[0]
+        # Their elements do not line up with those of `rv`, so all share the widest bounds.
+        return pt.min([*map(pt.min, lowers)]), pt.max([*map(pt.max, uppers)])
+    if isinstance(op, pm.Poisson | pm.NegativeBinomial | pm.Geometric | pm.DiscreteWeibull):
+        return int(isinstance(op, pm.Geometric)), np.inf
+    if isinstance(op, pm.Bernoulli):
+        return 0, 1
+    if isinstance(op, pm.Categorical):
+        p = op.dist_params(rv.owner)[0]
+        return 0, (p.type.shape[-1] or p.shape[-1]) - 1
+    if isinstance(op, pm.Binomial | pm.BetaBinomial | pm.HyperGeometric):
+        return 0, op.dist_params(rv.owner)[2 if isinstance(op, pm.HyperGeometric) else 0]
+    if isinstance(op, pm.DiscreteUniform):
+        return tuple(op.dist_params(rv.owner))
+    return -np.inf, np.inf

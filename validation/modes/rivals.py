@@ -1,0 +1,73 @@
+"""Whether a mode that was found is the only one: a search proves only what it found.
+
+Newton's method starts from the prior, in every discrete state if they are few, and from far down
+each variable's scale with the others following, which is where a funnel has its neck.
+"""
+
+import numpy as np
+
+from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation import points
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.states import all_states
+from bayescheck.validation.modes.map import Maximum, polished_at
+from bayescheck.validation.modes.search import better_state, climb, dip, newton_work
+
+_WORK = 2e7  # elements, in one step from all the starts
+_FEWEST_STARTS, _MOST_STARTS = 6, 32
+_PUSHES = (-20.0, 20, -6, 6)  # on the unconstrained scale
+
+
+def search_for_rivals(
+    density: Density, best: Maximum, rng: np.random.Generator
+) -> tuple[Maximum, Point | None]:
+    """The highest mode found, and another at which some start ended, unless none did."""
+    affordable = int(_WORK / newton_work(density))
+    count = int(np.clip(affordable, _FEWEST_STARTS, _MOST_STARTS))
+    z0, state0 = density.unconstrain({name: value[None] for name, value in best.point.items()})
+    z, state = density.unconstrain(density.prior_points(count, rng))
+    z0, z = (np.nan_to_num(values, posinf=30, neginf=-30) for values in (z0, z))
+    z += rng.standard_normal(z.shape)
+    pushed = _pushed(density, z0, state0, count)
+    z, state = np.vstack([z0, z, pushed]), np.vstack([state0, state, *[state0] * len(pushed)])
+
+    states = all_states(density, min(affordable, 4096) if z.size else min(100 * affordable, 2**19))
+    if states is not None:
+        z, state = np.vstack([z, np.repeat(z0, len(states), axis=0)]), np.vstack([state, states])
+    allowed = np.isfinite(density.logp_at(z, state, jacobian=False))
+    z, state = z[allowed], state[allowed]
+    if not len(z):
+        return best, None
+    for _ in range(2 if states is not None else 8):
+        if states is None:
+            state = np.array([better_state(density, *row) for row in zip(z, state, strict=True)])
+        z, height, scale = climb(density, z, state, jacobian=False)
+
+    order = np.argsort(-height)
+    top = order[0]
+    if height[top] > best.height + 1e-3 and _rounding(density, z[top], state[top]) < 1e-3:
+        best = polished_at(density, z[top], state[top], scale[top])
+    highest: dict[bytes, int] = {}
+    for i in order if z.size or states is None else ():
+        own = highest.setdefault(state[i].tobytes(), i)
+        fall = dip(density, z[i], z[own], state[i], jacobian=False) if own != i else 0
+        stuck = states is None and own != top
+        if stuck or (fall > 1e-4 and fall > 100 * _rounding(density, z[i], state[i])):
+            return best, points.take(density.constrain(z[[i]], state[i]), 0)
+    return best, None
+
+
+def _pushed(density: Density, z: Floats, state: Floats, count: int) -> Floats:
+    """`z` with one coordinate pushed far out and held there while the others find their best."""
+    owners = density.coordinates
+    first = [k for k, name in enumerate(owners) if k < 2 or owners[k - 2] != name]
+    first = sorted(first, key=lambda k: density.sizes[owners[k]])[: count // 2]
+    pushes = np.reshape([push * np.eye(z.size)[first] for push in _PUSHES], (-1, z.size or 1))
+    pushes = pushes[: 2 * count, : z.size]
+    states = np.repeat(state, len(pushes), axis=0)
+    return climb(density, z + pushes, states, jacobian=False, held=pushes != 0)[0]
+
+
+def _rounding(density: Density, z: Floats, state: Floats) -> float:
+    return float(density.rounding(density.constrain(z[None], state))[0])

@@ -1,0 +1,257 @@
+"""Coordinates in which a chosen number of the model comes first.
+
+Integrating out the rest then leaves that number's marginal density, as a function of one variable.
+"""
+
+from dataclasses import dataclass, field, replace
+from itertools import product
+
+import numpy as np
+from pymc.logprob.transforms import SimplexTransform
+from scipy.optimize.elementwise import find_root
+from scipy.special import expit, log_expit
+
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.modes.search import Peak
+from bayescheck.validation.quadrature.panels import log_sum
+
+FARTHEST = 300.0  # for a transformed coordinate: the square of exp(300) is still a double
+
+
+@dataclass(frozen=True)
+class Link:
+    """The rising map from the real line onto (lower, upper): logistic, exponential or identity."""
+
+    lower: float = -np.inf
+    upper: float = np.inf
+
+    @property
+    def bounded(self) -> tuple[bool, bool]:
+        return bool(self.lower > -np.inf), bool(self.upper < np.inf)
+
+    def value(self, y: Floats) -> Floats:
+        match self.bounded:
+            case True, True:
+                inside = (self.upper - self.lower) * expit(-abs(y))
+                return np.where(y < 0, self.lower + inside, self.upper - inside)
+            case True, False:
+                return self.lower + np.exp(y)
+            case False, True:
+                return self.upper - np.exp(-y)
+        return y
+
+    def coordinate(self, x: Floats) -> Floats:
+        """The inverse of `value`: infinite at a bound and beyond it."""
+        if not any(self.bounded):
+            return x
+        above, below = np.log(np.maximum([x - self.lower, self.upper - x], 0))
+        return np.where(self.bounded[0], above, 0) - np.where(self.bounded[1], below, 0)
+
+    def log_slope(self, y: Floats) -> Floats:
+        if all(self.bounded):
+            return np.log(self.upper - self.lower) + log_expit(y) + log_expit(-y)
+        return y * (self.bounded[0] - self.bounded[1])
+
+
+@dataclass(frozen=True)
+class Frame:
+    """PyMC's coordinates, some with their sign changed and each simplex as a broken stick.
+
+    A stick is its columns, and the order in which its parts break off.
+    """
+
+    signs: tuple[float, ...]
+    transformed: tuple[bool, ...]
+    sticks: tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]
+
+    def to_z(self, y: Floats, state: Floats) -> tuple[Floats, Floats]:
+        """`z`, and the log of the Jacobian."""
+        z = y * self.signs
+        for columns, order in self.sticks:
+            logs = np.zeros((len(y), len(order)))
+            for k in reversed(range(len(columns))):
+                logs[:, order[k]] = y[:, columns[k]] + log_sum(logs[:, order[k + 1 :]])
+            z[:, columns] = (logs - logs.mean(axis=1, keepdims=True))[:, :-1]
+        return z, np.full(len(y), -sum(np.log(len(order)) for _, order in self.sticks))
+
+    def from_z(self, z: Floats, state: Floats) -> Floats:
+        y = z * self.signs
+        for columns, order in self.sticks:
+            logs = np.column_stack([z[:, columns], -z[:, columns].sum(axis=1)])
+            for k, column in enumerate(columns):
+                y[:, column] = logs[:, order[k]] - log_sum(logs[:, order[k + 1 :]])
+        return y
+
+
+@dataclass(frozen=True)
+class Solved:
+    """A frame with one coordinate traded for a number that depends on several.
+
+    The second of two ordered values is such a number. The traded coordinate is found as a root.
+    """
+
+    base: Frame
+    density: Density = field(repr=False)
+    name: str
+    element: int
+    link: Link
+    pivot: int
+    step: float
+
+    @property
+    def transformed(self) -> tuple[bool, ...]:
+        others = enumerate(self.base.transformed)
+        return tuple(any(self.link.bounded) if k == self.pivot else was for k, was in others)
+
+    def to_z(self, y: Floats, state: Floats) -> tuple[Floats, Floats]:
+        def coordinate(pivot: Floats, rows: Floats) -> Floats:
+            base = y[rows.astype(int)]
+            base[:, self.pivot] = pivot
+            return self._coordinate(self.base.to_z(base, state)[0], state[rows.astype(int)])
+
+        def miss(u: Floats, rows: Floats) -> Floats:
+            target = y[rows.astype(int), self.pivot]
+            return np.arcsinh(np.clip(coordinate(np.sinh(u), rows) - target, -1e300, 1e300))
+
+        rows = np.arange(len(y), dtype=float)
+        reach = np.arcsinh(FARTHEST) if self.base.transformed[self.pivot] else FARTHEST
+        root = find_root(
+            miss, (-reach, reach), args=(rows,), tolerances={"xatol": 1e-14, "fatol": 1e-13}
+        )
+        base = y.copy()
+        base[:, self.pivot] = pivot = np.where(root.success, np.sinh(root.x), np.nan)
+        step = np.maximum(self.step, 1e-6 * abs(pivot))
+        near, far = (
+            coordinate(pivot + h, rows) - coordinate(pivot - h, rows) for h in (step, 2 * step)
+        )
+        slope = abs(8 * near - far) / (12 * step)
+        z, log_jacobian = self.base.to_z(base, state)
+        return z, np.where(slope > 0, log_jacobian - np.log(slope), -np.inf)
+
+    def from_z(self, z: Floats, state: Floats) -> Floats:
+        y = self.base.from_z(z, state)
+        y[:, self.pivot] = self._coordinate(z, state)
+        return y
+
+    def _coordinate(self, z: Floats, state: Floats) -> Floats:
+        values = self.density.constrain(z, state)[self.name]
+        return self.link.coordinate(values.reshape(len(z), -1)[:, self.element])
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A frame's coordinates in `order`. `link` takes the first of them to the chosen number."""
+
+    frame: Frame | Solved
+    order: tuple[int, ...]
+    link: Link
+
+    def to_z(self, y: Floats, state: Floats) -> tuple[Floats, Floats]:
+        return self.frame.to_z(y[:, np.argsort(self.order)], state)
+
+    def from_z(self, z: Floats, state: Floats) -> Floats:
+        return self.frame.from_z(z, state)[:, self.order]
+
+
+type Number = tuple[str, int]  # a variable's name and the flat index of one of its elements
+
+
+class Atlas:
+    """`charts` has None for a number that is constant, or that no coordinate moves one way."""
+
+    def __init__(self, density: Density, peak: Peak, states: Floats) -> None:
+        self._density, self._peak = density, peak
+        names = [name for name in density.variables if name not in density.discrete]
+        ends = np.cumsum([density.sizes[name] for name in names])
+        self._columns = {
+            n: range(e - density.sizes[n], e) for n, e in zip(names, ends, strict=True)
+        }
+        transforms = {n: density.model.rvs_to_transforms.get(density.variables[n]) for n in names}
+        self._simplices = [n for n in names if isinstance(transforms[n], SimplexTransform)]
+
+        # Each corner of a cube at three distances, in up to eight of the discrete states.
+        d, states = density.dimension, states[np.linspace(0, len(states) - 1, 8).astype(int)]
+        self._corners = np.array([*product([0.0, -1, 1], repeat=d)])
+        near = self._corners * np.sqrt([0.3, 0.7, 1.9][:d])
+        self._z = np.array([near, FARTHEST / 2 * self._corners, FARTHEST * self._corners])
+        z = np.tile(self._z.reshape(-1, d), (len(states), 1))
+        point = density.constrain(z, np.repeat(states, len(z) // len(states), axis=0))
+        self._values = {n: point[n].reshape(len(states), *self._z.shape[:2], -1) for n in names}
+
+        numbers = [(n, i) for n in names for i in range(self._values[n].shape[-1])]
+        self._links = {number: self._link(number) for number in numbers}
+        self._aligned = {n: found for n in numbers if (found := self._alignment(n))}
+        signs = dict(self._aligned.values())
+        self._frame = Frame(
+            signs=tuple(signs.get(column, 1) for column in range(d)),
+            transformed=tuple(self._saturates(n, c) for n in names for c in self._columns[n]),
+            sticks=self._sticks(None),
+        )
+        self.charts = {number: self._chart(number) for number in numbers}
+
+    def plain_chart(self) -> Chart:
+        return self._starting_with(0, self._frame, Link())
+
+    def _link(self, number: Number) -> Link:
+        """A bound is an extreme value that stays put between the two far distances."""
+        name, element = number
+        if name in self._simplices:
+            return Link(0, 1)
+        far = self._values[name][:, 1:, :, element]
+        extremes = np.array([np.nanmin(far, axis=(0, 2)), np.nanmax(far, axis=(0, 2))])
+        extremes[abs(extremes) < 1e-30] = 0
+        return Link(*np.where(extremes[:, 0] == extremes[:, 1], extremes[:, 1], [-np.inf, np.inf]))
+
+    def _alignment(self, number: Number) -> tuple[int, int] | None:
+        """The column and sign of the coordinate that the link alone takes to this number."""
+        name, element = number
+        if name in self._simplices or not np.ptp(self._values[name][..., element]):
+            return None
+        for column, sign in product(self._columns[name], (1, -1)):
+            expected = self._links[number].value(sign * self._z[..., column])
+            if np.allclose(self._values[name][..., element], expected, rtol=1e-12, atol=1e-30):
+                return column, sign
+        return None
+
+    def _saturates(self, name: str, column: int) -> bool:
+        """Whether a coordinate stops mattering far out on one side, as a logarithm does."""
+        on_axis = (self._corners[:, column] != 0) & (abs(self._corners).sum(axis=1) == 1)
+        moves = abs(np.diff(self._values[name][0, 1:][:, on_axis], axis=0))
+        return bool((moves.max(axis=-1) < 1e-20).any())
+
+    def _sticks(self, first: Number | None) -> tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]:
+        sticks = []
+        for name in self._simplices:
+            parts = self._density.shapes[name][-1]
+            for row, columns in enumerate(np.reshape(self._columns[name], (-1, parts - 1))):
+                leads = [(name, row * parts + part) == first for part in range(parts)]
+                sticks.append((tuple(columns), tuple(np.roll(range(parts), -np.argmax(leads)))))
+        return tuple(sticks)
+
+    def _chart(self, number: Number) -> Chart | None:
+        (name, element), link = number, self._links[number]
+        if link.lower == link.upper:
+            return None
+        if number in self._aligned:
+            return self._starting_with(self._aligned[number][0], self._frame, link)
+        if name in self._simplices:
+            parts = self._density.shapes[name][-1]
+            column = self._columns[name][element // parts * (parts - 1)]
+            return self._starting_with(
+                column, replace(self._frame, sticks=self._sticks(number)), link
+            )
+        for column in reversed(self._columns[name]):
+            sd = float(np.linalg.norm(self._peak.axes[column]))
+            z = np.tile(self._peak.centre, (41, 1))
+            z[:, column] += np.sinh(np.linspace(-1, 1, 41) * np.arcsinh(20 + abs(z[0, column])))
+            values = self._density.constrain(z, self._peak.state)[name].reshape(len(z), -1)
+            rises = np.diff(values[:, element])
+            if rises.any() and ((rises >= 0).all() or (rises <= 0).all()):
+                step = 1e-3 * (1 if self._frame.transformed[column] else sd)
+                frame = Solved(self._frame, self._density, name, element, link, column, step)
+                return self._starting_with(column, frame, link)
+        return None
+
+    def _starting_with(self, column: int, frame: Frame | Solved, link: Link) -> Chart:
+        return Chart(frame, tuple(np.roll(range(self._density.dimension), -column)), link)

@@ -1,0 +1,144 @@
+"""Integrating a model: what is refused, how hard to try, and when to say that it failed."""
+
+from itertools import product
+from math import prod
+
+import numpy as np
+import pymc as pm
+
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
+from bayescheck.inputs.quiet import quiet
+from bayescheck.inputs.seeds import stream
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.states import all_states
+from bayescheck.validation.model.variables import has_point_mass
+from bayescheck.validation.modes.improper import can_diverge, require_finite_necks
+from bayescheck.validation.modes.search import Peak, find_peaks
+from bayescheck.validation.quadrature.meter import Meter, work
+from bayescheck.validation.quadrature.nested import Care
+from bayescheck.validation.quadrature.posterior import Integral
+from bayescheck.validation.quadrature.solution import Enumeration, Solution
+from bayescheck.validation.quadrature.survey import hills
+
+# By the number of continuous dimensions
+TARGETS = {1: 1e-8, 2: 1e-6, 3: 1e-4}
+_SHARE = {1: 300, 2: 100, 3: 25}  # the target over the tolerance of one panel
+_MOST_STATES = {0: 200_000, 1: 4096, 2: 256, 3: 16}
+_USUAL_EVALUATIONS = {0: 1, 1: 300, 2: 5000, 3: 300_000}
+_DEPTHS = np.array([20.0, 40, 60])  # along a coordinate, where a bounded likelihood is level
+
+
+def integrate(model: pm.Model, *, seed: int = 0) -> Integral:
+    """The posterior of `model`, by integrating its own log density.
+
+    It takes up to three continuous dimensions, sums over finite discrete variables, and needs no
+    bounds or grid. `seed` only chooses where the search for peaks starts.
+
+    Raises
+    ------
+    ImproperPosterior
+        If the density has infinite mass.
+    NotConverged
+        If the error could not be made small.
+    InputError
+        If the model has too many dimensions or discrete states.
+    """
+    return integrate_density(Density(model), seed=seed)
+
+
+def cost(density: Density) -> float:
+    """About how many elements of data integrating works through; inf if it would be refused."""
+    # Most elements of a covariance matrix need a search for a root at every point.
+    matrix = any(len(s) > 1 and prod(s) > density.sizes[n] for n, s in density.shapes.items())
+    try:
+        evaluations = len(_states(density)) * _USUAL_EVALUATIONS[density.dimension]
+    except InputError:
+        return np.inf
+    return evaluations * (work(density) + 20_000 * matrix)
+
+
+@quiet()
+def integrate_density(density: Density, peaks: list[Peak] | None = None, seed: int = 0) -> Integral:
+    states, meter, rng = _states(density), Meter(density), stream(seed, "quadrature")
+    if not density.dimension:
+        return Integral(meter, Enumeration(meter, states))
+    peaks = peaks or find_peaks(density, rng)
+    try:
+        solution = _solve(meter, peaks, states, rng)
+    except (ImproperPosterior, NotConverged) as error:
+        if isinstance(error, ImproperPosterior) and _can_diverge(density, peaks[0]):
+            raise
+        require_finite_necks(density, [*peaks, *find_peaks(density, rng, starts=48)])
+        if isinstance(error, NotConverged):
+            raise
+        raise NotConverged(_failure(np.inf)) from None
+    meter.limit = np.inf
+    return Integral(meter, solution)
+
+
+def _solve(meter: Meter, peaks: list[Peak], states: Floats, rng: np.random.Generator) -> Solution:
+    density, target = meter.density, TARGETS[meter.density.dimension]
+    # Where evaluations are nearly free, more of them guard against a peak that nothing hints at.
+    cheap = density.dimension == 1 and density.size * len(states) < 1000
+    care = Care(target / _SHARE[density.dimension], *((16, 32) if cheap else (1, 4)))
+    solution = Solution(meter, hills(density, peaks, rng), states, care)
+    goal = max(target, 100 * solution.rounding)
+    if not solution.error <= goal:
+        _require_falling_rays(solution)
+        peaks = find_peaks(density, rng, starts=48)
+        care = Care(care.tolerance / 10, 4 * care.pieces, 2 * care.rungs)
+        again = Solution(meter, hills(density, peaks, rng), states, care)
+        solution = again if again.error < solution.error else solution
+    if not solution.error <= min(100 * goal, max(goal, 1e-3), 0.1):
+        raise NotConverged(_failure(solution.error))
+    return solution
+
+
+def _states(density: Density) -> Floats:
+    d = density.dimension
+    if d not in _MOST_STATES:
+        sizes = (f"{n} has {k}" for n, k in density.sizes.items() if n not in density.discrete)
+        raise InputError(
+            f"the model has {d} continuous dimensions ({', '.join([*sizes][:6])}), and quadrature "
+            "reaches 3: fix or integrate out some parameters, or sample it with bc.check(model)"
+        )
+    for name, rv in density.variables.items():
+        if name not in density.discrete and has_point_mass(rv):
+            raise InputError(
+                f"the prior of {name} has a point mass, which its density does not describe: write "
+                "it with a pm.Bernoulli switch, or as a function of a continuous variable"
+            )
+    states = all_states(density, _MOST_STATES[d])
+    if states is None:
+        raise InputError(
+            f"{', '.join(density.discrete)} can take more than {_MOST_STATES[d]:,} joint values, "
+            f"the most that are summed beside {d} continuous dimensions, or have bounds that vary: "
+            "give each fixed bounds, as with pm.Truncated, or sum it out, as with pm.Mixture"
+        )
+    return states
+
+
+def _require_falling_rays(solution: Solution) -> None:
+    """No marginal exists when two coordinates diverge at once, so look along each from the peak."""
+    rays = (axis.ray.integral()[0] for axis in solution.axes if axis.ray)
+    if solution.error > 1 and any((mass == np.inf).any() for mass in rays):
+        raise ImproperPosterior(
+            "the posterior is improper: its density does not fall away from its peak fast enough "
+            "to have finite mass. Give it proper priors, or more data"
+        )
+
+
+def _can_diverge(density: Density, peak: Peak) -> bool:
+    """Whether the model allows infinite mass at some end of some coordinate."""
+    start = density.unconstrain(density.start)[0][0]
+    ends = product(range(density.dimension), (-_DEPTHS, _DEPTHS))
+    return any(can_diverge(density, peak, k, start[k] + depths) for k, depths in ends)
+
+
+def _failure(error: float) -> str:
+    size = f"as much as {error:.1g} sd" if error < 1 else "of any size"
+    return (
+        f"the integral did not converge, and its error may be {size}: the density is too rough, "
+        "or a pole or tail is too heavy to follow in double precision. Try other parameters"
+    )

@@ -1,0 +1,240 @@
+"""Nested integration in one chart: each coordinate's integrand is an integral over the later ones.
+
+Every line is centred and scaled on its own, so correlation, funnels and slanted walls cost little.
+A *prefix* is a row that fixes the discrete state and the coordinates before a line's own. A
+*need* is a row of two numbers: the floor and the tolerance of that line's `Demand`.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation.modes.search import Peak
+from bayescheck.validation.quadrature.adaptive import Demand, Lines
+from bayescheck.validation.quadrature.coordinates import Chart
+from bayescheck.validation.quadrature.meter import Meter
+from bayescheck.validation.quadrature.panels import Fitted, gauss_rule, log_sum
+from bayescheck.validation.quadrature.survey import REACH
+from bayescheck.validation.quadrature.tail_probes import scout_and_refine
+from bayescheck.validation.quadrature.tails import SIDES, Axis, rest_of_line
+
+LINES_AT_ONCE = 2048
+_LINEAR_RANGE = 1.0  # of a log or a logit: about how far its inverse follows its tangent
+
+
+@dataclass(frozen=True)
+class Care:
+    """How hard to look."""
+
+    tolerance: float  # of one panel
+    pieces: int  # the panels that each peak starts in
+    rungs: int  # of the ladder that scouts each tail
+
+
+@dataclass(frozen=True)
+class Sections(Lines):
+    """Lines with their tails: `beyond` is the log mass past the horizon on each side."""
+
+    beyond: Floats
+
+
+class Sweep:
+    def __init__(
+        self, meter: Meter, chart: Chart, peaks: list[Peak], axes: list[Axis], care: Care
+    ) -> None:
+        """`peaks` and `axes` are in the order of the chart's frame."""
+        self.meter, self.chart, self.care = meter, chart, care
+        order = list(chart.order)
+        self.axes = [axes[k] for k in order]
+        self.centres = np.array([peak.centre[order] for peak in peaks])
+        self.roots = np.array([np.linalg.qr(peak.axes[order].T, mode="r").T for peak in peaks])
+        self.peak_states = np.array([peak.state for peak in peaks])
+        self.top, self.width = peaks[0], self.peak_states.shape[1]
+        self.exact = np.array([-np.inf, care.tolerance])
+        self._found: list[list[Floats]] = [[] for _ in order]
+
+    def marginal(self, y: Floats, states: Floats, need: Floats) -> tuple[Floats, Floats]:
+        """The log density of the first coordinate, summed over `states`, and that log's error."""
+        prefix = np.column_stack([np.tile(states, (len(y), 1)), np.repeat(y, len(states))])
+        need = np.repeat(np.broadcast_to(need, (len(y), 2)), len(states), axis=0)
+        values, errors = self.integral(prefix, need)
+        if len(states) == 1:
+            return values, errors
+        values = values.reshape(len(y), len(states))
+        total, errors = log_sum(values), errors.reshape(values.shape)
+        return total, _error_of_log(total, log_sum(values + errors + np.log(-np.expm1(-errors))))
+
+    def integral(self, prefix: Floats, need: Floats) -> tuple[Floats, Floats]:
+        """The log integral over the coordinates after each prefix, and the error of that log."""
+        if prefix.shape[1] - self.width == len(self.axes):
+            return self._density(prefix[:, self.width :], prefix[:, : self.width])
+        values, errors = np.empty((2, len(prefix)))
+        for start in range(0, len(prefix), LINES_AT_ONCE):
+            rows = slice(start, start + LINES_AT_ONCE)
+            lines = self.sections(prefix[rows], need[rows])
+            values[rows], errors[rows] = lines.log_mass, lines.log_error
+        return values, _error_of_log(values, errors)
+
+    def _density(self, y: Floats, state: Floats) -> tuple[Floats, Floats]:
+        z, log_jacobian = self.chart.to_z(y, state)
+        values = self.meter.logp(z, state) + log_jacobian
+        values[~(values < np.inf)] = -np.inf  # one point of a pole has no mass
+        noise = [np.interp(y[:, k], a.noise_at, a.noise) for k, a in enumerate(self.axes)]
+        fall = np.nan_to_num(abs(values - self.top.height), posinf=0)
+        return values, np.max(noise, axis=0) * (1 + fall)
+
+    def sections(self, prefix: Floats, need: Floats) -> Sections:
+        """Integrate along the coordinate that follows each prefix."""
+        level = prefix.shape[1] - self.width
+        need = np.broadcast_to(need, (len(prefix), 2))
+        lines = self._sections(prefix, need, self.breaks(prefix))
+        # An empty line may have missed a narrow support: look again where its neighbours found it.
+        fresh = np.ones(len(prefix), bool)
+        while True:
+            self._remember(prefix, lines, fresh)
+            empty = np.flatnonzero(lines.log_mass == -np.inf)
+            if not (len(empty) and prefix.size and self._found[level]):
+                return lines
+            again = self._sections(prefix[empty], need[empty], self._hints(prefix[empty]))
+            if not (again.log_mass > -np.inf).any():
+                return lines
+            lines.log_mass[empty], lines.log_error[empty] = again.log_mass, again.log_error
+            lines.beyond[empty] = again.beyond
+            added = replace(again.panels, line=empty[again.panels.line])
+            lines = replace(lines, panels=Fitted.joined([lines.panels, added]))
+            fresh = np.isin(range(len(prefix)), empty)
+
+    def _sections(self, prefix: Floats, need: Floats, breaks: Floats) -> Sections:
+        level = prefix.shape[1] - self.width
+        axis, scale = self.axes[level], abs(self.roots[0, level, level])
+
+        floor, tolerance = need.T
+
+        def f(line: Any, y: Floats, aim: Floats) -> tuple[Floats, Floats]:
+            inner = np.column_stack([floor[line] - np.log(scale), aim])
+            return self.integral(np.column_stack([prefix[line], y]), inner)
+
+        demand = Demand(tolerance, floor)
+        lines, open_ended = scout_and_refine(f, breaks, axis.ends, self.care.rungs, demand)
+        beyond, doubt = np.full((2, len(prefix), 2), -np.inf)
+        line, side = np.nonzero(open_ended)
+        if len(line):
+            w, owners = np.outer(axis.horizon[side], [0.56, 0.75, 0.99, 1]), np.repeat(line, 4)
+            values, errors = f(owners, axis.at(w, SIDES[side, None]).ravel(), tolerance[owners])
+            heights = values.reshape(w.shape) + axis.log_stretch(w)
+            beyond[line, side], doubt[line, side] = rest_of_line(
+                w, heights, errors.reshape(w.shape)
+            )
+        log_mass = np.logaddexp(lines.log_mass, log_sum(beyond))
+        return Sections(
+            log_mass, np.logaddexp(lines.log_error, log_sum(doubt)), lines.panels, beyond
+        )
+
+    def seeds(self, prefix: Floats, reach: float = np.inf) -> tuple[Floats, Floats, Floats]:
+        """Each peak's Gaussian given each prefix: its centre and sd, and the prefix's distance.
+
+        A transformed coordinate counts as no further than `reach` from the peak.
+        """
+        level = prefix.shape[1] - self.width
+        offsets = prefix[:, None, self.width :] - self.centres[:, :level]
+        limits = np.array([reach if axis.unit is None else np.inf for axis in self.axes[:level]])
+        offsets = np.clip(offsets, -limits, limits)
+        scores = np.matvec(np.linalg.inv(self.roots[:, :level, :level]), offsets)
+        centre = self.centres[:, level] + np.vecdot(scores, self.roots[:, level, :level])
+        sd = np.broadcast_to(abs(self.roots[:, level, level]), centre.shape)
+        return centre, sd, np.sum(scores**2, axis=-1)
+
+    def breaks(self, prefix: Floats, any_state: bool = False) -> Floats:
+        """The ends of each line's first panels, around every peak that it passes near."""
+        (centre, sd, distance), pieces = self.seeds(prefix), self.care.pieces
+        if len(self.centres) > 1:
+            # Near a bound a ridge stops moving, and a line that starts far off may find another.
+            bounded, _, nearer = self.seeds(prefix, _LINEAR_RANGE)
+            centre, sd = np.hstack([centre, bounded]), np.tile(sd, 2)
+            distance = np.stack([distance, nearer])
+            if not any_state:
+                own = (prefix[:, None, : self.width] == self.peak_states).all(axis=-1)
+                distance = np.where(own | ~own.any(axis=1, keepdims=True), distance, np.inf)
+            wanted = np.hstack([d <= d.min(axis=1, keepdims=True) + 100 for d in distance])
+            for k in range(1, centre.shape[1]):
+                close = abs(centre[:, :k] - centre[:, [k]]) < 3 * sd[:, :k]
+                wanted[:, k] &= ~(wanted[:, :k] & close & (sd[:, :k] < 3 * sd[:, [k]])).any(axis=1)
+            # A peak that is not wanted repeats one that is, which makes no new panel.
+            chosen = np.where(wanted, np.arange(wanted.shape[1]), wanted.argmax(axis=1)[:, None])
+            centre, sd = (np.take_along_axis(a, chosen, axis=1) for a in (centre, sd))
+            pieces += pieces % 2 * bool(wanted.sum(axis=1).max() > 1)  # a node at each centre
+        lower, upper = self.axes[prefix.shape[1] - self.width].ends
+        centre = np.clip(np.nan_to_num(centre), lower, upper)
+        sd = np.maximum(sd, 64 * np.spacing(abs(centre)))
+        breaks = centre[..., None] + sd[..., None] * np.linspace(-REACH, REACH, pieces + 1)
+        return np.sort(np.clip(breaks.reshape(len(prefix), -1), lower, upper))
+
+    def _remember(self, prefix: Floats, lines: Lines, fresh: Any) -> None:
+        """Note where each line's mass lies."""
+        panels = lines.panels
+        heavy = fresh[panels.line] & (panels.log_mass > lines.log_mass[panels.line] - 5)
+        found = np.column_stack([prefix[panels.line], panels.lower, panels.upper])[heavy]
+        if len(found):
+            self._found[prefix.shape[1] - self.width].append(found)
+
+    def _hints(self, prefix: Floats) -> Floats:
+        """Dense breaks around the mass of the nearest line that had any."""
+        level = prefix.shape[1] - self.width
+        found = np.vstack(self._found[level])
+        root = self.roots[0, :level, :level]
+
+        def scores(rows: Floats) -> Floats:
+            offsets = rows[:, self.width : self.width + level] - self.centres[0, :level]
+            return np.column_stack(
+                [1e3 * rows[:, : self.width], np.linalg.solve(root, offsets.T).T]
+            )
+
+        nearest = found[KDTree(scores(found)).query(scores(prefix))[1]]
+        drift = self.seeds(prefix)[0][:, :1] - self.seeds(nearest[:, :-2])[0][:, :1]
+        lower, upper = nearest[:, -2:-1], nearest[:, -1:]
+        breaks = lower + drift + (upper - lower) * np.linspace(-1, 2, 3 * self.care.pieces + 1)
+        return np.clip(breaks, *self.axes[level].ends)
+
+
+def _error_of_log(log_mass: Floats, log_error: Floats) -> Floats:
+    return np.where(log_mass > -np.inf, np.logaddexp(0, log_error - log_mass), 0)
+
+
+_RULES = [gauss_rule(order) for order in (2, 4, 8, 12, 18, 24, 32, 40, 56)]
+
+
+def nodes(sweep: Sweep, prefix: Floats, weights: Floats, lines: Sections) -> tuple[Floats, Floats]:
+    """Full rows of state and coordinates, with their probabilities, under these weighted lines."""
+    level, tolerance = prefix.shape[1] - sweep.width, sweep.care.tolerance
+    line, y, share = _along(lines, sweep.axes[level].ends, tolerance / 10)
+    prefix, weights = np.column_stack([prefix[line], y]), weights[line] * share
+    prefix, weights = prefix[weights > tolerance * 1e-6], weights[weights > tolerance * 1e-6]
+    if level + 1 == len(sweep.axes):
+        return prefix, weights
+    parts = []
+    for start in range(0, len(prefix), LINES_AT_ONCE):
+        rows = slice(start, start + LINES_AT_ONCE)
+        inner = sweep.sections(prefix[rows], sweep.exact)
+        parts.append(nodes(sweep, prefix[rows], weights[rows], inner))
+    return np.vstack([rows for rows, _ in parts]), np.concatenate([weights for _, weights in parts])
+
+
+def _along(lines: Sections, ends: Floats, tolerance: float) -> tuple[Any, Floats, Floats]:
+    """Each panel's shortest sufficient Gauss rule, and an atom at the horizon for each tail."""
+    panels = lines.panels
+    total = lines.log_mass[panels.line]
+    logs = [(panels.values - total[:, None]) @ matrix + np.log(w) for _, w, matrix in _RULES]
+    masses = np.exp([log_sum(log) for log in logs])
+    misses = abs(masses - masses[-1]) > tolerance
+    chosen = np.logical_or.accumulate(misses[::-1]).sum(axis=0)
+    line, side = np.nonzero(lines.beyond > -np.inf)
+    parts = [(line, ends[side], np.exp(lines.beyond[line, side] - lines.log_mass[line]))]
+    for k in np.unique(chosen):
+        t, rows = _RULES[k][0], chosen == k
+        line = np.repeat(panels.line[rows], len(t))
+        parts.append((line, panels[rows].at(t).ravel(), np.exp(logs[k][rows]).ravel()))
+    line, y, share = map(np.concatenate, zip(*parts, strict=True))
+    return line, y, share

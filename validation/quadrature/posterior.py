@@ -1,0 +1,190 @@
+"""A posterior found by quadrature."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayescheck.analytic.posterior import Marginal, Point, Posterior, Size
+from bayescheck.inputs.arrays import Floats, numbers
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.quiet import quiet
+from bayescheck.validation import points
+from bayescheck.validation.model.mass import evidence_caveat
+from bayescheck.validation.quadrature.discrete import Atoms, Elementwise, MomentsOnly
+from bayescheck.validation.quadrature.meter import Meter
+from bayescheck.validation.quadrature.modes import Summit, only_mode
+from bayescheck.validation.quadrature.solution import Enumeration, Solution, label
+from bayescheck.validation.quadrature.survey import stir
+from bayescheck.validation.results.display import Block, Displayable, Heading, Table, plain
+
+_STIRS = 30
+
+
+class Integral(Posterior, Displayable):
+    """The posterior of a model, from the integral of its own density.
+
+    Attributes
+    ----------
+    log_evidence
+        The log of that integral.
+    caveat
+        Why that may not be the log probability of the data, as under an improper prior; or empty.
+    error
+        A bound on the error of the log evidence and of every cdf, and, in posterior sds, of the
+        means, sds and central quantiles.
+    evaluations
+        How many times the density was evaluated to reach it.
+    """
+
+    def __init__(self, meter: Meter, solution: Solution | Enumeration) -> None:
+        self._solution, self._density = solution, meter.density
+        self.log_evidence, self.error = solution.log_evidence, solution.error
+        self.evaluations = meter.evaluations
+
+    @cached_property
+    def caveat(self) -> str:
+        return evidence_caveat(self._density)
+
+    @cached_property
+    def laws(self) -> dict[str, Marginal]:
+        """The marginal of each single number, by a label such as `beta[1]`."""
+        shapes = self._density.shapes
+        each = ((name, k) for name, shape in shapes.items() for k in range(prod(shape)))
+        return {label(shapes, number): self._law(*number) for number in each}
+
+    @property
+    def rows(self) -> dict[str, Marginal]:
+        """The same marginals by the model's coords, such as `beta[age]`, as tables show them."""
+        return dict(zip(self._density.labels, self.laws.values(), strict=True))
+
+    @cached_property
+    def marginals(self) -> Mapping[str, Marginal]:
+        laws = iter(self.laws.values())
+        return {
+            name: Elementwise([*islice(laws, prod(shape))], shape) if shape else next(laws)
+            for name, shape in self._density.shapes.items()
+        }
+
+    @quiet()
+    def _law(self, name: str, element: int) -> Marginal:
+        solution, density = self._solution, self._density
+        if (name, element) in solution.curves:
+            return solution.curves[name, element]
+        called, slack = label(density.shapes, (name, element)), 2 * self.error
+        if name in density.discrete:
+            earlier = density.discrete[: density.discrete.index(name)]
+            values = solution.states[:, sum(density.sizes[n] for n in earlier) + element]
+            return Atoms(values, solution.log_state_masses, called, slack)
+        values = self.points[name].reshape(len(self.weights), -1)[:, element]
+        kind = MomentsOnly if np.ptp(values) else Atoms
+        return kind(values, np.log(self.weights), called, slack)
+
+    @cached_property
+    @quiet()
+    def _nodes(self) -> tuple[Floats, Floats, Floats]:
+        z, state, weights = self._solution.nodes()
+        return z, state, weights / weights.sum()
+
+    @cached_property
+    def points(self) -> Point:
+        """Nodes at which a smooth function's average, by `weights`, is its posterior mean."""
+        return self._density.constrain(*self._nodes[:2])
+
+    @property
+    def weights(self) -> Floats:
+        return self._nodes[2]
+
+    @cached_property
+    @quiet()
+    def _summits(self) -> list[Summit]:
+        """Each once, although many coordinates lead to one corner of the support."""
+        places: dict[bytes, Summit] = {}
+        for summit in self._solution.summits():
+            near = summit.place + np.vstack([0 * summit.place, np.diag(summit.scale)])
+            rows = points.flatten(self._density.constrain(near, summit.state), self._density.shapes)
+            moves = bool(np.ptp(rows, axis=0).any())
+            places.setdefault(rows[0].tobytes(), replace(summit, flat=summit.flat and moves))
+        return [*places.values()]
+
+    def _point(self, summit: Summit) -> Point:
+        point = self._density.constrain(summit.place[None], summit.state)
+        return {name: values[0].astype(float) for name, values in point.items()}
+
+    @property
+    def modes(self) -> list[Point]:
+        """The local maxima of the joint density, highest first."""
+        return [self._point(summit) for summit in self._summits]
+
+    def joint_mode(self) -> Point:
+        return only_mode(self._summits, self._point, "the density")
+
+    def joint_logpdf(self, point: Mapping[str, ArrayLike]) -> Floats:
+        shapes = self._density.shapes
+        values = {name: numbers(point[name], name) for name in shapes}
+        for name, shape in shapes.items():
+            if values[name].shape[values[name].ndim - len(shape) :] != shape:
+                raise InputError(f"{name} has shape {values[name].shape}, but must end in {shape}")
+        batch = np.broadcast_shapes(
+            *(x.shape[: x.ndim - len(shapes[n])] for n, x in values.items())
+        )
+        rows = {
+            name: np.broadcast_to(values[name], batch + shape).reshape(-1, *shape)
+            for name, shape in shapes.items()
+        }
+        with quiet():
+            heights = self._density.logp(rows) - self.log_evidence
+        for name in self._density.discrete:
+            heights[(rows[name] % 1).reshape(len(heights), -1).any(axis=1)] = -np.inf
+        return heights.reshape(batch)[()]
+
+    @quiet()
+    def joint_sample(self, size: Size, rng: np.random.Generator) -> Point:
+        """Independent draws: by the inverse cdf for one number, and otherwise from the nodes.
+
+        A node chosen by its weight is already right for smooth functions. Metropolis's steps, which
+        keep the posterior as it is, then move each one off the grid.
+        """
+        if [*self._density.shapes.values()] == [()]:
+            return super().joint_sample(size, rng)
+        (z, state, weights), shape = self._nodes, tuple(np.atleast_1d(size).astype(int))
+        rows = rng.choice(len(z), prod(shape), p=weights)
+        drawn, pool = z[rows], z[rng.choice(len(z), 4096, p=weights)]
+        for _ in range(_STIRS if z.size else 0):
+            one, other = pool[rng.integers(len(pool), size=(2, len(rows)))]
+            leap = (one - other) * np.exp(rng.uniform(-2, 0, (len(rows), 1)))
+            drawn = stir(self._density, drawn, state[rows], leap[None], rng)
+        point = self._density.constrain(drawn, state[rows])
+        return {name: x.reshape(shape + x.shape[1:])[()] for name, x in point.items()}
+
+    def _datatree(self, draws: Point) -> Any:
+        return self._density.datatree(draws)
+
+    def _summaries(self) -> dict[str, dict[str, Any]]:
+        columns, summaries = ("mean", "sd", "2.5%", "median", "97.5%"), {}
+        for name, law in self.rows.items():
+            known = not isinstance(law, MomentsOnly)
+            quantiles = law.ppf([0.025, 0.5, 0.975]) if known else np.full(3, np.nan)
+            summaries[name] = dict(zip(columns, [law.mean(), law.sd(), *quantiles], strict=True))
+        return summaries
+
+    def blocks(self) -> list[Block]:
+        rows = self._summaries()
+        columns = next(iter(rows.values()))
+        mass = f"Log evidence {self.log_evidence:.10g}"
+        if self.caveat:
+            mass = f"Log integral {self.log_evidence:.10g} (no evidence: {self.caveat})"
+        return [
+            Heading("Posterior by quadrature"),
+            Table(["", *columns], [[name, *row.values()] for name, row in rows.items()]),
+            f"{mass}. Error at most {self.error:.1e} sd.",
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        found = {"log_evidence": self.log_evidence, "caveat": self.caveat, "error": self.error}
+        return plain({"parameters": self._summaries(), **found, "evaluations": self.evaluations})

@@ -1,0 +1,1 @@
+"""What every result shares: verdicts, tables, labels, figures and wording."""

@@ -1,0 +1,180 @@
+"""The one report style: a result describes itself once, for terminals, notebooks and pages."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from io import StringIO
+from math import isfinite
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from markupsafe import Markup
+from rich import box
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from bayescheck.validation.results.verdict import Verdict
+
+_TERMINAL_COLOURS = {"agrees": "bold green", "disagrees": "bold red", "inconclusive": "bold yellow"}
+_PAGE_COLOURS = {"agrees": "#00795a", "disagrees": "#c24e00", "inconclusive": "#8a6d00"}
+
+
+def cell(value: object, digits: int = 6) -> str:
+    """Any value as printable text. Control characters are spelled out, so text stays text."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if value is None or (isinstance(value, float) and value != value):
+        return "–"
+    if isinstance(value, float):
+        return f"{value:.{digits}g}"
+    if isinstance(value, list | tuple):
+        shown = [cell(item, digits) for item in value[:6]] + ["…"] * (len(value) > 6)
+        return f"[{', '.join(shown)}]"
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(value))
+
+
+def plain(value: Any) -> Any:
+    """Any value as strict JSON's types, at full precision: NaN is null, infinity is "inf"."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not isfinite(value):
+        return None if value != value else str(value)
+    return str(value) if isinstance(value, Verdict) else value
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    verdict: Verdict | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+    def is_numeric(self, column: int) -> bool:
+        return any(isinstance(row[column], int | float | np.number) for row in self.rows)
+
+    def narrowest(self, column: int) -> int:
+        """The width of the column's longest word."""
+        values = [self.columns[column], *(row[column] for row in self.rows)]
+        return max((len(word) for value in values for word in cell(value).split()), default=1)
+
+    def cut_to(self, width: int) -> list["Table"]:
+        """Tables that fit with no number broken across lines. Each repeats the first column."""
+        parts = [[0]]
+        for column in range(1, len(self.columns)):
+            if (
+                len(parts[-1]) > 1
+                and sum(self.narrowest(i) + 2 for i in [*parts[-1], column]) > width
+            ):
+                parts.append([0])
+            parts[-1].append(column)
+        return [
+            Table([self.columns[i] for i in part], [[row[i] for i in part] for row in self.rows])
+            for part in parts
+        ]
+
+
+type Block = Heading | Table | str
+
+
+class Displayable(ABC):
+    """A result that prints well everywhere."""
+
+    @abstractmethod
+    def blocks(self) -> Sequence[Block]: ...
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """Everything measured, ready for `json.dumps`."""
+
+    def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
+        for block in self.blocks():
+            yield from map(
+                _in_terminal,
+                block.cut_to(options.max_width) if isinstance(block, Table) else [block],
+            )
+
+    def __repr__(self) -> str:
+        text = StringIO()
+        Console(file=text, width=100, color_system=None, force_jupyter=False).print(self)
+        return "\n".join(line.rstrip() for line in text.getvalue().strip().splitlines())
+
+    def _repr_html_(self) -> Markup:
+        return html(self.blocks())
+
+
+class Result(Displayable):
+    """A result with a verdict. It is true only if that is *agrees*, so it can be asserted."""
+
+    if TYPE_CHECKING:  # a field in some results, and a property in others
+
+        @property
+        def verdict(self) -> Verdict | None: ...
+
+    def __bool__(self) -> bool:
+        return self.verdict is Verdict.AGREES
+
+
+def _styled(value: object) -> Text:
+    return Text(cell(value), _TERMINAL_COLOURS[value] if isinstance(value, Verdict) else "")
+
+
+def _in_terminal(block: Block) -> RenderableType:
+    match block:
+        case Heading(text, verdict):
+            lead = [] if verdict is None else [_styled(verdict), Text(": ")]
+            return Text.assemble(*lead, (cell(text), "bold"))
+        case Table(columns, rows):
+            table = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+            for i, column in enumerate(columns):
+                numeric = block.is_numeric(i)
+                table.add_column(
+                    _styled(column),
+                    justify="right" if numeric else "left",
+                    overflow="fold",
+                    min_width=block.narrowest(i) if numeric else None,
+                )
+            for row in rows:
+                table.add_row(*map(_styled, row))
+            return table
+        case _:
+            return _styled(block)
+
+
+def _marked(value: object) -> Markup:
+    if isinstance(value, Verdict):
+        return Markup('<b style="color:{}">{}</b>').format(_PAGE_COLOURS[value], value.value)
+    return Markup.escape(cell(value)).replace("\n", Markup("<br>"))
+
+
+def _in_page(block: Block) -> Markup:
+    match block:
+        case Heading(text, verdict):
+            lead = "" if verdict is None else _marked(verdict) + ": "
+            return Markup("<h4>{}{}</h4>").format(lead, _marked(text))
+        case Table(columns, rows):
+            sides = ["right" if block.is_numeric(i) else "left" for i in range(len(columns))]
+
+            def line(tag: str, values: Sequence[object]) -> Markup:
+                one = Markup('<{0} style="text-align:{1}">{2}</{0}>')
+                cells = (one.format(tag, s, _marked(v)) for s, v in zip(sides, values, strict=True))
+                return Markup("<tr>{}</tr>").format(Markup().join(cells))
+
+            body = Markup().join(line("td", row) for row in rows)
+            table = Markup("<table><thead>{}</thead><tbody>{}</tbody></table>")
+            return table.format(line("th", columns), body)
+        case _:
+            return Markup("<p>{}</p>").format(_marked(block))
+
+
+def html(blocks: Sequence[Block]) -> Markup:
+    """An HTML fragment, with all text escaped."""
+    return Markup('<div class="bayescheck">{}</div>').format(Markup().join(map(_in_page, blocks)))

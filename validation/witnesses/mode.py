@@ -1,0 +1,113 @@
+"""Judging a claimed mode against one that an optimiser found.
+
+An optimiser can stop short, so distance alone convicts no claim. The model's density must be
+higher at the optimiser's point, or that point must be a smooth peak located to the last digits.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayescheck.analytic.posterior import Point, Posterior
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import InputError, NoUniqueMode
+from bayescheck.validation import points
+from bayescheck.validation.claims.claim import MODE
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.modes.map import joint_maximum
+from bayescheck.validation.modes.rivals import search_for_rivals
+from bayescheck.validation.modes.search import find_peaks
+from bayescheck.validation.reference.reference import SAFETY, Inquiry
+from bayescheck.validation.results.verdict import Finding, Verdict
+from bayescheck.validation.witnesses.summaries import judged, tolerated
+
+LOCATED = 1e-7  # in sds
+
+
+def judge_mode(
+    inquiry: Inquiry, claimed: Point, found: Point, finder: str, located: bool = False
+) -> Finding:
+    """`claimed` may name only some variables. It is then completed by optimising the others."""
+    density, shapes = inquiry.density, inquiry.density.shapes
+    ours, theirs = (
+        points.flatten({name: np.asarray(x)[None] for name, x in point.items()}, shapes)[0]
+        for point in (found, found | claimed)
+    )
+    errors = np.nan_to_num(abs(theirs - ours) / inquiry.scale, nan=np.inf, posinf=np.inf)
+    allowed = max(LOCATED, inquiry.floor) + SAFETY * np.spacing(abs(ours)) / inquiry.scale
+    at = np.argmax(errors / allowed)
+    said, seen = points.apart(theirs[at], ours[at])
+    contrast = f"the mode of {points.labels(shapes)[at]} is {said}, {finder} gives {seen}"
+    good = f"{finder} gives {points.describe(found)}"
+    if errors[at] <= allowed[at] and not inquiry.tolerance:
+        errors[at] = max(errors[at], _fall(inquiry, ours, theirs, allowed[at]))
+    finding = judged(MODE, errors[at], allowed[at], "sd", good, contrast)
+    finding = tolerated(finding, inquiry.tolerance)
+    fractional = any(np.any(claimed.get(name, 0) % 1) for name in density.discrete)
+    if finding.verdict is not Verdict.DISAGREES or fractional or (located and errors[at] < 1e-2):
+        return finding
+
+    completed, sure = _completed(inquiry, claimed, found)
+    theirs = points.flatten({name: np.asarray(x)[None] for name, x in completed.items()}, shapes)[0]
+
+    # A mode on an open bound has no density of its own, so points just short of it speak for it.
+    jumps = any(not np.array_equal(completed[n], found[n]) for n in density.discrete)
+    steps = np.outer([0, 1e-300, 1e-30, 1e-15, 1e-12, 1e-9], 0 * ours if jumps else ours - theirs)
+    middle = ours if jumps else (ours + theirs) / 2
+    path = points.unflatten(np.vstack([theirs + steps, ours - steps, middle]), shapes)
+    heights = np.fmax(density.logp(path), -np.inf)
+    near_claim, near_found, (halfway,) = np.split(heights, [len(steps), -1])
+    summit = len(steps) + np.argmax(near_found > -np.inf)
+    height, rounding = heights[summit], SAFETY * density.rounding(points.take(path, [summit]))[0]
+    gain = height - near_claim.max()
+    blind = max(allowed[at], np.sqrt(2 * rounding))  # how far a smooth top is flat to rounding
+    if gain > rounding and (sure or inquiry.exact):
+        return replace(finding, resolution=blind)
+    if errors[at] <= 10 * blind:
+        return judged(MODE, errors[at], 10 * blind, "sd", good, contrast)
+    if gain > rounding:
+        message = f"{contrast}, but the other variables have several modes: claim them all"
+    elif gain < -rounding:
+        message = f"{finder} stopped short: the model's density is higher at the claimed mode"
+    else:
+        ground = "a plateau" if halfway >= height - rounding else "tied modes"
+        message = f"{contrast}, but the density is as high at both: the model has {ground}"
+    return replace(finding, verdict=Verdict.INCONCLUSIVE, message=message)
+
+
+def against_exact(inquiry: Inquiry, exact: Posterior, finder: str) -> Finding:
+    try:
+        return judge_mode(inquiry, inquiry.claim.mode, exact.joint_mode(), finder)
+    except NoUniqueMode as error:
+        return Finding(MODE, Verdict.INCONCLUSIVE, str(error))
+
+
+def _completed(inquiry: Inquiry, claimed: Point, found: Point) -> tuple[Point, bool]:
+    """The claimed values with the best of the other variables, and whether they surely are."""
+    density, rng = inquiry.density, inquiry.rng("completion")
+    if claimed.keys() == found.keys():
+        return claimed, True
+    rest = Density(density.model, density.given | claimed)
+    try:
+        best = joint_maximum(rest, find_peaks(rest, rng), rng)
+    except InputError:  # the model rules the claimed values out, or has them on an open bound
+        return found | claimed, True
+    best, rival = search_for_rivals(rest, best, rng)
+    return best.point | claimed, rival is None
+
+
+def _fall(inquiry: Inquiry, found: Floats, claimed: Floats, negligible: float) -> float:
+    """How far the log density drops on the way to the claimed mode, rounding aside.
+
+    A heavy tail can make the sd so much wider than the peak that every claim is near, in sds.
+    """
+    density = inquiry.density
+    if np.allclose(claimed, found, inquiry.floor, 0):
+        return 0
+    shares = np.array([0, 1e-12, 1e-8, 1e-4, 1e-2, 0.5, 1])[:, None]
+    path = points.unflatten(found + shares * (claimed - found), density.shapes)
+    heights = density.logp(path)
+    fall = heights[0] - heights[np.isfinite(heights)].min(initial=np.inf)
+    if fall > negligible:
+        fall -= 2 * SAFETY * density.rounding(points.take(path, [0]))[0]
+    return float(np.fmax(fall, 0))
