@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rich.console import Console, ConsoleOptions, RenderableType
 
-from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.catalogue import CASES
@@ -122,10 +121,7 @@ class Overview(Result):
 
 def _parameters(report: Report) -> dict[str, dict[str, float]]:
     shapes = report.inquiry.density.shapes
-    try:
-        mode = report.exact.joint_mode() if report.exact else {}
-    except NoUniqueMode:
-        mode = {}
+    mode = report.exact_mode
     modes = points.flatten({n: x[None] for n, x in mode.items()}, shapes)[0] if mode else None
     return report.summary.assign(exact_mode=modes).reindex(columns=[*_COLUMNS]).to_dict("index")
 

@@ -22,7 +22,7 @@ import bayescheck as bc
 from bayescheck.validation.catalogue import CASES
 from bayescheck.validation.checks.posterior import FAILED, WITNESSES
 from bayescheck.validation.parallel import run_tasks
-from bayescheck.validation.results.verdict import FALSE_ALARM_BUDGET
+from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import gallery

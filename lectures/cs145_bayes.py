@@ -21,7 +21,7 @@ from bayescheck.lectures import figures
 from bayescheck.lectures.crosschecks import agrees, peaks_at
 from bayescheck.lectures.cs145_likelihood import LARGE, SAMPLE, TOSSES, answers
 from bayescheck.lectures.statements import Evidence, Outcome, close, statement, vanishes
-from bayescheck.validation.quadrature.integrate import integrate
+from bayescheck.validation.reference.posteriors import integrate
 from bayescheck.validation.results.display import Table, cell
 
 # The slides give the noise variance 0.1 but no prior variance. We take 0.1 for both.

@@ -22,7 +22,7 @@ from bayescheck.lectures.crosschecks import agrees, raises, simulated, studied
 from bayescheck.lectures.cs145_bayes import SD
 from bayescheck.lectures.cs145_likelihood import LARGE, TOSSES
 from bayescheck.lectures.statements import Evidence, Outcome, close, differs, erratum, vanishes
-from bayescheck.validation.quadrature.integrate import integrate
+from bayescheck.validation.reference.posteriors import integrate
 from bayescheck.validation.results.display import Table, cell
 
 

@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
@@ -55,6 +56,48 @@ def test_imports_point_down(layer):
 )
 def test_an_upward_import_is_caught(layer, source):
     assert list(forbidden(layer, source))
+
+
+# The rooms of validation/. Each may import only those before it.
+ROOMS = [
+    *("points", "tolerances", "results", "parallel", "logdensity", "costs", "model", "modes"),
+    *("quadrature", "claims", "compare", "conjugacy", "reference", "witnesses", "diagnosis"),
+    *("checks", "calibration", "priors", "studies", "catalogue"),
+]
+
+
+def modules():
+    """Each of our modules by its import name, with every module of ours that it imports."""
+    paths = {}
+    for layer in [*MAY_IMPORT, "app"]:
+        for path in (ROOT / layer).rglob("*.py"):
+            parts = path.relative_to(ROOT).with_suffix("").parts
+            paths[".".join(["bayescheck", *(p for p in parts if p not in ("app", "__init__"))])] = (
+                path
+            )
+    return {
+        module: {
+            name if name in paths else name.rpartition(".")[0]
+            for name in imports(path.read_text())
+            if name.startswith("bayescheck.")
+        }
+        - {module}
+        for module, path in paths.items()
+    }
+
+
+def test_no_import_makes_a_cycle_even_inside_a_function():
+    assert "bayescheck.cli" in TopologicalSorter(modules()).static_order()
+
+
+def test_imports_point_down_the_rooms():
+    def place(module):
+        return ROOMS.index(module.split(".")[2])
+
+    for module, imported in modules().items():
+        if module.startswith("bayescheck.validation."):
+            within = (other for other in imported if other.startswith("bayescheck.validation."))
+            assert not [other for other in within if place(other) > place(module)], module
 
 
 def test_every_import_is_declared():

@@ -1,6 +1,6 @@
 """Distributions: what a family's posterior and predictive are. They know nothing of data."""
 
-from bayescheck.analytic.distributions.base import Distribution, Joint, Law
+from bayescheck.analytic.distributions.base import Distribution, Joint, Univariate
 from bayescheck.analytic.distributions.circular import VonMises, VonMisesSum
 from bayescheck.analytic.distributions.continuous import (
     Beta,
@@ -46,7 +46,6 @@ __all__ = [
     "InverseGamma",
     "InverseWishart",
     "Joint",
-    "Law",
     "LogLomax",
     "LogStudentT",
     "MixedLaw",
@@ -65,6 +64,7 @@ __all__ = [
     "PowerLaw",
     "StudentT",
     "UniformBelowPowerLaw",
+    "Univariate",
     "VonMises",
     "VonMisesSum",
     "Wishart",

@@ -16,7 +16,7 @@ from bayescheck.inputs.errors import NoUniqueMode
 _UPPER_TAIL = 0.999  # beyond it a CDF has too few digits left to place a quantile
 
 
-class Law(Marginal):
+class Univariate(Marginal):
     """A marginal whose underscored formulas need hold only inside its support."""
 
     def support(self) -> tuple[Any, Any]:
@@ -90,7 +90,7 @@ class Law(Marginal):
         return self._ppf(np.asarray(rng.random(shape)))
 
 
-class Distribution(Record, Law):
+class Distribution(Record, Univariate):
     """A law with named, checked parameters."""
 
     def _confirmed(self, x: Floats, q: Floats) -> Floats:
@@ -104,7 +104,9 @@ class Distribution(Record, Law):
             return x
         x, wrong = np.array(x), ~right
         q, *values = (np.broadcast_to(v, x.shape)[wrong] for v in (q, *self.parameters.values()))
-        x[wrong] = Law._ppf(self.unchecked(**dict(zip(self.parameters, values, strict=True))), q)
+        x[wrong] = Univariate._ppf(
+            self.unchecked(**dict(zip(self.parameters, values, strict=True))), q
+        )
         return x[()]
 
 

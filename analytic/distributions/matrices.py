@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, multigammaln
 
-from bayescheck.analytic.distributions.base import Joint, Law, ratio_or_inf, refuse_ties
+from bayescheck.analytic.distributions.base import Joint, Univariate, ratio_or_inf, refuse_ties
 from bayescheck.analytic.distributions.continuous import Gamma, InverseGamma, Normal, StudentT
 from bayescheck.analytic.distributions.modes import elementwise_mode
 from bayescheck.analytic.posterior import Marginal
@@ -37,11 +37,11 @@ class _Matrix(Joint):
         """The mean and the variance of each entry."""
 
     @abstractmethod
-    def _diagonal(self, scale: Floats) -> Law:
+    def _diagonal(self, scale: Floats) -> Univariate:
         """The law of a diagonal entry, from the same entry of the scale."""
 
     @abstractmethod
-    def _beside(self, diagonal: Floats, own: Floats, slope: Floats, residual: Floats) -> Law:
+    def _beside(self, diagonal: Floats, own: Floats, slope: Floats, residual: Floats) -> Univariate:
         """The law of X[i, j] given X[i, i], from the regression of j on i in the scale."""
 
     def _marginals(self) -> tuple[Marginal, ...]:
@@ -85,10 +85,10 @@ class Wishart(_Matrix):
         own = np.diag(self.scale)
         return self.df * self.scale, self.df * (self.scale**2 + np.outer(own, own))
 
-    def _diagonal(self, scale: Floats) -> Law:
+    def _diagonal(self, scale: Floats) -> Univariate:
         return Gamma.unchecked(shape=self.df / 2, rate=1 / (2 * scale))
 
-    def _beside(self, diagonal: Floats, own: Floats, slope: Floats, residual: Floats) -> Law:
+    def _beside(self, diagonal: Floats, own: Floats, slope: Floats, residual: Floats) -> Univariate:
         return Normal.unchecked(mu=diagonal * slope, sigma=np.sqrt(diagonal * residual))
 
     def _logpdf(self, x: Floats) -> Floats:
@@ -111,10 +111,10 @@ class InverseWishart(_Matrix):
         spread = (m + 1) * self.scale**2 + (m - 1) * np.outer(own, own)
         return mean, ratio_or_inf(spread, m * (m - 1) ** 2 * np.maximum(m - 3, 0))
 
-    def _diagonal(self, scale: Floats) -> Law:
+    def _diagonal(self, scale: Floats) -> Univariate:
         return InverseGamma.unchecked(shape=(self.df - self.size + 1) / 2, scale=scale / 2)
 
-    def _beside(self, diagonal: Floats, own: Floats, slope: Floats, residual: Floats) -> Law:
+    def _beside(self, diagonal: Floats, own: Floats, slope: Floats, residual: Floats) -> Univariate:
         df = self.df - self.size + 2
         width = diagonal * np.sqrt(residual / (own * df))
         return StudentT.unchecked(df=df, mu=diagonal * slope, scale=width)
@@ -202,7 +202,7 @@ class NormalWishart(_MeanAndMatrix):
 
 
 @dataclass(frozen=True)
-class _Entries(Law):
+class _Entries(Univariate):
     """Each entry of a matrix on its own. Off the diagonal, this takes one numerical integral."""
 
     matrix: _Matrix
@@ -226,7 +226,7 @@ class _Entries(Law):
         return np.log(self._averaged(x, lambda law, x: np.exp(law.logpdf(x))))
 
     def _cdf(self, x: Floats) -> Floats:
-        return self._averaged(x, Law.cdf)
+        return self._averaged(x, Univariate.cdf)
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> ArrayLike:
         return self.matrix._draw(rng, shape[:-2])[0]
@@ -250,7 +250,7 @@ class _Entries(Law):
         return result
 
 
-def _rule(law: Law, split: Floats) -> tuple[Floats, Floats]:
+def _rule(law: Univariate, split: Floats) -> tuple[Floats, Floats]:
     """Nodes and masses for a positive law: a tanh-sinh rule in logs, on each side of `split`."""
     first, last = np.log(np.clip(law.ppf([1e-16, 1 - 1e-16]), 1e-150, 1e150))
     middle = np.clip(np.log(split), first, last)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
-from bayescheck.analytic.distributions.base import Law, as_shape
+from bayescheck.analytic.distributions.base import Univariate, as_shape
 from bayescheck.analytic.distributions.modes import elementwise_mode, highest
 from bayescheck.analytic.posterior import Marginal, Point, Posterior, Size
 from bayescheck.inputs.arrays import Floats
@@ -34,7 +34,7 @@ class _Weighted[T]:
         return np.stack(draws)[choice, *np.indices(np.shape(choice), sparse=True)]
 
 
-class MixedLaw(_Weighted[Marginal], Law):
+class MixedLaw(_Weighted[Marginal], Univariate):
     """A mixture of marginals."""
 
     @property
@@ -47,7 +47,8 @@ class MixedLaw(_Weighted[Marginal], Law):
 
     def _ends(self) -> list[tuple[Any, Any]]:
         return [
-            c.support() if isinstance(c, Law) else (c.ppf(0), c.ppf(1)) for c in self.components
+            c.support() if isinstance(c, Univariate) else (c.ppf(0), c.ppf(1))
+            for c in self.components
         ]
 
     def support(self) -> tuple[Any, Any]:
@@ -56,7 +57,7 @@ class MixedLaw(_Weighted[Marginal], Law):
 
     def centre(self) -> Floats:
         heaviest = self.components[self.log_weights.argmax()]
-        return heaviest.centre() if isinstance(heaviest, Law) else heaviest.median()
+        return heaviest.centre() if isinstance(heaviest, Univariate) else heaviest.median()
 
     def mean(self) -> Floats:
         return self._average([c.mean() for c in self.components])

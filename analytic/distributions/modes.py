@@ -9,10 +9,10 @@ from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import NoUniqueMode
 
-type LogDensity = Callable[[Floats], Floats]  # of each row
+type OnRows = Callable[[Floats], Floats]  # of each row
 
 
-def highest(logpdf: LogDensity, starts: Sequence[tuple[Floats, Floats]], whole: bool) -> Floats:
+def highest(logpdf: OnRows, starts: Sequence[tuple[Floats, Floats]], whole: bool) -> Floats:
     """The best of the peaks above the starts, among whole numbers if `whole`.
 
     A start is a point and a matrix whose rows are steps of about one sd.
@@ -52,12 +52,12 @@ def _moves(steps: Floats, whole: bool) -> Floats:
     return np.sign(moves) * np.ceil(abs(moves)) if whole else moves
 
 
-def _level_neighbours(logpdf: LogDensity, point: Floats, steps: Floats) -> Floats:
+def _level_neighbours(logpdf: OnRows, point: Floats, steps: Floats) -> Floats:
     neighbours = point + np.sign(_moves(steps, True))
     return neighbours[abs(logpdf(neighbours) - logpdf(point[None])) < 1e-13]
 
 
-def _climb(logpdf: LogDensity, point: Floats, steps: Floats, whole: bool) -> Floats:
+def _climb(logpdf: OnRows, point: Floats, steps: Floats, whole: bool) -> Floats:
     """A compass search over many step lengths at once, which copes with edges and poles."""
     lengths = 2.0 ** -np.arange(24)
     moves = _moves(np.concatenate(np.multiply.outer(lengths, steps)), whole)
@@ -69,7 +69,7 @@ def _climb(logpdf: LogDensity, point: Floats, steps: Floats, whole: bool) -> Flo
     return point if whole else _polished(logpdf, point, steps / 1000, height)
 
 
-def _polished(logpdf: LogDensity, point: Floats, steps: Floats, height: float) -> Floats:
+def _polished(logpdf: OnRows, point: Floats, steps: Floats, height: float) -> Floats:
     """Heights place a smooth peak to only half the digits; a Newton step finds the rest."""
 
     def slope(at: Floats) -> Floats:

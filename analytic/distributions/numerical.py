@@ -20,7 +20,7 @@ _WEIGHTS = np.cosh(_STEPS) * _LEVELS * (1 - _LEVELS)
 _SETTLED = 1e-11  # in sds; well inside what any witness allows
 
 
-class Numerical(base.Law):
+class Numerical(base.Univariate):
     """A law known by its CDF. A moment is NaN unless its integral over the quantiles settles."""
 
     shape: tuple[int, ...]

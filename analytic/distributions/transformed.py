@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from bayescheck.analytic.distributions.base import Distribution, Law
+from bayescheck.analytic.distributions.base import Distribution, Univariate
 from bayescheck.analytic.distributions.continuous import BetaPrime, StudentT
 from bayescheck.analytic.record import Positive, Real, record
 from bayescheck.analytic.special import log_gamma_ratio
@@ -17,7 +17,7 @@ class _Exponentiated(Distribution):
     """unit · exp(X) for an X with a power-law tail, so that no moment is finite."""
 
     @abstractmethod
-    def _unit_and_log(self) -> tuple[Floats | float, Law]: ...
+    def _unit_and_log(self) -> tuple[Floats | float, Univariate]: ...
 
     def support(self) -> tuple[Any, Any]:
         unit, log = self._unit_and_log()
@@ -55,7 +55,7 @@ class LogLomax(_Exponentiated):
     rate: Positive
     minimum: Positive
 
-    def _unit_and_log(self) -> tuple[Floats, Law]:
+    def _unit_and_log(self) -> tuple[Floats, Univariate]:
         return self.minimum, BetaPrime(1, self.shape, self.rate)
 
 
@@ -67,7 +67,7 @@ class LogStudentT(_Exponentiated):
     mu: Real
     scale: Positive
 
-    def _unit_and_log(self) -> tuple[float, Law]:
+    def _unit_and_log(self) -> tuple[float, Univariate]:
         return 1.0, StudentT.unchecked(**self.parameters)
 
 

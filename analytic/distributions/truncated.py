@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from bayescheck.analytic.distributions import Beta, Distribution, Gamma, InverseGamma, Law, Normal
+from bayescheck.analytic.distributions import (
+    Beta,
+    Distribution,
+    Gamma,
+    InverseGamma,
+    Normal,
+    Univariate,
+)
 from bayescheck.analytic.record import Positive, Real, record
 from bayescheck.analytic.special import log_normal
 from bayescheck.inputs.arrays import Floats
@@ -53,7 +60,7 @@ _IN_SCIPY: dict[type, Any] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Truncated(Law):
+class Truncated(Univariate):
     """`whole`, kept between `lower` and `upper`."""
 
     whole: Any

@@ -40,7 +40,7 @@ class Fit(Result):
             report = check(model, posterior, log_evidence=evidence, seed=seed)
         else:
             report = check(model, seed=seed)
-            if (posterior := report.work("quadrature")) is None:
+            if (posterior := report.integral) is None:
                 raise NotConverged(f"no exact posterior was found: {report.reason}")
             evidence = None if is_improper(model) else float(posterior.log_evidence)
         mode = _if_unique(posterior.joint_mode)

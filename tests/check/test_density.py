@@ -9,10 +9,9 @@ from specimens import coin, gaussian, two_modes, walled
 
 import bayescheck as bc
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.model.states import all_states
 from bayescheck.validation.model.template import _first_seen
 from bayescheck.validation.modes.map import joint_maximum
-from bayescheck.validation.modes.search import find_peaks
+from bayescheck.validation.modes.search import find_modes
 
 shapes = st.sampled_from([0.5, 1, 1.0, 2, 2.0, 7]) | st.floats(0.1, 300)
 
@@ -101,7 +100,7 @@ def test_the_rounding_bound_covers_the_error_without_dwarfing_it(trials):
 def test_the_joint_mode_is_that_of_plain_find_map():
     model, rng = gaussian(), np.random.default_rng(0)
     density = Density(model)
-    ours = joint_maximum(density, find_peaks(density, rng), rng)
+    ours = joint_maximum(density, find_modes(density, rng), rng)
     with pytest.warns(FutureWarning):
         plain = pm.find_MAP(
             "BFGS",
@@ -119,7 +118,7 @@ def test_the_joint_mode_is_that_of_plain_find_map():
 def test_peaks_are_found_far_from_the_start_behind_a_wall_and_in_pairs():
     def centres(model):
         density = Density(model)
-        peaks = find_peaks(density, np.random.default_rng(0))
+        peaks = find_modes(density, np.random.default_rng(0))
         return [density.constrain(peak.centre[None])[model.free_RVs[0].name][0] for peak in peaks]
 
     with pm.Model() as far:
@@ -133,11 +132,11 @@ def test_discrete_states_are_listed_only_when_finite():
     with pm.Model() as model:
         pm.Bernoulli("a", 0.5, shape=2)
         pm.DiscreteUniform("b", 3, 5)
-    assert len(np.unique(all_states(Density(model), 100), axis=0)) == 12
-    assert all_states(Density(model), 11) is None
+    assert len(np.unique(Density(model).all_states(100), axis=0)) == 12
+    assert Density(model).all_states(11) is None
     with model:
         pm.Poisson("c", 2)
-    assert all_states(Density(model), 10**6) is None
+    assert Density(model).all_states(10**6) is None
 
 
 def test_data_that_the_model_rules_out_is_named():

@@ -8,7 +8,6 @@ from scipy import special, stats
 import bayescheck as bc
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.nuts import sample_by_pymc
-from bayescheck.validation.model.states import all_states
 from bayescheck.validation.model.variables import is_discrete
 
 K = np.arange(1, 7)
@@ -50,7 +49,7 @@ def joint(prior_mass):
 @pytest.mark.parametrize(("prior", "mass"), PRIORS.values(), ids=PRIORS)
 def test_whole_numbers_typed_as_floats_are_summed_over(prior, mass):
     model = counts(prior)
-    assert all_states(Density(model), 100).ravel().tolist() == K.tolist()
+    assert Density(model).all_states(100).ravel().tolist() == K.tolist()
     posterior = bc.integrate(model)
     assert posterior.log_evidence == pytest.approx(np.log(joint(mass).sum()), abs=1e-9)
     assert posterior.mean() == pytest.approx(np.average(K, weights=joint(mass)), abs=1e-9)
@@ -73,7 +72,7 @@ def test_missing_counts_are_discrete_and_truncated_measurements_are_not():
     data = np.ma.masked_invalid([1, np.nan, 3])
     with pm.Model() as model, pytest.warns(pm.exceptions.ImputationWarning):
         pm.Truncated("k", pm.Geometric.dist(0.3), upper=6, observed=data)
-    assert all_states(Density(model), 100).ravel().tolist() == K.tolist()
+    assert Density(model).all_states(100).ravel().tolist() == K.tolist()
     assert not is_discrete(pm.Truncated.dist(pm.Exponential.dist(2), lower=1, upper=6))
     assert not is_discrete(pm.HurdleGamma.dist(0.4, 2, 3))
 

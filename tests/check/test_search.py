@@ -1,5 +1,7 @@
 """A search proves only what it found, and draws alone confirm no formula."""
 
+from dataclasses import replace
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -8,6 +10,7 @@ from specimens import coin, gaussian
 
 import bayescheck as bc
 from bayescheck.validation.checks import posterior
+from bayescheck.validation.witnesses.sampling import SAMPLING
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +116,9 @@ def test_draws_confirm_a_formula_only_when_asked_to():
 
 
 def test_a_witness_that_crashes_costs_only_itself(monkeypatch):
-    monkeypatch.setitem(posterior.WITNESSES, "sampling", lambda inquiry: 1 / 0)
+    monkeypatch.setitem(
+        posterior.WITNESSES, "sampling", replace(SAMPLING, run=lambda inquiry: 1 / 0)
+    )
     report = bc.check(coin(), stats.beta(9, 3))
     assert report.verdict == "agrees"
     assert "ZeroDivisionError" in report.skipped["sampling"]

@@ -9,7 +9,7 @@ import bayescheck as bc
 from bayescheck.validation.model import graphs, native
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.nuts import nuts
-from bayescheck.validation.modes.search import find_peaks
+from bayescheck.validation.modes.search import find_modes
 from bayescheck.validation.reference.draws import draw
 
 Y = np.array([0.3, 2.2, 1.7, 4.1, -0.6])
@@ -64,7 +64,7 @@ def test_chains_from_the_prior_reveal_a_mode_that_the_search_missed():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("t", -1.5, 1.5) ** 2, 0.2, observed=9.0)
     density, rng = Density(model), np.random.default_rng(0)
-    minor = find_peaks(density, rng)[1:]
+    minor = find_modes(density, rng)[1:]
     assert minor[0].centre[0] > 0
     assert "R-hat" in draw(density, minor, rng, 200, 0.8).trouble
 

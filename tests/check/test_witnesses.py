@@ -1,7 +1,6 @@
 """Each witness alone catches a planted error, and a failed method is never held against a claim."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pymc as pm
@@ -12,8 +11,9 @@ from specimens import coin, eight_schools_centred, gaussian, gaussian_factors, t
 import bayescheck as bc
 from bayescheck.analytic import BetaBernoulli
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.modes.search import find_peaks
-from bayescheck.validation.reference import reference
+from bayescheck.validation.modes import bulk
+from bayescheck.validation.modes.bulk import Bulk
+from bayescheck.validation.modes.search import find_modes
 
 
 @pytest.mark.parametrize("witness", ["density", "quadrature", "map", "sampling"])
@@ -127,7 +127,7 @@ def test_divergences_are_blamed_on_the_sampler():
 @pytest.fixture
 def blind_to_one_mode(monkeypatch):
     """Start the optimiser and every chain on one mode only, as plain PyMC often does."""
-    monkeypatch.setattr(reference, "find_peaks", lambda *args: find_peaks(*args)[:1])
+    monkeypatch.setattr(bulk, "find_modes", lambda *args: find_modes(*args)[:1])
     monkeypatch.setattr(Density, "prior_points", lambda _, n, rng: {"x": rng.normal(4, 1, n)})
 
 
@@ -142,7 +142,7 @@ def test_methods_that_miss_a_mode_do_not_convict_a_right_claim():
 
 
 def test_with_no_claim_the_integral_exposes_chains_that_all_missed_a_mode(monkeypatch):
-    monkeypatch.setattr(reference.Inquiry, "heavy_peaks", property(lambda self: self.peaks[:1]))
+    monkeypatch.setattr(Bulk, "heavy_modes", property(lambda self: self.modes[:1]))
     report = bc.check(two_modes(far=-14.0)[0])
     assert report.summary["r_hat"].max() < 1.01
     assert report.verdict == "inconclusive"
@@ -176,7 +176,9 @@ def test_an_improper_posterior_is_refused():
 def test_a_witness_that_would_be_slow_is_skipped_and_named():
     from bayescheck.validation.checks.posterior import examine
 
-    report = examine(replace(bc.check(coin(), stats.beta(9, 3), witnesses="map").inquiry, budget=1))
+    inquiry = bc.check(coin(), stats.beta(9, 3), witnesses="map").inquiry
+    inquiry.reference.budget = 1
+    report = examine(inquiry)
     assert report.verdict == "agrees"
     assert "The sampling witness did not run" in str(report)
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.results.verdict import FALSE_ALARM_BUDGET
+from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET
 
 LEVELS = np.array([0.01, 0.025, *np.linspace(0.05, 0.95, 19), 0.975, 0.99])
 # Each test counts the ranks in an interval of known probability: those below a level, which shows

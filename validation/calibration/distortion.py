@@ -12,7 +12,7 @@ from scipy import special, stats
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.calibration.bands import ENDS, LEVELS, STARTS, Bands
 
-POWER = 0.9
+_POWER = 0.9
 _EDGES = np.array([0, *LEVELS, 1])
 _PLACES = np.linspace(-5, 5, 201)  # of the truth, in the draws' sds from their mean
 _CUTS = np.array([-np.inf, *(_PLACES[1:] + _PLACES[:-1]) / 2, np.inf])
@@ -43,7 +43,7 @@ class Distortion:
         within = self._below(ENDS) - self._below(STARTS)
 
         def smallest(errors: Floats, places: Floats) -> float:
-            seen = bands.power((places @ within).clip(0, 1)) >= POWER
+            seen = bands.power((places @ within).clip(0, 1)) >= _POWER
             return float(errors[seen.argmax()]) if seen.any() else np.nan
 
         narrow, wide = np.exp(-_SIZES), np.exp(_SIZES)

@@ -22,8 +22,8 @@ from bayescheck.validation.calibration.ranks import effective_size, move_togethe
 from bayescheck.validation.calibration.simulator import World
 from bayescheck.validation.compare.rounding import TRIAL_ROWS, precision, rounding_error
 from bayescheck.validation.model.density import Density
+from bayescheck.validation.tolerances import LEAST_RANKED_ESS
 
-LEAST_EFFECTIVE = 30
 _WANTED_EFFECTIVE = 100  # a chain with fewer is run again, longer
 _LONGER = (1, 4, 16)
 _PROBES, _PROBE_ATTEMPTS = 3, 30
@@ -153,7 +153,7 @@ class Experiment:
         # NUTS's draws differ from one processor to another, so they are left out of the checksum.
         checked = np.arcsinh(values[:1] if self._built_in else values)
         return Outcome(
-            ranks if ess >= LEAST_EFFECTIVE else None,
+            ranks if ess >= LEAST_RANKED_ESS else None,
             len(chain),
             len(kept),
             ess,

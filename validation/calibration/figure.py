@@ -20,7 +20,9 @@ _OURS = ("title", "xlabel", "ylabel", "suspicious_points", "p_value_text")
 
 
 @quiet()
-def plot_ranks(ranks: dict[str, Floats], findings: Mapping[str, Finding], bands: Bands) -> Figure:
+def plot_ranks(
+    ranks: dict[str, Floats], findings: Mapping[str, Finding[str]], bands: Bands
+) -> Figure:
     """A column for each quantity: its ranks above, the coverage of central intervals below."""
     if not 1 <= len(ranks) <= _MOST_PLOTTED:
         raise InputError(

@@ -16,7 +16,7 @@ from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.claims.distribution import mistake
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.nuts import nuts
-from bayescheck.validation.modes.search import find_peaks, scattered, slope_and_curvature
+from bayescheck.validation.modes.search import find_modes, scattered, slope_and_curvature
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _starts(density: Density, rng: np.random.Generator) -> Iterator[Floats]:
 def _laplace(density: Density, rng: np.random.Generator, draws: int) -> Fit:
     """The Gaussian at the heaviest peak, on the unconstrained scale."""
     try:
-        peak = find_peaks(density, rng, starts=2)[0]
+        peak = find_modes(density, rng, starts=2)[0]
         scale = np.linalg.norm(peak.axes, axis=1)
         _, (curvature,) = slope_and_curvature(
             density, peak.centre[None], peak.state[None], scale[None]

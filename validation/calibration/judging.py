@@ -13,7 +13,7 @@ from bayescheck.validation.results.verdict import Finding, Verdict
 
 
 @dataclass(frozen=True, kw_only=True)
-class RankFinding(Finding):
+class RankFinding(Finding[str]):
     """How often the truth fell below the median, and inside the central 90% interval.
 
     Outside the bands, `bias` (in posterior sds) and `width` (times the right sd) size the error.

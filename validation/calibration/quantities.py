@@ -11,7 +11,6 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
 from bayescheck.validation.calibration.calling import Failure, UserFunction, copies
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.model.variables import is_simplex
 
 LOG_LIKELIHOOD = "log_likelihood"
 _MOST_SEPARATE_LIKELIHOODS = 10
@@ -40,7 +39,7 @@ class Quantities:
         for name in added.keys() & {*density.shapes, *self._likelihoods}:
             raise InputError(f"quantities has {name!r}, which is ranked already: rename yours")
 
-        self._simplices = [n for n, rv in density.variables.items() if is_simplex(model, rv)]
+        self._simplices = density.simplices
         self.added = [*added]
         expressions = {name: value for name, value in added.items() if hasattr(value, "owner")}
         variables = [*density.shapes, *observed]

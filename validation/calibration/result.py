@@ -13,19 +13,18 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
 from bayescheck.validation.calibration.bands import Bands, counts
 from bayescheck.validation.calibration.distortion import Distortion, Resolution
-from bayescheck.validation.calibration.experiment import LEAST_EFFECTIVE
 from bayescheck.validation.calibration.judging import RankFinding, judge
 from bayescheck.validation.calibration.ranks import slack
 from bayescheck.validation.calibration.record import Record
 from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
 from bayescheck.validation.results.verdict import Verdict
+from bayescheck.validation.tolerances import COARSEST_BIAS, LEAST_RANKED_ESS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 INTERRUPTED = "it was interrupted"
 _CONSTANT = "constant up to rounding, so it tests nothing: leave it out of quantities"
-_COARSEST_BIAS = 1.5  # posterior sds; a run that could miss more than this has shown nothing
 _MOST_FAILURES_SHOWN, _PLOTTED = 5, 4
 
 
@@ -146,7 +145,7 @@ class Calibration(Result):
                 f"{suspect:,} of {self.finished:,} fits {' or '.join(faults)}, which is enough "
                 f"to bias the ranks: reparameterise the model, or {remedy}"
             )
-        if not self.resolution.bias <= _COARSEST_BIAS:
+        if not self.resolution.bias <= COARSEST_BIAS:
             return f"{self.ranked} simulations are too few to see even a gross error"
         return ""
 
@@ -180,7 +179,7 @@ class Calibration(Result):
         diverged += f" ({self.divergences:,} divergences in all)" * bool(self.divergent)
         return (
             f"Of {self.finished:,} fits, {len(self.failures):,} failed, {diverged} and "
-            f"{self.unmixed:,} mixed too slowly to rank (effective size under {LEAST_EFFECTIVE})."
+            f"{self.unmixed:,} mixed too slowly to rank (effective size under {LEAST_RANKED_ESS})."
             + f" A typical rank is among {self.kept} draws."
             * bool(self.ranked)
         )

@@ -39,7 +39,7 @@ class World:
         drawn = model.free_RVs + ([] if simulator else model.observed_RVs)
         self._names = [rv.name for rv in drawn]
         self._program = Program(*graphs.random_graph(model, drawn))
-        narrowing = {} if transformed else narrowed(density)
+        narrowing = {} if transformed else narrowed(density.model, density)
         self._unbound = {name for name, allowed in narrowing.items() if not allowed}
 
     def __call__(self, rng: np.random.Generator) -> tuple[Point, dict[str, Any]]:
@@ -75,7 +75,7 @@ class World:
             for name, value in values.items():
                 if not np.isfinite(value).all():
                     raise Failure(f"the model's draw of {name} was not finite")
-            outside = left_out(self._density, values)
+            outside = left_out(self._density.model, self._density, values)
             if not any(outside[name][0] for name in outside.keys() - self._unbound):
                 return {name: value[0] for name, value in values.items()}
         raise InputError(

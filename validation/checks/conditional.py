@@ -1,6 +1,6 @@
 """`check_conditional`: a Gibbs sampler's full conditional, at many values of the others."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from inspect import getfullargspec
@@ -15,7 +15,7 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
-from bayescheck.validation.checks.posterior import read_tolerance
+from bayescheck.validation.checks.posterior import Witnesses, read_tolerance
 from bayescheck.validation.checks.repeated import (
     Trial,
     Trials,
@@ -28,7 +28,7 @@ from bayescheck.validation.claims.deterministics import Variables
 from bayescheck.validation.claims.distribution import mistake, require_known
 from bayescheck.validation.claims.functions import Unnormalised, arguments, is_function
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.modes.search import find_peaks
+from bayescheck.validation.modes.search import find_modes
 from bayescheck.validation.results.verdict import Verdict
 
 
@@ -40,7 +40,7 @@ def check_conditional(
     *,
     cases: int = 20,
     tolerance: float | None = None,
-    witnesses: Iterable[str] | None = None,
+    witnesses: Witnesses = None,
     seed: int = 0,
 ) -> Trials:
     """Is `claim` the distribution of `variable`, or of a block of variables, given all the others?
@@ -89,7 +89,7 @@ def check_conditional(
 def _is_spoilt_by_rounding(trial: Trial) -> bool:
     if trial.report is None:
         return trial.numerical or is_numerical(trial.error)
-    findings = (f for testimony in trial.report.witnesses.values() for f in testimony.findings)
+    findings = (f for result in trial.report.witnesses.values() for f in result.findings)
     return trial.verdict is Verdict.INCONCLUSIVE and any(finding.veto for finding in findings)
 
 
@@ -115,7 +115,7 @@ def _places(whole: Density, cases: int, rng: np.random.Generator) -> list[tuple[
 
     Extreme ones come last: in a funnel's neck or a vague prior's tail, right formulas overflow.
     """
-    count, peak = 4 * cases, find_peaks(whole, rng)[0]
+    count, peak = 4 * cases, find_modes(whole, rng)[0]
     offsets = rng.standard_normal((count, whole.dimension))
     start, prior = whole.unconstrain(whole.start), whole.unconstrain(whole.prior_points(count, rng))
     sources = {

@@ -8,65 +8,73 @@ from scipy.special import logsumexp
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.validation import points
-from bayescheck.validation.claims.claim import EVIDENCE, MODE, NORMALISATION
+from bayescheck.validation.claims.parts import EVIDENCE, MODE, NORMALISATION, Part
 from bayescheck.validation.compare.rounding import explainable_errors
-from bayescheck.validation.modes.search import Peak, climb, distinct
-from bayescheck.validation.reference.reference import FLOOR, Inquiry
-from bayescheck.validation.results.verdict import Finding, Testimony, Verdict
+from bayescheck.validation.modes.search import Mode, climb, distinct
+from bayescheck.validation.results.verdict import Finding, Verdict
+from bayescheck.validation.tolerances import FLOOR, GROSS
+from bayescheck.validation.witnesses.witness import Inquiry, Witness, WitnessResult
 
-_GROSS = 0.5  # in sds or log units: no rounding excuses a larger error
 _TYPICAL_POINTS, _CLAIMED_POINTS = 16, 4
 
 
-def doubted(inquiry: Inquiry, testimony: Testimony) -> Testimony:
-    """The same testimony, with each refutation made inconclusive if it has an innocent cause."""
+def doubted(inquiry: Inquiry, witness: Witness, result: WitnessResult) -> WitnessResult:
+    """The same result, with each refutation made inconclusive if it has an innocent cause."""
 
-    def reviewed(finding: Finding) -> Finding:
+    def reviewed(finding: Finding[Part]) -> Finding[Part]:
+        finding = replace(finding, exact=finding.exact and witness.kind != "draws")
         if finding.verdict is not Verdict.DISAGREES or not inquiry.claim.parts:
             return finding
         if cause := _lost_digits(inquiry, finding):
-            finding = replace(finding, veto=True)
-        elif not (cause := _failed_search(inquiry, testimony, finding)):
-            return finding
-        return replace(finding, verdict=Verdict.INCONCLUSIVE, message=f"{cause}: {finding.message}")
+            return finding.in_doubt(f"{cause}: {finding.message}", veto=True)
+        if finding.part != MODE and (cause := _failed_search(inquiry, witness, result)):
+            return finding.in_doubt(f"{cause}: {finding.message}")
+        return finding
 
-    return replace(testimony, findings=[*map(reviewed, testimony.findings)])
+    return replace(result, findings=[*map(reviewed, result.findings)])
 
 
-def _lost_digits(inquiry: Inquiry, finding: Finding) -> str:
+def _lost_digits(inquiry: Inquiry, finding: Finding[Part]) -> str:
     """A `tolerance` says how much error the user will take, whatever its cause."""
-    if inquiry.tolerance or not finding.measured < _GROSS:
+    if inquiry.tolerance or not finding.measured < GROSS:
         return ""
-    typical = points.take(inquiry.bulk, slice(_TYPICAL_POINTS))
+    typical = points.take(inquiry.reference.typical, slice(_TYPICAL_POINTS))
     of_constant = finding.part in (EVIDENCE, NORMALISATION)
-    causes = explainable_errors(inquiry.density, typical, inquiry.inversion_error, of_constant)
+    causes = explainable_errors(
+        inquiry.density, typical, inquiry.reference.inversion_error, of_constant
+    )
     return next((cause for cause, most in causes.items() if finding.measured <= most), "")
 
 
-def _failed_search(inquiry: Inquiry, testimony: Testimony, finding: Finding) -> str:
-    if testimony.explored is None or finding.part == MODE:
-        return ""
-    density, method = inquiry.density, "the integral" if finding.exact else "NUTS"
-    for peak in _modes_where_the_claim_points(inquiry):
-        z = density.unconstrain(testimony.explored())[0]
-        distances = np.linalg.norm(np.linalg.solve(peak.axes, (z - peak.centre).T), axis=0)
+def _failed_search(inquiry: Inquiry, witness: Witness, result: WitnessResult) -> str:
+    density, method = inquiry.density, witness.method
+    for mode in _modes_where_the_claim_points(inquiry) if result.draws or result.integral else ():
+        explored = (
+            result.integral.points if result.integral else result.draws and result.draws.point
+        )
+        z = density.unconstrain(explored or {})[0]
+        distances = np.linalg.norm(np.linalg.solve(mode.axes, (z - mode.centre).T), axis=0)
         if not np.nanmin(distances) < np.sqrt(density.dimension) + 2:
-            place = points.describe(
-                points.take(density.constrain(peak.centre[None], peak.state), 0)
-            )
+            place = points.describe(points.take(mode.point(density), 0))
             return f"{method} missed a mode to which the claim points, at {place}"
-    states = [peak.state.tobytes() for peak in inquiry.peaks]
-    if not finding.exact and len(set(states)) < len(states):
-        return "the model has several modes, so NUTS may have missed a mode"
+    states = [mode.state.tobytes() for mode in inquiry.reference.modes]
+    if witness.kind == "draws" and len(set(states)) < len(states):
+        return f"the model has several modes, so {method} may have missed a mode"
     return ""
 
 
-def _modes_where_the_claim_points(inquiry: Inquiry) -> list[Peak]:
+def _modes_where_the_claim_points(inquiry: Inquiry) -> list[Mode]:
     """Those that our own search did not find, and that hold mass to speak of."""
-    density, known, places = inquiry.density, inquiry.summits, [*_claimed_places(inquiry)]
+    density, known, places = (
+        inquiry.density,
+        inquiry.reference.local_modes,
+        [*_claimed_places(inquiry)],
+    )
     if not places or not density.dimension:
         return []
-    top = density.constrain(inquiry.peaks[0].centre[None], inquiry.peaks[0].state)
+    top = density.constrain(
+        inquiry.reference.modes[0].centre[None], inquiry.reference.modes[0].state
+    )
     batch = points.join(
         {n: np.reshape(p.get(n, x), x.shape) for n, x in top.items()} for p in places
     )
@@ -77,14 +85,14 @@ def _modes_where_the_claim_points(inquiry: Inquiry) -> list[Peak]:
         return []
     z, state = climb(density, z[rows], state[rows], held=held[rows])[0], state[rows]
     z, height, scale = climb(density, z, state)
-    least = logsumexp([peak.log_mass for peak in inquiry.peaks]) + np.log(FLOOR)
+    least = logsumexp([peak.log_mass for peak in inquiry.reference.modes]) + np.log(FLOOR)
     found = distinct(density, known, z, state, height, scale)
     new = (peak for peak in found if not any(peak is old for old in known))
     return [peak for peak in new if peak.smooth and peak.log_mass > least]
 
 
 def _claimed_places(inquiry: Inquiry) -> Iterator[Point]:
-    claim, rng = inquiry.claim, inquiry.rng("claimed places")
+    claim, rng = inquiry.claim, inquiry.reference.rng("claimed places")
     yield from filter(None, [claim.mean, claim.mode])
     for law in claim.laws.values():
         if draws := law.sample(_CLAIMED_POINTS, rng):

@@ -16,9 +16,8 @@ from bayescheck.validation.checks.posterior import check
 from bayescheck.validation.checks.report import Report
 from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
 from bayescheck.validation.results.verdict import Finding, Verdict, worst
+from bayescheck.validation.tolerances import TWO_ROUTES
 
-# Two routes to one log density may differ by this much, relative to its size, through rounding.
-_ROUNDING = 1e-9
 _DRAWS = 50
 _MOST_STEPS = 50
 
@@ -28,7 +27,7 @@ class FamilyReport(Result):
     """One finding for each test of the battery. `report` is the check against the model."""
 
     name: str
-    findings: dict[str, Finding]
+    findings: dict[str, Finding[str]]
     report: Report
 
     @property
@@ -107,7 +106,7 @@ class _Trial:
     def update(self, member: Any, part: slice) -> Any:
         return self.call(member.update, part)
 
-    def consistency(self, predict: Callable[..., Floats]) -> Iterator[Finding]:
+    def consistency(self, predict: Callable[..., Floats]) -> Iterator[Finding[str]]:
         """The family against itself. Members are compared by their densities at posterior draws."""
         prior, n = self.prior, len(self.data)
         posterior = self.update(prior, slice(None))
@@ -136,7 +135,7 @@ class _Trial:
         if hasattr(prior, "log_likelihood"):
             yield self._highest_likelihood(posterior, draws)
 
-    def _highest_likelihood(self, posterior: Posterior, draws: Point) -> Finding:
+    def _highest_likelihood(self, posterior: Posterior, draws: Point) -> Finding[str]:
         part = "the MLE is the likeliest"
         try:
             estimate = self.call(self.prior.mle, slice(None))
@@ -160,15 +159,15 @@ def _proper(member: Any) -> bool:
     return getattr(member, "proper", True)
 
 
-def _same(part: str, found: Any, expected: Any) -> Finding:
+def _same(part: str, found: Any, expected: Any) -> Finding[str]:
     with np.errstate(invalid="ignore"):
         gap = float(np.max(np.where(found == expected, 0, abs(found - expected))))
-    tolerance = _ROUNDING * max(1, np.max(np.nan_to_num(np.abs(expected), posinf=0)))
+    tolerance = TWO_ROUTES * max(1, np.max(np.nan_to_num(np.abs(expected), posinf=0)))
     verdict = Verdict.AGREES if gap <= tolerance else Verdict.DISAGREES
     return Finding(part, verdict, f"off by {gap:.2g} nats", gap, tolerance, tolerance, "nats")
 
 
-def _planted_error(model: pm.Model, wrong: Any, seed: int) -> Finding:
+def _planted_error(model: pm.Model, wrong: Any, seed: int) -> Finding[str]:
     """The data must be able to expose a slip, or agreeing on them means nothing."""
     part = "a planted error is caught"
     if not _proper(wrong):

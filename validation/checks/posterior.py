@@ -1,6 +1,6 @@
 """`check`: call the witnesses, and weigh what they say."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,20 +13,22 @@ from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.checks.doubts import doubted
 from bayescheck.validation.checks.report import Report
-from bayescheck.validation.checks.weigh import overruled, weigh
-from bayescheck.validation.claims.claim import DISTRIBUTION, Claim
+from bayescheck.validation.checks.weigh import overruled, weigh, weigh_methods
+from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.reference.reference import Inquiry, Skipped
-from bayescheck.validation.results.verdict import Finding, Testimony, Verdict, worst
-from bayescheck.validation.witnesses import density, map, quadrature, sampling
+from bayescheck.validation.reference.reference import Reference
+from bayescheck.validation.results.verdict import Verdict
+from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET
+from bayescheck.validation.witnesses.density import DENSITY
+from bayescheck.validation.witnesses.map import MAP
+from bayescheck.validation.witnesses.quadrature import QUADRATURE
+from bayescheck.validation.witnesses.sampling import SAMPLING
+from bayescheck.validation.witnesses.witness import Inquiry, Skipped, Witness
 
 FAILED = "it failed with"
-WITNESSES: dict[str, Callable[[Inquiry], Testimony]] = {
-    "density": density.testify,
-    "quadrature": quadrature.testify,
-    "map": map.testify,
-    "sampling": sampling.testify,
-}
+WITNESSES = {witness.name: witness for witness in (DENSITY, QUADRATURE, MAP, SAMPLING)}
+
+type Witnesses = Iterable[str | Witness] | None
 
 
 def check(
@@ -38,7 +40,7 @@ def check(
     mean: Any = None,
     log_evidence: float | None = None,
     tolerance: float | None = None,
-    witnesses: Iterable[str] | None = None,
+    witnesses: Witnesses = None,
     seed: int = 0,
 ) -> Report:
     """Is this the posterior of `model`?
@@ -55,12 +57,12 @@ def check(
     `witnesses` picks from "density", "quadrature", "map" and "sampling". By default all that apply
     run, save any that the amount of data would make slow.
     """
-    target = Density(model)
+    density = Density(model)
     claimed = Claim.read(
-        target, claim, marginals=marginals, mode=mode, mean=mean, log_evidence=log_evidence
+        density, claim, marginals=marginals, mode=mode, mean=mean, log_evidence=log_evidence
     )
-    inquiry = Inquiry(target, claimed, whole_number(seed, "seed"), read_tolerance(tolerance))
-    return examine(inquiry, witnesses)
+    reference = Reference(density, whole_number(seed, "seed"))
+    return examine(Inquiry(density, reference, claimed, read_tolerance(tolerance)), witnesses)
 
 
 def read_tolerance(tolerance: float | None) -> float:
@@ -77,55 +79,46 @@ def assert_agrees(model: pm.Model, claim: Any = None, **options: Any) -> Report:
 
 
 @quiet()
-def examine(inquiry: Inquiry, witnesses: Iterable[str] | None = None) -> Report:
+def examine(inquiry: Inquiry, witnesses: Witnesses = None) -> Report:
     """`check`, for callers that already hold a density."""
-    called = _called(witnesses)
+    called, reference, claim = _called(witnesses), inquiry.reference, inquiry.claim
     if witnesses is not None:
-        inquiry.budget = float("inf")
-    for law in inquiry.claim.laws.values():  # a fault in the user's function is no witness's
-        law.logpdf(points.take(inquiry.bulk, [0, 1]))
+        reference.budget = float("inf")
+    kinds = [witness.kind for witness in called]
+    inquiry = replace(inquiry, false_alarms=FALSE_ALARM_BUDGET / max(kinds.count("draws"), 1))
+    for law in claim.laws.values():  # a fault in the user's function is no witness's
+        law.logpdf(points.take(reference.typical, [0, 1]))
+
     heard, skipped = {}, {}
-    for name in called:
+    for witness in called:
         try:
-            heard[name] = doubted(inquiry, WITNESSES[name](inquiry))
+            heard[witness] = doubted(inquiry, witness, witness.run(inquiry))
         except Skipped as reason:
-            skipped[name] = str(reason)
+            skipped[witness.name] = str(reason)
         except (InputError, ImproperPosterior):
             raise
         except Exception as error:  # a failed method costs its own witness only
-            skipped[name] = f"{FAILED} {type(error).__name__}: {str(error)[:200]}"
-    said = [finding for testimony in heard.values() for finding in testimony.findings]
-    heard = {
-        name: replace(testimony, findings=[overruled(f, said) for f in testimony.findings])
-        for name, testimony in heard.items()
+            skipped[witness.name] = f"{FAILED} {type(error).__name__}: {str(error)[:200]}"
+    said = [finding for result in heard.values() for finding in result.findings]
+    results = {
+        witness.name: replace(r, findings=[overruled(f, said, witness.method) for f in r.findings])
+        for witness, r in heard.items()
     }
-    findings = [finding for testimony in heard.values() for finding in testimony.findings]
-    return Report(*_verdict(inquiry, findings, called), heard, skipped, inquiry)
+    findings = [finding for result in results.values() for finding in result.findings]
+    if claim.parts:
+        verdict, why = weigh(claim.parts, findings, set(kinds), inquiry.tolerance)
+    elif reference.integral:
+        verdict, why = weigh_methods(findings)
+    else:
+        verdict, why = Verdict.INCONCLUSIVE, reference.why_no_integral
+    return Report(verdict, why, results, skipped, inquiry)
 
 
-def _called(witnesses: Iterable[str] | None) -> list[str]:
-    names = [witnesses] if isinstance(witnesses, str) else witnesses
-    names = list(WITNESSES if names is None else names)
-    if not names or set(names) - set(WITNESSES):
-        raise InputError(f"witnesses is {names!r}, but must pick from {', '.join(WITNESSES)}")
-    return [name for name in WITNESSES if name in names]
-
-
-def _verdict(inquiry: Inquiry, findings: list[Finding], called: list[str]) -> tuple[Verdict, str]:
-    parts, joint = inquiry.claim.parts, inquiry.claim.joint
-    if not parts:
-        if not inquiry.integral:
-            return Verdict.INCONCLUSIVE, inquiry.why_no_integral
-        tested = [f for f in findings if f.part not in (map.NO_MODE, quadrature.REFERENCE)]
-        if worst(finding.verdict for finding in tested) is Verdict.AGREES:
-            return Verdict.AGREES, "PyMC's answer matches the integral"
-        doubts = (f.message for f in tested if f.verdict is not Verdict.AGREES)
-        return Verdict.INCONCLUSIVE, next(doubts, "nothing was held to the integral")
-    all_agree = worst(finding.verdict for finding in findings) is Verdict.AGREES
-    if called == ["map"] and parts == [DISTRIBUTION] and all_agree:
-        return Verdict.AGREES, "the claim has the right mode; nothing else was tested"
-    coarse = not {"density", "quadrature"} & set(called)
-    verdict, reason = weigh(parts, findings, coarse, inquiry.tolerance)
-    if verdict is Verdict.AGREES and joint and joint.up_to_constant and inquiry.may_be_improper:
-        return Verdict.INCONCLUSIVE, "the claim matches the model, but their mass seems infinite"
-    return verdict, reason
+def _called(witnesses: Witnesses) -> list[Witness]:
+    """Ours in their usual order, and then the user's own."""
+    asked = [witnesses] if isinstance(witnesses, str) else witnesses
+    asked = list(WITNESSES if asked is None else asked)
+    own = [witness for witness in asked if isinstance(witness, Witness)]
+    if not asked or set(asked) - {*WITNESSES, *own}:
+        raise InputError(f"witnesses is {asked!r}, but must pick from {', '.join(WITNESSES)}")
+    return [witness for name, witness in WITNESSES.items() if name in asked] + own

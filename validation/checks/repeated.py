@@ -1,7 +1,7 @@
 """One formula checked many times, as rules and conditionals are."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,16 +9,17 @@ import numpy as np
 
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import aloud
-from bayescheck.validation.checks.posterior import examine
+from bayescheck.validation.checks.posterior import Witnesses, examine
 from bayescheck.validation.checks.report import Report
 from bayescheck.validation.claims.batching import OUT_OF_RANGE
 from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.claims.functions import NoAnswer
 from bayescheck.validation.compare.rounding import floating_point_events
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.reference.reference import Inquiry
+from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.results.display import Block, Heading, Result, Table, cell, plain
 from bayescheck.validation.results.verdict import Verdict, worst
+from bayescheck.validation.witnesses.witness import Inquiry
 
 _MOST_VALUES = 8
 
@@ -59,7 +60,7 @@ def run_trial(
     values: Mapping[str, Any],
     density: Density,
     claimed: Callable[[], Mapping[str, Any]],
-    witnesses: Iterable[str] | None,
+    witnesses: Witnesses,
     seed: int,
     tolerance: float,
 ) -> Trial:
@@ -74,7 +75,7 @@ def run_trial(
     except OUT_OF_RANGE as error:
         numerical = isinstance(error, OverflowError) or bool(events & {"overflow", "underflow"})
         return Trial(group, values, error=error, numerical=numerical)
-    inquiry = Inquiry(density, claim, seed, tolerance)
+    inquiry = Inquiry(density, Reference(density, seed), claim, tolerance)
     exact = ["density", "map"] if claim.mode else ["density"]
     try:
         report = examine(inquiry, exact if witnesses is None else witnesses)

@@ -8,62 +8,77 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayescheck.analytic.posterior import Marginal, Point, Posterior
+from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
-from bayescheck.validation.reference.reference import Inquiry
+from bayescheck.validation.claims.parts import Part
+from bayescheck.validation.diagnosis.diagnose import Diagnosis, diagnose
+from bayescheck.validation.quadrature.posterior import Integral
+from bayescheck.validation.reference.draws import Draws
 from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
-from bayescheck.validation.results.verdict import Testimony, Verdict
+from bayescheck.validation.results.verdict import Finding, Verdict
+from bayescheck.validation.results.wording import brief
+from bayescheck.validation.witnesses.witness import Inquiry, WitnessResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from bayescheck.validation.diagnosis.diagnose import Diagnosis
+    from pandas import DataFrame
+    from xarray import DataTree
 
 _MOST_ROWS = 12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Report(Result):
-    """The verdict, its reason, the testimony of each witness that ran, and why others did not."""
+    """The verdict, its reason, the result of each witness that ran, and why others did not."""
 
     verdict: Verdict
     reason: str
-    witnesses: dict[str, Testimony]
+    witnesses: dict[str, WitnessResult]
     skipped: dict[str, str]
     inquiry: Inquiry
-
-    def work(self, witness: str) -> Any:
-        """What a witness computed on its way, or None if it did not run."""
-        return self.witnesses[witness].work if witness in self.witnesses else None
 
     @property
     def map(self) -> Point:
         """The joint mode that `find_MAP` found; empty if that witness did not run."""
-        return self.work("map") or {}
+        return next((r.mode for r in self.witnesses.values() if r.mode), {})
 
     @property
-    def idata(self) -> Any:
-        return self.work("sampling") and self.work("sampling").idata
+    def draws(self) -> Draws | None:
+        return next((r.draws for r in self.witnesses.values() if r.draws), None)
+
+    @property
+    def integral(self) -> Integral | None:
+        return next((r.integral for r in self.witnesses.values() if r.integral), None)
+
+    @property
+    def idata(self) -> "DataTree | None":
+        return self.draws.idata if self.draws else None
 
     @cached_property
-    def diagnosis(self) -> "Diagnosis | None":
+    @quiet()
+    def diagnosis(self) -> Diagnosis | None:
         """Where the slip is and how much it matters, when the verdict is *disagrees*."""
         if self.verdict is not Verdict.DISAGREES:
             return None
-        from bayescheck.validation.diagnosis.diagnose import diagnose
-
-        findings = (f for testimony in self.witnesses.values() for f in testimony.findings)
-        failed = {f.part: f.message for f in reversed([*findings]) if f.verdict is self.verdict}
-        with quiet():
-            return diagnose(self.inquiry, failed, self.work("quadrature"))
+        findings = [f for result in self.witnesses.values() for f in result.findings]
+        failed = {f.part: f.message for f in reversed(findings) if f.verdict is self.verdict}
+        return diagnose(self.inquiry, failed, self.integral)
 
     @property
     def exact(self) -> Posterior | None:
         """The claimed posterior if it stands; otherwise the one that the model implies."""
         joint = self.inquiry.claim.joint
         if self and joint and isinstance(joint.source, Posterior):
-            return joint.source if joint.source.names == joint.names else self.work("quadrature")
-        return (self.diagnosis and self.diagnosis.implied) or self.work("quadrature")
+            return joint.source if joint.source.names == joint.names else self.integral
+        return (self.diagnosis and self.diagnosis.implied) or self.integral
+
+    @property
+    def exact_mode(self) -> Point:
+        try:
+            return self.exact.joint_mode() if self.exact else {}
+        except NoUniqueMode:
+            return {}
 
     @property
     def exact_marginals(self) -> dict[str, Marginal]:
@@ -93,24 +108,27 @@ class Report(Result):
         return columns | {"map": column(self.map)}
 
     @cached_property
-    def summary(self) -> Any:
+    def summary(self) -> "DataFrame":
         """ArviZ's table, if the sampler ran, with the exact values and `find_MAP`'s beside it."""
         import pandas as pd
 
         table = pd.DataFrame(self._columns, index=self.inquiry.density.labels)
-        return draws.summary.join(table) if (draws := self.work("sampling")) else table
+        return self.draws.summary.join(table) if self.draws else table
 
+    @quiet()
     def plot(self) -> "Figure":
         """The exact density over PyMC's draws, with both modes; and where a wrong claim parts."""
-        from bayescheck.validation.checks.figure import plot
+        from bayescheck.validation.checks.figure import Marginals, plot
 
-        with quiet():
-            return plot(self)
+        claimed = {} if self else self.inquiry.claim.marginals
+        marginals = Marginals(self.exact_marginals, claimed, self.exact_mode, self.map, self.draws)
+        found = next((r.residuals for r in self.witnesses.values() if r.residuals), None)
+        return plot(self.verdict, self.inquiry.reference, marginals, found)
 
     def blocks(self) -> Sequence[Block]:
         first, *rest = (self.diagnosis and self.diagnosis.messages) or [self.reason]
         rows: list[list[object]] = [
-            [name, w.verdict, *_brief(w.measured, w.tolerance, w.resolution), w.unit, w.message]
+            [name, w.verdict, *_rounded(w.measured, w.tolerance, w.resolution), w.unit, w.message]
             for name, w in self.witnesses.items()
         ]
         columns = ["witness", "verdict", "error", "allowed", "sees", "unit", "finding"]
@@ -139,13 +157,15 @@ class Report(Result):
         if not shown:
             return []
         rows = [list(row) for row in table[shown][:_MOST_ROWS].itertuples()]
-        more = [f"{len(table) - len(rows)} more rows are in .summary."] * (len(table) > len(rows))
-        return [Table(["", *(titles[column] for column in shown)], rows), *more]
+        blocks: list[Block] = [Table(["", *(titles[column] for column in shown)], rows)]
+        if len(table) > len(rows):
+            blocks.append(f"{len(table) - len(rows)} more rows are in .summary.")
+        return blocks
 
     def to_dict(self) -> dict[str, Any]:
         diagnosis = self.diagnosis
         witnesses = {
-            name: asdict(said.gravest) | {"findings": [asdict(f) for f in said.findings]}
+            name: _as_dict(said.worst) | {"findings": [*map(_as_dict, said.findings)]}
             for name, said in self.witnesses.items()
         }
         return plain(
@@ -158,10 +178,14 @@ class Report(Result):
                 "skipped": self.skipped,
                 "map": self.map,
                 "summary": self.summary.to_dict("index"),
-                "seed": self.inquiry.seed,
+                "seed": self.inquiry.reference.seed,
             }
         )
 
 
-def _brief(*numbers: float) -> list[float]:
-    return [float(f"{number:.2g}") for number in numbers]
+def _as_dict(finding: Finding[Part]) -> dict[str, Any]:
+    return asdict(finding) | {"part": str(finding.part)}
+
+
+def _rounded(*numbers: float) -> list[float]:
+    return [float(brief(number)) for number in numbers]

@@ -12,7 +12,7 @@ from bayescheck.inputs.arrays import whole_number
 from bayescheck.inputs.errors import ImproperPosterior, InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
-from bayescheck.validation.checks.posterior import read_tolerance
+from bayescheck.validation.checks.posterior import Witnesses, read_tolerance
 from bayescheck.validation.checks.repeated import (
     Trial,
     Trials,
@@ -21,9 +21,8 @@ from bayescheck.validation.checks.repeated import (
     run_trial,
 )
 from bayescheck.validation.checks.rule_cases import DATA, Cases, Values, apply
-from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.reference.reference import Inquiry
+from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.results.verdict import Verdict
 
 type Formula = Callable[..., Any]
@@ -43,7 +42,7 @@ def check_rule(
     sizes: Iterable[int] = (0, 1, 2, 3, 5, 10, 30, 100),
     cases: int = 100,
     tolerance: float | None = None,
-    witnesses: Iterable[str] | None = None,
+    witnesses: Witnesses = None,
     seed: int = 0,
 ) -> Trials:
     """Is `claim(data, **values)` always the posterior of `model(data, **values)`?
@@ -106,7 +105,7 @@ def _listed(items: Iterable[object]) -> str:
 class _Rule:
     cases: Cases
     formulas: Mapping[str, Formula]
-    witnesses: Iterable[str] | None
+    witnesses: Witnesses
     seed: int
     tolerance: float
 
@@ -127,7 +126,7 @@ class _Rule:
             trial = run_trial(
                 group, values, density, claimed, self.witnesses, self.seed, self.tolerance
             )
-            if trial.error and density.has_flat_prior and not Inquiry(density, Claim()).closed_form:
+            if trial.error and density.has_flat_prior and not Reference(density).closed_form:
                 return None
         except ImproperPosterior:
             return None

@@ -15,21 +15,15 @@ from bayescheck.validation.claims.distribution import Law, mistake, require_know
 from bayescheck.validation.claims.factors import of_factors, of_free, read_factor, subject_of
 from bayescheck.validation.claims.forms import elementwise, is_scipy, of_elements
 from bayescheck.validation.claims.functions import Function, is_function
+from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, MODE, NORMALISATION, Part
 from bayescheck.validation.model.density import Density
-
-DISTRIBUTION, NORMALISATION, MODE, EVIDENCE = (
-    "distribution",
-    "normalisation",
-    "mode",
-    "log_evidence",
-)
 
 
 @dataclass(frozen=True)
 class Claim:
-    """`laws` holds the joint distribution and the marginals, by the name of their part."""
+    """`laws` holds the joint distribution and the marginals, by their part."""
 
-    laws: dict[str, Law] = field(default_factory=dict)
+    laws: dict[Part, Law] = field(default_factory=dict)
     mode: Point = field(default_factory=dict)
     mean: Point = field(default_factory=dict)
     log_evidence: float | None = None
@@ -68,17 +62,16 @@ class Claim:
         return {name: m for law in self.laws.values() for name, m in law.marginals.items()}
 
     @property
-    def parts(self) -> list[str]:
+    def parts(self) -> list[Part]:
         """What must be confirmed before the verdict can be *agrees*."""
         joint = self.joint
-        promised = joint and joint.is_function and not joint.up_to_constant
-        return [
-            *self.laws,
-            *[NORMALISATION] * bool(promised),
-            *[MODE] * bool(self.mode),
-            *(f"mean of {name}" for name in self.mean),
-            *[EVIDENCE] * (self.log_evidence is not None),
-        ]
+        claimed = {
+            NORMALISATION: joint and joint.is_function and not joint.up_to_constant,
+            MODE: self.mode,
+            **{Part("mean", name): True for name in self.mean},
+            EVIDENCE: self.log_evidence is not None,
+        }
+        return [*self.laws, *(part for part, is_claimed in claimed.items() if is_claimed)]
 
 
 def _by_name(density: Density, given: Any, where: str) -> Mapping[str, Any]:
@@ -152,9 +145,9 @@ def _is_positive(density: Density, name: str) -> bool:
     return not density.logp(negative)[0] > -float("inf")
 
 
-def read_marginal(variables: Variables, name: str, claim: Any) -> dict[str, Law]:
-    """Laws by the name of their part. Right elements must not vouch for a wrong correlation."""
-    subject, part = subject_of(variables, (name,)), f"marginal of {name}"
+def read_marginal(variables: Variables, name: str, claim: Any) -> dict[Part, Law]:
+    """Laws by their part. Right elements must not vouch for a wrong correlation."""
+    subject, part = subject_of(variables, (name,)), Part("marginal", name)
     law, given = read_factor(variables, (name,), claim)
     if given:
         raise InputError(
@@ -167,7 +160,7 @@ def read_marginal(variables: Variables, name: str, claim: Any) -> dict[str, Law]
     apart = of_free(variables, apart, apart)
     if np.prod(subject.shapes[name]) == 1 or (law.marginals and _are_alike(law, apart)):
         return {part: apart}
-    return {part: apart, f"dependence within {name}": replace(law, marginals={})}
+    return {part: apart, Part("dependence", name): replace(law, marginals={})}
 
 
 def _are_alike(law: Law, other: Law) -> bool:

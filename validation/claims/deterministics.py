@@ -26,7 +26,7 @@ _LARGEST = 1e100  # the square of a larger value may overflow
 _ROUNDING = 1e-9
 
 
-class Change:
+class Deterministic:
     """The Deterministic `name`, a strictly monotone function of each element of `free`."""
 
     def __init__(self, density: Density, name: str) -> None:
@@ -39,7 +39,7 @@ class Change:
             raise self._refusal(f"depends on {', '.join(parents) or 'no free variable'}")
         (self.free,) = parents
         self.shape = density.shapes[self.free]
-        if self.free in density.discrete or density.sizes[self.free] < np.prod(self.shape):
+        if self.free in density.discrete or density.is_tied(self.free):
             raise self._refusal(f"depends on {self.free}, which is discrete or constrained")
         self._value = density.evaluator([y])
         x = self._trial_values()
@@ -148,7 +148,7 @@ class Change:
 class _OfFree(Numerical):
     """The marginal of the free variable, from the `claimed` one of its Deterministic."""
 
-    def __init__(self, change: Change, claimed: Marginal) -> None:
+    def __init__(self, change: Deterministic, claimed: Marginal) -> None:
         self.change, self.claimed, self.shape = change, claimed, change.shape
 
     def support(self) -> tuple[Any, Any]:
@@ -173,12 +173,14 @@ class Variables:
     def __init__(self, density: Density) -> None:
         self.density = density
         self.deterministics = [variable.name for variable in density.model.deterministics]
-        self._changes: dict[str, Change] = {}
+        self._changes: dict[str, Deterministic] = {}
 
-    def changes(self, names: Iterable[str]) -> list[Change]:
+    def changes(self, names: Iterable[str]) -> list[Deterministic]:
         """Those for the Deterministics among `names`."""
         wanted = [name for name in names if name in self.deterministics]
-        self._changes |= {n: Change(self.density, n) for n in wanted if n not in self._changes}
+        self._changes |= {
+            n: Deterministic(self.density, n) for n in wanted if n not in self._changes
+        }
         return [self._changes[name] for name in wanted]
 
     def free(self, name: str) -> str:

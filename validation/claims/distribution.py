@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,12 +10,22 @@ from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
-from bayescheck.validation.model.density import Density
-
-if TYPE_CHECKING:
-    from bayescheck.validation.claims.deterministics import Change
+from bayescheck.validation.logdensity import LogDensity
 
 type Sampler = Callable[[int, np.random.Generator, Point], Point]
+
+
+class Change(Protocol):
+    """The Deterministic `name`, a strictly monotone function of each element of `free`."""
+
+    name: str
+    free: str
+    sign: Floats
+    range: Floats
+
+    def forward(self, x: Floats) -> Floats: ...
+    def backward(self, y: Floats) -> Floats: ...
+    def log_slope(self, x: Floats) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -32,7 +42,8 @@ class Law:
     sampler: Sampler | None = None
     marginals: Mapping[str, Marginal] = field(default_factory=dict)
     up_to_constant: bool = False
-    changes: tuple["Change", ...] = ()
+    changes: tuple[Change, ...] = ()
+    called: str = "the claim"
 
     def sample(self, count: int, rng: np.random.Generator) -> Point | None:
         """`count` draws, less any at which the user's function has no answer."""
@@ -50,19 +61,19 @@ def totals(values: Any, point: Point) -> Floats:
     return values.reshape(count, values.size // max(count, 1)).sum(axis=1)
 
 
-def mistake(density: Density, problem: str) -> InputError:
+def mistake(density: LogDensity, problem: str) -> InputError:
     variables = (f"{name} with shape {s}" if s else name for name, s in density.shapes.items())
     return InputError(f"{problem}. The model's free variables are: {', '.join(variables)}")
 
 
-def require_known(density: Density, names: Any, where: str) -> None:
+def require_known(density: LogDensity, names: Any, where: str) -> None:
     for name in names:
         if name not in density.shapes:
             raise mistake(density, f"{where} names {name!r}, which is not a free variable")
 
 
 def require_shape(
-    density: Density,
+    density: LogDensity,
     name: str,
     shape: tuple[int, ...],
     where: str,

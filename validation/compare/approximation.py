@@ -10,48 +10,33 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logsumexp, stdtrit
 
-from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation import points
-from bayescheck.validation.claims.distribution import Law
-from bayescheck.validation.reference.draws import CHAINS, draw
-from bayescheck.validation.reference.reference import Inquiry
-from bayescheck.validation.results.verdict import FALSE_ALARM_BUDGET, Finding, Verdict
+from bayescheck.validation.claims.parts import Part
+from bayescheck.validation.results.verdict import Finding, Verdict
+from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET, LEAST_WEIGHTED_ESS
 
-_DRAWS, _BATCHES = 8000, 20
+POOLED, _BATCHES = 8000, 20
 _CUTS = np.array([-2, -1, 0, 1, 2])  # in sds, at which the CDFs are compared
-_LEAST_EFFECTIVE = 0.05  # of the draws, for weights with no draws of the claim to be trusted
 
 
-def approximation(inquiry: Inquiry, part: str, law: Law) -> tuple[Finding, float]:
-    """The finding on every mean, sd, CDF and correlation, and log joint − log claim on average."""
-    density, rng = inquiry.density, inquiry.rng("approximation")
-    of_model = _posterior_draws(inquiry, rng)
-    if of_model is None:
-        message = "the claim is not exact, and the sampler failed, so its error cannot be measured"
-        return Finding(part, Verdict.INCONCLUSIVE, message, veto=True), np.nan
-    of_claim = law.sample(_DRAWS, rng)
-    pooled = points.join([of_model, of_claim] if of_claim else [of_model])
-    log_ratio = np.fmax(law.logpdf(pooled), -np.inf) - density.logp(pooled)
-    x = points.flatten(pooled, density.shapes)
-    return compare(inquiry.tolerance, part, points.labels(density.shapes), x, log_ratio)
+def approximation(
+    tolerance: float, part: Part, labels: list[str], x: Floats, log_ratio: Floats
+) -> tuple[Finding[Part], float]:
+    """The finding on every mean, sd, CDF and correlation, and log joint − log claim on average.
 
-
-def compare(
-    tolerance: float, part: str, labels: list[str], x: Floats, log_ratio: Floats
-) -> tuple[Finding, float]:
-    """`x` has `_DRAWS` rows from the posterior, and then perhaps as many from the claim."""
+    `x` has `POOLED` rows from the posterior, and then perhaps as many from the claim.
+    """
     log_ratio = np.nan_to_num(log_ratio, nan=0, posinf=1e12, neginf=-1e12)
-    if len(x) > _DRAWS:
+    if len(x) > POOLED:
         ends = log_ratio.min() - 1, log_ratio.max() + 1
-        shift = brentq(lambda c: expit(log_ratio - c).sum() - _DRAWS, *ends, maxiter=500)
+        shift = brentq(lambda c: expit(log_ratio - c).sum() - POOLED, *ends, maxiter=500)
         of_claim, of_model = expit(log_ratio - shift), expit(shift - log_ratio)
     else:
-        shift = logsumexp(log_ratio) - np.log(_DRAWS)
-        of_claim, of_model = np.exp(log_ratio - shift) + 1e-300, np.ones(_DRAWS)
-    u = (x - x[:_DRAWS].mean(axis=0)) / np.where(np.ptp(x[:_DRAWS], 0), x[:_DRAWS].std(axis=0), 1)
+        shift = logsumexp(log_ratio) - np.log(POOLED)
+        of_claim, of_model = np.exp(log_ratio - shift) + 1e-300, np.ones(POOLED)
+    u = (x - x[:POOLED].mean(axis=0)) / np.where(np.ptp(x[:POOLED], 0), x[:POOLED].std(axis=0), 1)
 
-    batch = np.arange(len(x)) % _DRAWS * _BATCHES // _DRAWS
+    batch = np.arange(len(x)) % POOLED * _BATCHES // POOLED
     total, squares = np.zeros((2, 1))
     for rows in (batch == b for b in range(_BATCHES)):
         gaps = _summaries(u[rows], of_claim[rows]) - _summaries(u[rows], of_model[rows])
@@ -63,8 +48,8 @@ def compare(
     name = next(n for i, n in enumerate(_names(labels)) if i == worst)
     message = f"{name} is off by {gap[worst]:.2g}"
     threshold = -stdtrit(_BATCHES - 1, FALSE_ALARM_BUDGET / 2 / len(gap))
-    effective = of_claim.sum() ** 2 / np.sum(of_claim**2) / _DRAWS
-    trusted = effective > _LEAST_EFFECTIVE
+    effective = of_claim.sum() ** 2 / np.sum(of_claim**2) / POOLED
+    trusted = effective > LEAST_WEIGHTED_ESS
     if np.max(gap - threshold * error) > tolerance and (trusted or len(labels) <= 3):
         verdict, message = Verdict.DISAGREES, f"{message}, more than the {tolerance:g} allowed"
     elif np.max(gap + 3 * error) <= tolerance and trusted:
@@ -74,13 +59,6 @@ def compare(
     numbers = float(gap[worst]), tolerance, threshold * float(error[worst])
     veto = verdict is Verdict.INCONCLUSIVE
     return Finding(part, verdict, message, *numbers, "sd", veto=veto), -float(shift)
-
-
-def _posterior_draws(inquiry: Inquiry, rng: np.random.Generator) -> Point | None:
-    if inquiry.exact:
-        return inquiry.exact.joint_sample(_DRAWS, rng)
-    sample = draw(inquiry.density, inquiry.heavy_peaks, rng, _DRAWS // CHAINS, 0.95)
-    return None if sample.trouble else sample.point
 
 
 def _summaries(u: Floats, weights: Floats) -> Floats:

@@ -11,14 +11,13 @@ from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.claims.distribution import Law
-from bayescheck.validation.model.states import all_states, state_bounds
+from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.search import scattered
-from bayescheck.validation.reference.reference import Inquiry
+from bayescheck.validation.tolerances import SLIVER
 
 _RAY = np.array([0, 1, 2, 3, 5, 8, 16, 64, 1e3, 1e6])  # in sds
 _TAILS = np.array([1e-9, 1e-6, 1e-3, 1 - 1e-3, 1 - 1e-6, 1 - 1e-9])
 _MOST_RAYS = 400
-SLIVER = 2e-8  # in sds: supports whose ends are closer than this are the same
 
 
 @dataclass(frozen=True)
@@ -43,14 +42,13 @@ class Probes:
 
 
 class Prober:
-    def __init__(self, inquiry: Inquiry, law: Law) -> None:
-        self.inquiry, self.law, self.density = inquiry, law, inquiry.density
-        self.shapes, self.rng = self.density.shapes, inquiry.rng("density")
+    def __init__(self, bulk: Bulk, law: Law) -> None:
+        self.bulk, self.law, self.density = bulk, law, bulk.density
+        self.shapes, self.rng = self.density.shapes, bulk.rng("density")
         names = [name for name, shape in self.shapes.items() for _ in np.ndindex(shape)]
         self.discrete = np.isin(names, self.density.discrete)
-        self._state_bounds = state_bounds(self.density)
         # A simplex or a covariance matrix does not survive a move along one of its elements.
-        self.tied_names = [n for n, s in self.shapes.items() if self.density.sizes[n] < np.prod(s)]
+        self.tied_names = [*filter(self.density.is_tied, self.shapes)]
         self.tied = np.isin(names, self.tied_names)
 
     def point(self, x: Floats) -> Point:
@@ -61,9 +59,7 @@ class Prober:
         point = self.point(x)
         if not len(x):
             return Probes(x, np.empty(0), np.empty(0))
-        lower, upper = self._state_bounds
-        inside = ((lower <= x[:, self.discrete]) & (x[:, self.discrete] <= upper)).all(axis=1)
-        logp = np.full(len(x), -np.inf)  # a label out of range is slow to fail
+        inside, logp = self.density.allows(x[:, self.discrete]), np.full(len(x), -np.inf)
         logp[inside] = self.density.logp(points.take(point, inside))
         return Probes(x, logp, self.law.logpdf(point))
 
@@ -71,11 +67,11 @@ class Prober:
         x = points.flatten(self.density.constrain(z, state), self.shapes)
         return x[np.isfinite(x).all(axis=1)]
 
-    def bulks(self) -> list[Probes]:
+    def typical(self) -> list[Probes]:
         """Typical points of the model, and of the claim if it can be drawn from."""
         draws = self.law.sample(96, self.rng)
-        bulks = [self.inquiry.bulk] + ([] if draws is None else [draws])
-        matrices = (points.flatten(bulk, self.shapes) for bulk in bulks)
+        sides = filter(None, [self.bulk.typical, draws])
+        matrices = (points.flatten(side, self.shapes) for side in sides)
         return [self.at(x[np.isfinite(x).all(axis=1)]) for x in matrices]
 
     def components(self) -> Probes:
@@ -90,20 +86,20 @@ class Prober:
         rows = [np.hstack([x.reshape(24, -1) for x in draw.values()]) for draw in draws]
         return self.at(np.vstack([np.empty((0, len(self.discrete))), *rows]))
 
-    def far_afield(self, bulk: Probes) -> Probes:
+    def far_afield(self, typical: Probes) -> Probes:
         """The tails of both densities, every peak of the model, its prior and its states."""
         density, rng = self.density, self.rng
-        z, state = density.unconstrain(self.point(bulk.x))
+        z, state = density.unconstrain(self.point(typical.x))
         stretch = np.geomspace(1.5, 30, len(z))[rng.permutation(len(z)), None]
         middle = np.nanmedian(z, axis=0)
         found = [self._from(middle + stretch * (z - middle), state)]
         found.append(self._from(*scattered(density, rng, 48)))
-        for peak in self.inquiry.peaks[:64]:
+        for peak in self.bulk.modes[:64]:
             offsets = np.linspace(0, 2, 8)[:, None] * rng.standard_normal((8, density.dimension))
             found.append(self._from(peak.at(offsets), peak.state))
-        if density.discrete and (states := all_states(density, 4096)) is not None:
+        if density.discrete and (states := density.all_states(4096)) is not None:
             found.append(self._from(z[rng.integers(len(z), size=len(states))], states))
-        return self.at(np.vstack([*found, *self._claimed_tails(bulk.x[:1])]))
+        return self.at(np.vstack([*found, *self._claimed_tails(typical.x[:1])]))
 
     def _claimed_tails(self, origin: Floats) -> Iterator[Floats]:
         """Far quantiles of the claim, where it may have a small mode that no draw landed on."""
@@ -120,7 +116,7 @@ class Prober:
         """
         axes = self.rng.permutation(np.flatnonzero(~self.tied))[:_MOST_RAYS]
         steps = np.zeros((len(axes), len(origin)))
-        steps[range(len(axes)), axes] = np.where(self.discrete, 1, self.inquiry.scale)[axes]
+        steps[range(len(axes)), axes] = np.where(self.discrete, 1, self.bulk.scale)[axes]
         steps, smooth = np.vstack([steps, -steps]), np.tile(~self.discrete[axes], 2)
         reach = np.tile(_RAY, (len(steps), 1))
 
@@ -144,7 +140,7 @@ class Prober:
 
     def nudge(self, x: Floats) -> Floats:
         """A move too small to matter, along every element that can move on its own."""
-        size = SLIVER * self.inquiry.scale + 8 * np.spacing(abs(x))
+        size = SLIVER * self.bulk.scale + 8 * np.spacing(abs(x))
         return np.where(self.discrete | self.tied, 0, size)
 
 

@@ -1,65 +1,58 @@
 """Log joint minus claimed log density. It is one constant exactly when the claim is right."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation import points
+from bayescheck.validation import costs, points
 from bayescheck.validation.claims.distribution import Law
+from bayescheck.validation.claims.parts import DISTRIBUTION, Part
 from bayescheck.validation.compare.probes import Prober, Probes
 from bayescheck.validation.compare.rounding import floating_point_events
-from bayescheck.validation.reference.reference import SAFETY, Inquiry
-from bayescheck.validation.witnesses.summaries import MOST_UNTESTED
+from bayescheck.validation.modes.bulk import Bulk
+from bayescheck.validation.results.verdict import Finding, Verdict, judged
+from bayescheck.validation.tolerances import (
+    DEEPEST_EDGE,
+    FARTHEST,
+    FLOOR,
+    MOST_UNTESTED,
+    REACH,
+    SAFETY,
+    SMALLEST,
+)
 
-_DEEPEST_EDGE = 30  # nats below the bulk, past which the edge of a support is not looked for
-_SMALLEST = 1e-250  # a formula that rescales a smaller value loses its digits to underflow
 _SUSPECTS = 24
-_REACH = 2.5  # a mean that is δ sds off moves the log density by up to about 2.5 δ in the bulk
-
-
-@dataclass(frozen=True)
-class Stray:
-    """A point with mass to speak of at which only one `side` has a density.
-
-    `certain` is false where floating point may be why the claim has none.
-    """
-
-    point: Point
-    side: str
-    value: float
-    weight: float
-    certain: bool
+_IN_LOGS = "write it in logs, as with logpdf, logsf and log_expit"
 
 
 @dataclass(frozen=True)
 class Residuals:
     """`excess` is the residual at each of `point`, less `constant`.
 
-    `error` is that times the point's weight, and rounding allows `tolerance`. The errors beyond
-    it are `rough` if they jump about from point to point, as rounding does and a slip does not.
+    `error` is that times the point's weight, and rounding allows `tolerance`.
     """
 
+    finding: Finding[Part]
+    constant: float
     point: Point
     excess: Floats
     error: Floats
     tolerance: Floats
-    in_bulk: Any
-    constant: float
-    rough: bool
-    stray: Stray | None
+    in_bulk: NDArray[np.bool_]
 
 
-def residuals(inquiry: Inquiry, law: Law) -> Residuals:
-    prober = Prober(inquiry, law)
-    bulks = prober.bulks()
-    bulk = sum(bulks[1:], bulks[0])
+def residuals(bulk: Bulk, law: Law, least: float = FLOOR) -> Residuals:
+    prober, floor = Prober(bulk, law), bulk.floor(least)
+    sides = prober.typical()
+    central = sum(sides[1:], sides[0])
     components = prober.components()
-    probes = bulk + components + prober.far_afield(bulk)
+    probes = central + components + prober.far_afield(central)
 
-    usual = bulk[bulk.shared] if bulk.shared.any() else probes[probes.shared]
+    usual = central[central.shared] if central.shared.any() else probes[probes.shared]
     constant = float(np.median(usual.logp - usual.logq)) if len(usual.x) else 0.0
 
     def height(at: Probes) -> Floats:
@@ -67,36 +60,63 @@ def residuals(inquiry: Inquiry, law: Law) -> Residuals:
 
     if len(usual.x):
         origin, top = usual.x[np.argsort(usual.logp)[len(usual.x) // 2]], np.median(height(usual))
-        probes += prober.along_axes(origin, lambda at: height(at) > top - _DEEPEST_EDGE)
-    mass = log_cell_mass(inquiry, prober.point(probes.x), height(probes))
-    typical = np.split(mass[: len(bulk.x)], [len(bulks[0].x)])
+        probes += prober.along_axes(origin, lambda at: height(at) > top - DEEPEST_EDGE)
+    mass = _log_cell_mass(bulk, prober.point(probes.x), height(probes))
+    typical = np.split(mass[: len(central.x)], [len(sides[0].x)])
     level = max((np.median(m[np.isfinite(m)]) for m in typical if np.isfinite(m).any()), default=0)
-    weight = weights(inquiry, probes.x, level - mass)
-    weight[len(bulk.x) :][: len(components.x)] = 1
-    in_bulk = np.arange(len(probes.x)) < len(bulk.x)
+    weight = _weights(bulk, probes.x, level - mass)
+    weight[len(central.x) :][: len(components.x)] = 1
+    in_bulk = np.arange(len(probes.x)) < len(central.x)
 
-    matters = weight > inquiry.floor
-    kept = probes.shared & matters & ~((probes.x != 0) & (abs(probes.x) < _SMALLEST)).any(axis=1)
+    matters = weight > floor
+    kept = probes.shared & matters & ~((probes.x != 0) & (abs(probes.x) < SMALLEST)).any(axis=1)
     compared, share = probes[kept], weight[kept]
     excess = compared.logp - compared.logq - constant
     error = np.where(share < 1, share * np.minimum(abs(excess), 1), abs(excess))
-    tolerance = np.full(len(error), _REACH * inquiry.floor)
+    tolerance = np.full(len(error), REACH * floor)
     if (error > tolerance).any():
         tolerance += SAFETY * share * _noise(prober, compared, error)
     suspects = np.argsort(-error / tolerance)[: min(_SUSPECTS, np.sum(error > tolerance))]
-    rough = len(suspects) > 0 and _is_rough(prober, compared[suspects], excess[suspects], usual)
+    point, message = (
+        prober.point(compared.x),
+        "too few points could be evaluated under the model and the claim",
+    )
+    finding = Finding(DISTRIBUTION, Verdict.INCONCLUSIVE, message)
+    found = Residuals(finding, constant, point, excess, error, tolerance, in_bulk[kept])
+    if len(excess) >= (16 if bulk.density.dimension else 1):
+        finding = _largest(found, law)
+        if len(suspects) and _is_rough(prober, compared[suspects], excess[suspects], usual):
+            message = f"{finding.message}, but the formula's own rounding is as large: {_IN_LOGS}"
+            return replace(found, finding=finding.in_doubt(message, veto=True))
 
     untested = np.sum(weight[in_bulk & np.isnan(probes.logq)]) / np.sum(weight[in_bulk])
     stray = _stray(prober, probes[matters], weight[matters], bool(untested < MOST_UNTESTED))
-    point = prober.point(compared.x)
-    return Residuals(point, excess, error, tolerance, in_bulk[kept], constant, rough, stray)
+    # A wrong distribution is best explained by its support, and a wrong formula by its shape.
+    if stray and (finding.verdict is not Verdict.DISAGREES or not (stray.veto or law.is_function)):
+        finding = stray
+    return replace(found, finding=finding)
+
+
+def _largest(found: Residuals, law: Law) -> Finding[Part]:
+    """It tells of the bulk, where an error matters most, unless only the tails show one."""
+    ratio = np.nan_to_num(found.error / found.tolerance)
+    only_tails = ratio[found.in_bulk].max(initial=0) <= 1 < ratio.max() or not found.in_bulk.any()
+    row = np.argmax(ratio if only_tails else np.where(found.in_bulk, ratio, -1))
+    excess, place = found.excess[row], points.describe(points.take(found.point, row))
+    good = f"log joint − log claim is constant at {len(ratio)} points"
+    bad = (
+        f"the densities part at {place}, where {law.called}'s log density is "
+        f"{abs(excess):.3g} too {'low' if excess > 0 else 'high'}"
+    )
+    finding = judged(DISTRIBUTION, found.error[row], found.tolerance[row], "log units", good, bad)
+    return replace(finding, resolution=float(np.median(found.tolerance)))
 
 
 def _noise(prober: Prober, probes: Probes, error: Floats) -> Floats:
     """The model's rounding error, plus how far the last bit of the point moves the claim."""
     density = prober.density
     # On large data the bound is dear, so it is taken at the most suspect points and in the bulk.
-    affordable = max(3, 2_000_000 // density.size)
+    affordable = costs.affordable(costs.ROUNDING_BOUNDS, density.size, 3, len(error))
     rows = np.unique([*np.argsort(-error)[:affordable], probes.logp.argmax()])
     bounds = density.rounding(prober.point(probes.x[rows]))
     noise = np.full(len(error), np.nanmax(bounds))
@@ -121,7 +141,9 @@ def _is_rough(prober: Prober, suspects: Probes, excess: Floats, usual: Probes) -
     return bool(np.mean(abs(excess) < 2 * noise) > 0.5)
 
 
-def _stray(prober: Prober, probes: Probes, weight: Floats, mostly_tested: bool) -> Stray | None:
+def _stray(
+    prober: Prober, probes: Probes, weight: Floats, mostly_tested: bool
+) -> Finding[Part] | None:
     """The weightiest point in one support only. An open or closed bound makes no difference."""
 
     def lone(at: Probes) -> Any:
@@ -136,8 +158,7 @@ def _stray(prober: Prober, probes: Probes, weight: Floats, mostly_tested: bool) 
         tied = np.isin(prober.density.coordinates, prober.tied_names)
         rows = rows[~(abs(z[:, tied]) > 8).any(axis=1)]
     if len(rows) and prober.law.is_function:  # a formula is read on the prior's support
-        terms = prober.density.terms(prober.point(probes.x[rows]))
-        rows = rows[np.all([terms[name] > -np.inf for name in prober.shapes], axis=0)]
+        rows = rows[prober.density.log_prior(prober.point(probes.x[rows])) > -np.inf]
 
     for row in sorted(rows, key=lambda r: (np.isnan(probes.logq[r]), -weight[r]))[:_SUSPECTS]:
         point, value = prober.point(probes.x[[row]]), float(probes.logq[row])
@@ -145,41 +166,42 @@ def _stray(prober: Prober, probes: Probes, weight: Floats, mostly_tested: bool) 
             prober.law.logpdf(point)
         if np.isnan(value) and events and mostly_tested:
             continue
-        certain = not (np.isnan(value) or events & {"underflow", "overflow"})
-        side = "claim" if np.isfinite(value) else "model"
-        return Stray(points.take(point, 0), side, value, weight[row], certain or side == "claim")
+        place, sides = points.describe(points.take(point, 0)), ["the model", prober.law.called]
+        if np.isnan(value) or (value == -np.inf and events & {"underflow", "overflow"}):
+            message = f"{sides[1]} is {value} at {place}, where the model has mass: {_IN_LOGS}"
+            return Finding(DISTRIBUTION, Verdict.INCONCLUSIVE, message, veto=True)
+        inside, outside = reversed(sides) if np.isfinite(value) else sides
+        message = f"the supports differ: {inside} allows {place}, which {outside} rules out"
+        return judged(DISTRIBUTION, np.inf, FLOOR, "log units", "", message)
     return None
 
 
-_FARTHEST = 1e3  # in sds: an sd that is decided further out than this is as good as infinite
-
-
-def log_cell_mass(inquiry: Inquiry, point: Point, logp: Floats) -> Floats:
+def _log_cell_mass(bulk: Bulk, point: Point, logp: Floats) -> Floats:
     """The log density times the volume that each point stands for, up to a constant.
 
     On each unconstrained coordinate a point's cell is as long as its distance from the nearest
     peak, and at least an sd. So a heavy tail or a broad, low mode keeps its mass.
     """
-    z, state = inquiry.density.unconstrain(point)
+    z, state = bulk.density.unconstrain(point)
     volumes = [
         np.log(np.hypot(z - peak.centre, np.linalg.norm(peak.axes, axis=1))).sum(axis=1)
         + np.log1p(abs(state - peak.state)).sum(axis=1)
-        for peak in inquiry.peaks[:16]
+        for peak in bulk.modes[:16]
     ]
-    volume = np.min(volumes, axis=0) + inquiry.density.log_jacobian(z, state)
+    volume = np.min(volumes, axis=0) + bulk.density.log_jacobian(z, state)
     # Outside the model's support there are no coordinates, and on its edge there is no volume.
     volume[np.isinf(z).any(axis=1)] = -np.inf
     usual = np.median(volume[np.isfinite(volume)]) if np.isfinite(volume).any() else 0
     return logp + np.where(np.isnan(volume), usual, volume)
 
 
-def weights(inquiry: Inquiry, x: Floats, depth: Floats) -> Floats:
+def _weights(bulk: Bulk, x: Floats, depth: Floats) -> Floats:
     """From 1 in the bulk down to 0, for rows whose cells hold exp(−depth) of a typical one's mass.
 
     A tail that has fallen that far has about 1/(1 + depth) of the cell's length, and its mass
     moves an sd by half its squared distance in sds.
     """
-    centre = np.nanmedian(points.flatten(inquiry.bulk, inquiry.density.shapes), axis=0)
-    distance = np.max(abs(x - centre) / inquiry.scale, axis=1).clip(max=_FARTHEST)
+    centre = np.nanmedian(points.flatten(bulk.typical, bulk.density.shapes), axis=0)
+    distance = np.max(abs(x - centre) / bulk.scale, axis=1).clip(max=FARTHEST)
     depth = np.maximum(depth, 0)
     return np.nan_to_num(np.exp(-depth) / (1 + depth) * (1 + distance**2 / 2)).clip(max=1)

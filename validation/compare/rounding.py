@@ -1,4 +1,4 @@
-"""What floating point can do to a right formula."""
+"""What floating point can do to a right formula, and to a constant such as a simplex's sum."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,10 +9,10 @@ import numpy as np
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
-from bayescheck.validation.model.density import Density
+from bayescheck.validation.logdensity import LogDensity
+from bayescheck.validation.tolerances import INVERSION_TAILS, ROUNDINGS, WORST_INVERSION
 
 _SINGLE, _DOUBLE = (float(np.finfo(kind).eps) for kind in (np.float32, np.float64))
-_ROUNDINGS = 8  # that a textbook formula puts into one parameter
 _STEP = 1e-6
 
 
@@ -25,7 +25,7 @@ def floating_point_events() -> Iterator[set[str]]:
 
 
 def explainable_errors(
-    density: Density, typical: Point, inversion_error: float, of_constant: bool
+    density: LogDensity, typical: Point, inversion_error: float, of_constant: bool
 ) -> dict[str, float]:
     """Each way for a right formula to lose digits, and the largest error that it can cause.
 
@@ -37,19 +37,19 @@ def explainable_errors(
     cancelled = size if of_constant else upper - lower
     causes = {
         "the posterior is so ill-conditioned that inverting a matrix could cause this": min(
-            100 * inversion_error, 1e-3
+            INVERSION_TAILS * inversion_error, WORST_INVERSION
         ),
         "the data lie so far from 0 that cancellation in raw sums of squares could cause this "
-        "(centre them first)": _ROUNDINGS * _DOUBLE * cancelled,
+        "(centre them first)": ROUNDINGS * _DOUBLE * cancelled,
     }
     if any(map(_is_single_precision, density.numbers)):
         cause = "the data are float32, whose rounding could cause this (compute in float64)"
-        inversion = min(inversion_error * _SINGLE / _DOUBLE, 1e-2)
-        causes[cause] = _ROUNDINGS * _SINGLE * (np.sqrt(size) + cancelled) + inversion
+        inversion = min(inversion_error * _SINGLE / _DOUBLE, 10 * WORST_INVERSION)
+        causes[cause] = ROUNDINGS * _SINGLE * (np.sqrt(size) + cancelled) + inversion
     return causes
 
 
-def _raw_squares(density: Density, typical: Point) -> Floats:
+def _raw_squares(density: LogDensity, typical: Point) -> Floats:
     """Σ x² |∂² log p / ∂x²| over the variables and the data: Σy²/σ² for Gaussian data."""
     logp, factors = density.logp(typical), (1 + _STEP, 1 - _STEP)
     count = points.count(typical)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,19 +13,18 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, NotConjugate
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
-from bayescheck.validation.claims.claim import Claim
+from bayescheck.validation.claims.distribution import Law
+from bayescheck.validation.compare.residuals import residuals
 from bayescheck.validation.conjugacy import latex
 from bayescheck.validation.conjugacy.factor import Factor
 from bayescheck.validation.conjugacy.fitting import fit
 from bayescheck.validation.conjugacy.slice import Surface
-from bayescheck.validation.model.density import Density
-from bayescheck.validation.modes.search import Peak
-from bayescheck.validation.reference.reference import FITTED, Inquiry
+from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.results.display import Block, Displayable, cell, plain
-from bayescheck.validation.results.labels import datatree
+from bayescheck.validation.results.labels import Coords, datatree
 from bayescheck.validation.results.verdict import Verdict
 from bayescheck.validation.results.wording import listed
-from bayescheck.validation.witnesses import density as density_witness
+from bayescheck.validation.tolerances import FITTED
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -40,7 +38,7 @@ class ClosedForm(Posterior, Displayable):
     factors: Sequence[Factor]
     shapes: points.Shapes
     log_evidence: float
-    labels: Any  # the model's dims and coords, without the model, which would not pickle
+    coords: Coords
     caveat: str = ""
 
     @property
@@ -90,7 +88,7 @@ class ClosedForm(Posterior, Displayable):
         return plain({"factors": factors, "log_evidence": self.log_evidence, "caveat": self.caveat})
 
     def _datatree(self, draws: Point) -> Any:
-        return datatree(self.labels, draws, {}, {})
+        return datatree(self.coords, draws, {}, {})
 
     def _by_factor(self, what: str) -> Any:
         found = {", ".join(factor.names): getattr(factor, what) for factor in self.factors}
@@ -111,23 +109,26 @@ def formula(factor: Factor, digits: int = 10) -> str:
 
 
 @quiet()
-def closed_form(density: Density, peaks: list[Peak], seed: int = 0) -> ClosedForm:
-    """`derive`, for callers that already hold a density and its peaks."""
+def closed_form(bulk: Bulk) -> ClosedForm:
+    """The fit of a known family, once fresh points have confirmed it; or `NotConjugate`."""
+    density = bulk.density
     try:
-        posterior = fitted(Surface.around(density, peaks[0], density.logp))
+        fit = fitted(Surface.around(density, bulk.modes[0], density.logp))
     except ImproperPosterior as error:
         # That was seen with the other variables held, which in a funnel's neck proves nothing.
-        if len(density.variables) == 1 and (density.has_flat_prior or density.model.potentials):
+        if len(density.shapes) == 1 and (density.has_flat_prior or density.has_potentials):
             raise
         raise NotConjugate(f"where we looked, {error}") from None
-    inquiry = Inquiry(density, Claim.read(density, posterior), seed, least_floor=FITTED)
-    inquiry.peaks = peaks
-    (finding,) = density_witness.testify(inquiry).findings
+
+    def sampler(count: int, rng: np.random.Generator, _: Point) -> Point:
+        return fit.joint_sample(count, rng)
+
+    law = Law(fit.names, fit, fit.joint_logpdf, sampler, fit.marginals, called="the fit")
+    finding = residuals(bulk, law, FITTED).finding
     if finding.verdict is not Verdict.AGREES:
-        families = " × ".join(factor.family for factor in posterior.factors)
-        why = finding.message.replace("the claim", "the fit")
-        raise NotConjugate(f"the posterior is close to {families}, but {why}")
-    return posterior
+        families = " × ".join(factor.family for factor in fit.factors)
+        raise NotConjugate(f"the posterior is close to {families}, but {finding.message}")
+    return fit
 
 
 def fitted(surface: Surface) -> ClosedForm:
@@ -135,8 +136,4 @@ def fitted(surface: Surface) -> ClosedForm:
     factors, shapes = fit(surface), surface.density.shapes
     origin = points.take(points.unflatten(surface.origin[None], shapes), 0)
     log_mass = surface.height - sum(factor.logpdf(origin) for factor in factors)
-    model = surface.density.model
-    labels = SimpleNamespace(
-        named_vars_to_dims={**model.named_vars_to_dims}, coords={**model.coords}
-    )
-    return ClosedForm(factors, shapes, float(log_mass), labels)
+    return ClosedForm(factors, shapes, float(log_mass), surface.density.coords)

@@ -39,7 +39,7 @@ def conditional(surface: Surface, name: str) -> Any:
     """The law of one variable, or of each of its elements, with all else held at the origin."""
     if name in surface.density.discrete:
         return fit_table(surface, name)
-    return (fit_tied if surface.is_tied(name) else fit_elements)(surface, name)
+    return (fit_tied if surface.density.is_tied(name) else fit_elements)(surface, name)
 
 
 def groups(surface: Surface) -> list[list[str]]:

@@ -16,7 +16,6 @@ from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConjugate
 from bayescheck.validation.conjugacy.regression import MOST_MISFIT, regress
 from bayescheck.validation.conjugacy.slice import Surface
 from bayescheck.validation.conjugacy.support import support
-from bayescheck.validation.model.states import bounds
 
 MOST_TABLE_ENTRIES = 20_000
 _UNDERFLOW = 600
@@ -151,8 +150,8 @@ def _truncated(name: str, whole: Any, lower: Floats, upper: Floats) -> Truncated
 
 def fit_table(surface: Surface, name: str) -> Choice:
     """The masses of each element of a discrete variable: its statistics are the indicators."""
-    columns, ends = surface.columns([name]), bounds(surface.density, name)
-    if ends is None or ends[0].min() < 0 or (ends[1] + 1).sum() > MOST_TABLE_ENTRIES:
+    columns, ends = surface.columns([name]), surface.density.bounds(name)
+    if ends[0].min() < 0 or (ends[1] + 1).sum() > MOST_TABLE_ENTRIES:
         raise NotConjugate(
             f"{name} is discrete, and its values do not fit in a table of "
             f"{MOST_TABLE_ENTRIES:,} entries that counts from 0"

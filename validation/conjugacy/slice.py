@@ -10,8 +10,8 @@ import numpy as np
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
-from bayescheck.validation.model.density import Density
-from bayescheck.validation.modes.search import Peak
+from bayescheck.validation.logdensity import LogDensity
+from bayescheck.validation.modes.search import Mode
 
 type Columns = Any  # integer indices into a flattened point
 
@@ -27,13 +27,13 @@ class Surface:
     around it, which set each element's scale.
     """
 
-    density: Density
+    density: LogDensity
     logp: Callable[[Point], Floats]
     origin: Floats
     nearby: Floats
 
     @classmethod
-    def around(cls, density: Density, peak: Peak, logp: Callable[[Point], Floats]) -> Self:
+    def around(cls, density: LogDensity, peak: Mode, logp: Callable[[Point], Floats]) -> Self:
         offsets = np.random.default_rng(0).standard_normal((24, density.dimension))
         offsets = np.vstack([np.zeros(density.dimension), offsets])
         x = points.flatten(density.constrain(peak.at(offsets), peak.state), density.shapes)
@@ -66,10 +66,6 @@ class Surface:
         """`varying` one element at a time; `values` has a row for each."""
         return self.varying(columns[:, None], values[..., None])
 
-    def is_tied(self, name: str) -> bool:
-        """Whether a variable's elements cannot move alone, as in a simplex or a covariance."""
-        return bool(self.density.sizes[name] < np.prod(self.density.shapes[name]))
-
     def columns(self, names: Sequence[str]) -> Columns:
         return np.concatenate([self._columns[name] for name in names])
 
@@ -92,7 +88,7 @@ class Surface:
     def neighbours(self) -> Floats:
         """Points of positive density within a few `scale`s of the origin."""
         reach = 4 * self.scale
-        for name in filter(self.is_tied, self.density.shapes):
+        for name in filter(self.density.is_tied, self.density.shapes):
             reach[self.columns([name])] = np.inf
         x = np.clip(self.nearby, self.origin - reach, self.origin + reach)
         return x[np.isfinite(self.at(x))]

@@ -12,17 +12,19 @@ from bayescheck.analytic.distributions import Normal, StudentT
 from bayescheck.analytic.posterior import Marginal, Point, Posterior
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, NotConjugate, NoUniqueMode
-from bayescheck.validation import points
-from bayescheck.validation.claims.claim import DISTRIBUTION, EVIDENCE, MODE, NORMALISATION
-from bayescheck.validation.claims.deterministics import Change
-from bayescheck.validation.claims.distribution import Law, totals
+from bayescheck.validation import costs, points
+from bayescheck.validation.claims.distribution import Change, Law, totals
+from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, MODE, NORMALISATION, Part
 from bayescheck.validation.conjugacy.closed_form import ClosedForm, fitted, formula
 from bayescheck.validation.conjugacy.factor import Factor
 from bayescheck.validation.conjugacy.fitting import conditional, groups
 from bayescheck.validation.conjugacy.slice import Surface
 from bayescheck.validation.diagnosis import shift, slips
-from bayescheck.validation.reference.reference import AFFORDABLE, Inquiry
-from bayescheck.validation.results.wording import contrast, listed, worst_element
+from bayescheck.validation.quadrature.integrate import MOST_INTEGRATED, cost
+from bayescheck.validation.quadrature.posterior import Integral
+from bayescheck.validation.results.wording import brief, contrast, listed, worst_element
+from bayescheck.validation.tolerances import FLOOR
+from bayescheck.validation.witnesses.witness import Inquiry
 
 _MOST_CONTRASTS = 6
 _MOST_PAIRED = 16  # variables; the test of independence evaluates the claim for each pair
@@ -40,40 +42,42 @@ class Diagnosis:
     shift: float
 
 
-def diagnose(inquiry: Inquiry, failed_parts: Mapping[str, str], integral: Any = None) -> Diagnosis:
+def diagnose(
+    inquiry: Inquiry, failed_parts: Mapping[Part, str], integral: Integral | None
+) -> Diagnosis:
     """Explain the parts of a claim that were rejected, each given with its witness's words.
 
     `integral` is the posterior by quadrature, if a witness has worked it out already.
     """
-    inquest, claim = _Inquest(inquiry, integral), inquiry.claim
+    diagnoser, claim = _Diagnoser(inquiry, integral), inquiry.claim
     steps: list[Callable[[], None]] = []
     if DISTRIBUTION in failed_parts:
         steps.append(
-            partial(inquest.distribution, claim.laws[DISTRIBUTION], failed_parts[DISTRIBUTION])
+            partial(diagnoser.distribution, claim.laws[DISTRIBUTION], failed_parts[DISTRIBUTION])
         )
     elif NORMALISATION in failed_parts:  # the witness has said all there is to say
-        inquest.shifts.append(0.0)
+        diagnoser.shifts.append(0.0)
         failed_parts = {}
     for part, law in claim.laws.items():
         if part in failed_parts and law is not claim.joint and law.marginals:
-            steps.append(partial(inquest.marginal, law))
-    steps += [partial(inquest.mean, n) for n in claim.mean if f"mean of {n}" in failed_parts]
+            steps.append(partial(diagnoser.marginal, law))
+    steps += [partial(diagnoser.mean, n) for n in claim.mean if Part("mean", n) in failed_parts]
     if MODE in failed_parts and claim.mode:
-        steps.append(inquest.mode)
+        steps.append(diagnoser.mode)
     if EVIDENCE in failed_parts and claim.log_evidence is not None:
-        steps.append(partial(inquest.evidence, claim.log_evidence))
+        steps.append(partial(diagnoser.evidence, claim.log_evidence))
     for step in steps:
         try:
             step()
         except Exception as error:  # The verdict stands without its explanation.
-            inquest.notes.append(f"Part of the diagnosis failed, with {error!r}.")
-    return Diagnosis(inquest.messages(), inquest.implied, max(inquest.shifts, default=np.nan))
+            diagnoser.notes.append(f"Part of the diagnosis failed, with {error!r}.")
+    return Diagnosis(diagnoser.messages(), diagnoser.implied, max(diagnoser.shifts, default=np.nan))
 
 
-class _Inquest:
+class _Diagnoser:
     """What has been found so far: `faults` say what is wrong, `causes` why, `notes` how badly."""
 
-    def __init__(self, inquiry: Inquiry, integral: Any) -> None:
+    def __init__(self, inquiry: Inquiry, integral: Integral | None) -> None:
         self.inquiry, self.density, self.integral = inquiry, inquiry.density, integral
         self.observations = sum(
             x.size for name, x in self.density.data.items() if name not in self.density.given
@@ -85,7 +89,7 @@ class _Inquest:
 
     @cached_property
     def model(self) -> Surface:
-        return Surface.around(self.density, self.inquiry.peaks[0], self.density.logp)
+        return Surface.around(self.density, self.inquiry.reference.modes[0], self.density.logp)
 
     def messages(self) -> list[str]:
         if not self.faults:
@@ -96,36 +100,30 @@ class _Inquest:
 
     @cached_property
     def implied(self) -> Any:
-        from bayescheck.validation.quadrature.integrate import cost
-
         # Nobody expects a report to take long to print, as an integral in three dimensions can.
-        cheap = self.density.dimension < 3 and cost(self.density) < AFFORDABLE / 10
+        cheap = self.density.dimension < MOST_INTEGRATED and cost(self.density) < costs.WITNESS / 10
         with suppress(Exception):  # as in `diagnose`
-            known = self.inquiry.closed_form or self.integral
-            return known or (self.inquiry.integral if cheap else None)
+            known = self.inquiry.reference.closed_form or self.integral
+            return known or (self.inquiry.reference.integral if cheap else None)
         return self.integral
 
     @cached_property
     def prior(self) -> dict[tuple[str, ...], Factor]:
         """The prior's factors, by the same regression, if it is in a known family."""
-        found = _attempt(fitted, replace(self.model, logp=self._log_prior))
+        found = _attempt(fitted, replace(self.model, logp=self.density.log_prior))
         return {factor.names: factor for factor in found.factors} if found else {}
-
-    def _log_prior(self, point: Point) -> Floats:
-        terms = self.density.terms(point)
-        return np.sum([terms[name] for name in self.density.shapes], axis=0)
 
     # The joint distribution
 
-    def distribution(self, law: Law, testimony: str) -> None:
-        claim, implied = self._surface(law), self.inquiry.closed_form
+    def distribution(self, law: Law, message: str) -> None:
+        claim, implied = self._surface(law), self.inquiry.reference.closed_form
         # A joint fit is dear, and is of use only beside an exact posterior.
         claimed = _attempt(fitted, claim) if self.implied else None
         residual = slips.Residual(self.model, claim)
         if claimed and implied and not law.changes:
             self._compare_forms(claimed, implied)
         if not self.faults:
-            self._compare_residual(residual, law, testimony)
+            self._compare_residual(residual, law, message)
         self.causes += residual.changes_of_variable()
         if np.isfinite(claim.height) and self._drops_a_dependence(claim):
             self.causes.append("variables taken to be independent when they are not")
@@ -144,13 +142,15 @@ class _Inquest:
         """The claim's log density, around the model's peak if the claim allows that point."""
 
         def on_the_prior(point: Point) -> Floats:  # a formula need not guard its own domain
-            return np.where(self._log_prior(point) > -np.inf, law.logpdf(point), -np.inf)
+            return np.where(self.density.log_prior(point) > -np.inf, law.logpdf(point), -np.inf)
 
         surface = replace(self.model, logp=on_the_prior if law.is_function else law.logpdf)
         if np.isfinite(surface.height):
             return surface
-        draws = law.sample(points.count(self.inquiry.bulk), self.inquiry.rng("diagnosis"))
-        x = points.flatten(self.inquiry.bulk | (draws or {}), self.density.shapes)
+        draws = law.sample(
+            points.count(self.inquiry.reference.typical), self.inquiry.reference.rng("diagnosis")
+        )
+        x = points.flatten(self.inquiry.reference.typical | (draws or {}), self.density.shapes)
         x = x[np.argsort(-surface.at(x))]
         return replace(surface, origin=x[0], nearby=x[:0:-1])
 
@@ -199,10 +199,13 @@ class _Inquest:
             mine, true = (Factor(side, slot) for side in pair)
             self.causes += slips.common(self._compare_parameters(mine, true, where))
 
-    def _compare_residual(self, residual: slips.Residual, law: Law, testimony: str) -> None:
+    def _compare_residual(self, residual: slips.Residual, law: Law, message: str) -> None:
         """With no joint family for both sides, look at one variable at a time."""
         claim, shapes, names = residual.claim, self.density.shapes, residual.variables
-        model, implied = replace(self.model, origin=claim.origin), self.inquiry.closed_form
+        model, implied = (
+            replace(self.model, origin=claim.origin),
+            self.inquiry.reference.closed_form,
+        )
         held = points.take(points.unflatten(claim.origin[None], shapes), 0)
         pairs = {name: _conditionals(name, law, claim, model) for name in names[:_MOST_CONTRASTS]}
         # A slip in a Gaussian's sd shows in the variance's conditional too, but only as an echo.
@@ -215,7 +218,7 @@ class _Inquest:
         if len(names) == 1 and (term := residual.extra_term(names[0])):
             self.faults.append(f"the claim's log density has an extra term, {term}")
         if not self.faults:
-            self.faults.append(testimony)
+            self.faults.append(message)
         if names and len(shapes) > 1:
             self.notes.append(f"The error changes with {listed(names)}.")
         self.notes += [
@@ -237,7 +240,7 @@ class _Inquest:
         (name,), before = law.names, len(self.faults)
         mine, true = law.marginals[name], self.implied[name]
         robust = shift.lacks_moments(mine, true)
-        if hasattr(true, "parameters") and not self.model.is_tied(name):
+        if hasattr(true, "parameters") and not self.model.density.is_tied(name):
             claim = self._surface(law)
             model = replace(claim, logp=lambda point: totals(true.logpdf(point[name]), point))
             pair = _conditionals(name, law, claim, model)
@@ -251,7 +254,7 @@ class _Inquest:
             pairs = zip(*(shift.centre_and_spread(m, robust) for m in (mine, true)), strict=True)
             rows = zip(("median", "spread") if robust else ("mean", "sd"), pairs, strict=True)
             word, (a, b) = max(rows, key=lambda row: np.max(abs(row[1][0] - row[1][1])))
-            differs = np.max(abs(a - b) / shift.centre_and_spread(true, robust)[1]) > 1e-7
+            differs = np.max(abs(a - b) / shift.centre_and_spread(true, robust)[1]) > FLOOR
             fault = worst_element(name, a, b, abs(a - b), f"the {word} of ")
             self.faults.append(fault if differs else f"the marginal of {name} has the wrong shape")
         if isinstance(true, StudentT):
@@ -303,12 +306,10 @@ class _Inquest:
         suspects = slips.in_summary(what, [name], self.implied, peak)
         self.causes += slips.explaining(np.ravel(claimed[name]), np.ravel(implied[name]), suspects)
         if (size := float(errors[name].max())) < 1e300:
-            self._note(
-                shift.Shift(size, f"The {what} is off by {shift.brief(size)} posterior sds.")
-            )
+            self._note(shift.Shift(size, f"The {what} is off by {brief(size)} posterior sds."))
 
     def evidence(self, claimed: float) -> None:
-        joint, form = self.inquiry.claim.joint, self.inquiry.closed_form
+        joint, form = self.inquiry.claim.joint, self.inquiry.reference.closed_form
         if self.implied:
             exact = self.implied.log_evidence
         elif joint and not self.faults:
@@ -322,7 +323,7 @@ class _Inquest:
         suspects = slips.in_evidence(exact, posterior, prior, self.observations)
         self.causes += slips.explaining(claimed, exact, suspects)
         gap = abs(claimed - exact)
-        size = f"{shift.brief(100 * np.expm1(gap))}%" if gap < 0.5 else f"a factor of e^{gap:.4g}"
+        size = f"{brief(100 * np.expm1(gap))}%" if gap < 0.5 else f"a factor of e^{gap:.4g}"
         self.notes.append(
             f"A constant dropped or added leaves the posterior alone, but this one puts Bayes "
             f"factors out by {size}."

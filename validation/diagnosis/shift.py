@@ -8,10 +8,11 @@ from scipy.special import softmax
 
 from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation import points
+from bayescheck.validation import costs, points
 from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.reference.reference import Inquiry
+from bayescheck.validation.results.wording import brief
+from bayescheck.validation.witnesses.witness import Inquiry
 
 _DRAWS = 2000
 _METROPOLIS_STEPS = 40
@@ -58,8 +59,8 @@ def by_reweighting(inquiry: Inquiry, law: Law, implied: Any) -> Shift | None:
 
     With no exact posterior, the Gaussian at the model's peak stands in for it.
     """
-    density, rng, peak = inquiry.density, inquiry.rng("shift"), inquiry.peaks[0]
-    count = int(np.clip(2e7 // density.size, 200, _DRAWS))
+    density, rng, peak = inquiry.density, inquiry.reference.rng("shift"), inquiry.reference.modes[0]
+    count = costs.affordable(costs.REWEIGHTING, density.size, 200, _DRAWS)
     if implied:
         of_model = implied.joint_sample(count, rng)
     else:
@@ -146,7 +147,3 @@ def _shift(
     elif abs(moved[i]) < negligible:
         effects[0] = f"leaves the {centre} of {labels[i]} about right"
     return Shift(float(size), f"The slip {' and '.join(effects)}.")
-
-
-def brief(number: float) -> str:
-    return f"{float(f'{number:.2g}'):g}"

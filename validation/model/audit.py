@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from pymc.pytensorf import rewrite_pregrad
@@ -11,12 +11,10 @@ from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import NotConverged
 from bayescheck.validation import points
+from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.model.graphs import Graphs, unevaluable
 from bayescheck.validation.model.program import BAD_POINT
 from bayescheck.validation.model.template import AS_WRITTEN, Graph, compile_graph
-
-if TYPE_CHECKING:
-    from bayescheck.validation.model.density import Density
 
 _COMPARED = 3
 # Distances from the start, in unconstrained units. The far ones serve if the near have no density.
@@ -26,7 +24,7 @@ _RELATIVE_TOLERANCE = 1e-10
 _SAFETY = 1000
 
 
-def require_pymcs_density(density: "Density", graphs: Graphs) -> None:
+def require_pymcs_density(density: LogDensity, graphs: Graphs) -> None:
     """Raise `NotConverged` if the two differ by more than rounding at any of a few points."""
     rng = np.random.default_rng(0)
     z, state = density.unconstrain(density.start)
@@ -38,7 +36,7 @@ def require_pymcs_density(density: "Density", graphs: Graphs) -> None:
         inputs, outputs = graphs.by_pymc()
         finite = dict(islice(_finite_values(density, (inputs, outputs), candidates), _COMPARED))
     except Exception as error:
-        raise unevaluable(density.model, error) from error
+        raise unevaluable(graphs.model, error) from error
     if not finite:
         return
     point, theirs = points.take(candidates, [*finite]), np.array([*finite.values()])
@@ -59,10 +57,10 @@ def require_pymcs_density(density: "Density", graphs: Graphs) -> None:
                 )
 
 
-def _finite_values(density: "Density", graph: Graph, point: Point) -> Iterator[tuple[int, Floats]]:
+def _finite_values(density: LogDensity, graph: Graph, point: Point) -> Iterator[tuple[int, Floats]]:
     logp: Any = compile_graph(*graph, AS_WRITTEN)
     for row in range(points.count(point)):
-        values = [*density.typed(points.take(point, row)).values(), *density.data.values()]
+        values = [*(np.asarray(x[row]) for x in point.values()), *density.data.values()]
         try:
             (value,) = logp(*values)
         except BAD_POINT:

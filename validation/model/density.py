@@ -4,40 +4,44 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from math import prod
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from numpy.typing import ArrayLike
+from pymc.distributions.distribution import support_point
 from pymc.pytensorf import extract_obs_data
 from pytensor.gradient import NullTypeGradError
+from pytensor.graph.traversal import ancestors
 from pytensor.tensor.blockwise import Blockwise
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
+from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.model import graphs, kernels
 from bayescheck.validation.model.audit import require_pymcs_density
+from bayescheck.validation.model.mass import evidence_caveat
 from bayescheck.validation.model.program import Program
 from bayescheck.validation.model.template import Variable
-from bayescheck.validation.model.variables import dtype_of, is_discrete, is_normalised
-from bayescheck.validation.results.labels import datatree, row_labels
-
-if TYPE_CHECKING:
-    from xarray import DataTree
+from bayescheck.validation.model.variables import (
+    dtype_of,
+    has_point_mass,
+    is_discrete,
+    is_normalised,
+    is_simplex,
+    symbolic_bounds,
+)
+from bayescheck.validation.results.labels import Coords
 
 MOST_DIMENSIONS = 2000
-_NUMBA_PAYS_FROM = 20_000  # elements in one evaluation
+_NUMBA_PAYS_FROM = _LOOP_COST = 20_000  # elements in one evaluation
 
 
-class Density:
-    """The log joint density of `model`, as a function of its free variables.
-
-    A *point* is a dict by name of arrays with one leading axis. `z` is a matrix of PyMC's
-    unconstrained coordinates, a row for each point; `state` holds the discrete variables' values in
-    the same way, or in one row for all. Variables in `given` are held fixed, as data are.
-    """
+class Density(LogDensity):
+    """The log joint of a PyMC `model`. Variables in `given` are held fixed, as data are."""
 
     @quiet()
     def __init__(self, model: pm.Model, given: Mapping[str, ArrayLike] | None = None) -> None:
@@ -56,6 +60,11 @@ class Density:
         self.has_other_data = False  # than the model holds
         self.dtypes = {name: dtype_of(rv) for name, rv in self.variables.items()}
         self.discrete = tuple(n for n, rv in self.variables.items() if is_discrete(rv))
+        self.simplices = tuple(n for n, rv in self.variables.items() if is_simplex(model, rv))
+        continuous = (name for name in self.variables if name not in self.discrete)
+        self.point_masses = tuple(n for n in continuous if has_point_mass(model[n]))
+        self.coords = Coords({**model.named_vars_to_dims}, {**model.coords})
+        self.has_potentials = bool(model.potentials)
 
         start = self._starts(from_prior=False).draw(np.random.default_rng(0))
         self.start = self.typed(dict(zip(self.variables, start, strict=True)))
@@ -64,8 +73,7 @@ class Density:
         self._graphs = graphs.Graphs(model, shapes, known)
         self._forward = Program(*self._graphs.unconstraining())
         z_shapes = [z.shape[1:] for z in self._forward(kernels.in_batches, self._of(self.start))]
-        self.sizes = {name: prod(s) for name, s in zip(self.variables, z_shapes, strict=True)}
-        self.dimension = sum(size for n, size in self.sizes.items() if n not in self.discrete)
+        self._sizes = {name: prod(s) for name, s in zip(self.variables, z_shapes, strict=True)}
         if self.dimension > MOST_DIMENSIONS:
             raise InputError(
                 f"the model has {self.dimension:,} continuous dimensions, and the limit is "
@@ -79,18 +87,29 @@ class Density:
         self.numba = self.size >= _NUMBA_PAYS_FROM
 
     @property
-    def size(self) -> int:
-        """About how many elements one evaluation works through."""
-        return max(self._joint.size, self.dimension)
+    def sizes(self) -> Mapping[str, int]:
+        return self._sizes
 
     @cached_property
-    def coordinates(self) -> list[str]:
-        """The variable that each column of `z` belongs to."""
-        return [n for n, size in self.sizes.items() if n not in self.discrete for _ in range(size)]
+    def dimension(self) -> int:
+        return super().dimension
+
+    @property
+    def size(self) -> int:
+        return max(self._joint.size, self.dimension)
+
+    @property
+    def cost(self) -> int:
+        """NumPy takes some steps, such as most linear algebra, one point at a time."""
+        if self.numba:
+            return self.size
+        nodes = self._joint.bind(kernels.logp)[0].maker.fgraph.apply_nodes
+        steps = (node for node in nodes if isinstance(node.op, Blockwise))
+        looped = any(node.op.batch_ndim(node) and not node.op.gufunc_spec for node in steps)
+        return self.size + (_LOOP_COST if looped else 0)
 
     @property
     def numbers(self) -> list[Any]:
-        """The data and the model's constants."""
         return self._joint.numbers
 
     @property
@@ -98,54 +117,52 @@ class Density:
         """The values of the free variables that are held fixed."""
         return {rv.name: self.data[rv.name] for rv in self.model.free_RVs if rv.name in self.data}
 
-    @property
-    def has_flat_prior(self) -> bool:
-        """Whether some prior is improper, or may be."""
+    @cached_property
+    def has_flat_prior(self) -> bool:  # type: ignore[override]
         return not all(is_normalised(self.model, rv) for rv in self.variables.values())
 
-    def landmarks_like(self, name: str) -> Floats:
-        """The model's own arrays, and their rows, that have the shape of a variable."""
-        shape = self.shapes[name]
-        alike = (x for x in self._joint.numbers if x.shape[-len(shape) :] == shape)
-        rows = [x.reshape(-1, *shape) for x in alike if x.size <= 16 * prod(shape)]
-        return np.concatenate([np.empty((0, *shape)), *rows])
-
-    @property
-    def landmarks(self) -> Floats:
-        """The model's own few numbers, such as a mixture's means: a narrow peak may sit on one."""
-        few = [number.ravel() for number in self._joint.numbers if number.size <= 16]
-        return np.unique(np.concatenate([[0.0], *few]))
+    @cached_property
+    def caveat(self) -> str:  # type: ignore[override]
+        return evidence_caveat(self.model, self)
 
     @cached_property
-    def looped(self) -> bool:
-        """Whether NumPy takes some step one point at a time, as it does most linear algebra."""
-        nodes = self._joint.bind(kernels.logp)[0].maker.fgraph.apply_nodes
-        steps = (node for node in nodes if isinstance(node.op, Blockwise))
-        return any(node.op.batch_ndim(node) and not node.op.gufunc_spec for node in steps)
+    def state_bounds(self) -> Floats:
+        """Infinite where they depend on other free variables."""
+        columns: list[Any] = [np.empty((2, 0))]
+        for name in self.discrete:
+            rv = self.variables[name]
+            ends: Any = -np.inf, np.inf
+            symbolic = [pt.as_tensor(end) for end in symbolic_bounds(rv)]
+            depends = set(ancestors(symbolic)) & set(self.variables.values())
+            if not depends or isinstance(rv.owner.op, pm.Categorical):
+                ends = [end[0] for end in self.evaluator(symbolic)(self.start)]
+            columns.append([np.broadcast_to(end, self.shapes[name]).ravel() for end in ends])
+        return np.hstack(columns, dtype=float)
+
+    def component_centres(self, point: Point) -> Floats:
+        mixtures = (
+            rv.owner for rv in self.variables.values() if isinstance(rv.owner.op, pm.Mixture)
+        )
+        centres = [support_point(part) for node in mixtures for part in node.inputs[2:]]
+        values = self.evaluator(centres)(point) if centres else []
+        return np.concatenate([np.empty(0), *map(np.ravel, values)])
+
+    def given_also(self, values: Point) -> "Density":
+        return Density(self.model, self.given | values)
 
     def compiled(self) -> Self:
         """The same density through Numba: seconds to compile once, then ten times as fast."""
-        twin = copy(self)
+        twin = self if self.numba else copy(self)
         twin.numba = True
         return twin
 
     def with_data(self, data: Mapping[str, ArrayLike]) -> Self:
-        """The same density with other values, of the same shapes, for observed or given names."""
         twin = copy(self)
         twin.data = {n: np.array(data.get(n, old), old.dtype) for n, old in self.data.items()}
         twin.has_other_data = True
         twin._forward = self._forward.with_leading([*twin.data.values()])
         twin._joint = self._joint.with_leading([*twin.data.values()])
         return twin
-
-    @cached_property
-    def labels(self) -> list[str]:
-        """A distinct `name[label]`, by the model's coords, for each column of `points.flatten`."""
-        return row_labels(self.model, self.shapes)
-
-    def datatree(self, posterior: Point, statistics: Point | None = None) -> "DataTree":
-        """ArviZ's tree of arrays by chain and draw, with the model's dims, coords and data."""
-        return datatree(self.model, posterior, statistics or {}, self.data)
 
     # On the variables' own scale
 
@@ -166,7 +183,6 @@ class Density:
         return dict(zip(self._term_names, terms, strict=True))
 
     def rounding(self, point: Mapping[str, ArrayLike]) -> Floats:
-        """How far rounding can have moved `logp` at each point."""
         return self._joint(kernels.rounding, self._of(point))[0]
 
     @quiet()
@@ -190,7 +206,6 @@ class Density:
     # Between the two scales
 
     def unconstrain(self, point: Mapping[str, ArrayLike]) -> tuple[Floats, Floats]:
-        """`z` and `state`. A row of `z` has NaN if no coordinates lead to its point."""
         pieces = self._forward(kernels.in_batches, self._of(point))
         columns = {
             n: z.reshape(len(z), self.sizes[n]) for n, z in zip(self.sizes, pieces, strict=True)
@@ -217,13 +232,12 @@ class Density:
     def gradient_at(
         self, z: Floats, state: ArrayLike = (), jacobian: bool = True
     ) -> tuple[Floats, Floats]:
-        """`logp_at` and its gradient, for a density that is `differentiable`."""
         inputs = [*self._rows(z, state), np.full(len(z), float(jacobian))]
         total, gradient = self._joint(kernels.gradient, inputs, self.numba)
         return np.fmax(total, -np.inf), np.broadcast_to(gradient, z.shape)
 
     @cached_property
-    def differentiable(self) -> bool:
+    def differentiable(self) -> bool:  # type: ignore[override]
         try:
             self._joint.bind(kernels.gradient, self.numba)
         except (NotImplementedError, NullTypeGradError):

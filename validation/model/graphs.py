@@ -147,7 +147,7 @@ class Graphs:
     def __init__(
         self, model: pm.Model, shapes: dict[Variable, tuple[int, ...]], known: dict[Variable, Any]
     ) -> None:
-        self._model = model
+        self.model = model
         self._free = {rv: pt.tensor(dtype=dtype_of(rv), shape=s) for rv, s in shapes.items()}
         slots = {rv: pt.tensor(dtype=x.dtype.name, shape=rv.type.shape) for rv, x in known.items()}
         self._values = {rv: _like(rv, x.astype(rv.dtype)) for rv, x in (self._free | slots).items()}
@@ -165,7 +165,7 @@ class Graphs:
 
     def joint(self, unconstrained: Sequence[tuple[int, ...]]) -> tuple[Template, list[Any]]:
         """The graphs that `kernels.Joint` takes apart, given the unconstrained shapes."""
-        model, values = self._model, [*self._free.values()]
+        model, values = self.model, [*self._free.values()]
         try:
             logps = conditional_logp(self._values, warn_rvs=False)
         except (ValueError, NotImplementedError, RuntimeError) as error:
@@ -184,7 +184,7 @@ class Graphs:
 
     def by_pymc(self) -> Graph:
         """Free and known values to `model.logp`, with no Jacobian and nothing lifted."""
-        model = self._model
+        model = self.model
 
         def as_pymc_holds(rv: Variable) -> Variable:
             transform = model.rvs_to_transforms[rv]
@@ -197,13 +197,13 @@ class Graphs:
         return [*self._free.values(), *self._data], _lowered(logp)
 
     def _transformed(self, direction: str, rv: Variable, value: Variable) -> Variable:
-        transform = transform_of(self._model, rv)
+        transform = transform_of(self.model, rv)
         if not transform:
             return value
         return getattr(transform, direction)(_like(rv, value), *rv.owner.inputs)
 
     def _log_jacobian(self, rv: Variable, z: Variable) -> Variable:
-        transform = transform_of(self._model, rv)
+        transform = transform_of(self.model, rv)
         if not transform:
             return pt.constant(0.0, dtype="float64")
         return _plain(transform.log_jac_det(_like(rv, z), *rv.owner.inputs)).sum()

@@ -6,62 +6,61 @@ A third is not known to have mass one. The integral of such a model is no probab
 """
 
 from collections.abc import Mapping
-from math import prod
 
 import numpy as np
+import pymc as pm
 from numpy.typing import ArrayLike, NDArray
 from pymc.distributions.transforms import _default_transform
 
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
-from bayescheck.validation.model.density import Density
+from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.model.template import Variable
-from bayescheck.validation.model.variables import is_flat, is_normalised, is_simplex
+from bayescheck.validation.model.variables import is_flat, is_normalised
 
 _DRAWS, _TRIED = 1000, 200
 
 
-def left_out(density: Density, point: Mapping[str, ArrayLike]) -> dict[str, NDArray[np.bool_]]:
+def left_out(
+    model: pm.Model, density: LogDensity, point: Mapping[str, ArrayLike]
+) -> dict[str, NDArray[np.bool_]]:
     """For each variable with a transform, the rows of `point` that no coordinates lead to."""
-    z, rows, start = density.unconstrain(point)[0], {}, 0
-    for name, rv in density.variables.items():
-        if name not in density.discrete:
-            own, start = z[:, start : start + density.sizes[name]], start + density.sizes[name]
-            # A simplex's coordinates are NaN where a weight underflows.
-            if density.model.rvs_to_transforms[rv] and not is_simplex(density.model, rv):
-                rows[name] = np.isnan(own).any(axis=1)
-    return rows
+    z, owners = density.unconstrain(point)[0], np.array(density.coordinates)
+    # A simplex's coordinates are NaN where a weight underflows.
+    names = [name for name in dict.fromkeys(owners.tolist()) if name not in density.simplices]
+    transformed = (name for name in names if model.rvs_to_transforms[model[name]])
+    return {name: np.isnan(z[:, owners == name]).any(axis=1) for name in transformed}
 
 
 @quiet()
-def narrowed(density: Density) -> dict[str, bool]:
+def narrowed(model: pm.Model, density: LogDensity) -> dict[str, bool]:
     """The variables whose transform leaves out prior draws, and whether the data allow any such.
 
     If they allow none, the transform only marks where the likelihood of these data ends.
     """
-    if not left_out(density, density.start):
+    if not left_out(model, density, density.start):
         return {}
     drawn, found = density.prior_points(_DRAWS, stream(0, "narrowing")), {}
-    for name, outside in left_out(density, drawn).items():
+    for name, outside in left_out(model, density, drawn).items():
         if outside.any():
             terms = density.terms(points.take(drawn, np.flatnonzero(outside)[:_TRIED]))
             found[name] = bool(np.isfinite([*terms.values()]).all(axis=0).any())
     return found
 
 
-def of_unknown_mass(density: Density) -> dict[str, str]:
+def of_unknown_mass(model: pm.Model, density: LogDensity) -> dict[str, str]:
     """The variables whose prior may not have mass one, each with the reason."""
-    model, reasons = density.model, {}
-    cut = narrowed(density)
-    for name, rv in density.variables.items():
+    reasons = {}
+    cut = narrowed(model, density)
+    for name in density.shapes:
+        rv = model[name]
         transform = model.rvs_to_transforms[rv]
-        tied = density.sizes[name] < prod(density.shapes[name])
         if is_flat(model, rv):
             reasons[name] = f"the prior of {name} is improper"
         elif not is_normalised(model, rv):
             reasons[name] = f"the prior of {name} is not known to have mass one"
-        elif cut.get(name) or (tied and not _is_like_default(transform, rv)):
+        elif cut.get(name) or (density.is_tied(name) and not _is_like_default(transform, rv)):
             reasons[name] = f"the transform of {name} cuts off part of its prior"
     return reasons
 
@@ -70,19 +69,18 @@ def _is_like_default(transform: object, rv: Variable) -> bool:
     return transform is None or type(transform) is type(_default_transform(rv.owner.op, rv))
 
 
-def likelihood_caveat(density: Density) -> str:
+def likelihood_caveat(model: pm.Model, density: LogDensity) -> str:
     """Empty if the likelihood is known to be a probability of the data."""
-    model = density.model
     for rv in model.observed_RVs:
         if not is_normalised(model, rv):
             return f"the log density of {rv.name} may leave out a constant"
     return ""
 
 
-def evidence_caveat(density: Density) -> str:
+def evidence_caveat(model: pm.Model, density: LogDensity) -> str:
     """Why the integral of the density may not be the probability of the data; empty if it is."""
-    if reasons := of_unknown_mass(density):
+    if reasons := of_unknown_mass(model, density):
         return next(iter(reasons.values()))
-    if density.model.potentials:
+    if model.potentials:
         return "a pm.Potential may leave the prior without mass one"
-    return likelihood_caveat(density)
+    return likelihood_caveat(model, density)

@@ -26,6 +26,9 @@ class Program:
         self.template, self.numbers, self.size = template, numbers, _work(numbers)
         self._bound: dict[tuple[Recipe, bool], tuple[Any, list[Any]]] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, (self.template, self.numbers)
+
     def with_leading(self, numbers: list[Any]) -> "Program":
         return Program(self.template, numbers + self.numbers[len(numbers) :])
 

@@ -73,6 +73,10 @@ class Template:
     _kernels: dict[tuple[Recipe, bool], Kernel] = field(default_factory=dict, compare=False)
     _graphs: dict[Recipe, Graph] = field(default_factory=dict, compare=False)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Compiled code does not travel."""
+        return _template_of, (self.inputs, self.numbers, self.outputs)
+
     def graph(self, recipe: Recipe) -> Graph:
         """What `recipe` makes, kept for the several kernels that build on it."""
         if recipe not in self._graphs:
@@ -169,9 +173,15 @@ def lift(
         lifted(variable, value)
     for node in toposort(outputs, blockers=twins):
         twins.update(zip(node.outputs, _rebuilt(node, [*map(twin, node.inputs)]), strict=True))
-    new_inputs, new_outputs = [twins[v] for v in inputs], [*map(twin, outputs)]
-    key = _structure([*new_inputs, *values], new_outputs), len(new_inputs)
-    return _first_seen(Template(key, new_inputs, [*values], new_outputs)), [*values.values()]
+    template = _template_of([twins[v] for v in inputs], [*values], [*map(twin, outputs)])
+    return template, [*values.values()]
+
+
+def _template_of(
+    inputs: list[Variable], numbers: list[Variable], outputs: list[Variable]
+) -> Template:
+    key = _structure([*inputs, *numbers], outputs), len(inputs)
+    return _first_seen(Template(key, inputs, numbers, outputs))
 
 
 def _is_number(constant: Variable, parameters: Collection[Variable]) -> bool:

@@ -8,26 +8,20 @@ from itertools import permutations, product
 from typing import Any
 
 import numpy as np
-import pymc as pm
-from pymc.distributions.distribution import support_point
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation import points
-from bayescheck.validation.model.density import Density
-from bayescheck.validation.modes.search import Peak, climb, distinct
+from bayescheck.validation import costs, points
+from bayescheck.validation.logdensity import LogDensity
+from bayescheck.validation.modes.search import Mode, climb, constants, distinct
 
 _RELEVANT = 50  # nats under the top: a hill a billion times as wide would still be negligible
 _PATH = np.array([1e-5, 1e-3, 0.01, 0.05, 0.2, 0.35, 0.5, 0.8, 0.95])
 
 
-def landmarks(density: Density, top: Peak) -> tuple[Floats, Floats]:
+def landmarks(density: LogDensity, top: Mode) -> tuple[Floats, Floats]:
     """The `z` and the height of each place worth a look, highest first."""
-    centre, d = density.constrain(top.centre[None], top.state), density.dimension
-    marks = density.landmarks[:64]
-    for rv in density.variables.values():
-        if isinstance(rv.owner.op, pm.Mixture):
-            centres = density.evaluator([support_point(c) for c in rv.owner.inputs[2:]])(centre)
-            marks = np.unique(np.concatenate([marks, *(c.ravel() for c in centres)]))
+    centre, d = top.point(density), density.dimension
+    marks = np.union1d(constants(density), density.component_centres(centre))
 
     # Each number goes to each mark: in all combinations if that is cheap, or else one at a time.
     row = points.flatten(centre, density.shapes)[0]
@@ -35,7 +29,7 @@ def landmarks(density: Density, top: Peak) -> tuple[Floats, Floats]:
         n in density.discrete for n, shape in density.shapes.items() for _ in np.ndindex(shape)
     ]
     choices = [np.array([x] if stays else [x, *marks]) for x, stays in zip(row, fixed, strict=True)]
-    if np.prod([float(len(c)) for c in choices]) * (density.size + 10) < 3e5:
+    if np.prod([float(len(c)) for c in choices]) * (density.size + 10) < costs.CONSTANTS_GRID:
         rows = np.array(np.meshgrid(*choices)).reshape(len(row), -1).T
     else:
         columns = np.arange(len(row))
@@ -49,9 +43,9 @@ def landmarks(density: Density, top: Peak) -> tuple[Floats, Floats]:
     return z[order], height[order]
 
 
-def missed_peaks(density: Density, peaks: list[Peak], z: Floats, height: Floats) -> list[Peak]:
+def missed_peaks(density: LogDensity, peaks: list[Mode], z: Floats, height: Floats) -> list[Mode]:
     """`peaks`, and those above any landmark from which every known peak lies beyond a dip."""
-    state, checked = peaks[0].state, list[Peak]()
+    state, checked = peaks[0].state, list[Mode]()
     z, height = z[:2000], height[:2000]
     for _ in range(8):
         for peak in peaks:
@@ -68,13 +62,13 @@ def missed_peaks(density: Density, peaks: list[Peak], z: Floats, height: Floats)
         states, checked = np.tile(state, (len(z[:12]), 1)), peaks
         summits, heights, scales = climb(density, z[:12], states)
         # A climb can end in the noise that cancellation leaves far out.
-        real = density.rounding(density.constrain(summits, states)) < 0.01
+        real = density.rounding_at(summits, states) < 0.01
         peaks = distinct(density, peaks, summits[real], states[real], heights[real], scales[real])
         z, height = z[12:], height[12:]
     return peaks
 
 
-def spikes(density: Density, peaks: list[Peak], z: Floats, height: Floats) -> list[Peak]:
+def spikes(density: LogDensity, peaks: list[Mode], z: Floats, height: Floats) -> list[Mode]:
     """Narrow features at landmarks, even those too low to make a peak."""
     d, state = density.dimension, peaks[0].state
     sds = np.array([np.linalg.norm(peak.axes, axis=1) for peak in peaks])
@@ -95,11 +89,11 @@ def spikes(density: Density, peaks: list[Peak], z: Floats, height: Floats) -> li
         narrow = levels_off[i].any(axis=1)
         widths = np.where(narrow, steps[np.arange(d), levels_off[i].argmax(axis=1)] / 2, sds[0])
         if not any(_covers(peak, z[i], widths, narrow) for peak in found):
-            found.append(Peak(z[i], state, height[i], np.diag(widths), smooth=False))
+            found.append(Mode(z[i], state, height[i], np.diag(widths), smooth=False))
     return found[len(peaks) :][:8]
 
 
-def _covers(peak: Peak, z: Floats, widths: Floats, narrow: Any) -> bool:
+def _covers(peak: Mode, z: Floats, widths: Floats, narrow: Any) -> bool:
     """Whether `peak` already draws panels of about these widths to this place."""
     sds = np.linalg.norm(peak.axes, axis=1)
     return bool(((abs(z - peak.centre) < 8 * sds) & (sds < 5 * widths))[narrow].all())

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bayescheck.inputs.arrays import Floats
-
-_WORK = 2e8  # elements, over a whole ascent
+from bayescheck.validation import costs
 
 
 def ascend_by_coordinates(
@@ -23,7 +22,7 @@ def ascend_by_coordinates(
     def finite_height(places: Floats) -> Floats:
         return np.nan_to_num(height(places), nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
 
-    for _ in range(min(sweeps, int(_WORK / steps.size / (size + len(x))))):
+    for _ in range(min(sweeps, int(costs.COORDINATE_ASCENT / steps.size / (size + len(x))))):
         blocks = np.array_split(range(len(x)), min(len(x), 1 + steps.size * len(x) // 2**20))
         trials = (x + steps[rows, :, None] * eye[rows, None] for rows in blocks)
         heights = np.concatenate([finite_height(t.reshape(-1, len(x))) for t in trials])

@@ -7,13 +7,13 @@ of Hamiltonian Monte Carlo, run side by side, find the typical set instead.
 import numpy as np
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.model.density import Density
-from bayescheck.validation.modes.search import Peak, scattered
+from bayescheck.validation.logdensity import LogDensity
+from bayescheck.validation.modes.search import Mode, scattered
 
 _CHAINS, _ITERATIONS, _LEAPFROGS = 32, 60, 6
 
 
-def without_necks(density: Density, peaks: list[Peak], rng: np.random.Generator) -> list[Peak]:
+def without_necks(density: LogDensity, peaks: list[Mode], rng: np.random.Generator) -> list[Mode]:
     """`peaks`, with any necks replaced by one broad hill that holds the chains' last draws."""
     sound = [peak for peak in peaks if not _is_neck(density, peak, rng)]
     if len(sound) == len(peaks) or (sound and sound[0] is peaks[0]):
@@ -23,10 +23,12 @@ def without_necks(density: Density, peaks: list[Peak], rng: np.random.Generator)
     height = density.logp_at(z, state)
     typical = np.argsort(height)[len(z) // 2]
     axes = np.diag(_spread(z) / 2)
-    return [Peak(z[typical], state, height[typical], axes, smooth=False, draws=z), *sound]
+    return [Mode(z[typical], state, height[typical], axes, smooth=False, draws=z), *sound]
 
 
-def _starts(density: Density, sound: list[Peak], state: Floats, rng: np.random.Generator) -> Floats:
+def _starts(
+    density: LogDensity, sound: list[Mode], state: Floats, rng: np.random.Generator
+) -> Floats:
     """Around the best true peak or PyMC's start, and not at the highest points: those are necks."""
     offsets = rng.standard_normal((2 * _CHAINS, density.dimension))
     start = np.nan_to_num(density.unconstrain(density.start)[0], posinf=30, neginf=-30)
@@ -35,7 +37,9 @@ def _starts(density: Density, sound: list[Peak], state: Floats, rng: np.random.G
     return np.resize(z[np.isfinite(density.logp_at(z, state))], (_CHAINS, density.dimension))
 
 
-def typical_draws(density: Density, z: Floats, state: Floats, rng: np.random.Generator) -> Floats:
+def typical_draws(
+    density: LogDensity, z: Floats, state: Floats, rng: np.random.Generator
+) -> Floats:
     """Each chain tunes its own step, in units of the spread between the chains.
 
     With no gradient this is random-walk Metropolis.
@@ -69,7 +73,7 @@ def _spread(z: Floats) -> Floats:
     return np.maximum(upper - lower, 1e-9) / 2
 
 
-def _is_neck(density: Density, peak: Peak, rng: np.random.Generator) -> bool:
+def _is_neck(density: LogDensity, peak: Mode, rng: np.random.Generator) -> bool:
     """Whether points one sd away on every axis at once fall far further than in a Gaussian."""
     if density.dimension < 2:
         return False
@@ -78,6 +82,6 @@ def _is_neck(density: Density, peak: Peak, rng: np.random.Generator) -> bool:
     too_steep = np.quantile(falls, 0.25) > 20 * density.dimension
     if peak.smooth:
         return bool(too_steep)
-    rounding = density.rounding(density.constrain(peak.centre[None], peak.state))[0]
+    rounding = density.rounding(peak.point(density))[0]
     blurred = rounding > 1e-8 * density.size
     return bool(too_steep or blurred or np.linalg.cond(peak.axes) > 1e12)

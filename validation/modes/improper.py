@@ -10,13 +10,14 @@ from scipy.special import logsumexp
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior
-from bayescheck.validation.model.density import Density
-from bayescheck.validation.modes.search import Peak
+from bayescheck.validation import costs
+from bayescheck.validation.logdensity import LogDensity
+from bayescheck.validation.modes.search import Mode
 
 _FAR = np.array([3, 30, 1e3, 1e6])  # in sds
 
 
-def is_ridge(density: Density, peak: Peak) -> bool:
+def is_ridge(density: LogDensity, peak: Mode) -> bool:
     """Whether the density stays level along a slanting line, as with collinear columns."""
     if density.dimension < 2:
         return False
@@ -27,14 +28,14 @@ def is_ridge(density: Density, peak: Peak) -> bool:
     return _stays_level(density, peak, peak.axes.T[slanting])
 
 
-def is_shelf(density: Density, peak: Peak) -> bool:
+def is_shelf(density: LogDensity, peak: Mode) -> bool:
     """Whether it stays level along an axis or away from 0, as when data separate two classes."""
     outwards = [peak.centre] * bool(np.any(abs(peak.centre) > 1e-3 * abs(peak.axes).sum(axis=1)))
     ways = np.vstack([peak.axes.T, -peak.axes.T, *outwards])
     return _stays_level(density, peak, ways)
 
 
-def _stays_level(density: Density, peak: Peak, ways: np.ndarray) -> bool:
+def _stays_level(density: LogDensity, peak: Mode, ways: np.ndarray) -> bool:
     heights = [density.logp_at(peak.centre + far * ways, peak.state) for far in _FAR]
     return bool((np.min(heights, axis=0) > peak.height - 1).any())
 
@@ -43,17 +44,16 @@ _RATIO = 2.0
 _DISTANCES = _RATIO ** np.arange(-42, 2)  # in units of a coordinate's own size
 _RUNG = 4 * np.log(_RATIO)  # whole steps of the grid, for an sd as for a variance
 _STRAIGHT = 2e-3  # nats from rung to rung
-_MOST_WORK = 3e8
 _LEAST_RISE = 0.01  # nats of likelihood between two places
 
 
-def can_diverge(density: Density, peak: Peak, k: int, places: Floats) -> bool:
+def can_diverge(density: LogDensity, peak: Mode, k: int, places: Floats) -> bool:
     """Under proper priors only an unbounded likelihood can give infinite mass.
 
     It then grows as a power of some scale, so it rises evenly over three even `places` on that
     coordinate, `k`.
     """
-    if density.has_flat_prior or density.model.potentials:
+    if density.has_flat_prior or density.has_potentials:
         return True
     z = np.tile(peak.centre, (len(places), 1))
     z[:, k] = places
@@ -62,12 +62,12 @@ def can_diverge(density: Density, peak: Peak, k: int, places: Floats) -> bool:
     return bool(far > _LEAST_RISE and abs(far - near) < far / 2)
 
 
-def require_finite_necks(density: Density, peaks: list[Peak]) -> None:
+def require_finite_necks(density: LogDensity, peaks: list[Mode]) -> None:
     """Raise if the highest of `peaks` lies down a neck whose slices never lose mass."""
     top = max(peaks, key=lambda peak: peak.height)
     z, state = top.centre, top.state
     slice_work = density.size * (2 * len(_DISTANCES)) ** (density.dimension - 1)
-    if top.smooth or density.dimension < 2 or 20 * slice_work > _MOST_WORK:
+    if top.smooth or density.dimension < 2 or 20 * slice_work > costs.FUNNEL_GRID:
         return
     start = density.unconstrain(density.start)[0][0]
     for k in np.flatnonzero(abs(z - start) > 4 * _RUNG).tolist():
@@ -77,8 +77,7 @@ def require_finite_necks(density: Density, peaks: list[Peak]) -> None:
         rises = np.diff(masses[-3:])
         level = len(rises) == 2 and rises.min() > -_STRAIGHT and np.ptp(rises) < _STRAIGHT
         if level and can_diverge(density, top, k, places[: len(masses)][-3:]):
-            names = [name for name in density.sizes if name not in density.discrete]
-            name = np.repeat(names, [density.sizes[name] for name in names])[k]
+            name = density.coordinates[k]
             raise ImproperPosterior(
                 f"the posterior is improper: it has infinite mass where {name} lets the model fit "
                 f"some of the data exactly, as when values are identical. Give {name} a prior "
@@ -86,7 +85,7 @@ def require_finite_necks(density: Density, peaks: list[Peak]) -> None:
             )
 
 
-def _slices(density: Density, z: Floats, state: Floats, k: int, places: Floats) -> Floats:
+def _slices(density: LogDensity, z: Floats, state: Floats, k: int, places: Floats) -> Floats:
     """The log mass at each place on coordinate `k`, until the neck is too narrow for the grid.
 
     There are none if it never is, since it is then no neck.

@@ -14,11 +14,11 @@ import numpy as np
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation import points
-from bayescheck.validation.model.density import Density
+from bayescheck.validation import costs, points
+from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.model.find_map import find_map
 from bayescheck.validation.modes.coordinates import ascend_by_coordinates
-from bayescheck.validation.modes.search import Peak, climb, distinct, slope_and_curvature
+from bayescheck.validation.modes.search import Mode, climb, distinct, slope_and_curvature
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Maximum:
     located: bool
 
 
-def _by_gradient(density: Density, peak: Peak, starts: Floats, tolerance: float) -> Floats:
+def _by_gradient(density: LogDensity, peak: Mode, starts: Floats, tolerance: float) -> Floats:
     """Each row of `starts` climbs its own copy of the density, all in one call."""
     base = _heights(density, peak, starts).sum()
 
@@ -47,18 +47,18 @@ def _by_gradient(density: Density, peak: Peak, starts: Floats, tolerance: float)
     return ends.reshape(starts.shape)
 
 
-def _heights(density: Density, peak: Peak, u: Floats) -> Floats:
+def _heights(density: LogDensity, peak: Mode, u: Floats) -> Floats:
     return density.logp_at(peak.at(u), peak.state, jacobian=False)
 
 
-def _ascents(density: Density, peak: Peak, starts: Floats) -> list[Maximum]:
+def _ascents(density: LogDensity, peak: Mode, starts: Floats) -> list[Maximum]:
     starts = np.where(np.isfinite(_heights(density, peak, starts))[:, None], starts, 0)
     if density.dimension and density.differentiable and peak.smooth:
         starts = _by_gradient(density, peak, starts, 1e-4)
     return [_finished(density, peak, u) for u in starts]
 
 
-def _finished(density: Density, peak: Peak, u: Floats) -> Maximum:
+def _finished(density: LogDensity, peak: Mode, u: Floats) -> Maximum:
     """Ever more patient methods, until one has located the top."""
     d = density.dimension
 
@@ -81,34 +81,34 @@ def _finished(density: Density, peak: Peak, u: Floats) -> Maximum:
     return _maximum(density, peak, z, located)
 
 
-def polished_at(density: Density, z: Floats, state: Floats, scale: Floats) -> Maximum:
+def polished_at(density: LogDensity, z: Floats, state: Floats, scale: Floats) -> Maximum:
     """The maximum at which a climb has all but arrived."""
     z, state = z[None], state[None]
     (peak,) = distinct(density, [], z, state, density.logp_at(z, state), scale[None])
     return _finished(density, peak, np.zeros(density.dimension))
 
 
-def _height(density: Density, peak: Peak) -> Callable[[Floats], Floats]:
+def _height(density: LogDensity, peak: Mode) -> Callable[[Floats], Floats]:
     return partial(density.logp_at, state=peak.state, jacobian=False)
 
 
-def _maximum(density: Density, peak: Peak, z: Floats, located: bool) -> Maximum:
+def _maximum(density: LogDensity, peak: Mode, z: Floats, located: bool) -> Maximum:
     point = points.take(density.constrain(z[None], peak.state), 0)
     return Maximum(point, float(_height(density, peak)(z[None])[0]), located)
 
 
-def _at_a_bound(density: Density, peak: Peak, best: Maximum) -> Maximum:
+def _at_a_bound(density: LogDensity, peak: Mode, best: Maximum) -> Maximum:
     """`best`, or a higher point at a bound: a pole can hold too little mass to make a peak."""
     steps = np.tile([16.0, 32, 128, 600], (density.dimension, 1))
     z = ascend_by_coordinates(_height(density, peak), peak.centre, steps, density.size, sweeps=1)
     bound = _maximum(density, peak, z, located=False)
     if bound.height < best.height + 1e-3:
         return best
-    rounding = density.rounding(density.constrain(z[None], peak.state))[0]
+    rounding = density.rounding_at(z[None], peak.state)[0]
     return bound if bound.height > best.height + 100 * rounding else best
 
 
-def _polished(density: Density, peak: Peak, u: Floats) -> tuple[Floats, bool]:
+def _polished(density: LogDensity, peak: Mode, u: Floats) -> tuple[Floats, bool]:
     """Newton steps on the gradient, which sees further than a line search on rounded heights."""
     scale = np.linalg.norm(peak.axes, axis=1)
     to_sds = peak.axes / scale[:, None]
@@ -128,12 +128,12 @@ def _polished(density: Density, peak: Peak, u: Floats) -> tuple[Floats, bool]:
     return u, False
 
 
-def _with_neighbouring_states(density: Density, peaks: list[Peak]) -> list[Peak]:
+def _with_neighbouring_states(density: LogDensity, peaks: list[Mode]) -> list[Mode]:
     """A better state may show only once the continuous variables have followed it."""
     top = max(peaks, key=lambda peak: peak.height)
     steps = np.vstack([np.eye(len(top.state)), -np.eye(len(top.state))])
     work = len(steps) * density.dimension * (density.size + density.dimension**2 / 20)
-    for _ in range(min(64, int(5e7 / work))):
+    for _ in range(min(64, int(costs.NEIGHBOURING_STATES / work))):
         z, states = np.tile(top.centre, (len(steps), 1)), top.state + steps
         allowed = np.isfinite(density.logp_at(z, states))
         if not allowed.any():
@@ -148,7 +148,7 @@ def _with_neighbouring_states(density: Density, peaks: list[Peak]) -> list[Peak]
 
 
 @quiet()
-def joint_maximum(density: Density, peaks: list[Peak], rng: np.random.Generator) -> Maximum:
+def joint_maximum(density: LogDensity, peaks: list[Mode], rng: np.random.Generator) -> Maximum:
     """The best that `find_MAP` reaches from either side of each of the highest peaks."""
     if density.discrete and density.dimension:
         peaks = _with_neighbouring_states(density, peaks)

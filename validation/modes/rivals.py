@@ -8,22 +8,21 @@ import numpy as np
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation import points
-from bayescheck.validation.model.density import Density
-from bayescheck.validation.model.states import all_states
+from bayescheck.validation import costs, points
+from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.map import Maximum, polished_at
-from bayescheck.validation.modes.search import better_state, climb, dip, newton_work
+from bayescheck.validation.modes.search import better_state, climb, dip
+from bayescheck.validation.tolerances import LEAST_DIP
 
-_WORK = 2e7  # elements, in one step from all the starts
 _FEWEST_STARTS, _MOST_STARTS = 6, 32
 _PUSHES = (-20.0, 20, -6, 6)  # on the unconstrained scale
 
 
 def search_for_rivals(
-    density: Density, best: Maximum, rng: np.random.Generator
+    density: LogDensity, best: Maximum, rng: np.random.Generator
 ) -> tuple[Maximum, Point | None]:
     """The highest mode found, and another at which some start ended, unless none did."""
-    affordable = int(_WORK / newton_work(density))
+    affordable = int(costs.THOROUGH_STEP / costs.newton_step(density))
     count = int(np.clip(affordable, _FEWEST_STARTS, _MOST_STARTS))
     z0, state0 = density.unconstrain({name: value[None] for name, value in best.point.items()})
     z, state = density.unconstrain(density.prior_points(count, rng))
@@ -32,7 +31,7 @@ def search_for_rivals(
     pushed = _pushed(density, z0, state0, count)
     z, state = np.vstack([z0, z, pushed]), np.vstack([state0, state, *[state0] * len(pushed)])
 
-    states = all_states(density, min(affordable, 4096) if z.size else min(100 * affordable, 2**19))
+    states = density.all_states(min(affordable, 4096) if z.size else min(100 * affordable, 2**19))
     if states is not None:
         z, state = np.vstack([z, np.repeat(z0, len(states), axis=0)]), np.vstack([state, states])
     allowed = np.isfinite(density.logp_at(z, state, jacobian=False))
@@ -46,19 +45,19 @@ def search_for_rivals(
 
     order = np.argsort(-height)
     top = order[0]
-    if height[top] > best.height + 1e-3 and _rounding(density, z[top], state[top]) < 1e-3:
+    if height[top] > best.height + 1e-3 and density.rounding_at(z[[top]], state[top])[0] < 1e-3:
         best = polished_at(density, z[top], state[top], scale[top])
     highest: dict[bytes, int] = {}
     for i in order if z.size or states is None else ():
         own = highest.setdefault(state[i].tobytes(), i)
         fall = dip(density, z[i], z[own], state[i], jacobian=False) if own != i else 0
         stuck = states is None and own != top
-        if stuck or (fall > 1e-4 and fall > 100 * _rounding(density, z[i], state[i])):
+        if stuck or (fall > LEAST_DIP and fall > 100 * density.rounding_at(z[[i]], state[i])[0]):
             return best, points.take(density.constrain(z[[i]], state[i]), 0)
     return best, None
 
 
-def _pushed(density: Density, z: Floats, state: Floats, count: int) -> Floats:
+def _pushed(density: LogDensity, z: Floats, state: Floats, count: int) -> Floats:
     """`z` with one coordinate pushed far out and held there while the others find their best."""
     owners = density.coordinates
     first = [k for k, name in enumerate(owners) if k < 2 or owners[k - 2] != name]
@@ -67,7 +66,3 @@ def _pushed(density: Density, z: Floats, state: Floats, count: int) -> Floats:
     pushes = pushes[: 2 * count, : z.size]
     states = np.repeat(state, len(pushes), axis=0)
     return climb(density, z + pushes, states, jacobian=False, held=pushes != 0)[0]
-
-
-def _rounding(density: Density, z: Floats, state: Floats) -> float:
-    return float(density.rounding(density.constrain(z[None], state))[0])

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation import points
-from bayescheck.validation.model.density import Density
-from bayescheck.validation.model.states import all_states, state_bounds
+from bayescheck.validation import costs, points
+from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.coordinates import ascend_by_coordinates
+from bayescheck.validation.tolerances import LEAST_DIP
 
 _STEP_LENGTHS = np.array([1 / 256, 1 / 32, 1 / 6, 1 / 2, 1, 2, 6, 32, 256])
 _DISTANCES = 2.0 ** np.arange(-40, 41)
@@ -23,7 +24,7 @@ _MOST_STATES = 64  # that each get a climb of their own
 
 
 @dataclass(frozen=True)
-class Peak:
+class Mode:
     """A local maximum of `logp_at`. The columns of `axes` reach about one sd from `centre`.
 
     `smooth` says that a Gaussian fits it; otherwise it may be a kink, a wall or a funnel's neck.
@@ -41,6 +42,10 @@ class Peak:
         """The coordinates that lie `offsets` sds away."""
         return self.centre + offsets @ self.axes.T
 
+    def point(self, density: LogDensity) -> Point:
+        """The centre on the variables' own scale, as a batch of one."""
+        return density.constrain(self.centre[None], self.state)
+
     @property
     def log_mass(self) -> float:
         """Laplace's approximation."""
@@ -48,7 +53,7 @@ class Peak:
         return float(self.height + log_volume)
 
 
-def scattered(density: Density, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
+def scattered(density: LogDensity, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
     """`z` and `state` of the model's start, of prior draws, and of points at all distances."""
     z, state = density.unconstrain(density.start)
     prior_z, prior_state = density.unconstrain(density.prior_points(count, rng))
@@ -60,42 +65,50 @@ def scattered(density: Density, rng: np.random.Generator, count: int) -> tuple[F
     return np.vstack([z, z + spread, z[0] + far, marked_z]), np.vstack([*[state] * 3, marked_state])
 
 
-def _at_landmarks(density: Density) -> tuple[Floats, Floats]:
+def constants(density: LogDensity) -> Floats:
+    """The model's own few numbers, such as a mixture's means: a narrow mode may sit on one."""
+    few = [number.ravel() for number in density.numbers if number.size <= 16]
+    return np.unique(np.concatenate([[0.0], *few]))[:64]
+
+
+def _arrays_like(density: LogDensity, shape: tuple[int, ...]) -> Floats:
+    """The model's own arrays, and their rows, that have this shape."""
+    alike = (x for x in density.numbers if x.shape[-len(shape) :] == shape)
+    rows = [x.reshape(-1, *shape) for x in alike if x.size <= 16 * np.prod(shape)]
+    return np.concatenate([np.empty((0, *shape)), *rows])[:32]
+
+
+def _at_landmarks(density: LogDensity) -> tuple[Floats, Floats]:
     """The start with one variable at a time moved to each of the model's own numbers."""
     ranges = [(x.min(), x.max()) for x in density.data.values() if x.size]
     of_data = np.reshape(ranges, (-1, 2)) @ [[1, 0.5, 0], [0, 0.5, 1]]  # a support may hug these
-    marks = np.append(density.landmarks[:64], of_data[:4])
+    marks = np.append(constants(density), of_data[:4])
     moved = [name for name in density.shapes if name not in density.discrete][:4]
     batches = [points.take(density.start, [])]
     for name in moved:
         values = np.multiply.outer(marks, np.ones(density.shapes[name]))
         if density.shapes[name]:
-            values = np.concatenate([values, density.landmarks_like(name)[:32]])
+            values = np.concatenate([values, _arrays_like(density, density.shapes[name])])
         batches.append(points.take(density.start, [0] * len(values)) | {name: values})
     z, state = density.unconstrain(points.join(batches))
     reached = np.isfinite(z).all(axis=1)
     return z[reached], state[reached]
 
 
-def newton_work(density: Density) -> float:
-    """The elements that one of Newton's steps works through."""
-    return (2 * density.dimension + 10) * (density.size + density.dimension**2 / 20)
-
-
 @quiet()
-def find_peaks(density: Density, rng: np.random.Generator, starts: int = 12) -> list[Peak]:
+def find_modes(density: LogDensity, rng: np.random.Generator, starts: int = 12) -> list[Mode]:
     """The distinct peaks reached from up to `starts` places, the heaviest first."""
-    starts = int(np.clip(2e6 / newton_work(density), min(2, starts), starts))
+    starts = costs.affordable(costs.QUICK_STEP, costs.newton_step(density), min(2, starts), starts)
     places, states = _feasible(density, *scattered(density, rng, 4 * starts))
     z, state = _promising(density, places, states, starts)
     z, height, scale = climb(density, z, state)
     far = np.flatnonzero(abs(z).max(axis=1, initial=0) > 20)
-    if len(far) and (_rounding_at(density, z[far], state[far]) > 1 + 1e-9 * abs(height[far])).any():
+    if len(far) and (density.rounding_at(z[far], state[far]) > 1 + 1e-9 * abs(height[far])).any():
         # Far out, cancellation raises peaks of its own, as in a beta-binomial's gamma functions.
-        real = np.argsort(_rounding_at(density, places, states))[: 1 + len(places) // 3]
+        real = np.argsort(density.rounding_at(places, states))[: 1 + len(places) // 3]
         z, state = _promising(density, places[real], states[real], starts)
         z, height, scale = climb(density, z, state, wary=True)
-    if density.discrete and all_states(density, _MOST_STATES) is None:
+    if density.discrete and density.all_states(_MOST_STATES) is None:
         for _ in range(8):
             highest = np.argsort(-height)[:4]
             better = np.array([better_state(density, z[i], state[i]) for i in highest])
@@ -106,18 +119,18 @@ def find_peaks(density: Density, rng: np.random.Generator, starts: int = 12) -> 
     return distinct(density, [], z, state, height, scale)
 
 
-def better_state(density: Density, z: Floats, state: Floats) -> Floats:
+def better_state(density: LogDensity, z: Floats, state: Floats) -> Floats:
     """Where the states are too many to try, they are climbed too."""
 
-    lower, upper = state_bounds(density)
+    lower, upper = density.state_bounds
 
     def height(states: Floats) -> Floats:
-        inside = ((lower <= states) & (states <= upper)).all(axis=1)  # a bad label is slow to fail
+        inside = density.allows(states)
         heights = np.full(len(states), -np.inf)
-        heights[inside] = density.logp_at(np.tile(z, (inside.sum(), 1)), states[inside])
+        heights[inside] = density.logp_at(np.tile(z, (len(states[inside]), 1)), states[inside])
         return heights
 
-    near = np.arange(1, np.clip(1e6 // (len(state) ** 2 * density.size), 4, 512))
+    near = np.arange(1, costs.affordable(costs.STATE_SWEEP, len(state) ** 2 * density.size, 4, 512))
     lengths = np.union1d(near, 4.0 ** np.arange(8))
     steps = np.tile(lengths[lengths <= max(1, np.max(upper - lower))], (len(state), 1)).astype(
         float
@@ -126,8 +139,8 @@ def better_state(density: Density, z: Floats, state: Floats) -> Floats:
 
 
 def distinct(
-    density: Density, known: list[Peak], z: Floats, state: Floats, height: Floats, scale: Floats
-) -> list[Peak]:
+    density: LogDensity, known: list[Mode], z: Floats, state: Floats, height: Floats, scale: Floats
+) -> list[Mode]:
     """The `known` peaks and those of `climb`'s summits that are new, the heaviest first."""
     peaks = list(known)
     for i in np.argsort(-height):
@@ -136,13 +149,9 @@ def distinct(
     return sorted(peaks, key=lambda peak: -peak.log_mass)
 
 
-def _rounding_at(density: Density, z: Floats, state: Floats) -> Floats:
-    return density.rounding(density.constrain(z, state))
-
-
-def _feasible(density: Density, z: Floats, state: Floats) -> tuple[Floats, Floats]:
+def _feasible(density: LogDensity, z: Floats, state: Floats) -> tuple[Floats, Floats]:
     """The points of positive density, looking further along the diagonal if there are none."""
-    states = all_states(density, _MOST_STATES)
+    states = density.all_states(_MOST_STATES)
     if states is not None and density.discrete:
         z, state = np.tile(z, (len(states), 1)), np.repeat(states, len(z), axis=0)
     inside = np.isfinite(density.logp_at(z, state))
@@ -155,7 +164,7 @@ def _feasible(density: Density, z: Floats, state: Floats) -> tuple[Floats, Float
     return z[inside], state[inside]
 
 
-def _culprit(density: Density) -> str:
+def _culprit(density: LogDensity) -> str:
     for name, logp in density.terms(density.start, summed=False).items():
         for index in np.argwhere(~np.isfinite(logp[0])):
             place = f"{name}[{', '.join(map(str, index))}]" if len(index) else name
@@ -166,7 +175,7 @@ def _culprit(density: Density) -> str:
     return ""
 
 
-def _promising(density: Density, z: Floats, state: Floats, count: int) -> tuple[Floats, Floats]:
+def _promising(density: LogDensity, z: Floats, state: Floats, count: int) -> tuple[Floats, Floats]:
     """The highest points and the first few as they came; and the highest of each discrete state."""
     order = np.argsort(-density.logp_at(z, state))
     _, first = np.unique(state[order], axis=0, return_index=True)
@@ -176,7 +185,7 @@ def _promising(density: Density, z: Floats, state: Floats, count: int) -> tuple[
 
 
 def slope_and_curvature(
-    density: Density, z: Floats, state: Floats, scale: Floats, jacobian: bool = True
+    density: LogDensity, z: Floats, state: Floats, scale: Floats, jacobian: bool = True
 ) -> tuple[Floats, Floats]:
     """The gradient and minus the Hessian at each row of `z`, in units of `scale`."""
     count, d = z.shape
@@ -200,7 +209,7 @@ def slope_and_curvature(
 
 
 def climb(
-    density: Density,
+    density: LogDensity,
     z: Floats,
     state: Floats,
     wary: bool = False,
@@ -238,7 +247,7 @@ def climb(
         heights = density.logp_at(np.vstack(trials), states, jacobian).reshape(len(active), -1)
         heights[heights == np.inf] = -np.inf
         if wary:
-            rounding = _rounding_at(density, np.vstack(trials), states).reshape(heights.shape)
+            rounding = density.rounding_at(np.vstack(trials), states).reshape(heights.shape)
             heights[rounding > np.maximum(1e-3, (heights - height[active, None]) / 1e4)] = -np.inf
         best = np.arange(len(active)), heights.argmax(axis=1)
         gain = heights[best] - height[active]
@@ -250,27 +259,27 @@ def climb(
     return z, height, scale
 
 
-def _same_hill(density: Density, peak: Peak, z: Floats, state: Floats) -> bool:
+def _same_hill(density: LogDensity, peak: Mode, z: Floats, state: Floats) -> bool:
     """Whether the straight path from a lower summit up to `peak` has no dip."""
     if not np.array_equal(peak.state, state):
         return False
     if np.linalg.norm(np.linalg.lstsq(peak.axes, z - peak.centre)[0]) < 0.1:
         return True
-    return dip(density, z, peak.centre, state) <= 1e-4
+    return dip(density, z, peak.centre, state) <= LEAST_DIP
 
 
-def dip(density: Density, z: Floats, top: Floats, state: Floats, jacobian: bool = True) -> float:
+def dip(density: LogDensity, z: Floats, top: Floats, state: Floats, jacobian: bool = True) -> float:
     """How far the log density falls below that at `z`, on the straight path up to `top`."""
     path = z + np.array([0, 0.01, 0.05, 0.2, 0.35, 0.5, 0.8, 0.95])[:, None] * (top - z)
     heights = density.logp_at(path, state, jacobian)
     return float(heights[0] - heights.min())
 
 
-def _measured(density: Density, z: Floats, state: Floats, height: float, scale: Floats) -> Peak:
+def _measured(density: LogDensity, z: Floats, state: Floats, height: float, scale: Floats) -> Mode:
     """The peak's axes from its curvature, stretched where the density does not fall as promised."""
     d = density.dimension
     if not d:
-        return Peak(z, state, height, np.empty((0, 0)), smooth=True)
+        return Mode(z, state, height, np.empty((0, 0)), smooth=True)
     values, vectors = np.linalg.eigh(
         slope_and_curvature(density, z[None], state[None], scale[None])[1][0]
     )
@@ -285,4 +294,4 @@ def _measured(density: Density, z: Floats, state: Floats, height: float, scale: 
     for i in np.flatnonzero(rough):
         fallen = fall(np.outer(_DISTANCES, axes[:, i])).min(axis=0) > 0.3
         axes[:, i] *= _DISTANCES[fallen.argmax()] if fallen.any() else 1
-    return Peak(z, state, height, axes, smooth=not rough.any())
+    return Mode(z, state, height, axes, smooth=not rough.any())

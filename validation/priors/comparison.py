@@ -147,7 +147,8 @@ class PriorComparison(Displayable):
         """Each number's posterior under each prior. A prior in conflict is dashed."""
         from bayescheck.validation.priors.plot import plot
 
-        return plot(self)
+        marginals = {label: result.posterior.rows for label, result in self.results.items()}
+        return plot(marginals, [label for label in marginals if self[label].conflict])
 
 
 def compare_priors(
@@ -184,7 +185,7 @@ def compare_priors(
             None if evidence is None or against is None else evidence - against,
             *conflict(density, posterior, stream(seed, "conflict")),
             note,
-            likelihood_caveat(density),
+            likelihood_caveat(density.model, density),
         )
     return PriorComparison(results, probability)
 

@@ -8,7 +8,6 @@ exactly the squared z-score of the prior predictive check.
 
 from collections.abc import Callable
 from functools import partial
-from math import prod
 
 import numpy as np
 import pymc as pm
@@ -25,8 +24,8 @@ from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.mass import of_unknown_mass
 from bayescheck.validation.model.variables import is_flat
 from bayescheck.validation.priors.evidence import prior_of
-from bayescheck.validation.quadrature.integrate import integrate
 from bayescheck.validation.quadrature.posterior import Integral
+from bayescheck.validation.reference.posteriors import integrate
 
 _DRAWS, _CANDIDATES = 2000, 200
 
@@ -41,16 +40,14 @@ def conflict(
     be changed by a potential. If that is all of them there is no p-value.
     """
     model = density.model
-    ranks = (np.arange(_CANDIDATES) + 0.5) / _CANDIDATES
-    rows = np.searchsorted(np.cumsum(posterior.weights), ranks)
-    candidates = points.take(posterior.points, np.unique(rows))
+    candidates, _ = posterior.representatives(_CANDIDATES)
     centre = points.take(candidates, density.logp(candidates).argmax())
     in_potentials = set(ancestors(model.potentials, model.basic_RVs))
     left = [n for n, rv in density.variables.items() if is_flat(model, rv) or rv in in_potentials]
     try:
         drawn = _prior_draws(density, {name: centre[name] for name in left}, rng)
     except (ImproperPosterior, InputError, NotConverged):
-        left = [*dict.fromkeys([*left, *of_unknown_mass(density)])]
+        left = [*dict.fromkeys([*left, *of_unknown_mass(density.model, density)])]
         drawn = _prior_draws(density, {name: centre[name] for name in left}, rng)
     if not drawn:
         return None, left
@@ -66,7 +63,7 @@ def _prior_draws(density: Density, fixed: Point, rng: np.random.Generator) -> Po
     if len(fixed) == len(density.variables):
         return {}
     prior = Density(prior_of(density, fixed)) if fixed else density
-    if of_unknown_mass(density).keys() <= fixed.keys():
+    if of_unknown_mass(density.model, density).keys() <= fixed.keys():
         return prior.prior_points(_DRAWS, rng)
     # Such a prior has no sampler, or one that does not follow its density.
     return integrate(prior_of(density, fixed)).joint_sample(_DRAWS, rng)
@@ -105,18 +102,13 @@ def _deviance(density: Density, candidates: Point) -> Floats:
         place = partial(density.constrain, state=state[heights.argmax()])
         best, highest = _maximum(log_likelihood, place, z[heights.argmax()], z.std(axis=0))
         # The coordinates end where the prior does, but the likelihood may rise on beyond.
-        loose = {n: s for n, s in density.shapes.items() if _is_loose(density, n)}
+        loose = {name: density.shapes[name] for name in continuous if not density.is_tied(name)}
         if loose:
             start, steps = points.flatten(best, loose)[0], points.flatten(candidates, loose).std(0)
             highest = _maximum(
                 log_likelihood, lambda x: best | points.unflatten(x, loose), start, steps
             )[1]
     return 2 * (max(highest, heights.max()) - heights)
-
-
-def _is_loose(density: Density, name: str) -> bool:
-    """Whether each element can move alone, as those of a simplex cannot."""
-    return name not in density.discrete and density.sizes[name] == prod(density.shapes[name])
 
 
 def _maximum(

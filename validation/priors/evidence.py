@@ -11,7 +11,7 @@ from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.mass import of_unknown_mass
 from bayescheck.validation.model.variables import is_flat
-from bayescheck.validation.quadrature.integrate import integrate
+from bayescheck.validation.reference.posteriors import integrate
 
 _NEAR_ONE = 1e-6  # in the log mass: a constant typed to seven digits is a normalising constant
 
@@ -23,7 +23,7 @@ def why_no_evidence(density: Density, seed: int) -> str:
         return "its prior is improper, so its evidence holds an arbitrary constant"
     if model.potentials:
         return "it has a pm.Potential, which may leave its prior without mass one"
-    doubts = "; ".join(of_unknown_mass(density).values())
+    doubts = "; ".join(of_unknown_mass(density.model, density).values())
     if not doubts:
         return ""
     try:

@@ -1,30 +1,29 @@
 """The figure of a comparison of priors."""
 
+from collections.abc import Collection, Mapping
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from bayescheck.analytic.posterior import Marginal
 from bayescheck.validation.results.display import cell
 from bayescheck.validation.results.plots import PALETTE, canvas
 
-if TYPE_CHECKING:
-    from bayescheck.validation.priors.comparison import PriorComparison
 
-
-def plot(comparison: "PriorComparison") -> Figure:
-    names = comparison.names[:6]
+def plot(marginals: Mapping[str, Mapping[str, Marginal]], in_conflict: Collection[str]) -> Figure:
+    """`marginals` is by the label of a prior, and then by the name of a number."""
+    names = [*dict.fromkeys(name for own in marginals.values() for name in own)][:6]
     figure, axes = canvas(1 + (len(names) > 3), min(len(names), 3))
     lines = {}
     for ax, name in zip(axes, names, strict=False):
-        for colour, (label, result) in zip(cycle(PALETTE), comparison.results.items()):
-            if law := result.posterior.rows.get(name):
+        for colour, (label, own) in zip(cycle(PALETTE), marginals.items()):
+            if law := own.get(name):
                 x = np.unique(law.ppf(np.linspace(0.001, 0.999, 400)))
                 if not law.discrete:
                     x = np.union1d(x, np.linspace(x[0], x[-1], 100))
-                style = ("--" if result.conflict else "-") + "o" * law.discrete
-                shown = cell(label) + " (in conflict)" * result.conflict
+                style, shown = ("--", " (in conflict)") if label in in_conflict else ("-", "")
+                style, shown = f"{style}o" if law.discrete else style, cell(label) + shown
                 (lines[shown],) = ax.plot(x, np.exp(law.logpdf(x)), style, color=colour)
         ax.set_xlabel(cell(name), parse_math=False)
         ax.set_ylim(bottom=0)

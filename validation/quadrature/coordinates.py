@@ -7,16 +7,15 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 
 import numpy as np
-from pymc.logprob.transforms import SimplexTransform
 from scipy.optimize.elementwise import find_root
 from scipy.special import expit, log_expit
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.model.density import Density
-from bayescheck.validation.modes.search import Peak
+from bayescheck.validation.logdensity import LogDensity
+from bayescheck.validation.modes.search import Mode
 from bayescheck.validation.quadrature.panels import log_sum
 
-FARTHEST = 300.0  # for a transformed coordinate: the square of exp(300) is still a double
+LARGEST_LOG = 300.0  # for a transformed coordinate: the square of exp(300) is still a double
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,7 @@ class Solved:
     """
 
     base: Frame
-    density: Density = field(repr=False)
+    density: LogDensity = field(repr=False)
     name: str
     element: int
     link: Link
@@ -115,7 +114,7 @@ class Solved:
             return np.arcsinh(np.clip(coordinate(np.sinh(u), rows) - target, -1e300, 1e300))
 
         rows = np.arange(len(y), dtype=float)
-        reach = np.arcsinh(FARTHEST) if self.base.transformed[self.pivot] else FARTHEST
+        reach = np.arcsinh(LARGEST_LOG) if self.base.transformed[self.pivot] else LARGEST_LOG
         root = find_root(
             miss, (-reach, reach), args=(rows,), tolerances={"xatol": 1e-14, "fatol": 1e-13}
         )
@@ -160,21 +159,20 @@ type Number = tuple[str, int]  # a variable's name and the flat index of one of 
 class Atlas:
     """`charts` has None for a number that is constant, or that no coordinate moves one way."""
 
-    def __init__(self, density: Density, peak: Peak, states: Floats) -> None:
+    def __init__(self, density: LogDensity, peak: Mode, states: Floats) -> None:
         self._density, self._peak = density, peak
-        names = [name for name in density.variables if name not in density.discrete]
+        names = [name for name in density.shapes if name not in density.discrete]
         ends = np.cumsum([density.sizes[name] for name in names])
         self._columns = {
             n: range(e - density.sizes[n], e) for n, e in zip(names, ends, strict=True)
         }
-        transforms = {n: density.model.rvs_to_transforms.get(density.variables[n]) for n in names}
-        self._simplices = [n for n in names if isinstance(transforms[n], SimplexTransform)]
+        self._simplices = density.simplices
 
         # Each corner of a cube at three distances, in up to eight of the discrete states.
         d, states = density.dimension, states[np.linspace(0, len(states) - 1, 8).astype(int)]
         self._corners = np.array([*product([0.0, -1, 1], repeat=d)])
         near = self._corners * np.sqrt([0.3, 0.7, 1.9][:d])
-        self._z = np.array([near, FARTHEST / 2 * self._corners, FARTHEST * self._corners])
+        self._z = np.array([near, LARGEST_LOG / 2 * self._corners, LARGEST_LOG * self._corners])
         z = np.tile(self._z.reshape(-1, d), (len(states), 1))
         point = density.constrain(z, np.repeat(states, len(z) // len(states), axis=0))
         self._values = {n: point[n].reshape(len(states), *self._z.shape[:2], -1) for n in names}

@@ -1,26 +1,23 @@
 """Integrating a model: what is refused, how hard to try, and when to say that it failed."""
 
 from itertools import product
-from math import prod
 
 import numpy as np
-import pymc as pm
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
-from bayescheck.validation.model.density import Density
-from bayescheck.validation.model.states import all_states
-from bayescheck.validation.model.variables import has_point_mass
+from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.improper import can_diverge, require_finite_necks
-from bayescheck.validation.modes.search import Peak, find_peaks
-from bayescheck.validation.quadrature.meter import Meter, work
+from bayescheck.validation.modes.search import Mode, find_modes
+from bayescheck.validation.quadrature.meter import Meter
 from bayescheck.validation.quadrature.nested import Care
 from bayescheck.validation.quadrature.posterior import Integral
 from bayescheck.validation.quadrature.solution import Enumeration, Solution
 from bayescheck.validation.quadrature.survey import hills
 
+MOST_INTEGRATED = 3  # continuous dimensions
 # By the number of continuous dimensions
 TARGETS = {1: 1e-8, 2: 1e-6, 3: 1e-4}
 _SHARE = {1: 300, 2: 100, 3: 25}  # the target over the tolerance of one panel
@@ -29,47 +26,31 @@ _USUAL_EVALUATIONS = {0: 1, 1: 300, 2: 5000, 3: 300_000}
 _DEPTHS = np.array([20.0, 40, 60])  # along a coordinate, where a bounded likelihood is level
 
 
-def integrate(model: pm.Model, *, seed: int = 0) -> Integral:
-    """The posterior of `model`, by integrating its own log density.
-
-    It takes up to three continuous dimensions, sums over finite discrete variables, and needs no
-    bounds or grid. `seed` only chooses where the search for peaks starts.
-
-    Raises
-    ------
-    ImproperPosterior
-        If the density has infinite mass.
-    NotConverged
-        If the error could not be made small.
-    InputError
-        If the model has too many dimensions or discrete states.
-    """
-    return integrate_density(Density(model), seed=seed)
-
-
-def cost(density: Density) -> float:
+def cost(density: LogDensity) -> float:
     """About how many elements of data integrating works through; inf if it would be refused."""
     # Most elements of a covariance matrix need a search for a root at every point.
-    matrix = any(len(s) > 1 and prod(s) > density.sizes[n] for n, s in density.shapes.items())
+    matrix = any(len(s) > 1 and density.is_tied(n) for n, s in density.shapes.items())
     try:
         evaluations = len(_states(density)) * _USUAL_EVALUATIONS[density.dimension]
     except InputError:
         return np.inf
-    return evaluations * (work(density) + 20_000 * matrix)
+    return evaluations * (density.cost + 20_000 * matrix)
 
 
 @quiet()
-def integrate_density(density: Density, peaks: list[Peak] | None = None, seed: int = 0) -> Integral:
+def integrate_density(
+    density: LogDensity, peaks: list[Mode] | None = None, seed: int = 0
+) -> Integral:
     states, meter, rng = _states(density), Meter(density), stream(seed, "quadrature")
     if not density.dimension:
         return Integral(meter, Enumeration(meter, states))
-    peaks = peaks or find_peaks(density, rng)
+    peaks = peaks or find_modes(density, rng)
     try:
         solution = _solve(meter, peaks, states, rng)
     except (ImproperPosterior, NotConverged) as error:
         if isinstance(error, ImproperPosterior) and _can_diverge(density, peaks[0]):
             raise
-        require_finite_necks(density, [*peaks, *find_peaks(density, rng, starts=48)])
+        require_finite_necks(density, [*peaks, *find_modes(density, rng, starts=48)])
         if isinstance(error, NotConverged):
             raise
         raise NotConverged(_failure(np.inf)) from None
@@ -77,7 +58,7 @@ def integrate_density(density: Density, peaks: list[Peak] | None = None, seed: i
     return Integral(meter, solution)
 
 
-def _solve(meter: Meter, peaks: list[Peak], states: Floats, rng: np.random.Generator) -> Solution:
+def _solve(meter: Meter, peaks: list[Mode], states: Floats, rng: np.random.Generator) -> Solution:
     density, target = meter.density, TARGETS[meter.density.dimension]
     # Where evaluations are nearly free, more of them guard against a peak that nothing hints at.
     cheap = density.dimension == 1 and density.size * len(states) < 1000
@@ -86,7 +67,7 @@ def _solve(meter: Meter, peaks: list[Peak], states: Floats, rng: np.random.Gener
     goal = max(target, 100 * solution.rounding)
     if not solution.error <= goal:
         _require_falling_rays(solution)
-        peaks = find_peaks(density, rng, starts=48)
+        peaks = find_modes(density, rng, starts=48)
         care = Care(care.tolerance / 10, 4 * care.pieces, 2 * care.rungs)
         again = Solution(meter, hills(density, peaks, rng), states, care)
         solution = again if again.error < solution.error else solution
@@ -95,7 +76,7 @@ def _solve(meter: Meter, peaks: list[Peak], states: Floats, rng: np.random.Gener
     return solution
 
 
-def _states(density: Density) -> Floats:
+def _states(density: LogDensity) -> Floats:
     d = density.dimension
     if d not in _MOST_STATES:
         sizes = (f"{n} has {k}" for n, k in density.sizes.items() if n not in density.discrete)
@@ -103,13 +84,12 @@ def _states(density: Density) -> Floats:
             f"the model has {d} continuous dimensions ({', '.join([*sizes][:6])}), and quadrature "
             "reaches 3: fix or integrate out some parameters, or sample it with bc.check(model)"
         )
-    for name, rv in density.variables.items():
-        if name not in density.discrete and has_point_mass(rv):
-            raise InputError(
-                f"the prior of {name} has a point mass, which its density does not describe: write "
-                "it with a pm.Bernoulli switch, or as a function of a continuous variable"
-            )
-    states = all_states(density, _MOST_STATES[d])
+    if names := density.point_masses:
+        raise InputError(
+            f"the prior of {names[0]} has a point mass, which its density does not describe: write "
+            "it with a pm.Bernoulli switch, or as a function of a continuous variable"
+        )
+    states = density.all_states(_MOST_STATES[d])
     if states is None:
         raise InputError(
             f"{', '.join(density.discrete)} can take more than {_MOST_STATES[d]:,} joint values, "
@@ -129,7 +109,7 @@ def _require_falling_rays(solution: Solution) -> None:
         )
 
 
-def _can_diverge(density: Density, peak: Peak) -> bool:
+def _can_diverge(density: LogDensity, peak: Mode) -> bool:
     """Whether the model allows infinite mass at some end of some coordinate."""
     start = density.unconstrain(density.start)[0][0]
     ends = product(range(density.dimension), (-_DEPTHS, _DEPTHS))

@@ -12,12 +12,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.modes.search import Peak
+from bayescheck.validation.modes.search import Mode
 from bayescheck.validation.quadrature.adaptive import Demand, Lines
 from bayescheck.validation.quadrature.coordinates import Chart
 from bayescheck.validation.quadrature.meter import Meter
 from bayescheck.validation.quadrature.panels import Fitted, gauss_rule, log_sum
-from bayescheck.validation.quadrature.survey import REACH
+from bayescheck.validation.quadrature.survey import FIRST_PANEL
 from bayescheck.validation.quadrature.tail_probes import scout_and_refine
 from bayescheck.validation.quadrature.tails import SIDES, Axis, rest_of_line
 
@@ -43,7 +43,7 @@ class Sections(Lines):
 
 class Sweep:
     def __init__(
-        self, meter: Meter, chart: Chart, peaks: list[Peak], axes: list[Axis], care: Care
+        self, meter: Meter, chart: Chart, peaks: list[Mode], axes: list[Axis], care: Care
     ) -> None:
         """`peaks` and `axes` are in the order of the chart's frame."""
         self.meter, self.chart, self.care = meter, chart, care
@@ -169,7 +169,9 @@ class Sweep:
         lower, upper = self.axes[prefix.shape[1] - self.width].ends
         centre = np.clip(np.nan_to_num(centre), lower, upper)
         sd = np.maximum(sd, 64 * np.spacing(abs(centre)))
-        breaks = centre[..., None] + sd[..., None] * np.linspace(-REACH, REACH, pieces + 1)
+        breaks = centre[..., None] + sd[..., None] * np.linspace(
+            -FIRST_PANEL, FIRST_PANEL, pieces + 1
+        )
         return np.sort(np.clip(breaks.reshape(len(prefix), -1), lower, upper))
 
     def _remember(self, prefix: Floats, lines: Lines, fresh: Any) -> None:

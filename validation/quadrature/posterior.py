@@ -8,20 +8,20 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from bayescheck.analytic.posterior import Marginal, Point, Posterior, Size
 from bayescheck.inputs.arrays import Floats, numbers
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
-from bayescheck.validation.model.mass import evidence_caveat
 from bayescheck.validation.quadrature.discrete import Atoms, Elementwise, MomentsOnly
 from bayescheck.validation.quadrature.meter import Meter
 from bayescheck.validation.quadrature.modes import Summit, only_mode
 from bayescheck.validation.quadrature.solution import Enumeration, Solution, label
 from bayescheck.validation.quadrature.survey import stir
 from bayescheck.validation.results.display import Block, Displayable, Heading, Table, plain
+from bayescheck.validation.results.labels import datatree
 
 _STIRS = 30
 
@@ -47,9 +47,9 @@ class Integral(Posterior, Displayable):
         self.log_evidence, self.error = solution.log_evidence, solution.error
         self.evaluations = meter.evaluations
 
-    @cached_property
+    @property
     def caveat(self) -> str:
-        return evidence_caveat(self._density)
+        return self._density.caveat
 
     @cached_property
     def laws(self) -> dict[str, Marginal]:
@@ -99,6 +99,12 @@ class Integral(Posterior, Displayable):
     @property
     def weights(self) -> Floats:
         return self._nodes[2]
+
+    def representatives(self, most: int) -> tuple[Point, NDArray[np.intp]]:
+        """Nodes picked in proportion to their weights, and how many picks each one got."""
+        rows = np.searchsorted(np.cumsum(self.weights), (np.arange(most) + 0.5) / most)
+        rows, counts = np.unique(rows.clip(max=len(self.weights) - 1), return_counts=True)
+        return points.take(self.points, rows), counts
 
     @cached_property
     @quiet()
@@ -163,7 +169,7 @@ class Integral(Posterior, Displayable):
         return {name: x.reshape(shape + x.shape[1:])[()] for name, x in point.items()}
 
     def _datatree(self, draws: Point) -> Any:
-        return self._density.datatree(draws)
+        return datatree(self._density.coords, draws, {}, self._density.data)
 
     def _summaries(self) -> dict[str, dict[str, Any]]:
         columns, summaries = ("mean", "sd", "2.5%", "median", "97.5%"), {}

@@ -8,7 +8,7 @@ import numpy as np
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.validation import points
-from bayescheck.validation.modes.search import Peak
+from bayescheck.validation.modes.search import Mode
 from bayescheck.validation.quadrature.coordinates import Atlas, Chart, Frame, Number, Solved
 from bayescheck.validation.quadrature.marginal import Curve
 from bayescheck.validation.quadrature.meter import Meter
@@ -62,10 +62,10 @@ class Enumeration:
 
 
 class Solution:
-    def __init__(self, meter: Meter, peaks: list[Peak], states: Floats, care: Care) -> None:
+    def __init__(self, meter: Meter, peaks: list[Mode], states: Floats, care: Care) -> None:
         self.states, self._meter, self._peaks, self._care = states, meter, peaks, care
         self._atlas = Atlas(meter.density, peaks[0], states)
-        self._surveys: dict[Frame | Solved, tuple[list[Peak], list[Axis]]] = {}
+        self._surveys: dict[Frame | Solved, tuple[list[Mode], list[Axis]]] = {}
         self.curves: dict[Number, Curve] = {}
         self._profiles: dict[Chart, Profile] = {}
         for number, chart in self._atlas.charts.items():

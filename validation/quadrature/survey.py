@@ -5,19 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.model.density import Density
+from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.constants import landmarks, missed_peaks, spikes
 from bayescheck.validation.modes.scans import among_ripples
-from bayescheck.validation.modes.search import Peak
-from bayescheck.validation.quadrature.coordinates import FARTHEST, Frame, Solved
+from bayescheck.validation.modes.search import Mode
+from bayescheck.validation.quadrature.coordinates import LARGEST_LOG, Frame, Solved
 from bayescheck.validation.quadrature.tails import SIDES, Axis, Tail
 
-REACH = 8.0  # sds on each side of a peak that its first panel covers
+FIRST_PANEL = 8.0  # sds on each side of a peak that its first panel covers
 _HORIZON = 60.0  # in w: a factor of 1e26
 _TRUSTED_NOISE = 1e-7
 
 
-def hills(density: Density, peaks: list[Peak], rng: np.random.Generator) -> list[Peak]:
+def hills(density: LogDensity, peaks: list[Mode], rng: np.random.Generator) -> list[Mode]:
     """The peaks that may matter, each with axes that describe its mass, and any spikes."""
     peaks = among_ripples(density, peaks, rng)
     marks = landmarks(density, peaks[0])
@@ -29,7 +29,7 @@ def hills(density: Density, peaks: list[Peak], rng: np.random.Generator) -> list
 
 
 def stir(
-    density: Density, z: Floats, state: Floats, leaps: Floats, rng: np.random.Generator
+    density: LogDensity, z: Floats, state: Floats, leaps: Floats, rng: np.random.Generator
 ) -> Floats:
     """Metropolis's steps from each row of `z`, one for each layer of the symmetric `leaps`."""
     z, height = z.copy(), density.logp_at(z, state)
@@ -40,7 +40,7 @@ def stir(
     return z
 
 
-def _widths(density: Density, peak: Peak) -> Floats:
+def _widths(density: LogDensity, peak: Mode) -> Floats:
     """For each coordinate, the first distance from the peak at which mass stops growing."""
     d, distances = density.dimension, 3.0 ** np.arange(-100, 30)
     steps = np.maximum(abs(peak.centre), 1)[:, None] * distances
@@ -55,7 +55,7 @@ def _widths(density: Density, peak: Peak) -> Floats:
     return np.where(falls.any(axis=1), steps[np.arange(d), best], 1)
 
 
-def _spread(density: Density, peak: Peak, rng: np.random.Generator) -> Peak:
+def _spread(density: LogDensity, peak: Mode, rng: np.random.Generator) -> Mode:
     """A peak at a wall or kink has no curvature to go by, so a cloud of walkers finds its shape."""
     axes = np.diag(_widths(density, peak))
     if density.dimension == 1:
@@ -76,7 +76,7 @@ def _spread(density: Density, peak: Peak, rng: np.random.Generator) -> Peak:
     return replace(peak, centre=centre, height=height, axes=axes / 1.5)
 
 
-def in_frame(frame: Frame | Solved, peak: Peak) -> Peak:
+def in_frame(frame: Frame | Solved, peak: Mode) -> Mode:
     """The same peak in a frame's coordinates."""
     if isinstance(frame, Frame) and not frame.sticks:
         signs = np.array(frame.signs)
@@ -87,17 +87,19 @@ def in_frame(frame: Frame | Solved, peak: Peak) -> Peak:
     return replace(peak, centre=y[0], axes=(y[1:] - y[0]).T / step)
 
 
-def horizons(density: Density, frame: Frame | Solved, peaks: list[Peak]) -> list[Axis]:
+def horizons(density: LogDensity, frame: Frame | Solved, peaks: list[Mode]) -> list[Axis]:
     """Walk along each coordinate from the first of `peaks` until rounding takes over."""
     top, rungs = peaks[0], 0.88 ** np.arange(32)[::-1]
-    extents = [abs(p.centre - top.centre) + REACH * np.linalg.norm(p.axes, axis=1) for p in peaks]
+    extents = [
+        abs(p.centre - top.centre) + FIRST_PANEL * np.linalg.norm(p.axes, axis=1) for p in peaks
+    ]
     axes = []
     for origin, extent, transformed in zip(
         top.centre, np.max(extents, axis=0), frame.transformed, strict=True
     ):
         far = np.full(2, _HORIZON)
         if transformed:
-            far = np.maximum(1, np.minimum(max(_HORIZON, 4 * extent), FARTHEST - SIDES * origin))
+            far = np.maximum(1, np.minimum(max(_HORIZON, 4 * extent), LARGEST_LOG - SIDES * origin))
         axes.append(Axis(origin, None if transformed else extent, far, np.zeros(1), np.zeros(1)))
 
     d = len(axes)
@@ -113,7 +115,7 @@ def horizons(density: Density, frame: Frame | Solved, peaks: list[Peak]) -> list
     # On much data the rounding bound is dear, so it is not asked for where the density is nil.
     asked = fall < (np.inf if density.size < 10_000 else 1000)
     noise: Floats = np.zeros(len(y))
-    noise[asked] = density.rounding(density.constrain(z[asked], state[asked])) / (1 + fall[asked])
+    noise[asked] = density.rounding_at(z[asked], state[asked]) / (1 + fall[asked])
     # Each lesser peak adds its own rounding, by its share of the mass.
     shares = np.exp([min(peak.log_mass - top.log_mass, 0) for peak in peaks[1:]])
     noise[len(y) - len(others) :] *= shares * (1 + fall[len(y) - len(others) :]).clip(max=1000)

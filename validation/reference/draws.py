@@ -1,7 +1,7 @@
 """Posterior draws of a model, with ArviZ's diagnostics."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,11 +10,15 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.nuts import nuts, sample_by_pymc
-from bayescheck.validation.modes.search import Peak
+from bayescheck.validation.modes.search import Mode
+from bayescheck.validation.results.labels import datatree
+from bayescheck.validation.tolerances import LEAST_ESS, RHAT_LIMIT
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from xarray import DataTree
 
 CHAINS, TUNE = 4, 400
-# Over hundreds of healthy variables the largest R-hat passes the usual 1.01 by chance.
-RHAT_LIMIT, LEAST_ESS = 1.02, 200
 _LARGEST_DETERMINISTIC = 1000
 _CANDIDATES = 16  # for a start
 # From further below the peak than this, in log density, a chain may not arrive while it tunes.
@@ -26,8 +30,8 @@ class Draws:
     """`point` has the chains end to end."""
 
     point: Point
-    idata: Any
-    summary: Any
+    idata: "DataTree"
+    summary: "DataFrame"
 
     @property
     def trouble(self) -> str:
@@ -46,13 +50,17 @@ class Draws:
 
 
 def draw(
-    density: Density, peaks: list[Peak], rng: np.random.Generator, draws: int, target_accept: float
+    density: Density, peaks: list[Mode], rng: np.random.Generator, draws: int, target_accept: float
 ) -> Draws:
     sampler = _compound if density.discrete else _by_nuts
     point, statistics = sampler(density, peaks, rng, draws, target_accept)
     values = point | _deterministics(density, point)
     posterior = {name: x.reshape(CHAINS, draws, *x.shape[1:]) for name, x in values.items()}
-    return Draws(point, density.datatree(posterior, statistics), _summary(density, point))
+    return Draws(
+        point,
+        datatree(density.coords, posterior, statistics, density.data),
+        _summary(density, point),
+    )
 
 
 def _summary(density: Density, point: Point) -> Any:
@@ -88,7 +96,7 @@ def _deterministics(density: Density, point: Point) -> Point:
     return {v.name: value for v, value in zip(variables, values, strict=True)}
 
 
-def _starts(density: Density, peaks: list[Peak], rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _starts(density: Density, peaks: list[Mode], rng: np.random.Generator) -> tuple[Floats, Floats]:
     """`z` and `state` for each chain: half on the peaks, and half where no search has led.
 
     Chains that start apart let R-hat see a barrier, even one to a mode that was never found.
@@ -114,7 +122,7 @@ def _starts(density: Density, peaks: list[Peak], rng: np.random.Generator) -> tu
 
 
 def _by_nuts(
-    density: Density, peaks: list[Peak], rng: np.random.Generator, draws: int, target_accept: float
+    density: Density, peaks: list[Mode], rng: np.random.Generator, draws: int, target_accept: float
 ) -> tuple[Point, dict[str, Any]]:
     d, axes = density.dimension, peaks[0].axes
     if len(peaks) > 1 or not peaks[0].smooth or d > 300:
@@ -127,7 +135,7 @@ def _by_nuts(
 
 
 def _compound(
-    density: Density, peaks: list[Peak], rng: np.random.Generator, draws: int, target_accept: float
+    density: Density, peaks: list[Mode], rng: np.random.Generator, draws: int, target_accept: float
 ) -> tuple[Point, dict[str, Any]]:
     """PyMC's own steps, since NUTS cannot move a discrete variable."""
     starts = density.constrain(*_starts(density, peaks, rng))

@@ -1,5 +1,7 @@
 """The one report style: a result describes itself once, for terminals, notebooks and pages."""
 
+import copyreg
+import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -109,6 +111,15 @@ class Displayable(ABC):
 
     def _repr_html_(self) -> Markup:
         return html(self.blocks())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By cloudpickle, since a result keeps the user's functions for its lazy parts."""
+        import cloudpickle
+
+        return copyreg.__newobj__, (type(self),), cloudpickle.dumps(vars(self))  # type: ignore[attr-defined]
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
 
 
 class Result(Displayable):

@@ -1,13 +1,14 @@
 """A model's dims and coords, on the rows of tables and on ArviZ's trees."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pymc as pm
 
 from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 
 if TYPE_CHECKING:
@@ -16,17 +17,30 @@ if TYPE_CHECKING:
 _SAMPLE_DIMS = ("chain", "draw")
 
 
-def _axes(model: pm.Model, name: str, shape: tuple[int, ...]) -> dict[str, Sequence[Any]]:
-    """The labels along each dim of a variable; positions where the model has none that fit."""
-    dims = model.named_vars_to_dims.get(name) or ()
-    axes: dict[str, Sequence[Any]] = {}
-    for i, length in enumerate(shape):
-        dim = dims[i] if i < len(dims) else None
-        labels = model.coords.get(dim)
-        if labels is None or len(labels) != length:
-            dim, labels = dim if labels is None else None, range(length)
-        axes[f"{name}_dim_{i}" if dim is None or dim in axes else dim] = labels
-    return axes
+@dataclass(frozen=True)
+class Coords:
+    """The `dims` of each variable, and the `labels` along each dim."""
+
+    dims: Mapping[str, Sequence[str | None]]
+    labels: Mapping[str | None, Sequence[Hashable] | None]
+
+    def axes(self, name: str, shape: tuple[int, ...]) -> dict[str, Sequence[Hashable]]:
+        """The labels along each dim of a variable; positions where there are none that fit."""
+        dims, axes = self.dims.get(name) or (), dict[str, Sequence[Hashable]]()
+        for i, length in enumerate(shape):
+            dim = dims[i] if i < len(dims) else None
+            labels = self.labels.get(dim)
+            if labels is None or len(labels) != length:
+                dim, labels = dim if labels is None else None, range(length)
+            axes[f"{name}_dim_{i}" if dim is None or dim in axes else dim] = labels
+        return axes
+
+    def rows(self, shapes: points.Shapes) -> list[str]:
+        """A distinct `name[label]` for each column of `points.flatten`."""
+        each = (
+            (n, index) for n, s in shapes.items() for index in product(*self.axes(n, s).values())
+        )
+        return _distinct((points.label(*element) for element in each), " #{}")
 
 
 def _distinct(names: Iterable[str], suffix: str, taken: Iterable[str] = ()) -> list[str]:
@@ -42,17 +56,9 @@ def _distinct(names: Iterable[str], suffix: str, taken: Iterable[str] = ()) -> l
     return result
 
 
-def row_labels(model: pm.Model, shapes: points.Shapes) -> list[str]:
-    """A distinct `name[label]` for each column of `points.flatten`."""
-    labels = (
-        points.label(name, index)
-        for name, shape in shapes.items()
-        for index in product(*_axes(model, name, shape).values())
-    )
-    return _distinct(labels, " #{}")
-
-
-def datatree(model: pm.Model, posterior: Point, statistics: Point, data: Point) -> "DataTree":
+def datatree(
+    known: Coords, posterior: Point, statistics: Point, data: Mapping[str, Floats]
+) -> "DataTree":
     """ArviZ's tree. It cannot hold a slash in a name, or a second `chain` or `draw`."""
     import pandas as pd
     import xarray as xr
@@ -60,7 +66,7 @@ def datatree(model: pm.Model, posterior: Point, statistics: Point, data: Point) 
     size = next(iter(posterior.values())).shape[:2]
 
     def dataset(arrays: Mapping[str, Any], leading: dict[str, Any]) -> xr.Dataset:
-        axes = {n: _axes(model, n, np.shape(x)[len(leading) :]) for n, x in arrays.items()}
+        axes = {n: known.axes(n, np.shape(x)[len(leading) :]) for n, x in arrays.items()}
         coords = {dim: labels for own in axes.values() for dim, labels in own.items()}
         # Names that can stay as they are come first, so that only the others are numbered.
         names = sorted([*arrays, *coords], key=lambda name: "/" in name)

@@ -1,13 +1,12 @@
-"""The three verdicts, and what one witness says."""
+"""The three verdicts, and what one test finds."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from math import nan
-from typing import Any
+from typing import Self
 
-# How often chance alone may call a right claim wrong, over all the tests of one report.
-FALSE_ALARM_BUDGET = 1e-3
+from bayescheck.validation.tolerances import COARSEST
 
 
 class Verdict(StrEnum):
@@ -30,15 +29,15 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 @dataclass(frozen=True)
-class Finding:
-    """What one witness says about one part of a claim.
+class Finding[P]:
+    """What one test says about one `part` of a claim.
 
     `measured`, `tolerance` and `resolution` (the smallest error it could have seen) are in `unit`.
     A finding that is not `exact` comes from draws or from one point. An inconclusive one is a
     `veto` if it saw a difference that it could not explain away, and then nothing can confirm it.
     """
 
-    part: str
+    part: P
     verdict: Verdict
     message: str
     measured: float = nan
@@ -48,42 +47,28 @@ class Finding:
     exact: bool = True
     veto: bool = False
 
+    def in_doubt(self, message: str, veto: bool = False) -> Self:
+        return replace(self, verdict=Verdict.INCONCLUSIVE, message=message, veto=veto)
 
-@dataclass(frozen=True)
-class Testimony:
-    """One witness's findings, and what it computed on the way. The gravest speaks for them all.
+    def within(self, tolerance: float) -> Self:
+        """The same, where the user allows an error of `tolerance` on top of the method's."""
+        if not tolerance or (self.verdict is Verdict.INCONCLUSIVE and not self.veto):
+            return self
+        wider = replace(self, tolerance=self.tolerance + tolerance)
+        if self.verdict is Verdict.AGREES or not self.measured <= wider.tolerance:
+            return wider
+        message = f"within the tolerance, {self.message}"
+        return replace(wider, verdict=Verdict.AGREES, message=message, veto=False)
 
-    A witness that must find the posterior's mass gives the points that it `explored`.
-    """
 
-    findings: Sequence[Finding]
-    work: Any = field(default=None, repr=False)
-    explored: Callable[[], dict[str, Any]] | None = field(default=None, repr=False)
-
-    @property
-    def verdict(self) -> Verdict:
-        return worst(finding.verdict for finding in self.findings)
-
-    @property
-    def gravest(self) -> Finding:
-        return next(finding for finding in self.findings if finding.verdict is self.verdict)
-
-    @property
-    def message(self) -> str:
-        return self.gravest.message
-
-    @property
-    def measured(self) -> float:
-        return self.gravest.measured
-
-    @property
-    def tolerance(self) -> float:
-        return self.gravest.tolerance
-
-    @property
-    def resolution(self) -> float:
-        return self.gravest.resolution
-
-    @property
-    def unit(self) -> str:
-        return self.gravest.unit
+def judged[P](
+    part: P, error: float, tolerance: float, unit: str, good: str, bad: str
+) -> Finding[P]:
+    """The finding of a test with no chance in it."""
+    if error > tolerance:
+        verdict, message = Verdict.DISAGREES, bad
+    elif error <= tolerance < COARSEST:
+        verdict, message = Verdict.AGREES, good
+    else:
+        verdict, message = Verdict.INCONCLUSIVE, f"rounding hides any error below {tolerance:.1g}"
+    return Finding(part, verdict, message, float(error), float(tolerance), float(tolerance), unit)

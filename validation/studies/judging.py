@@ -7,16 +7,14 @@ from bayescheck.analytic.frozen import one_number
 from bayescheck.inputs.arrays import numbers
 from bayescheck.validation.results.verdict import Finding, Verdict, worst
 from bayescheck.validation.studies.measures import Measure, Row
+from bayescheck.validation.tolerances import COARSEST_SHARE, FALLING, STALLED
 
 AGREES, DISAGREES, INCONCLUSIVE = Verdict.AGREES, Verdict.DISAGREES, Verdict.INCONCLUSIVE
 
-# Falling like n^−rate counts as vanishing above one rate, and as stalling below the other.
-_FALLING, _STALLED = 0.2, 0.1
-# A formula is confirmed only if an error of this share of its scale would have shown.
-_COARSEST = 0.5
 
-
-def formula(part: str, claim: Callable[[int], float], rows: Sequence[Row], z: float) -> Finding:
+def formula(
+    part: str, claim: Callable[[int], float], rows: Sequence[Row], z: float
+) -> Finding[str]:
     """Is `claim(n)` the bias, variance or MSE at every size?"""
     each = [_at_one_size(part, claim, row, z) for row in rows]
     verdict = worst(finding.verdict for finding in each)
@@ -24,7 +22,7 @@ def formula(part: str, claim: Callable[[int], float], rows: Sequence[Row], z: fl
     return max(deciding, key=lambda finding: finding.measured)
 
 
-def _at_one_size(part: str, claim: Callable[[int], float], row: Row, z: float) -> Finding:
+def _at_one_size(part: str, claim: Callable[[int], float], row: Row, z: float) -> Finding[str]:
     claimed = one_number(claim(row.n), f"{part}({row.n})", numbers)
     found: Measure = getattr(row, part)
     both = f"at n = {row.n}, {claimed:.6g} is claimed and {found.value:.6g} was simulated"
@@ -37,14 +35,14 @@ def _at_one_size(part: str, claim: Callable[[int], float], row: Row, z: float) -
         verdict, message = DISAGREES, both
     elif distance > z:
         verdict, message = INCONCLUSIVE, f"{both}: a long tail could explain the gap"
-    elif z * found.error > _COARSEST * scale:
+    elif z * found.error > COARSEST_SHARE * scale:
         verdict, message = INCONCLUSIVE, f"{both}: too few replications to tell"
     else:
         verdict, message = AGREES, f"at every size. The widest gap: {both}"
     return Finding(part, verdict, message, distance, z, z * found.slack, "Monte Carlo errors")
 
 
-def unbiased(rows: Sequence[Row], z: float) -> Finding:
+def unbiased(rows: Sequence[Row], z: float) -> Finding[str]:
     finding, first = formula("bias", lambda n: 0, rows, z), rows[0]
     verdict, message = finding.verdict, finding.message
     if verdict == DISAGREES:
@@ -60,7 +58,7 @@ def unbiased(rows: Sequence[Row], z: float) -> Finding:
     return Finding("unbiased", verdict, message)
 
 
-def asymptotically_unbiased(early: Row, last: Row, z: float) -> Finding:
+def asymptotically_unbiased(early: Row, last: Row, z: float) -> Finding[str]:
     before, after = early.bias, last.bias
     if not after.reliable:
         return Finding("asymptotically unbiased", INCONCLUSIVE, _doubt(after))
@@ -68,31 +66,31 @@ def asymptotically_unbiased(early: Row, last: Row, z: float) -> Finding:
     least, most = abs(after.value) - z * after.error, abs(after.value) + z * after.error
     message = f"the bias goes from {before.value:.3g} to {after.value:.3g} {_span(early, last)}"
     if abs(after.z(0)) <= z:
-        sharp = z * after.error <= _COARSEST * sqrt(last.variance.value)
+        sharp = z * after.error <= COARSEST_SHARE * sqrt(last.variance.value)
         verdict = AGREES if sharp else INCONCLUSIVE
         message = f"at n = {last.n} any bias is below {most:.2g}"
     elif not before.reliable:
         verdict = INCONCLUSIVE
-    elif most < (abs(before.value) - z * before.error) * decay**_FALLING:
+    elif most < (abs(before.value) - z * before.error) * decay**FALLING:
         verdict = AGREES
-    elif least > (abs(before.value) + z * before.error) * decay**_STALLED:
+    elif least > (abs(before.value) + z * before.error) * decay**STALLED:
         verdict = DISAGREES if _settled(early, last, z) else INCONCLUSIVE
     else:
         verdict = INCONCLUSIVE
     return Finding("asymptotically unbiased", verdict, message)
 
 
-def consistent(early: Row, last: Row, z: float) -> Finding:
+def consistent(early: Row, last: Row, z: float) -> Finding[str]:
     typical, rare, overall = (_fall(part, early, last) for part in ("typical", "rare", "mse"))
     # The bulk of the errors can vanish while a fixed share stays large, so the tail must fall too.
     tail = overall if overall.reliable else rare
     tail_falls = tail.reliable and tail.value - z * tail.error > 0
     verdict = INCONCLUSIVE
-    if typical.reliable and typical.value - z * typical.error > _FALLING:
+    if typical.reliable and typical.value - z * typical.error > FALLING:
         verdict = AGREES if tail_falls and not _bias_stalls(early, last, z) else INCONCLUSIVE
-    elif typical.reliable and typical.value + z * typical.error < _STALLED:
+    elif typical.reliable and typical.value + z * typical.error < STALLED:
         # A quantile that sits on an atom stays put while rarer errors shrink.
-        stalled = overall.value / 2 < _STALLED if overall.reliable else last.typical.error > 0
+        stalled = overall.value / 2 < STALLED if overall.reliable else last.typical.error > 0
         verdict = DISAGREES if stalled and _settled(early, last, z) else INCONCLUSIVE
     message = (
         f"the 90% quantile of |error| goes from {early.typical.value:.3g} "

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from bayescheck.analytic.frozen import one_number
 from bayescheck.inputs.arrays import counts, positive, require, whole_number
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
-from bayescheck.validation.results.verdict import FALSE_ALARM_BUDGET, Finding, Verdict, worst
+from bayescheck.validation.results.verdict import Finding, Verdict, worst
 from bayescheck.validation.studies import judging
 from bayescheck.validation.studies.measures import Measure, Row, measure
 from bayescheck.validation.studies.simulation import simulate
+from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET, bonferroni
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,8 +40,8 @@ class Study(Result):
     epsilon: float
     replications: int
     rate: Measure
-    properties: Mapping[str, Finding]
-    claims: Mapping[str, Finding]
+    properties: Mapping[str, Finding[str]]
+    claims: Mapping[str, Finding[str]]
 
     @property
     def verdict(self) -> Verdict | None:
@@ -130,7 +130,7 @@ def study_estimator(
 
     # Half of the budget is held back, as the z-scores are only approximately normal.
     tests = (len(claims) + 1) * len(rows) + 2
-    z = float(-ndtri(FALSE_ALARM_BUDGET / 2 / tests / 2))
+    z = bonferroni(tests, FALSE_ALARM_BUDGET / 2)
     properties, rate = [judging.unbiased(rows, z)], Measure(nan, nan, reliable=False)
     if smaller := [row for row in rows if 4 * row.n <= chosen[-1]]:
         ends = smaller[-1], rows[-1]

@@ -8,60 +8,65 @@ from bayescheck.analytic.posterior import Point, Posterior
 from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.validation import points
 from bayescheck.validation.claims.distribution import Law
+from bayescheck.validation.claims.parts import IMPLIED_MODE, NOTHING, Part
 from bayescheck.validation.modes.map import Maximum, joint_maximum
 from bayescheck.validation.modes.rivals import search_for_rivals
-from bayescheck.validation.reference.reference import Inquiry
-from bayescheck.validation.results.verdict import Finding, Testimony, Verdict
-from bayescheck.validation.witnesses.mode import LOCATED, against_exact, judge_mode
-from bayescheck.validation.witnesses.summaries import judged, tolerated
-
-IMPLIED_MODE = "mode of the distribution"
-NO_MODE = "no mode to compare"
+from bayescheck.validation.results.verdict import Finding, Verdict, judged
+from bayescheck.validation.tolerances import FLOOR
+from bayescheck.validation.witnesses.mode import against_exact, judge_mode
+from bayescheck.validation.witnesses.witness import Inquiry, Witness, WitnessResult
 
 
-def testify(inquiry: Inquiry) -> Testimony:
+def run(inquiry: Inquiry) -> WitnessResult:
     claim = inquiry.claim
-    best = joint_maximum(inquiry.density, inquiry.summits, inquiry.rng("map"))
+    best = joint_maximum(
+        inquiry.density, inquiry.reference.local_modes, inquiry.reference.rng("map")
+    )
     findings = []
     if claim.mode:
-        best, rival = search_for_rivals(inquiry.density, best, inquiry.rng("rivals"))
+        best, rival = search_for_rivals(inquiry.density, best, inquiry.reference.rng("rivals"))
         findings.append(_claimed_mode(inquiry, best, rival))
     if claim.joint and isinstance(claim.joint.source, Posterior):
         findings.append(_against(inquiry, claim.joint.source, claim.joint.names, best))
     elif claim.joint:
         findings.append(replace(_tops_the_claim(inquiry, claim.joint, best), exact=False))
-    elif not claim.parts and (integral := inquiry.integral):
+    elif not claim.parts and (integral := inquiry.reference.integral):
         finding = _against(inquiry, integral, integral.names, best)
         if finding.verdict is Verdict.DISAGREES:
             message = f"find_MAP and the integral found different modes: {finding.message}"
-            finding = replace(finding, verdict=Verdict.INCONCLUSIVE, message=message)
+            finding = finding.in_doubt(message)
         findings.append(finding)
     if not findings:
-        message = f"find_MAP gives {points.describe(best.point)}; there is {NO_MODE}"
-        findings.append(Finding(NO_MODE, Verdict.INCONCLUSIVE, message))
-    return Testimony(findings, best.point)
+        message = f"find_MAP gives {points.describe(best.point)}; there is no mode to compare"
+        findings.append(Finding(NOTHING, Verdict.INCONCLUSIVE, message))
+    return WitnessResult(findings, mode=best.point)
 
 
-def _claimed_mode(inquiry: Inquiry, best: Maximum, rival: Point | None) -> Finding:
+MAP = Witness("map", run, "search", "find_MAP")
+
+
+def _claimed_mode(inquiry: Inquiry, best: Maximum, rival: Point | None) -> Finding[Part]:
     """Where starts end on different modes, only an exact posterior can say that none is higher."""
     finding = judge_mode(inquiry, inquiry.claim.mode, best.point, "find_MAP", best.located)
     if finding.verdict is not Verdict.AGREES or rival is None:
         return finding
-    if inquiry.exact:
-        exhaustive = against_exact(inquiry, inquiry.exact, "the exact posterior")
+    if inquiry.reference.exact:
+        exhaustive = against_exact(inquiry, inquiry.reference.exact, "the exact posterior")
         return finding if exhaustive.verdict is Verdict.AGREES else exhaustive
     message = (
         "the claim is a local mode, and the highest that was found; but another start ended at "
         f"{points.describe(rival)}, so there may be a higher one"
     )
-    return replace(finding, verdict=Verdict.INCONCLUSIVE, message=message, veto=True)
+    return finding.in_doubt(message, veto=True)
 
 
-def _against(inquiry: Inquiry, exact: Posterior, names: tuple[str, ...], best: Maximum) -> Finding:
+def _against(
+    inquiry: Inquiry, exact: Posterior, names: tuple[str, ...], best: Maximum
+) -> Finding[Part]:
     try:
         mode = exact.joint_mode()
     except NoUniqueMode as error:
-        return Finding(NO_MODE, Verdict.INCONCLUSIVE, str(error))
+        return Finding(NOTHING, Verdict.INCONCLUSIVE, str(error))
     shapes = inquiry.density.shapes
     claimed: Point = {
         name: np.reshape(mode[own], shapes[name])
@@ -73,30 +78,30 @@ def _against(inquiry: Inquiry, exact: Posterior, names: tuple[str, ...], best: M
     return replace(finding, part=IMPLIED_MODE, exact=not inquiry.tolerance)
 
 
-def _tops_the_claim(inquiry: Inquiry, law: Law, best: Maximum) -> Finding:
+def _tops_the_claim(inquiry: Inquiry, law: Law, best: Maximum) -> Finding[Part]:
     """With no formula for the claim's mode, look round find_MAP's point for one it likes better."""
-    density, peak = inquiry.density, inquiry.peaks[0]
+    density, peak = inquiry.density, inquiry.reference.modes[0]
     top = {name: value[None] for name, value in best.point.items()}
     z, state = density.unconstrain(top)
-    axes = inquiry.rng("directions").permutation(peak.axes.T)[:20]
+    axes = inquiry.reference.rng("directions").permutation(peak.axes.T)[:20]
     reach = np.outer(np.geomspace(1e-7, 3, 25), [1, -1]).ravel()
     around = (z + reach[:, None, None] * axes).reshape(len(reach) * len(axes), density.dimension)
-    others = [density.constrain(p.centre[None], p.state) for p in inquiry.peaks[:64]]
+    others = [p.point(density) for p in inquiry.reference.modes[:64]]
     point = points.join(
         [top, *others, *([density.constrain(around, state)] if len(around) else [])]
     )
     logp, logq = density.logp(point), np.fmax(law.logpdf(point), -np.inf)
     x = points.flatten(point, density.shapes)
-    distance = np.max(abs(x - x[0]) / inquiry.scale, axis=1)
-    rounding = inquiry.rounding + inquiry.floor / 1e5
-    blind = max(LOCATED, 2 * np.sqrt(2 * rounding))
+    distance = np.max(abs(x - x[0]) / inquiry.reference.scale, axis=1)
+    rounding = inquiry.reference.rounding + inquiry.reference.floor() / 1e5
+    blind = max(FLOOR, 2 * np.sqrt(2 * rounding))
     good = f"find_MAP gives {points.describe(best.point)}, where the claim peaks too"
     rival = int(np.argmax(logq))
     if not np.isfinite([logp[0], logq[0]]).all():
-        return Finding(NO_MODE, Verdict.INCONCLUSIVE, "find_MAP ended on a pole or a bound")
+        return Finding(NOTHING, Verdict.INCONCLUSIVE, "find_MAP ended on a pole or a bound")
     if logq[rival] <= logq[0] + rounding or distance[rival] <= blind:
         return judged(IMPLIED_MODE, 0, blind, "sd", good, "")
-    if not logp[rival] < logp[0] - max(rounding, inquiry.floor):
+    if not logp[rival] < logp[0] - max(rounding, inquiry.reference.floor()):
         message = "find_MAP stopped short of the top, or the two modes are too close to tell apart"
         return Finding(IMPLIED_MODE, Verdict.INCONCLUSIVE, message)
     bad = (
@@ -104,4 +109,4 @@ def _tops_the_claim(inquiry: Inquiry, law: Law, best: Maximum) -> Finding:
         f"{points.describe(points.take(point, rival))}"
     )
     finding = judged(IMPLIED_MODE, distance[rival], blind, "sd", good, bad)
-    return tolerated(finding, inquiry.tolerance)
+    return finding.within(inquiry.tolerance)

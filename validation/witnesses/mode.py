@@ -12,29 +12,26 @@ from bayescheck.analytic.posterior import Point, Posterior
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError, NoUniqueMode
 from bayescheck.validation import points
-from bayescheck.validation.claims.claim import MODE
-from bayescheck.validation.model.density import Density
+from bayescheck.validation.claims.parts import MODE, Part
 from bayescheck.validation.modes.map import joint_maximum
 from bayescheck.validation.modes.rivals import search_for_rivals
-from bayescheck.validation.modes.search import find_peaks
-from bayescheck.validation.reference.reference import SAFETY, Inquiry
-from bayescheck.validation.results.verdict import Finding, Verdict
-from bayescheck.validation.witnesses.summaries import judged, tolerated
-
-LOCATED = 1e-7  # in sds
+from bayescheck.validation.modes.search import find_modes
+from bayescheck.validation.results.verdict import Finding, Verdict, judged
+from bayescheck.validation.tolerances import MARGIN, SAFETY, SAME_MODE
+from bayescheck.validation.witnesses.witness import Inquiry
 
 
 def judge_mode(
     inquiry: Inquiry, claimed: Point, found: Point, finder: str, located: bool = False
-) -> Finding:
+) -> Finding[Part]:
     """`claimed` may name only some variables. It is then completed by optimising the others."""
     density, shapes = inquiry.density, inquiry.density.shapes
     ours, theirs = (
         points.flatten({name: np.asarray(x)[None] for name, x in point.items()}, shapes)[0]
         for point in (found, found | claimed)
     )
-    errors = np.nan_to_num(abs(theirs - ours) / inquiry.scale, nan=np.inf, posinf=np.inf)
-    allowed = max(LOCATED, inquiry.floor) + SAFETY * np.spacing(abs(ours)) / inquiry.scale
+    errors = np.nan_to_num(abs(theirs - ours) / inquiry.reference.scale, nan=np.inf, posinf=np.inf)
+    allowed = inquiry.reference.floor() + SAFETY * np.spacing(abs(ours)) / inquiry.reference.scale
     at = np.argmax(errors / allowed)
     said, seen = points.apart(theirs[at], ours[at])
     contrast = f"the mode of {points.labels(shapes)[at]} is {said}, {finder} gives {seen}"
@@ -42,9 +39,13 @@ def judge_mode(
     if errors[at] <= allowed[at] and not inquiry.tolerance:
         errors[at] = max(errors[at], _fall(inquiry, ours, theirs, allowed[at]))
     finding = judged(MODE, errors[at], allowed[at], "sd", good, contrast)
-    finding = tolerated(finding, inquiry.tolerance)
+    finding = finding.within(inquiry.tolerance)
     fractional = any(np.any(claimed.get(name, 0) % 1) for name in density.discrete)
-    if finding.verdict is not Verdict.DISAGREES or fractional or (located and errors[at] < 1e-2):
+    if (
+        finding.verdict is not Verdict.DISAGREES
+        or fractional
+        or (located and errors[at] < SAME_MODE)
+    ):
         return finding
 
     completed, sure = _completed(inquiry, claimed, found)
@@ -61,10 +62,10 @@ def judge_mode(
     height, rounding = heights[summit], SAFETY * density.rounding(points.take(path, [summit]))[0]
     gain = height - near_claim.max()
     blind = max(allowed[at], np.sqrt(2 * rounding))  # how far a smooth top is flat to rounding
-    if gain > rounding and (sure or inquiry.exact):
+    if gain > rounding and (sure or inquiry.reference.exact):
         return replace(finding, resolution=blind)
-    if errors[at] <= 10 * blind:
-        return judged(MODE, errors[at], 10 * blind, "sd", good, contrast)
+    if errors[at] <= MARGIN * blind:
+        return judged(MODE, errors[at], MARGIN * blind, "sd", good, contrast)
     if gain > rounding:
         message = f"{contrast}, but the other variables have several modes: claim them all"
     elif gain < -rounding:
@@ -72,10 +73,10 @@ def judge_mode(
     else:
         ground = "a plateau" if halfway >= height - rounding else "tied modes"
         message = f"{contrast}, but the density is as high at both: the model has {ground}"
-    return replace(finding, verdict=Verdict.INCONCLUSIVE, message=message)
+    return finding.in_doubt(message)
 
 
-def against_exact(inquiry: Inquiry, exact: Posterior, finder: str) -> Finding:
+def against_exact(inquiry: Inquiry, exact: Posterior, finder: str) -> Finding[Part]:
     try:
         return judge_mode(inquiry, inquiry.claim.mode, exact.joint_mode(), finder)
     except NoUniqueMode as error:
@@ -84,12 +85,12 @@ def against_exact(inquiry: Inquiry, exact: Posterior, finder: str) -> Finding:
 
 def _completed(inquiry: Inquiry, claimed: Point, found: Point) -> tuple[Point, bool]:
     """The claimed values with the best of the other variables, and whether they surely are."""
-    density, rng = inquiry.density, inquiry.rng("completion")
+    density, rng = inquiry.density, inquiry.reference.rng("completion")
     if claimed.keys() == found.keys():
         return claimed, True
-    rest = Density(density.model, density.given | claimed)
+    rest = density.given_also(claimed)
     try:
-        best = joint_maximum(rest, find_peaks(rest, rng), rng)
+        best = joint_maximum(rest, find_modes(rest, rng), rng)
     except InputError:  # the model rules the claimed values out, or has them on an open bound
         return found | claimed, True
     best, rival = search_for_rivals(rest, best, rng)
@@ -102,7 +103,7 @@ def _fall(inquiry: Inquiry, found: Floats, claimed: Floats, negligible: float) -
     A heavy tail can make the sd so much wider than the peak that every claim is near, in sds.
     """
     density = inquiry.density
-    if np.allclose(claimed, found, inquiry.floor, 0):
+    if np.allclose(claimed, found, inquiry.reference.floor(), 0):
         return 0
     shares = np.array([0, 1e-12, 1e-8, 1e-4, 1e-2, 0.5, 1])[:, None]
     path = points.unflatten(found + shares * (claimed - found), density.shapes)

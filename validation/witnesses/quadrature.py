@@ -1,55 +1,51 @@
 """The quadrature witness: the claim against the integral of the model's own density."""
 
-from typing import Any
-
 import numpy as np
 
 from bayescheck.analytic.posterior import Posterior
 from bayescheck.validation import points
-from bayescheck.validation.claims.claim import DISTRIBUTION, NORMALISATION
 from bayescheck.validation.claims.distribution import Law
-from bayescheck.validation.reference.reference import Inquiry, Skipped
-from bayescheck.validation.results.verdict import Finding, Testimony, Verdict
-from bayescheck.validation.witnesses import density
+from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, NORMALISATION, NOTHING, Part
+from bayescheck.validation.compare.residuals import residuals
+from bayescheck.validation.quadrature.posterior import Integral
+from bayescheck.validation.results.verdict import Finding, Verdict, judged
+from bayescheck.validation.tolerances import MOST_UNTESTED
+from bayescheck.validation.witnesses.density import whole
 from bayescheck.validation.witnesses.mode import against_exact
-from bayescheck.validation.witnesses.summaries import (
-    MOST_UNTESTED,
-    judged,
-    moments_and_quantiles,
-    summaries,
-)
+from bayescheck.validation.witnesses.summaries import moments_and_quantiles, summaries
+from bayescheck.validation.witnesses.witness import Inquiry, Skipped, Witness, WitnessResult
 
-REFERENCE = "reference"
 _MOST_NODES = 2000
 
 
-def testify(inquiry: Inquiry) -> Testimony:
-    integral, claim = inquiry.integral, inquiry.claim
+def run(inquiry: Inquiry) -> WitnessResult:
+    integral, claim = inquiry.reference.integral, inquiry.claim
     if integral is None:
-        raise Skipped(inquiry.why_no_integral)
-    error = 10 * integral.error
-    findings = [*summaries(inquiry, integral, error)]
+        raise Skipped(inquiry.reference.why_no_integral)
+    error = inquiry.reference.error(integral)
+    findings = [*summaries(inquiry, integral)]
     if claim.joint:
-        joint = _joint(inquiry, claim.joint, integral, inquiry.floor + error)
+        joint = _joint(inquiry, claim.joint, integral, inquiry.reference.floor() + error)
         if inquiry.tolerance and any(finding.verdict is not Verdict.AGREES for finding in joint):
-            joint = [*density.approximately(inquiry, claim.joint)]
+            found = whole(inquiry, claim.joint, residuals(inquiry.reference, claim.joint))
+            joint = [finding for finding in found if finding.part != EVIDENCE]
         findings = joint + findings
     if claim.mode:
         findings.append(against_exact(inquiry, integral, "the integral"))
     if not claim.parts:
         message = f"the reference, with log evidence {integral.log_evidence:.10g}"
-        findings.append(Finding(REFERENCE, Verdict.AGREES, message, resolution=error, unit="sd"))
+        findings.append(Finding(NOTHING, Verdict.AGREES, message, resolution=error, unit="sd"))
     if not findings:
         raise Skipped("it compares marginals only element by element")
-    return Testimony(findings, integral, lambda: integral.points)
+    return WitnessResult(findings, integral=integral)
 
 
-def _joint(inquiry: Inquiry, law: Law, integral: Any, tolerance: float) -> list[Finding]:
+QUADRATURE = Witness("quadrature", run, "exact", "the integral")
+
+
+def _joint(inquiry: Inquiry, law: Law, integral: Integral, tolerance: float) -> list[Finding[Part]]:
     # Nodes drawn in proportion to their mass stand for all of them: a claim may be slow to call.
-    ranks = (np.arange(_MOST_NODES) + 0.5) / _MOST_NODES
-    rows = np.searchsorted(np.cumsum(integral.weights), ranks).clip(max=len(integral.weights) - 1)
-    rows, weights = np.unique(rows, return_counts=True)
-    nodes = points.take(integral.points, rows)
+    nodes, weights = integral.representatives(_MOST_NODES)
     logp, logq = inquiry.density.logp(nodes), law.logpdf(nodes)
     usable = np.isfinite(logp) & (logq < np.inf)  # a node can round onto a pole
     if np.average(np.isnan(logq), weights=weights) > MOST_UNTESTED:
@@ -60,7 +56,7 @@ def _joint(inquiry: Inquiry, law: Law, integral: Any, tolerance: float) -> list[
     distance = np.average(abs(np.expm1(log_ratio - log_mass)).clip(max=1), weights=weights[usable])
     distance = np.nan_to_num(distance, nan=1)
     if max(distance, abs(log_mass)) > tolerance:
-        tolerance += inquiry.rounding
+        tolerance += inquiry.reference.rounding
 
     good, bad = "the density matches the integral's", "the density differs from the integral's"
     shape = judged(DISTRIBUTION, distance, tolerance, "mass", good, bad)
@@ -82,9 +78,9 @@ def _joint(inquiry: Inquiry, law: Law, integral: Any, tolerance: float) -> list[
     return findings
 
 
-def _has_mass_elsewhere(inquiry: Inquiry, law: Law, integral: Any, log_mass: float) -> bool:
+def _has_mass_elsewhere(inquiry: Inquiry, law: Law, integral: Integral, log_mass: float) -> bool:
     """Whether the claim stays proportional to the model in a region that the nodes do not cover."""
-    draws = law.sample(2000, inquiry.rng("mass"))
+    draws = law.sample(2000, inquiry.reference.rng("mass"))
     if not draws:
         return False
     log_ratio = law.logpdf(draws) - inquiry.density.logp(draws) + integral.log_evidence

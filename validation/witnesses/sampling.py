@@ -8,90 +8,97 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
 from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation import points
+from bayescheck.validation import costs, points
 from bayescheck.validation.claims.distribution import Law
+from bayescheck.validation.claims.parts import INTEGRAL, NOTHING, Part
 from bayescheck.validation.reference.draws import CHAINS, Draws, draw
-from bayescheck.validation.reference.reference import Inquiry, Skipped
-from bayescheck.validation.results.verdict import FALSE_ALARM_BUDGET, Finding, Testimony, Verdict
+from bayescheck.validation.results.verdict import Finding, Verdict
+from bayescheck.validation.tolerances import (
+    GAIN,
+    MOST_KURTOSIS,
+    POWER,
+    bonferroni,
+)
 from bayescheck.validation.witnesses.summaries import has_quantiles
+from bayescheck.validation.witnesses.witness import Inquiry, Skipped, Witness, WitnessResult
 
 DRAWS = 1000
-DIAGNOSTICS, INTEGRAL = "diagnostics", "integral"
 _LOG_DENSITY = "the log density"
-_GRADIENTS_PER_RUN = 40_000
 _FEATURES = ("location", "spread", "skew", "tails")
-_POWER = 1.28  # an error this many standard errors past the threshold is caught nine times in ten
-_GAIN = 1.5  # the most that a test's statistic moves for each sd that a mean or an sd is off
 
 
 @dataclass(frozen=True)
 class Scores:
     """Z-scores of one part of the claim, and the standard error, in sds, behind each."""
 
-    part: str
+    part: Part
     labels: list[str]
     z: Floats
     standard_error: Floats
 
 
-def testify(inquiry: Inquiry) -> Testimony:
-    density, rng = inquiry.density, inquiry.rng("sampling")
-    if _GRADIENTS_PER_RUN * density.size > inquiry.budget:
+def run(inquiry: Inquiry) -> WitnessResult:
+    density, rng = inquiry.density, inquiry.reference.rng("sampling")
+    if costs.nuts_run(density) > inquiry.reference.budget:
         raise Skipped("it would take too long on this much data")
     if density.dimension and not density.differentiable:
         raise Skipped("NUTS needs a gradient, and the model has none")
 
-    def attempt(draws: int, target_accept: float) -> Testimony:
-        sample = draw(density, inquiry.heavy_peaks, rng, draws, target_accept)
-        return Testimony(_findings(inquiry, sample), sample, lambda: sample.point)
+    def attempt(draws: int, target_accept: float) -> WitnessResult:
+        sample = draw(density, inquiry.reference.heavy_modes, rng, draws, target_accept)
+        return WitnessResult(_findings(inquiry, sample), draws=sample)
 
-    testimony = attempt(DRAWS, 0.8)
-    if testimony.verdict is Verdict.DISAGREES:  # only a second, longer run may convict
+    first = attempt(DRAWS, 0.8)
+    if first.verdict is Verdict.DISAGREES:  # only a second, longer run may convict
         return attempt(2 * DRAWS, 0.95)
-    return attempt(DRAWS, 0.95) if testimony.work.trouble else testimony
+    return attempt(DRAWS, 0.95) if first.draws and first.draws.trouble else first
 
 
-def _findings(inquiry: Inquiry, sample: Draws) -> list[Finding]:
+SAMPLING = Witness("sampling", run, "draws", "NUTS")
+
+
+def _findings(inquiry: Inquiry, sample: Draws) -> list[Finding[Part]]:
     if sample.trouble:
         message = f"the sampler failed, with {sample.trouble}; this says nothing against the claim"
-        if len(inquiry.heavy_peaks) > 1 and inquiry.peaks[0].smooth:
-            message += f". The model has {len(inquiry.heavy_peaks)} modes, and chains miss some"
-        return [Finding(DIAGNOSTICS, Verdict.INCONCLUSIVE, message)]
+        if len(inquiry.reference.heavy_modes) > 1 and inquiry.reference.modes[0].smooth:
+            message += (
+                f". The model has {len(inquiry.reference.heavy_modes)} modes, and chains miss some"
+            )
+        return [Finding(NOTHING, Verdict.INCONCLUSIVE, message)]
     tests = [*_tests(inquiry, sample.point)]
     if not tests:
         message = "the diagnostics are clean, but there is nothing exact to compare the draws with"
-        return [Finding(DIAGNOSTICS, Verdict.INCONCLUSIVE, message)]
-    threshold = -ndtri(FALSE_ALARM_BUDGET / 2 / sum(len(scores.z) for scores in tests))
+        return [Finding(NOTHING, Verdict.INCONCLUSIVE, message)]
+    threshold = bonferroni(sum(len(scores.z) for scores in tests), inquiry.false_alarms)
     return [_finding(scores, threshold, inquiry.tolerance) for scores in tests]
 
 
-def _finding(scores: Scores, threshold: float, tolerance: float) -> Finding:
+def _finding(scores: Scores, threshold: float, tolerance: float) -> Finding[Part]:
     if not np.isfinite(scores.z).all():
         message = "the tails are too heavy for the draws to estimate a mean"
         return Finding(scores.part, Verdict.INCONCLUSIVE, message)
     worst = np.argmax(abs(scores.z))
     z, errors = float(abs(scores.z[worst])), abs(scores.z) * scores.standard_error
-    resolution = (threshold + _POWER) * float(scores.standard_error.max())
+    resolution = (threshold + POWER) * float(scores.standard_error.max())
     message = f"the draws are {z:.1f} standard errors off in {scores.labels[worst]}"
     if z <= threshold:
         target = "the integral " if scores.part == INTEGRAL else ""
         verdict, message = Verdict.AGREES, f"the draws match {target}within {z:.1f} standard errors"
-    elif np.max(errors - threshold * scores.standard_error) > _GAIN * tolerance:
+    elif np.max(errors - threshold * scores.standard_error) > GAIN * tolerance:
         verdict = Verdict.DISAGREES
     else:
         resolution += float(errors.max())
         verdict = Verdict.AGREES if resolution <= tolerance else Verdict.INCONCLUSIVE
     error = float(scores.standard_error[worst])
     numbers = z * error, threshold * error + tolerance, resolution
-    return Finding(scores.part, verdict, message, *numbers, "sd", exact=False)
+    return Finding(scores.part, verdict, message, *numbers, "sd")
 
 
 def _tests(inquiry: Inquiry, point: Point) -> Iterator[Scores]:
-    claim, rng = inquiry.claim, inquiry.rng("ranks")
+    claim, rng = inquiry.claim, inquiry.reference.rng("ranks")
     for part, law in claim.laws.items():
         if not law.is_function:
             logp = inquiry.density.logp if law is claim.joint else None
@@ -102,7 +109,7 @@ def _tests(inquiry: Inquiry, point: Point) -> Iterator[Scores]:
     for name, mean in claim.mean.items():
         yield _mean(name, mean, point[name])
     untestable = not claim.mean and all(law.is_function for law in claim.laws.values())
-    if untestable and (integral := inquiry.integral):
+    if untestable and (integral := inquiry.reference.integral):
         known = {name: law for name, law in integral.marginals.items() if has_quantiles(law)}
         if known:
             yield _uniformity(INTEGRAL, _exact_ranks(known, point, rng), {})
@@ -151,7 +158,7 @@ def _ess(series: Floats) -> Floats:
     return array_stats.ess(series.T.reshape(series.shape[1], CHAINS, -1), method="mean")
 
 
-def _uniformity(part: str, exact: Point, estimated: Point) -> Scores:
+def _uniformity(part: Part, exact: Point, estimated: Point) -> Scores:
     ranks = exact | estimated
     shapes = {name: u.shape[1:] for name, u in ranks.items()}
     u, labels = points.flatten(ranks, shapes), points.labels(shapes)
@@ -169,6 +176,6 @@ def _mean(name: str, claimed: Floats, values: Floats) -> Scores:
     error = _ess(standard) ** -0.5
     z = (x.mean(axis=0) - claimed.ravel()) / x.std(axis=0) / error
     # When a few draws carry the variance, the standard error is itself unknown.
-    z[np.mean(standard**4, axis=0) > 30] = np.nan
+    z[np.mean(standard**4, axis=0) > MOST_KURTOSIS] = np.nan
     labels = [f"the mean of {label}" for label in points.labels({name: claimed.shape})]
-    return Scores(f"mean of {name}", labels, z, error)
+    return Scores(Part("mean", name), labels, z, error)

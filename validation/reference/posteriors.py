@@ -1,4 +1,4 @@
-"""`derive`: the closed-form posterior that a model has."""
+"""`integrate` and `derive`: a PyMC model's posterior by quadrature, and in closed form."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,14 +11,31 @@ from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import finite, require, whole_number
 from bayescheck.inputs.errors import InputError, NotConjugate
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.claims.distribution import require_known, require_shape
 from bayescheck.validation.conjugacy.closed_form import ClosedForm, closed_form
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.model.mass import evidence_caveat
-from bayescheck.validation.model.states import bounds
-from bayescheck.validation.reference.reference import Inquiry
+from bayescheck.validation.quadrature.integrate import integrate_density
+from bayescheck.validation.quadrature.posterior import Integral
+from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.results.wording import listed
+
+
+def integrate(model: pm.Model, *, seed: int = 0) -> Integral:
+    """The posterior of `model`, by integrating its own log density.
+
+    It takes up to three continuous dimensions, sums over finite discrete variables, and needs no
+    bounds or grid. `seed` only chooses where the search for peaks starts.
+
+    Raises
+    ------
+    ImproperPosterior
+        If the density has infinite mass.
+    NotConverged
+        If the error could not be made small.
+    InputError
+        If the model has too many dimensions or discrete states.
+    """
+    return integrate_density(Density(model), seed=seed)
 
 
 @quiet()
@@ -29,24 +46,22 @@ def derive(
 
     With `given`, a dict of values for some free variables, it is the conditional of the rest.
     """
-    density = Density(model, read_given(model, given))
-    inquiry = Inquiry(density, Claim(), whole_number(seed, "seed"))
+    density = Density(model, _read_given(model, given))
+    reference = Reference(density, whole_number(seed, "seed"))
     try:
-        return replace(closed_form(density, inquiry.peaks, seed), caveat=_caveat(density))
+        posterior = closed_form(reference)
     except NotConjugate as error:
-        if inquiry.may_be_improper:
+        if reference.may_be_improper:
             raise NotConjugate(f"{error}; its mass seems infinite") from None
         raise
-
-
-def _caveat(density: Density) -> str:
     if density.given:
-        return f"given {listed([*density.given])}"
-    reason = evidence_caveat(density)
-    return reason and f"{reason}, so there is no evidence"
+        return replace(posterior, caveat=f"given {listed([*density.given])}")
+    return replace(
+        posterior, caveat=density.caveat and f"{density.caveat}, so there is no evidence"
+    )
 
 
-def read_given(model: pm.Model, given: Mapping[str, ArrayLike] | None) -> Point:
+def _read_given(model: pm.Model, given: Mapping[str, ArrayLike] | None) -> Point:
     """Checked for names and shapes. PyMC itself would cut 0.9 down to a discrete 0."""
     if given is None:
         return {}
@@ -60,11 +75,8 @@ def read_given(model: pm.Model, given: Mapping[str, ArrayLike] | None) -> Point:
         values[name] = array = array.reshape(whole.shapes[name])
         if name in whole.discrete:
             require(array == np.floor(array), array, where, "a whole number")
-            if ends := bounds(whole, name):
-                lower, upper = (end.reshape(array.shape) for end in ends)
-                require(
-                    (lower <= array) & (array <= upper), array, where, "in the variable's range"
-                )
+            lower, upper = whole.bounds(name).reshape(2, *array.shape)
+            require((lower <= array) & (array <= upper), array, where, "in the variable's range")
     if len(values) == len(whole.shapes):
         raise InputError("given holds every free variable: leave out the one to derive")
     return values

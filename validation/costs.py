@@ -1,0 +1,33 @@
+"""The cost model. Work is counted in elements of data, which take a few nanoseconds each."""
+
+from bayescheck.validation.logdensity import LogDensity
+
+# What each job may spend
+WITNESS = 5e9  # a witness that is asked for by name has no limit
+INTEGRATION = 4e9
+SCAN = 1e9
+COMPILING = 3e8  # NumPy has by then spent the seconds that Numba will take
+FUNNEL_GRID = 3e8
+COORDINATE_ASCENT = 2e8
+IMPORTANCE_SAMPLING = 1e8
+NEIGHBOURING_STATES = 5e7
+THOROUGH_STEP = 2e7  # of Newton's method from all starts, when a claimed mode is at stake
+REWEIGHTING = 2e7
+QUICK_STEP = 2e6  # the same, when only the bulk is wanted
+ROUNDING_BOUNDS = 2e6
+STATE_SWEEP = 1e6
+CONSTANTS_GRID = 3e5
+
+
+def newton_step(density: LogDensity) -> float:
+    """A Hessian by differences of the gradient, its eigenvectors, and a line search."""
+    return (2 * density.dimension + 10) * (density.size + density.dimension**2 / 20)
+
+
+def nuts_run(density: LogDensity) -> float:
+    return 40_000 * density.size
+
+
+def affordable(budget: float, each: float, least: int, most: int) -> int:
+    """How many times the budget pays for `each`, kept between `least` and `most`."""
+    return int(min(max(budget / each, least), most))

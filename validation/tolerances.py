@@ -1,0 +1,63 @@
+"""Every tolerance that enters a verdict, with its reason. Errors are in posterior sds or nats."""
+
+from statistics import NormalDist
+
+# Chance
+
+FALSE_ALARM_BUDGET = 1e-3  # how often it may call a right claim wrong, over all of a report's tests
+POWER = 1.28  # an error this many standard errors past the threshold is caught nine times in ten
+
+
+def bonferroni(tests: int, budget: float = FALSE_ALARM_BUDGET) -> float:
+    """The |z| that any of so many two-sided tests passes by chance at most `budget` of the time."""
+    return -NormalDist().inv_cdf(budget / 2 / tests)
+
+
+# What counts as a difference
+
+FLOOR = 1e-7  # one that moves no mean, sd, probability or evidence by this much is rounding
+FITTED = 1e-9  # a closed form that we fit is held to this, so that it can serve as a reference
+HIGHEST_FLOOR = 1e-6  # ill-conditioning may raise the floor, but never above a slip that we promise
+COARSEST = 0.05  # an exact test whose tolerance is wider than this vouches for nothing
+REACH = 2.5  # a mean that is δ off moves the log density by up to about 2.5 δ in the bulk
+SLIVER = 2e-8  # supports whose ends are this close differ by less than the floor
+FARTHEST = 1e3  # an sd that is decided further out than this is as good as infinite
+VAGUE_MEAN = 1e4  # an sd this many times the bulk's width is no unit for a mean's error
+
+# Where there is no mass to speak of, in nats below the bulk
+
+LIGHTEST_MODE = 14  # a millionth of the mass: no chain is started there
+DEEPEST_EDGE = 30  # even a Cauchy tail holds under 1e-6 there, so no edge is looked for
+
+# Rounding
+
+SAFETY = 16  # over a first-order bound, for special functions and for the claim's own rounding
+MARGIN = 10  # over a numerical method's own estimate of its error
+ROUNDINGS = 8  # that a textbook formula puts into one parameter
+INVERSION_TAILS = 100  # how much more an inverse's error moves the tails than the bulk
+WORST_INVERSION = 1e-3  # beyond this an inverse is too poor to be called right
+GROSS = 0.5  # no rounding excuses a larger error
+SMALLEST = 1e-250  # a formula that rescales a smaller value loses its digits to underflow
+MOST_UNTESTED = 0.05  # the share of the bulk at which a formula may saturate, as 0 × log 0 does
+TWO_ROUTES = 1e-9  # relative; a family's two routes to one log density lose up to six digits
+
+# Modes
+
+SAME_MODE = 1e-2  # nearer than this to a located mode there is no other, so a claim is simply off
+LEAST_DIP = 1e-4  # in nats; Newton's method stops within this of a mode, so less is no valley
+
+# Draws
+
+RHAT_LIMIT = 1.02  # over hundreds of healthy variables the largest passes the usual 1.01 by chance
+LEAST_ESS = 200  # below it a standard error is itself too uncertain
+MOST_KURTOSIS = 30  # above it a few draws carry the variance, and a mean has no standard error
+GAIN = 1.5  # the most that a test's statistic moves for each sd that a mean or an sd is off
+LEAST_WEIGHTED_ESS = 0.05  # of the draws, for importance weights to be trusted
+HEAVIEST_WEIGHT = 0.005  # above it a few importance weights rule the sum
+
+# Calibration and estimator studies
+
+LEAST_RANKED_ESS = 30  # a chain with fewer cannot be thinned to ten independent draws
+COARSEST_BIAS = 1.5  # a calibration that could miss more than this has shown nothing
+COARSEST_SHARE = 0.5  # a study confirms a formula only if an error of this share would have shown
+FALLING, STALLED = 0.2, 0.1  # an error like n^−r vanishes above one r, and stalls below the other
