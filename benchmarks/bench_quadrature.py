@@ -16,8 +16,8 @@ from timing import seconds, show_figure, show_ratio
 import bayescheck as bc
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from quadrature.hard_models import HARD, SLOW, misses
-from quadrature.random_models import KINDS, random_model
+from hard_models import HARD, SLOW, misses
+from random_integrals import KINDS, random_model
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=50)

@@ -12,7 +12,7 @@ from scipy import stats
 import bayescheck as bc
 from bayescheck import models
 
-REFERENCE = json.loads((Path(__file__).parents[1] / "reference.json").read_text())
+REFERENCE = json.loads((Path(__file__).parents[2] / "reference.json").read_text())
 LEVELS = [0.025, 0.5, 0.975]
 
 

@@ -150,7 +150,7 @@ def test_with_no_family_and_no_integral_the_term_is_named_and_weighed():
 
 @pytest.mark.parametrize(("name", "verdict"), [("right", "agrees"), ("wrong", "disagrees")])
 def test_the_examples(name, verdict):
-    found = runpy.run_path(Path(__file__).parents[2] / "examples" / f"{name}_derivation.py")
+    found = runpy.run_path(Path(__file__).parents[3] / "examples" / f"{name}_derivation.py")
     assert check(found["model"], found["claim"]).verdict == verdict
 
 

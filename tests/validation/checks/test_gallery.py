@@ -1,7 +1,7 @@
+import gallery
 import pytest
 
 import bayescheck as bc
-import gallery
 
 # Naive formulas overflow in the far tails, and NumPy says so.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

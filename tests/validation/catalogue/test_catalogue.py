@@ -125,5 +125,5 @@ def test_choosing_cases():
 
 
 def test_the_reference_page_is_current():
-    page = (Path(__file__).parents[2] / "docs" / "families.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "families.md").read_text(encoding="utf-8")
     assert page == refreshed(page)

@@ -15,7 +15,7 @@ import bayescheck as bc
 from bayescheck import analytic, models
 from bayescheck.validation.catalogue import CASES
 
-PAGE = (Path(__file__).parents[2] / "docs" / "derive.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs" / "derive.md").read_text()
 
 
 def built(story):

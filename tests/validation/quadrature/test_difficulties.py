@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from quadrature.hard_models import HARD, SLOW, misses
-from quadrature.random_models import KINDS, random_model
+from hard_models import HARD, SLOW, misses
+from random_integrals import KINDS, random_model
 
 import bayescheck as bc
 from bayescheck.validation.model.density import Density

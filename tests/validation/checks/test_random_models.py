@@ -1,7 +1,7 @@
 import pytest
+import random_models
 
 import bayescheck as bc
-import random_models
 
 # Naive formulas overflow in the far tails, and NumPy says so.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -3,7 +3,7 @@
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from quadrature.hard_models import Known, Mixed, normals
+from hard_models import Known, Mixed, normals
 from scipy import stats
 from scipy.special import betaln, gammaln
 

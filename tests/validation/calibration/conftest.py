@@ -35,7 +35,7 @@ def rule():
 
 @pytest.fixture(scope="session")
 def schools_file():
-    return Path(__file__).parents[2] / "examples" / "eight_schools.py"
+    return Path(__file__).parents[3] / "examples" / "eight_schools.py"
 
 
 @pytest.fixture(scope="session")
