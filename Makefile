@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/bayescheck validate
 
 test: .venv/installed
-	$(BIN)/pytest -n 2 -q
+	$(BIN)/pytest -n 2 -q --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -26,6 +26,7 @@ wheel: .venv/installed
 
 bench: .venv/installed
 	$(UV) pip install -q --group bench
+	$(BIN)/pytest -n 2 -q -m sweep
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit 1; done
 
 .venv/installed: pyproject.toml .python-version | $(UV)
