@@ -18,7 +18,7 @@ from bayescheck.validation.compare.residuals import residuals
 from bayescheck.validation.conjugacy import latex
 from bayescheck.validation.conjugacy.factor import Factor
 from bayescheck.validation.conjugacy.fitting import fit
-from bayescheck.validation.conjugacy.slice import Surface
+from bayescheck.validation.conjugacy.slice import LogDensitySlice
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.results.display import Block, Displayable, cell, plain
 from bayescheck.validation.results.labels import Coords, datatree
@@ -113,7 +113,7 @@ def closed_form(bulk: Bulk) -> ClosedForm:
     """The fit of a known family, once fresh points have confirmed it; or `NotConjugate`."""
     density = bulk.density
     try:
-        fit = fitted(Surface.around(density, bulk.modes[0], density.logp))
+        fit = fitted(LogDensitySlice.around(density, bulk.modes[0], density.logp))
     except ImproperPosterior as error:
         # That was seen with the other variables held, which in a funnel's neck proves nothing.
         if len(density.shapes) == 1 and (density.has_flat_prior or density.has_potentials):
@@ -131,9 +131,9 @@ def closed_form(bulk: Bulk) -> ClosedForm:
     return fit
 
 
-def fitted(surface: Surface) -> ClosedForm:
+def fitted(target: LogDensitySlice) -> ClosedForm:
     """The member of a known family that a log density is proportional to."""
-    factors, shapes = fit(surface), surface.density.shapes
-    origin = points.take(points.unflatten(surface.origin[None], shapes), 0)
-    log_mass = surface.height - sum(factor.logpdf(origin) for factor in factors)
-    return ClosedForm(factors, shapes, float(log_mass), surface.density.coords)
+    factors, shapes = fit(target), target.density.shapes
+    origin = points.take(points.unflatten(target.origin[None], shapes), 0)
+    log_mass = target.origin_logp - sum(factor.logpdf(origin) for factor in factors)
+    return ClosedForm(factors, shapes, float(log_mass), target.density.coords)

@@ -16,60 +16,60 @@ from bayescheck.inputs.errors import InputError, NotConjugate
 from bayescheck.validation import points
 from bayescheck.validation.conjugacy.factor import Factor
 from bayescheck.validation.conjugacy.scalars import fit_elements, fit_table
-from bayescheck.validation.conjugacy.slice import Surface
+from bayescheck.validation.conjugacy.slice import LogDensitySlice
 from bayescheck.validation.conjugacy.vectors import fit_gaussian, fit_tied
 from bayescheck.validation.results.wording import listed
 
 _STRETCHES = np.array([1, 1, 3, 30, 1e3])
 
 
-def fit(surface: Surface) -> list[Factor]:
+def fit(target: LogDensitySlice) -> list[Factor]:
     """Independent factors whose product is proportional to the density, or `NotConjugate`."""
-    if not np.isfinite(surface.height):
+    if not np.isfinite(target.origin_logp):
         raise NotConjugate("the density is not finite at its peak")
-    conditionals = {name: conditional(surface, name) for name in surface.density.shapes}
+    conditionals = {name: conditional(target, name) for name in target.density.shapes}
     factors = [
-        _factor(surface, {name: conditionals[name] for name in group}) for group in groups(surface)
+        _factor(target, {name: conditionals[name] for name in group}) for group in groups(target)
     ]
-    _confirm(surface, factors)
+    _confirm(target, factors)
     return factors
 
 
-def conditional(surface: Surface, name: str) -> Any:
+def conditional(target: LogDensitySlice, name: str) -> Any:
     """The law of one variable, or of each of its elements, with all else held at the origin."""
-    if name in surface.density.discrete:
-        return fit_table(surface, name)
-    return (fit_tied if surface.density.is_tied(name) else fit_elements)(surface, name)
+    if name in target.density.discrete:
+        return fit_table(target, name)
+    return (fit_tied if target.density.is_tied(name) else fit_elements)(target, name)
 
 
-def groups(surface: Surface) -> list[list[str]]:
+def groups(target: LogDensitySlice) -> list[list[str]]:
     """The variables, split wherever moving two together does no more than moving each."""
-    names = list(surface.density.shapes)
-    masks = np.zeros((len(names), len(surface.origin)), bool)
+    names = list(target.density.shapes)
+    masks = np.zeros((len(names), len(target.origin)), bool)
     for mask, name in zip(masks, names, strict=True):
-        mask[surface.columns([name])] = True
+        mask[target.columns([name])] = True
     both = np.zeros((len(names), len(names)))
     for i, mask in enumerate(masks if len(names) > 1 else []):
-        moved = np.where(mask | masks[i:], surface.other, surface.origin)
-        both[i, i:] = both[i:, i] = surface.at(moved) - surface.height
-    linked = abs(both - both.diagonal() - both.diagonal()[:, None]) > 100 * surface.noise_at(both)
+        moved = np.where(mask | masks[i:], target.other, target.origin)
+        both[i, i:] = both[i:, i] = target.at(moved) - target.origin_logp
+    linked = abs(both - both.diagonal() - both.diagonal()[:, None]) > 100 * target.noise_at(both)
     count, group = connected_components(linked)
     return [[n for n, g in zip(names, group, strict=True) if g == k] for k in range(count)]
 
 
-def _factor(surface: Surface, conditionals: dict[str, Any]) -> Factor:
-    shapes = surface.density.shapes
+def _factor(target: LogDensitySlice, conditionals: dict[str, Any]) -> Factor:
+    shapes = target.density.shapes
     means = {n: shapes[n] for n, law in conditionals.items() if isinstance(law, laws.Normal)}
     others = {name: shapes[name] for name in conditionals if name not in means}
     if not means and len(others) == 1:
         return Factor(conditionals[next(iter(others))], (others,))
     if means and len(others) <= 1:
-        gaussian = _gaussian(surface, {name: conditionals[name] for name in means})
+        gaussian = _gaussian(target, {name: conditionals[name] for name in means})
         if not others:
             return Factor(gaussian, (means,))
         (name,) = others
-        at_mean = surface.moved(surface.columns([*means]), np.ravel(gaussian.mu))
-        spread = surface.origin[surface.columns([name])].reshape(shapes[name])
+        at_mean = target.moved(target.columns([*means]), np.ravel(gaussian.mu))
+        spread = target.origin[target.columns([name])].reshape(shapes[name])
         try:
             if joint := _coupled(gaussian, conditional(at_mean, name), spread):
                 return Factor(joint, (means, others))
@@ -78,9 +78,9 @@ def _factor(surface: Surface, conditionals: dict[str, Any]) -> Factor:
     raise _only_conditionally([*conditionals])
 
 
-def _gaussian(surface: Surface, conditionals: dict[str, Any]) -> Any:
+def _gaussian(target: LogDensitySlice, conditionals: dict[str, Any]) -> Any:
     """A Normal if the elements are independent, and otherwise an MvNormal."""
-    columns = surface.columns([*conditionals])
+    columns = target.columns([*conditionals])
     first, *more = conditionals.values()
     mu, sigma = (
         np.concatenate([np.ravel(law.parameters[key]) for law in conditionals.values()])
@@ -88,12 +88,12 @@ def _gaussian(surface: Surface, conditionals: dict[str, Any]) -> Any:
     )
     flat = laws.Normal(mu, sigma)
     x = mu + sigma * np.random.default_rng(0).normal(0, 1e3, (8, len(mu)))
-    heights = surface.varying(columns[None], x[None])[0]
-    expected = flat.logpdf(x).sum(axis=1) - flat.logpdf(surface.origin[columns]).sum()
-    allowed = 1e3 * surface.noise_at(heights) + 1e6 * surface.noise
-    if len(mu) == 1 or (abs(heights - surface.height - expected) <= allowed).all():
+    logp = target.varying(columns[None], x[None])[0]
+    expected = flat.logpdf(x).sum(axis=1) - flat.logpdf(target.origin[columns]).sum()
+    allowed = 1e3 * target.noise_at(logp) + 1e6 * target.noise
+    if len(mu) == 1 or (abs(logp - target.origin_logp - expected) <= allowed).all():
         return flat if more else first
-    return fit_gaussian(surface, columns, sigma)
+    return fit_gaussian(target, columns, sigma)
 
 
 def _coupled(gaussian: Any, spread_at_mean: Any, spread: Floats) -> Any:
@@ -131,20 +131,20 @@ def _root(gaussian: Any) -> Floats:
     return gaussian.root
 
 
-def _confirm(surface: Surface, factors: list[Factor]) -> None:
+def _confirm(target: LogDensitySlice, factors: list[Factor]) -> None:
     """Hold the fit to fresh points: its own draws, stretched far into the tails."""
-    shapes, rng = surface.density.shapes, np.random.default_rng(1)
+    shapes, rng = target.density.shapes, np.random.default_rng(1)
     draws = {n: x for factor in factors for n, x in factor.sample(40, rng).items()}
     x = points.flatten(draws, shapes)
-    names = surface.density.discrete
+    names = target.density.discrete
     stretches = np.resize(_STRETCHES, (len(x), 1)) * np.ones_like(x)
-    stretches[:, surface.columns(names) if names else []] = 1
-    x = np.vstack([surface.origin, surface.origin + stretches * (x - surface.origin)])
+    stretches[:, target.columns(names) if names else []] = 1
+    x = np.vstack([target.origin, target.origin + stretches * (x - target.origin)])
     fitted = np.sum([factor.logpdf(points.unflatten(x, shapes)) for factor in factors], axis=0)
     x, fall = x[np.isfinite(fitted)], (fitted - fitted[0])[np.isfinite(fitted)]
-    heights = surface.at(x)
-    left_over = (heights - surface.height - fall)[np.isfinite(heights)]
-    allowed = (1e-5 + 1e3 * surface.noise) * (1 + abs(fall[np.isfinite(heights)]))
+    logp = target.at(x)
+    left_over = (logp - target.origin_logp - fall)[np.isfinite(logp)]
+    allowed = (1e-5 + 1e3 * target.noise) * (1 + abs(fall[np.isfinite(logp)]))
     if not np.isfinite(fitted[0]) or (abs(left_over) > allowed).any():
         raise _only_conditionally([*shapes])
 

@@ -21,16 +21,16 @@ class Regression(NamedTuple):
     misfit: float
 
 
-def regress(statistics: Floats, heights: Floats, noise: Floats) -> Regression:
-    """Fit each group's `heights` (groups, readings) by a constant and `statistics` (…, terms).
+def regress(statistics: Floats, logp: Floats, noise: Floats) -> Regression:
+    """Fit each group's `logp` (groups, readings) by a constant and `statistics` (…, terms).
 
     Readings are weighted by their `noise`, so those far out in a tail fix a coefficient to full
     precision, however narrow the density is. A reading with infinite noise is ignored.
     """
     used = np.isfinite(noise)
-    terms = np.concatenate([statistics, np.ones((*heights.shape, 1))], axis=-1)
+    terms = np.concatenate([statistics, np.ones((*logp.shape, 1))], axis=-1)
     design = np.where(used[..., None], terms / noise[..., None], 0)
-    target = np.where(used, heights / noise, 0)
+    target = np.where(used, logp / noise, 0)
     lengths = np.linalg.norm(design, axis=1)
     if not (np.isfinite(target).all() and np.isfinite(lengths).all() and lengths.all()):
         return Regression(np.full(statistics.shape[::-2], np.nan), np.inf)

@@ -14,8 +14,7 @@ from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConjugate
 from bayescheck.validation.conjugacy.regression import MOST_MISFIT, regress
-from bayescheck.validation.conjugacy.slice import Surface
-from bayescheck.validation.conjugacy.support import support
+from bayescheck.validation.conjugacy.slice import LogDensitySlice, support
 
 MOST_TABLE_ENTRIES = 20_000
 _UNDERFLOW = 600
@@ -25,7 +24,7 @@ _TOWARDS_INFINITY = np.array([4, 10, 50, 1e3, 1e6, 1e30])
 
 
 @dataclass(frozen=True)
-class Family:
+class ExponentialFamily:
     """`law(*coefficients, origin)` is the member with those coefficients on `statistics`.
 
     Statistics are measured from the origin, so that they keep their digits far from 0.
@@ -45,8 +44,8 @@ def _gaussian(law: Any, slope: Floats, curve: Floats, origin: Floats) -> Any:
     return law(origin - slope / (2 * curve), np.sqrt(-0.5 / curve))
 
 
-POWER_LAW = Family(0, np.inf, lambda x, o: [_log_ratio(x, o)], lambda power, _: -power)
-VON_MISES = Family(
+POWER_LAW = ExponentialFamily(0, np.inf, lambda x, o: [_log_ratio(x, o)], lambda power, _: -power)
+VON_MISES = ExponentialFamily(
     -np.pi,
     np.pi,
     lambda x, _: [np.cos(x), np.sin(x)],
@@ -54,31 +53,31 @@ VON_MISES = Family(
 )
 FAMILIES = (
     POWER_LAW,
-    Family(
+    ExponentialFamily(
         -np.inf,
         np.inf,
         lambda x, o: [x - o, (x - o) ** 2],
         lambda slope, curve, o: _gaussian(laws.Normal, slope, curve, o),
     ),
-    Family(
+    ExponentialFamily(
         0,
         1,
         lambda x, o: [_log_ratio(x, o), np.log1p(-x) - np.log1p(-o)],
         lambda a, b, _: laws.Beta(a + 1, b + 1),
     ),
-    Family(
+    ExponentialFamily(
         0,
         np.inf,
         lambda x, o: [_log_ratio(x, o), x - o],
         lambda power, slope, _: laws.Gamma(power + 1, -slope),
     ),
-    Family(
+    ExponentialFamily(
         0,
         np.inf,
         lambda x, o: [_log_ratio(x, o), (o - x) / o / x],
         lambda power, slope, _: laws.InverseGamma(-power - 1, -slope),
     ),
-    Family(
+    ExponentialFamily(
         0,
         np.inf,
         lambda x, o: [_log_ratio(x, o), _log_ratio(x, o) ** 2],
@@ -88,37 +87,39 @@ FAMILIES = (
 )
 
 
-def fit_elements(surface: Surface, name: str) -> Marginal:
+def fit_elements(target: LogDensitySlice, name: str) -> Marginal:
     """The law of each element of a variable, given every other element."""
-    columns, shape = surface.columns([name]), surface.density.shapes[name]
-    origin, scale = surface.origin[columns][:, None], surface.scale[columns][:, None]
-    ends = np.column_stack(support(surface, columns))
+    columns, shape = target.columns([name]), target.density.shapes[name]
+    origin, scale = target.origin[columns][:, None], target.scale[columns][:, None]
+    ends = np.column_stack(support(target, columns))
     lower, upper = ends[:, :1], ends[:, 1:]
     outwards = (_outwards(origin, scale, end) for end in (lower, upper))
     x = np.hstack([origin + scale * _NEAR, *outwards])
-    heights = surface.along(columns, x)
+    logp = target.along(columns, x)
     # An end this far down holds no mass, and may only be where a formula underflows.
-    depths = surface.height - surface.along(columns, np.where(np.isinf(ends), origin, ends))
+    depths = target.origin_logp - target.along(columns, np.where(np.isinf(ends), origin, ends))
     deep = (depths > _UNDERFLOW) & np.isfinite(depths)
     trusted = np.where(deep, origin + 0.7 * (ends - origin), ends)
     used = (trusted[:, :1] < x) & (x < trusted[:, 1:])
-    floor = np.where(deep, surface.height - depths + 100, -np.inf).max(axis=1, keepdims=True)
-    used &= heights >= floor
-    noise = np.where(used, surface.noise_at(heights), np.inf)
+    floor = np.where(deep, target.origin_logp - depths + 100, -np.inf).max(axis=1, keepdims=True)
+    used &= logp >= floor
+    noise = np.where(used, target.noise_at(logp), np.inf)
 
-    def is_whole(family: Family) -> bool:
+    def is_whole(family: ExponentialFamily) -> bool:
         return bool((deep | (ends == [family.lower, family.upper])).all())
 
-    def holds(family: Family) -> bool:
+    def holds(family: ExponentialFamily) -> bool:
         within = (family.lower <= lower).all() and (upper <= family.upper).all()
         return is_whole(family) if family is VON_MISES else bool(within)
 
     fits = {
-        family: regress(np.stack(family.statistics(x, origin), -1), heights - surface.height, noise)
+        family: regress(
+            np.stack(family.statistics(x, origin), -1), logp - target.origin_logp, noise
+        )
         for family in sorted(filter(holds, FAMILIES), key=is_whole, reverse=True)
     }
     least = min(fit.misfit for fit in fits.values())
-    if least > MOST_MISFIT or np.isinf(heights[used]).any():
+    if least > MOST_MISFIT or np.isinf(logp[used]).any():
         raise NotConjugate(f"the density of {name} is in no known family")
     family = next(family for family, fit in fits.items() if fit.misfit <= max(30, 4 * least))
     *coefficients, origin, lower, upper = (
@@ -148,9 +149,9 @@ def _truncated(name: str, whole: Any, lower: Floats, upper: Floats) -> Truncated
     return law
 
 
-def fit_table(surface: Surface, name: str) -> Choice:
+def fit_table(target: LogDensitySlice, name: str) -> Choice:
     """The masses of each element of a discrete variable: its statistics are the indicators."""
-    columns, ends = surface.columns([name]), surface.density.bounds(name)
+    columns, ends = target.columns([name]), target.density.bounds(name)
     if ends[0].min() < 0 or (ends[1] + 1).sum() > MOST_TABLE_ENTRIES:
         raise NotConjugate(
             f"{name} is discrete, and its values do not fit in a table of "
@@ -158,6 +159,6 @@ def fit_table(surface: Surface, name: str) -> Choice:
         )
     lower, upper = (end[:, None] for end in ends)
     values = np.arange(upper.max() + 1)
-    heights = surface.along(columns, np.clip(values, lower, upper))
-    heights[(values < lower) | (values > upper)] = -np.inf
-    return Choice(log_softmax(heights, axis=1).reshape(*surface.density.shapes[name], -1))
+    logp = target.along(columns, np.clip(values, lower, upper))
+    logp[(values < lower) | (values > upper)] = -np.inf
+    return Choice(log_softmax(logp, axis=1).reshape(*target.density.shapes[name], -1))

@@ -20,7 +20,7 @@ _ELEMENTS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
-class Surface:
+class LogDensitySlice:
     """`logp` over the variables of `density`. Points are flat rows, as in `points.flatten`.
 
     Readings are taken by moving a few elements away from `origin`. `nearby` holds valid points
@@ -33,10 +33,10 @@ class Surface:
     nearby: Floats
 
     @classmethod
-    def around(cls, density: LogDensity, peak: Mode, logp: Callable[[Point], Floats]) -> Self:
+    def around(cls, density: LogDensity, mode: Mode, logp: Callable[[Point], Floats]) -> Self:
         offsets = np.random.default_rng(0).standard_normal((24, density.dimension))
         offsets = np.vstack([np.zeros(density.dimension), offsets])
-        x = points.flatten(density.constrain(peak.at(offsets), peak.state), density.shapes)
+        x = points.flatten(density.constrain(mode.at(offsets), mode.state), density.shapes)
         return cls(density, logp, x[0], x[1:])
 
     def moved(self, columns: Columns, values: Floats) -> Self:
@@ -53,14 +53,14 @@ class Surface:
 
         `columns` has shape (groups, width), and `values` (groups, readings, width).
         """
-        groups, readings, width = values.shape
-        columns, values = np.repeat(columns, readings, axis=0), values.reshape(-1, width)
-        step, heights = max(1, _ELEMENTS_AT_ONCE // len(self.origin)), []
+        groups, count, width = values.shape
+        columns, values = np.repeat(columns, count, axis=0), values.reshape(-1, width)
+        step, logp = max(1, _ELEMENTS_AT_ONCE // len(self.origin)), []
         for rows in (slice(start, start + step) for start in range(0, len(values), step)):
             x = np.tile(self.origin, (len(values[rows]), 1))
             np.put_along_axis(x, columns[rows], values[rows], axis=1)
-            heights.append(self.at(x))
-        return np.concatenate(heights).reshape(groups, readings)
+            logp.append(self.at(x))
+        return np.concatenate(logp).reshape(groups, count)
 
     def along(self, columns: Columns, values: Floats) -> Floats:
         """`varying` one element at a time; `values` has a row for each."""
@@ -75,7 +75,7 @@ class Surface:
         return {n: p.ravel() for n, p in points.unflatten(places, self.density.shapes).items()}
 
     @cached_property
-    def height(self) -> float:
+    def origin_logp(self) -> float:
         return float(self.at(self.origin[None])[0])
 
     @cached_property
@@ -102,9 +102,61 @@ class Surface:
     def noise(self) -> float:
         """Rounding near the origin: what sixth differences leave of a short run of readings."""
         steps = 0.5 + 1e-3 * np.arange(24)[:, None]
-        heights = self.at(self.origin + steps * (self.other - self.origin))
-        roughness = np.nan_to_num(np.std(np.diff(heights, 6)) / np.sqrt(924), posinf=0)
-        return float(roughness + EPSILON * (1 + abs(self.height)))
+        logp = self.at(self.origin + steps * (self.other - self.origin))
+        roughness = np.nan_to_num(np.std(np.diff(logp, 6)) / np.sqrt(924), posinf=0)
+        return float(roughness + EPSILON * (1 + abs(self.origin_logp)))
 
-    def noise_at(self, heights: Floats) -> Floats:
-        return self.noise + EPSILON * abs(heights)
+    def noise_at(self, logp: Floats) -> Floats:
+        return self.noise + EPSILON * abs(logp)
+
+
+_FAR = 1e40  # times the point's size. Even this far off, an end can decide if a mean is finite.
+_SLIVER = 1e-12
+_READINGS_AT_ONCE = 512
+
+
+def support(target: LogDensitySlice, columns: Columns) -> tuple[Floats, Floats]:
+    """The least and the greatest value that each element can take, the others being held."""
+    return _end(target, columns, -1), _end(target, columns, 1)
+
+
+def _end(target: LogDensitySlice, columns: Columns, side: int) -> Floats:
+    """The usual ends are tried first: next to them a formula may fail by rounding alone."""
+    x, rows = target.origin[columns][:, None], np.arange(len(columns))
+    usual = side * np.sort(side * np.array([0, 1, -np.pi, np.pi]))
+    usual = usual[(side * (usual - x) >= 0).any(axis=0)]
+    margin = side * (_SLIVER * abs(usual - x) + 4 * EPSILON * abs(usual))
+    pairs = np.stack([usual - margin, usual + margin], axis=-1).reshape(len(x), -1)
+    far = x + side * _FAR * (abs(x) + target.scale[columns][:, None])
+    marks = np.hstack([x, pairs, far])
+    marks = np.where(side * (marks - x) > 0, marks, x)
+    marks[:, :-1] = np.where(side * (marks - far) < 0, marks, far)[:, :-1]
+
+    outside = target.along(columns, marks) == -np.inf
+    first = outside.argmax(axis=1)
+    ends = np.full(len(x), side * np.inf)
+    at_usual = (first > 0) & (first % 2 == 0)
+    ends[at_usual] = usual[first[at_usual] // 2 - 1]
+    if (between := first % 2 == 1).any():
+        bracket = marks[rows, first - 1][between], marks[rows, first][between]
+        ends[between] = _last_inside(target, columns[between], *bracket)
+    return ends
+
+
+def _last_inside(
+    target: LogDensitySlice, columns: Columns, inside: Floats, outside: Floats
+) -> Floats:
+    """Narrow each bracket down to two neighbouring floats."""
+    rows, cuts = np.arange(len(columns)), 1 + max(1, min(64, _READINGS_AT_ONCE // len(columns)))
+    while (np.nextafter(inside, outside) != outside).any():
+        marks = np.linspace(inside, outside, cuts + 1, axis=1)
+        step = (abs(inside) + target.scale[columns]) * np.sign(outside - inside)
+        if (wide := abs(outside - inside) > 1e3 * abs(step)).any():  # the order of magnitude first
+            steps = np.geomspace(step[wide], (outside - inside)[wide], cuts + 1, axis=1)
+            marks[wide, 1:-1] = inside[wide, None] + steps[:, 1:-1]
+        beyond = target.along(columns, marks[:, 1:-1]) == -np.inf
+        first = 1 + np.column_stack([beyond, np.ones(len(rows), bool)]).argmax(axis=1)
+        if np.array_equal(marks[rows, first - 1], inside) and (marks[rows, first] == outside).all():
+            break
+        inside, outside = marks[rows, first - 1], marks[rows, first]
+    return inside

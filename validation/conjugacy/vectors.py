@@ -8,43 +8,43 @@ from bayescheck.analytic import distributions as laws
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError, NotConjugate
 from bayescheck.validation.conjugacy.regression import MOST_MISFIT, regress
-from bayescheck.validation.conjugacy.slice import EPSILON, Columns, Surface
+from bayescheck.validation.conjugacy.slice import EPSILON, Columns, LogDensitySlice
 
 MOST_CORRELATED = 300  # a Gaussian in d dimensions takes d²/2 readings
 
 
-def fit_tied(surface: Surface, name: str) -> Any:
+def fit_tied(target: LogDensitySlice, name: str) -> Any:
     """The law of a variable whose elements cannot move alone: a simplex or a covariance matrix."""
-    columns, shape = surface.columns([name]), surface.density.shapes[name]
-    origin, other = (x[columns].reshape(shape) for x in (surface.origin, surface.other))
+    columns, shape = target.columns([name]), target.density.shapes[name]
+    origin, other = (x[columns].reshape(shape) for x in (target.origin, target.other))
     try:
         if np.allclose([origin.sum(axis=-1), other.sum(axis=-1)], 1):
-            return _dirichlet(surface, columns, origin)
+            return _dirichlet(target, columns, origin)
         if origin.ndim == 2 and len(origin) == len(origin.T) and np.allclose(other, other.T):
-            return _wishart(surface, columns, origin)
+            return _wishart(target, columns, origin)
     except (InputError, np.linalg.LinAlgError, NotConjugate):
         pass
     raise NotConjugate(f"the density of {name} is in no known family")
 
 
-def _coefficients(surface: Surface, statistics: Floats, heights: Floats) -> Floats:
-    fit = regress(statistics, heights - surface.height, surface.noise_at(heights))
-    if fit.misfit > MOST_MISFIT or not np.isfinite(heights).all():
+def _coefficients(target: LogDensitySlice, statistics: Floats, logp: Floats) -> Floats:
+    fit = regress(statistics, logp - target.origin_logp, target.noise_at(logp))
+    if fit.misfit > MOST_MISFIT or not np.isfinite(logp).all():
         raise NotConjugate
     return fit.coefficients
 
 
-def _dirichlet(surface: Surface, columns: Columns, origin: Floats) -> Any:
+def _dirichlet(target: LogDensitySlice, columns: Columns, origin: Floats) -> Any:
     k = origin.shape[-1]
     rows = origin.reshape(-1, 1, k)
     x = rows * np.vstack([np.ones(k), 1e-8 ** np.eye(k), 0.1 ** np.eye(k), 1e-3 ** np.tri(k)])
     x /= x.sum(axis=-1, keepdims=True)
-    heights = surface.varying(columns.reshape(-1, k), x)
-    powers = _coefficients(surface, np.log(x / rows), heights)
+    logp = target.varying(columns.reshape(-1, k), x)
+    powers = _coefficients(target, np.log(x / rows), logp)
     return laws.Dirichlet(powers.T.reshape(origin.shape) + 1)
 
 
-def _wishart(surface: Surface, columns: Columns, origin: Floats) -> Any:
+def _wishart(target: LogDensitySlice, columns: Columns, origin: Floats) -> Any:
     """The statistics are log|W| and the entries of W or of its inverse; W is 1 at the origin."""
     p, root, rng = len(origin), np.linalg.cholesky(origin), np.random.default_rng(0)
     upper = np.triu_indices(p)
@@ -52,12 +52,12 @@ def _wishart(surface: Surface, columns: Columns, origin: Floats) -> Any:
     factors = rng.standard_normal((count, p, 3 * p))
     w = factors @ factors.mT / (3 * p) * np.geomspace(1e-3, 1e3, count)[:, None, None]
     x = root @ w @ root.T
-    heights = surface.varying(columns[None], ((x + x.mT) / 2).reshape(1, count, -1))
+    logp = target.varying(columns[None], ((x + x.mT) / 2).reshape(1, count, -1))
 
     def power_and_matrix(entries: Floats) -> tuple[Floats, Floats]:
         """For the log density power · log|W| − trace(matrix · entries) / 2."""
         statistics = np.column_stack([np.linalg.slogdet(w).logabsdet, entries[:, *upper]])
-        power, *slopes = _coefficients(surface, statistics[None], heights)[:, 0]
+        power, *slopes = _coefficients(target, statistics[None], logp)[:, 0]
         half = np.zeros((p, p))
         half[upper] = slopes
         return power, -(half + half.T)
@@ -70,7 +70,7 @@ def _wishart(surface: Surface, columns: Columns, origin: Floats) -> Any:
         return laws.InverseWishart(-2 * power - p - 1, _sandwich(root, matrix))
 
 
-def fit_gaussian(surface: Surface, columns: Columns, sd: Floats) -> laws.MvNormal:
+def fit_gaussian(target: LogDensitySlice, columns: Columns, sd: Floats) -> laws.MvNormal:
     """The law of correlated elements, whose sds given each other are `sd`.
 
     There is one reading for each statistic, along each axis and each pair of axes, so the
@@ -80,20 +80,20 @@ def fit_gaussian(surface: Surface, columns: Columns, sd: Floats) -> laws.MvNorma
     d = len(columns)
     if d > MOST_CORRELATED:
         raise NotConjugate(f"{d} elements are correlated, and the limit is {MOST_CORRELATED}")
-    mean, axes = surface.origin[columns], np.diag(sd)
-    reach = max(64, np.sqrt(surface.noise / EPSILON))
+    mean, axes = target.origin[columns], np.diag(sd)
+    reach = max(64, np.sqrt(target.noise / EPSILON))
 
-    def heights(steps: Floats) -> Floats:
-        return surface.varying(columns[None], (mean + steps)[None])[0]
+    def logp(steps: Floats) -> Floats:
+        return target.varying(columns[None], (mean + steps)[None])[0]
 
     for _ in range(3):
         steps = reach * axes.T
-        (centre,), up, down = np.split(heights(np.vstack([0 * mean, steps, -steps])), [1, d + 1])
+        (centre,), up, down = np.split(logp(np.vstack([0 * mean, steps, -steps])), [1, d + 1])
         precision = np.diag(2 * centre - up - down)
         pairs = np.tril_indices(d, -1)
         for chunk in np.array_split(np.transpose(pairs), 1 + d**3 // 2**22):
             i, j = chunk.T
-            both = heights(steps[i] + steps[j]) if i.size else 0
+            both = logp(steps[i] + steps[j]) if i.size else 0
             precision[i, j] = precision[j, i] = up[i] + up[j] - both - centre
         values, vectors = np.linalg.eigh(np.nan_to_num(precision / reach**2, posinf=0, neginf=0))
         if not values[0] > 0:

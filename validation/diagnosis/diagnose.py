@@ -18,7 +18,7 @@ from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, MODE, NOR
 from bayescheck.validation.conjugacy.closed_form import ClosedForm, fitted, formula
 from bayescheck.validation.conjugacy.factor import Factor
 from bayescheck.validation.conjugacy.fitting import conditional, groups
-from bayescheck.validation.conjugacy.slice import Surface
+from bayescheck.validation.conjugacy.slice import LogDensitySlice
 from bayescheck.validation.diagnosis import shift, slips
 from bayescheck.validation.quadrature.integrate import MOST_INTEGRATED, cost
 from bayescheck.validation.quadrature.posterior import Integral
@@ -88,8 +88,10 @@ class _Diagnoser:
         self.shifts: list[float] = []
 
     @cached_property
-    def model(self) -> Surface:
-        return Surface.around(self.density, self.inquiry.reference.modes[0], self.density.logp)
+    def model(self) -> LogDensitySlice:
+        return LogDensitySlice.around(
+            self.density, self.inquiry.reference.modes[0], self.density.logp
+        )
 
     def messages(self) -> list[str]:
         if not self.faults:
@@ -116,7 +118,7 @@ class _Diagnoser:
     # The joint distribution
 
     def distribution(self, law: Law, message: str) -> None:
-        claim, implied = self._surface(law), self.inquiry.reference.closed_form
+        claim, implied = self._slice(law), self.inquiry.reference.closed_form
         # A joint fit is dear, and is of use only beside an exact posterior.
         claimed = _attempt(fitted, claim) if self.implied else None
         residual = slips.Residual(self.model, claim)
@@ -125,7 +127,7 @@ class _Diagnoser:
         if not self.faults:
             self._compare_residual(residual, law, message)
         self.causes += residual.changes_of_variable()
-        if np.isfinite(claim.height) and self._drops_a_dependence(claim):
+        if np.isfinite(claim.origin_logp) and self._drops_a_dependence(claim):
             self.causes.append("variables taken to be independent when they are not")
 
         marginals = claimed.marginals if claimed else law.marginals
@@ -134,25 +136,25 @@ class _Diagnoser:
         else:
             self._note(shift.by_reweighting(self.inquiry, law, self.implied))
 
-    def _drops_a_dependence(self, claim: Surface) -> bool:
+    def _drops_a_dependence(self, claim: LogDensitySlice) -> bool:
         few = len(self.density.shapes) <= _MOST_PAIRED
         return few and len(groups(claim)) > len(groups(self.model))
 
-    def _surface(self, law: Law) -> Surface:
+    def _slice(self, law: Law) -> LogDensitySlice:
         """The claim's log density, around the model's peak if the claim allows that point."""
 
         def on_the_prior(point: Point) -> Floats:  # a formula need not guard its own domain
             return np.where(self.density.log_prior(point) > -np.inf, law.logpdf(point), -np.inf)
 
-        surface = replace(self.model, logp=on_the_prior if law.is_function else law.logpdf)
-        if np.isfinite(surface.height):
-            return surface
+        target = replace(self.model, logp=on_the_prior if law.is_function else law.logpdf)
+        if np.isfinite(target.origin_logp):
+            return target
         draws = law.sample(
             points.count(self.inquiry.reference.typical), self.inquiry.reference.rng("diagnosis")
         )
         x = points.flatten(self.inquiry.reference.typical | (draws or {}), self.density.shapes)
-        x = x[np.argsort(-surface.at(x))]
-        return replace(surface, origin=x[0], nearby=x[:0:-1])
+        x = x[np.argsort(-target.at(x))]
+        return replace(target, origin=x[0], nearby=x[:0:-1])
 
     def _compare_forms(self, claimed: ClosedForm, implied: ClosedForm) -> None:
         mine = {(factor.names, factor.family): factor for factor in claimed.factors}
@@ -241,7 +243,7 @@ class _Diagnoser:
         mine, true = law.marginals[name], self.implied[name]
         robust = shift.lacks_moments(mine, true)
         if hasattr(true, "parameters") and not self.model.density.is_tied(name):
-            claim = self._surface(law)
+            claim = self._slice(law)
             model = replace(claim, logp=lambda point: totals(true.logpdf(point[name]), point))
             pair = _conditionals(name, law, claim, model)
             where = f"for the marginal of {_as_claimed(name, law)}, "
@@ -282,11 +284,11 @@ class _Diagnoser:
         with suppress(NoUniqueMode):
             if self.implied:
                 self.summary("mode", claimed, self.implied.joint_mode())
-            elif self._is_the_peak(claimed):
+            elif self._is_unconstrained_mode(claimed):
                 self.faults.append("the claimed mode is the peak on the unconstrained scale")
                 self.causes.append("a Jacobian left in")
 
-    def _is_the_peak(self, claimed: Point) -> bool:
+    def _is_unconstrained_mode(self, claimed: Point) -> bool:
         columns = self.model.columns([*claimed])
         gaps = np.hstack([*map(np.ravel, claimed.values())]) - self.model.origin[columns]
         return bool(np.max(abs(gaps) / self.model.scale[columns]) < 1e-3)
@@ -302,8 +304,8 @@ class _Diagnoser:
         prefix = f"the {what} of "
         self.faults.append(worst_element(name, claimed[name], implied[name], errors[name], prefix))
 
-        peak = points.take(points.unflatten(self.model.origin[None], self.density.shapes), 0)
-        suspects = slips.in_summary(what, [name], self.implied, peak)
+        mode = points.take(points.unflatten(self.model.origin[None], self.density.shapes), 0)
+        suspects = slips.in_summary(what, [name], self.implied, mode)
         self.causes += slips.explaining(np.ravel(claimed[name]), np.ravel(implied[name]), suspects)
         if (size := float(errors[name].max())) < 1e300:
             self._note(shift.Shift(size, f"The {what} is off by {brief(size)} posterior sds."))
@@ -313,7 +315,7 @@ class _Diagnoser:
         if self.implied:
             exact = self.implied.log_evidence
         elif joint and not self.faults:
-            exact = self.model.height - replace(self.model, logp=joint.logpdf).height
+            exact = self.model.origin_logp - replace(self.model, logp=joint.logpdf).origin_logp
         else:
             return
         self.faults.append(contrast("the log evidence", claimed, exact))
@@ -334,13 +336,13 @@ def _as_claimed(name: str, law: Law) -> str:
     return next((change.name for change in law.changes if change.free == name), name)
 
 
-def _conditionals(name: str, law: Law, *surfaces: Surface) -> list[Any]:
+def _conditionals(name: str, law: Law, *targets: LogDensitySlice) -> list[Any]:
     """On each surface, the law given the rest of `name`, or of its claimed Deterministic."""
     change = next((change for change in law.changes if change.free == name), None)
-    return [_attempt(conditional, _changed(s, change) if change else s, name) for s in surfaces]
+    return [_attempt(conditional, _changed(s, change) if change else s, name) for s in targets]
 
 
-def _changed(surface: Surface, change: Change) -> Surface:
+def _changed(target: LogDensitySlice, change: Change) -> LogDensitySlice:
     """The same density, with the Deterministic's values in its free variable's place."""
     lower, upper = change.range
 
@@ -348,12 +350,12 @@ def _changed(surface: Surface, change: Change) -> Surface:
         y = point[change.free]
         x = change.backward(y)
         jacobian = np.where((lower <= y) & (y <= upper), -change.log_slope(x), -np.inf)
-        return surface.logp(point | {change.free: x}) + totals(jacobian, point)
+        return target.logp(point | {change.free: x}) + totals(jacobian, point)
 
-    point = points.unflatten(np.vstack([surface.origin, surface.nearby]), surface.density.shapes)
+    point = points.unflatten(np.vstack([target.origin, target.nearby]), target.density.shapes)
     point[change.free] = change.forward(point[change.free])
-    rows = points.flatten(point, surface.density.shapes)
-    return Surface(surface.density, logp, rows[0], rows[1:])
+    rows = points.flatten(point, target.density.shapes)
+    return LogDensitySlice(target.density, logp, rows[0], rows[1:])
 
 
 def _attempt[T](fit: Callable[..., T], *arguments: Any) -> T | None:

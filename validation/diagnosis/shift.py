@@ -59,14 +59,14 @@ def by_reweighting(inquiry: Inquiry, law: Law, implied: Any) -> Shift | None:
 
     With no exact posterior, the Gaussian at the model's peak stands in for it.
     """
-    density, rng, peak = inquiry.density, inquiry.reference.rng("shift"), inquiry.reference.modes[0]
+    density, rng, mode = inquiry.density, inquiry.reference.rng("shift"), inquiry.reference.modes[0]
     count = costs.affordable(costs.REWEIGHTING, density.size, 200, _DRAWS)
     if implied:
         of_model = implied.joint_sample(count, rng)
     else:
         offsets = rng.standard_normal((count, density.dimension))
-        z = peak.at(offsets)
-        of_model = density.constrain(z, _varied_states(density, z, peak.state, rng))
+        z = mode.at(offsets)
+        of_model = density.constrain(z, _varied_states(density, z, mode.state, rng))
     of_claim, labels = law.sample(count, rng), points.labels(density.shapes)
 
     def moments(draws: Point, weights: Floats | None = None) -> Moments:

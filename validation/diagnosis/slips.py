@@ -13,7 +13,7 @@ from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.conjugacy.regression import regress
-from bayescheck.validation.conjugacy.slice import EPSILON, Surface
+from bayescheck.validation.conjugacy.slice import EPSILON, LogDensitySlice
 
 type Suspects = Iterator[tuple[str, Any]]  # a slip in words, and the value that it leads to
 
@@ -107,8 +107,8 @@ def in_summary(wanted: str, names: Any, implied: Any, with_jacobian: Point) -> S
         with suppress(ValueError, ArithmeticError):  # it may not be unique
             yield f"{rival} taken for the {wanted}", np.hstack([np.ravel(value(n)) for n in names])
     if wanted != "mean":
-        peak = np.hstack([np.ravel(with_jacobian[name]) for name in names])
-        yield "a Jacobian left in, which gives the peak on the unconstrained scale", peak
+        mode = np.hstack([np.ravel(with_jacobian[name]) for name in names])
+        yield "a Jacobian left in, which gives the peak on the unconstrained scale", mode
 
 
 # The logs of the integrals of x^(alpha − 1) (1 − x)^(beta − 1) and its like.
@@ -140,7 +140,7 @@ def in_evidence(exact: float, posterior: Any, prior: Any, observations: int) -> 
 class Residual:
     """The claim's log density less the model's, near the model's peak."""
 
-    def __init__(self, model: Surface, claim: Surface) -> None:
+    def __init__(self, model: LogDensitySlice, claim: LogDensitySlice) -> None:
         self.model, self.claim = model, claim
         x = np.vstack([model.origin, model.neighbours])
         self.x, self.logp = x, model.at(x)

@@ -5,7 +5,7 @@ fits, dropped if it cannot hold any mass, and otherwise cut where its values sho
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,15 +16,16 @@ from bayescheck.validation.quadrature.panels import (
     GAPS,
     NODES,
     TO_SERIES,
-    Fitted,
+    FittedPanels,
     Panels,
-    ceilings,
-    floors,
     gauss_rule,
     log_sum,
     log_sum_by,
+    lower_bounds,
+    upper_bounds,
 )
-from bayescheck.validation.quadrature.subdivision import Integrand, Open, cut
+from bayescheck.validation.quadrature.subdivision import ROUGHLY, Integrand, OpenPanels, cut
+from bayescheck.validation.quadrature.tails import SIDES
 
 _FINE, _COARSE = gauss_rule(48), gauss_rule(36)
 _MOST_ROUNDS = 80
@@ -33,21 +34,21 @@ _EPSILON = np.finfo(float).eps
 
 
 @dataclass(frozen=True)
-class Demand:
+class Accuracy:
     """What is asked of a batch of lines.
 
     One panel may err by `tolerance` of its line's mass; what is `depth` nats below that is dropped.
-    A line whose log mass is far under its `floor` only has to show roughly how far. `emphasis` is
+    A line whose log mass is far under its `floor` only has to show roughly how far. `log_weight` is
     the log of a weight on errors, for the sake of moments. A polynomial's error is its last four
-    coefficients times `caution`, which can be less where only its whole integral is used.
+    coefficients times `safety`, which can be less where only its whole integral is used.
     """
 
     tolerance: Floats
     floor: Floats
     depth: float = 4
     most_panels: int = 256
-    emphasis: Callable[[Floats], Floats] | None = None
-    caution: float = 0.5
+    log_weight: Callable[[Floats], Floats] | None = None
+    safety: float = 0.5
 
     def allowance(self, log_mass: Floats) -> Floats:
         """The log of the error that one panel may have."""
@@ -61,78 +62,89 @@ class Lines:
 
     log_mass: Floats
     log_error: Floats
-    panels: Fitted
+    panels: FittedPanels
 
 
 def refine(
-    f: Integrand, panels: Panels, first: tuple[Floats, Floats], wings: Open, demand: Demand
+    f: Integrand,
+    panels: Panels,
+    first: tuple[Floats, Floats],
+    tail_panels: OpenPanels,
+    accuracy: Accuracy,
 ) -> Lines:
-    """Integrate over `panels`, whose values and errors are given `first`, and over `wings`."""
-    count = len(demand.floor)
+    """Integrate over `panels`, whose values and errors are `first`, and over `tail_panels`."""
+    count = len(accuracy.floor)
     log_mass, log_error = np.full((2, count), -np.inf)
     kept, (values, errors) = [], first
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         line = panels.line
-        seen = _Survey(panels, values, errors, demand)
-        so_far = np.logaddexp(log_mass, log_sum_by(line, seen.least_mass, count))
-        allowance = demand.allowance(so_far)[line]
-        crowded = np.bincount(line, minlength=count)[line] > demand.most_panels
-        done = (seen.reducible <= allowance) | seen.at_limit | crowded | (rounds_left == 0)
+        estimate = _PanelEstimate(panels, values, errors, accuracy)
+        so_far = np.logaddexp(log_mass, log_sum_by(line, estimate.least_mass, count))
+        allowance = accuracy.allowance(so_far)[line]
+        crowded = np.bincount(line, minlength=count)[line] > accuracy.most_panels
+        done = (estimate.reducible <= allowance) | estimate.at_limit | crowded | (rounds_left == 0)
 
-        fitted = seen.fitted(done & (seen.log_mass > -np.inf))
+        fitted = estimate.fitted(done & (estimate.log_mass > -np.inf))
         kept.append(fitted)
         log_mass = np.logaddexp(log_mass, log_sum_by(fitted.line, fitted.log_mass, count))
-        loss, rest = seen.log_error, ~done
+        loss, rest = estimate.log_error, ~done
         if rest.any():
-            allowed = np.where(allowance > -np.inf, allowance, seen.log_mass - 40)[:, None]
-            weight, excess = (seen.emphasis - allowed)[rest], (seen.bounds - allowed)[rest]
-            panels, lost = cut(f, panels[rest], seen.values[rest], weight, excess, demand.depth)
+            allowed = np.where(allowance > -np.inf, allowance, estimate.log_mass - 40)[:, None]
+            weight, excess = (
+                (estimate.log_weight - allowed)[rest],
+                (estimate.bounds - allowed)[rest],
+            )
+            panels, lost = cut(
+                f, panels[rest], estimate.values[rest], weight, excess, accuracy.depth
+            )
             loss[rest] = lost + allowed[rest, 0]
         else:
-            panels = wings[:0]
+            panels = tail_panels[:0]
         log_error = np.logaddexp(log_error, log_sum_by(line, loss, count))
-        if len(wings):
-            panels, wings = Open.joined([panels, wings]), wings[:0]
+        if len(tail_panels):
+            panels, tail_panels = OpenPanels.joined([panels, tail_panels]), tail_panels[:0]
         if not len(panels):
             break
         # The less a panel can hold, the less exact its inner integrals need be.
-        aim = np.clip(np.exp(-panels.excess), demand.tolerance[panels.line], _LOOSEST)
+        aim = np.clip(np.exp(-panels.excess), accuracy.tolerance[panels.line], _LOOSEST)
         owners, aims = np.repeat(panels.line, DEGREE + 1), np.repeat(aim, DEGREE + 1)
         values, errors = f(owners, panels.at(NODES).ravel(), aims)
-    return Lines(log_mass, log_error, Fitted.joined(kept))
+    return Lines(log_mass, log_error, FittedPanels.joined(kept))
 
 
-class _Survey:
+class _PanelEstimate:
     """What the values at the nodes say about each panel."""
 
-    def __init__(self, panels: Panels, values: Floats, errors: Floats, demand: Demand) -> None:
+    def __init__(self, panels: Panels, values: Floats, errors: Floats, accuracy: Accuracy) -> None:
         self.panels, self.y = panels, panels.at(NODES)
         self.values = values = values.reshape(self.y.shape) + panels.log_stretch(NODES)
-        emphasis = demand.emphasis(self.y) if demand.emphasis else np.zeros((1, DEGREE + 1))
-        self.emphasis = np.maximum(emphasis[:, 1:], emphasis[:, :-1])
-        self.bounds = ceilings(values, GAPS) + np.log(GAPS) + self.emphasis
+        log_weight = (
+            accuracy.log_weight(self.y) if accuracy.log_weight else np.zeros((1, DEGREE + 1))
+        )
+        self.log_weight = np.maximum(log_weight[:, 1:], log_weight[:, :-1])
+        self.bounds = upper_bounds(values, GAPS) + np.log(GAPS) + self.log_weight
         bound = log_sum(self.bounds)
 
         top = values.max(axis=1)
         relative = values - top[:, None]
         share = np.nan_to_num(np.exp(relative) * np.gradient(NODES))
         mass = share.sum(axis=1)
-        weight = log_sum(np.log(share) + emphasis) - np.log(mass)
+        weight = log_sum(np.log(share) + log_weight) - np.log(mass)
         # Errors in the values, and in their positions, which are rounded to the nearest double.
         errors = errors.reshape(share.shape)
         errors = np.where(relative > -5, errors, np.minimum(errors, 100))
         noise = np.sum(share * errors, axis=1, where=share > 0) / mass + 2 * _EPSILON * abs(top)
         ulp = _EPSILON * np.maximum(abs(panels.lower), abs(panels.upper))
         cramped = panels.upper - panels.lower < 200 * ulp
-        slips = abs(
+        jitters = abs(
             np.diff(values)
             / np.diff(self.y)
             * _EPSILON
             * np.minimum(abs(self.y[:, 1:]), abs(self.y[:, :-1]))
         )
-        blur = np.max(slips, axis=1, where=slips < np.inf, initial=0)
+        jitter = np.max(jitters, axis=1, where=jitters < np.inf, initial=0)
 
-        misfit = demand.caution * abs(relative @ TO_SERIES[:, -4:]).sum(axis=1)
+        misfit = accuracy.safety * abs(relative @ TO_SERIES[:, -4:]).sum(axis=1)
         fits = np.flatnonzero(misfit < 0.05)
         fine, coarse = np.full((2, len(top)), np.nan)
         for integral, (_, weights, matrix) in (fine, _FINE), (coarse, _COARSE):
@@ -143,22 +155,22 @@ class _Survey:
         # A panel that no polynomial fits is known only to lie under its ceiling.
         self.log_mass = np.where(self.smooth, top + fine, np.fmax(top + np.log(mass), -np.inf))
         self.least_mass, rough = self.log_mass.copy(), ~self.smooth
-        self.least_mass[rough] = log_sum(floors(values[rough], GAPS) + np.log(GAPS))
+        self.least_mass[rough] = log_sum(lower_bounds(values[rough], GAPS) + np.log(GAPS))
         weighted = self.log_mass + weight
-        avoidable = np.where(misfit > 2 * noise + blur, misfit, 0) + unresolved
+        avoidable = np.where(misfit > 2 * noise + jitter, misfit, 0) + unresolved
         self.at_limit = cramped | (avoidable < 8 * _EPSILON) | (np.ptp(values, axis=1) < noise)
         self.reducible = np.where(self.smooth, weighted + np.log(avoidable), bound)
         # At the limit of a double there is no gap left for a peak to hide in, but all is blurred.
-        bound = np.where(cramped, weighted + 1 + blur, bound)
+        bound = np.where(cramped, weighted + 1 + jitter, bound)
         unsure = np.fmax(np.fmax(bound, weighted + noise), -np.inf)
         known = weighted + np.log(misfit + unresolved + noise) + noise
         self.log_error = np.where(self.smooth, known, unsure)
         self.unweighted_error = self.log_error - weight
 
-    def fitted(self, rows: Any) -> Fitted:
+    def fitted(self, rows: Any) -> FittedPanels:
         panels, log_mass = self.panels[rows], self.log_mass[rows]
         values = np.where(self.smooth[rows, None], self.values[rows], log_mass[:, None])
-        return Fitted(
+        return FittedPanels(
             panels.line,
             panels.lower,
             panels.upper,
@@ -167,3 +179,66 @@ class _Survey:
             log_mass,
             self.unweighted_error[rows],
         )
+
+
+def integrate_lines(
+    f: Integrand, breaks: Floats, ends: Floats, tail_probes: int, accuracy: Accuracy
+) -> tuple[Lines, Any]:
+    """Integrate each line between `ends`, and say on which sides its mass may go on past them.
+
+    The panels between `breaks` are evaluated with a ladder of scouts from there to each end.
+    """
+    count = len(breaks)
+    line, k = np.nonzero(breaks[:, 1:] > breaks[:, :-1])
+    core = Panels(line, breaks[line, k], breaks[line, k + 1], np.zeros(len(line)))
+    edge = breaks[:, [0, -1], None]
+    reach = np.maximum((edge[:, 1:] - edge[:, :1]) / 2, np.spacing(abs(edge)))
+    span = np.log1p(abs(ends[:, None] - edge) / reach)
+    # Distances from the middle, in logs: the first rung doubles it and the last is at the end.
+    logs = span * np.minimum(np.log(2) / span, 1 / tail_probes) ** np.linspace(1, 0, tail_probes)
+    logs = np.concatenate([0 * span, logs], axis=2)
+    probes = edge + SIDES[:, None] * reach * np.expm1(logs)
+    probes[..., -1] = ends
+
+    nodes = core.at(NODES)
+    owners = np.concatenate([np.repeat(line, DEGREE + 1), np.repeat(range(count), 2 * tail_probes)])
+    aims = np.where(np.arange(len(owners)) < nodes.size, accuracy.tolerance[owners], ROUGHLY)
+    values, errors = f(owners, np.concatenate([nodes.ravel(), probes[..., 1:].ravel()]), aims)
+    first = values[: nodes.size], errors[: nodes.size]
+    inside, probed = (
+        first[0].reshape(nodes.shape),
+        values[nodes.size :].reshape(count, 2, tail_probes),
+    )
+
+    # Each ladder continues the two outermost nodes on its side.
+    outermost = np.searchsorted(line, np.arange(count)[:, None] + [-0.5, 0.5]) - [0, 1]
+    pair: Any = (
+        np.clip(outermost, 0, max(len(line) - 1, 0))[..., None],
+        [[1, 0], [DEGREE - 1, DEGREE]],
+    )
+    logp = np.concatenate([inside[pair] if len(line) else probed[..., [0, 0]], probed], axis=2)
+    gaps = abs(np.diff(probes, prepend=nodes[pair][..., :1] if len(line) else edge))
+    steps = np.concatenate([gaps[..., :1] / reach, np.diff(logs)], axis=2)
+    bounds = upper_bounds(logp.reshape(2 * count, -1), steps.reshape(2 * count, -1))
+    bounds = np.fmax(bounds.reshape(gaps.shape) + np.log(gaps), -np.inf)[..., 1:]
+    if accuracy.log_weight:
+        bounds += accuracy.log_weight(probes[..., 1:])
+
+    least = log_sum_by(line, log_sum(lower_bounds(inside, GAPS) + np.log(np.diff(nodes))), count)
+    negligible = (accuracy.allowance(least) - accuracy.depth)[:, None, None]
+    needed = np.cumsum((bounds > negligible)[..., ::-1], axis=2)[..., ::-1] > 0
+    skipped = log_sum(np.where(needed, -np.inf, bounds).reshape(count, -1))
+
+    line, side = np.nonzero(needed[..., 0])
+    last = line, side, needed.sum(axis=2)[line, side]
+    lower, upper = np.sort([edge[line, side, 0], probes[last]], axis=0)
+    excess = (log_sum(bounds) - negligible[..., 0])[line, side] - accuracy.depth
+    tail_panels = OpenPanels(line, lower, upper, SIDES[side] * logs[last], excess)
+    lines = refine(f, core, first, tail_panels, accuracy)
+    # The slowest tail worth the name, exp(-w / 1e6), holds this much past the end.
+    past = probed[..., -1] + np.log(reach[..., 0]) + span[..., 0] + 14
+    threshold = (
+        lines.log_mass - 1e-9 * abs(lines.log_mass) + np.log(accuracy.tolerance) - accuracy.depth
+    )
+    open_ended = past > threshold[:, None]
+    return replace(lines, log_error=np.logaddexp(lines.log_error, skipped)), open_ended

@@ -139,7 +139,7 @@ class Solved:
 
 
 @dataclass(frozen=True)
-class Chart:
+class Coordinates:
     """A frame's coordinates in `order`. `link` takes the first of them to the chosen number."""
 
     frame: Frame | Solved
@@ -153,11 +153,11 @@ class Chart:
         return self.frame.from_z(z, state)[:, self.order]
 
 
-type Number = tuple[str, int]  # a variable's name and the flat index of one of its elements
+type Element = tuple[str, int]  # a variable's name and the flat index of one of its elements
 
 
-class Atlas:
-    """`charts` has None for a number that is constant, or that no coordinate moves one way."""
+class CoordinateChooser:
+    """`by_element` has None for a number that is constant, or that no coordinate moves one way."""
 
     def __init__(self, density: LogDensity, peak: Mode, states: Floats) -> None:
         self._density, self._peak = density, peak
@@ -186,12 +186,12 @@ class Atlas:
             transformed=tuple(self._saturates(n, c) for n in names for c in self._columns[n]),
             sticks=self._sticks(None),
         )
-        self.charts = {number: self._chart(number) for number in numbers}
+        self.by_element = {number: self._coordinates(number) for number in numbers}
 
-    def plain_chart(self) -> Chart:
+    def plain(self) -> Coordinates:
         return self._starting_with(0, self._frame, Link())
 
-    def _link(self, number: Number) -> Link:
+    def _link(self, number: Element) -> Link:
         """A bound is an extreme value that stays put between the two far distances."""
         name, element = number
         if name in self._simplices:
@@ -201,7 +201,7 @@ class Atlas:
         extremes[abs(extremes) < 1e-30] = 0
         return Link(*np.where(extremes[:, 0] == extremes[:, 1], extremes[:, 1], [-np.inf, np.inf]))
 
-    def _alignment(self, number: Number) -> tuple[int, int] | None:
+    def _alignment(self, number: Element) -> tuple[int, int] | None:
         """The column and sign of the coordinate that the link alone takes to this number."""
         name, element = number
         if name in self._simplices or not np.ptp(self._values[name][..., element]):
@@ -218,7 +218,7 @@ class Atlas:
         moves = abs(np.diff(self._values[name][0, 1:][:, on_axis], axis=0))
         return bool((moves.max(axis=-1) < 1e-20).any())
 
-    def _sticks(self, first: Number | None) -> tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]:
+    def _sticks(self, first: Element | None) -> tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]:
         sticks = []
         for name in self._simplices:
             parts = self._density.shapes[name][-1]
@@ -227,7 +227,7 @@ class Atlas:
                 sticks.append((tuple(columns), tuple(np.roll(range(parts), -np.argmax(leads)))))
         return tuple(sticks)
 
-    def _chart(self, number: Number) -> Chart | None:
+    def _coordinates(self, number: Element) -> Coordinates | None:
         (name, element), link = number, self._links[number]
         if link.lower == link.upper:
             return None
@@ -251,5 +251,5 @@ class Atlas:
                 return self._starting_with(column, frame, link)
         return None
 
-    def _starting_with(self, column: int, frame: Frame | Solved, link: Link) -> Chart:
-        return Chart(frame, tuple(np.roll(range(self._density.dimension), -column)), link)
+    def _starting_with(self, column: int, frame: Frame | Solved, link: Link) -> Coordinates:
+        return Coordinates(frame, tuple(np.roll(range(self._density.dimension), -column)), link)

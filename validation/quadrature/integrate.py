@@ -11,8 +11,8 @@ from bayescheck.inputs.seeds import stream
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.improper import can_diverge, require_finite_necks
 from bayescheck.validation.modes.search import Mode, find_modes
-from bayescheck.validation.quadrature.meter import Meter
-from bayescheck.validation.quadrature.nested import Care
+from bayescheck.validation.quadrature.budget import EvaluationBudget
+from bayescheck.validation.quadrature.nested import Effort
 from bayescheck.validation.quadrature.posterior import Integral
 from bayescheck.validation.quadrature.solution import Enumeration, Solution
 from bayescheck.validation.quadrature.survey import hills
@@ -41,12 +41,12 @@ def cost(density: LogDensity) -> float:
 def integrate_density(
     density: LogDensity, peaks: list[Mode] | None = None, seed: int = 0
 ) -> Integral:
-    states, meter, rng = _states(density), Meter(density), stream(seed, "quadrature")
+    states, budget, rng = _states(density), EvaluationBudget(density), stream(seed, "quadrature")
     if not density.dimension:
-        return Integral(meter, Enumeration(meter, states))
+        return Integral(budget, Enumeration(budget, states))
     peaks = peaks or find_modes(density, rng)
     try:
-        solution = _solve(meter, peaks, states, rng)
+        solution = _solve(budget, peaks, states, rng)
     except (ImproperPosterior, NotConverged) as error:
         if isinstance(error, ImproperPosterior) and _can_diverge(density, peaks[0]):
             raise
@@ -54,22 +54,24 @@ def integrate_density(
         if isinstance(error, NotConverged):
             raise
         raise NotConverged(_failure(np.inf)) from None
-    meter.limit = np.inf
-    return Integral(meter, solution)
+    budget.limit = np.inf
+    return Integral(budget, solution)
 
 
-def _solve(meter: Meter, peaks: list[Mode], states: Floats, rng: np.random.Generator) -> Solution:
-    density, target = meter.density, TARGETS[meter.density.dimension]
+def _solve(
+    budget: EvaluationBudget, peaks: list[Mode], states: Floats, rng: np.random.Generator
+) -> Solution:
+    density, target = budget.density, TARGETS[budget.density.dimension]
     # Where evaluations are nearly free, more of them guard against a peak that nothing hints at.
     cheap = density.dimension == 1 and density.size * len(states) < 1000
-    care = Care(target / _SHARE[density.dimension], *((16, 32) if cheap else (1, 4)))
-    solution = Solution(meter, hills(density, peaks, rng), states, care)
+    effort = Effort(target / _SHARE[density.dimension], *((16, 32) if cheap else (1, 4)))
+    solution = Solution(budget, hills(density, peaks, rng), states, effort)
     goal = max(target, 100 * solution.rounding)
     if not solution.error <= goal:
         _require_falling_rays(solution)
         peaks = find_modes(density, rng, starts=48)
-        care = Care(care.tolerance / 10, 4 * care.pieces, 2 * care.rungs)
-        again = Solution(meter, hills(density, peaks, rng), states, care)
+        effort = Effort(effort.tolerance / 10, 4 * effort.pieces, 2 * effort.tail_probes)
+        again = Solution(budget, hills(density, peaks, rng), states, effort)
         solution = again if again.error < solution.error else solution
     if not solution.error <= min(100 * goal, max(goal, 1e-3), 0.1):
         raise NotConverged(_failure(solution.error))

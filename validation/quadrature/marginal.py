@@ -11,28 +11,28 @@ from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats, numbers, probabilities
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.quadrature.modes import Summit, only_mode, polish, ranked
+from bayescheck.validation.quadrature.outer import OuterIntegral
 from bayescheck.validation.quadrature.panels import TO_SERIES, gauss_rule, log_sum
-from bayescheck.validation.quadrature.profile import Profile
 from bayescheck.validation.quadrature.tails import SIDES
 
 _CELLS = 32
 _T, _WEIGHTS, _ = gauss_rule(8)
 
 
-class Curve(Marginal):
+class PanelMarginal(Marginal):
     """Each panel is split into cells, so that a short Gauss rule gives the mass up to any point."""
 
-    def __init__(self, profile: Profile, label: str) -> None:
-        self.profile, self._label, self._tail = profile, label, profile.tail
-        self._link, self._axis = profile.sweep.chart.link, profile.sweep.axes[0]
-        self._panels = panels = profile.line.panels[np.argsort(profile.line.panels.lower)]
-        self.log_mass = float(profile.line.log_mass[0])
+    def __init__(self, outer: OuterIntegral, label: str) -> None:
+        self.outer, self._label, self._tail = outer, label, outer.tail
+        self._link, self._axis = outer.nested.coordinates.link, outer.nested.axes[0]
+        self._panels = panels = outer.line.panels[np.argsort(outer.line.panels.lower)]
+        self.log_mass = float(outer.line.log_mass[0])
         self._series = (panels.values - self.log_mass) @ TO_SERIES
         self._t = ((np.arange(_CELLS)[:, None] + _T) / _CELLS).ravel()
         masses = np.exp(chebval(2 * self._t - 1, self._series.T)) * np.resize(
             _WEIGHTS, len(self._t)
         )
-        self._beyond = np.exp(profile.line.beyond[0] - self.log_mass)
+        self._beyond = np.exp(outer.line.beyond[0] - self.log_mass)
         # Normalised afresh, since the log of a large evidence has few digits after its point.
         total = masses.sum() / _CELLS + self._beyond.sum()
         self._series[:, 0] -= np.log(total)
@@ -51,14 +51,14 @@ class Curve(Marginal):
         self._growth = np.where(link.bounded, -1, 1)
         self._mean, self._sd = self._moments()
 
-    def _beyond_horizon(self, order: int, unit: float = 1) -> Floats:
+    def _beyond_cutoff(self, order: int, unit: float = 1) -> Floats:
         """Each tail's part of E[((x − anchor) / unit) ** order], and the error of that."""
         logs = np.array(self._tail.integral(order * self._growth)) - self.log_mass
         sizes = np.exp(logs + order * np.log(abs(self._reach) / unit + 1e-300))
         return sizes * np.sign(self._reach) ** order
 
     def _moments(self) -> tuple[float, float]:
-        centre, (first, second) = self.profile.centre, (self._beyond_horizon(k)[0] for k in (1, 2))
+        centre, (first, second) = self.outer.centre, (self._beyond_cutoff(k)[0] for k in (1, 2))
         in_tails = np.sum(first + self._beyond * (self._anchor - centre))
         mean = centre + np.sum(self._masses * (self._x - centre)) + in_tails
         if not np.isfinite([mean, *second]).all():
@@ -83,18 +83,18 @@ class Curve(Marginal):
     @cached_property
     def error(self) -> float:
         """A bound on the error of the log mass and the cdf, and in sds of moments and quantiles."""
-        profile, panels, unit = self.profile, self._panels, self.unit
+        outer, panels, unit = self.outer, self._panels, self.unit
         finite = np.isfinite([0, self._mean, self._sd])
-        in_tails = [abs(self._beyond_horizon(k, unit)[1]).sum() for k in range(3)]
+        in_tails = [abs(self._beyond_cutoff(k, unit)[1]).sum() for k in range(3)]
         of_mass = np.exp(log_sum(panels.log_error) - self.log_mass) + in_tails[0]
         # A quantile moves by the error in the mass over the density there.
         density = np.exp(self._log_density_at_nodes().ravel()[self._central_nodes].min())
         of_quantiles = of_mass * np.clip(0.25 / (unit * density), 1, 100)
-        weighted = np.exp(profile.line.log_error[0] - self.log_mass)
-        shift = abs(self._mean - profile.centre) / unit if finite[1] else 0
-        of_moments = weighted * (profile.spread / unit) ** finite[1:].sum()
+        weighted = np.exp(outer.line.log_error[0] - self.log_mass)
+        shift = abs(self._mean - outer.centre) / unit if finite[1] else 0
+        of_moments = weighted * (outer.spread / unit) ** finite[1:].sum()
         of_moments += of_mass * shift ** finite[1:].sum() + sum(in_tails[1:])
-        error = np.max([of_moments, of_quantiles]) + np.spacing(abs(profile.centre)) / unit
+        error = np.max([of_moments, of_quantiles]) + np.spacing(abs(outer.centre)) / unit
         return float(error) if error == error else np.inf
 
     def mean(self) -> Floats:
@@ -157,8 +157,8 @@ class Curve(Marginal):
     def _support(self) -> list[float]:
         """A wall where the panels end at one, or else the end of the coordinate."""
         ends = np.array([self._panels.lower[0], self._panels.upper[-1]])
-        outside = ends + SIDES * 1e-3 * abs(self.profile.sweep.roots[0, 0, 0])
-        return [*np.where(self.profile.log_density(outside) == -np.inf, ends, SIDES * np.inf)]
+        outside = ends + SIDES * 1e-3 * abs(self.outer.nested.roots[0, 0, 0])
+        return [*np.where(self.outer.log_density(outside) == -np.inf, ends, SIDES * np.inf)]
 
     @quiet()
     def logpdf(self, x: ArrayLike) -> Floats:
@@ -175,18 +175,20 @@ class Curve(Marginal):
         """The limit of the log density, which is finite if the tail's rate is one."""
         tail = self._tail
         excess, doubt = tail.rate[side] - 1, 2 * abs(tail.bend[side]) + tail.noise[side] + 1e-6
-        if tail.height[side] == -np.inf:  # too steep to have been followed, but it may level off
+        if tail.logp[side] == -np.inf:  # too steep to have been followed, but it may level off
             far = self._log_density(self._axis.origin + SIDES[side] * np.array([24.0, 30.0]))
             excess, doubt = np.nan_to_num((far[0] - far[1]) / 6, nan=1), 0.01
             return far[1] if abs(excess) <= doubt else -np.sign(excess) * np.inf
-        level = tail.height[side] - self._link.log_slope(self._axis.ends)[side] - self.log_mass
+        level = tail.logp[side] - self._link.log_slope(self._axis.ends)[side] - self.log_mass
         return level if abs(excess) <= doubt else -np.sign(excess) * np.inf
 
     @cached_property
     def _noise(self) -> float:
         """How far `_log_density` may be off."""
-        sweep = self.profile.sweep
-        return max(sweep.axes[0].noise.min(), 10 * sweep.care.tolerance * (len(sweep.axes) > 1))
+        nested = self.outer.nested
+        return max(
+            nested.axes[0].noise.min(), 10 * nested.effort.tolerance * (len(nested.axes) > 1)
+        )
 
     def _log_density(self, y: Floats) -> Floats:
         """From the model, or from the panels where they are exact and spare an integral."""
@@ -195,29 +197,27 @@ class Curve(Marginal):
         result = chebval(2 * t - 1, self._series[panel].T, tensor=False)
         result -= panels.log_stretch(t[:, None])[:, 0]
         afresh = (y < panels.lower) | (y > panels.upper) | (panels.error > self._noise)
-        afresh |= len(self.profile.sweep.axes) == 1
+        afresh |= len(self.outer.nested.axes) == 1
         if afresh.any():
-            result[afresh] = self.profile.log_density(y[afresh]) - self.log_mass
+            result[afresh] = self.outer.log_density(y[afresh]) - self.log_mass
         return result - self._link.log_slope(y)
 
     def summits(self) -> tuple[Floats, Floats]:
         """Where on the first coordinate the density has its local maxima, and how wide they are."""
         smooth = self._panels.error < 0.01
-        heights, y = self._log_density_at_nodes()[smooth].ravel(), self._y[smooth].ravel()
+        logp, y = self._log_density_at_nodes()[smooth].ravel(), self._y[smooth].ravel()
         slack = 1e-9 + 4 * np.repeat(self._panels.error[smooth], len(self._t))
-        padded = np.pad(heights, 1, constant_values=-np.inf)
-        tops = np.flatnonzero((heights >= padded[:-2]) & (heights > padded[2:]))
+        padded = np.pad(logp, 1, constant_values=-np.inf)
+        tops = np.flatnonzero((logp >= padded[:-2]) & (logp > padded[2:]))
         found: list[int] = []
-        for top in tops[np.argsort(-heights[tops])]:
+        for top in tops[np.argsort(-logp[tops])]:
             between = (slice(min(top, other), max(top, other) + 1) for other in found)
             if len(found) < 32 and all(
-                (heights + slack)[rows].min() < heights[top] - slack[top] for rows in between
+                (logp + slack)[rows].min() < logp[top] - slack[top] for rows in between
             ):
                 found.append(top)
-        drops = [
-            np.min(abs(y - y[i]), where=heights < heights[i] - 0.5, initial=np.inf) for i in found
-        ]
-        return y[found], np.minimum(drops, abs(self.profile.sweep.roots[0, 0, 0]))
+        drops = [np.min(abs(y - y[i]), where=logp < logp[i] - 0.5, initial=np.inf) for i in found]
+        return y[found], np.minimum(drops, abs(self.outer.nested.roots[0, 0, 0]))
 
     @cached_property
     def _modes(self) -> list[Summit]:

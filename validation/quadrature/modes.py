@@ -53,7 +53,7 @@ def polish(f: Height, start: Floats, axes: Floats, limits: Sequence[Axis], noise
     for k, axis in enumerate(limits):
         if axis.unit is None:
             side, along = int(place[k] > axis.origin), np.tile(place, (4, 1))
-            along[:3, k] = axis.at(axis.horizon[side] * np.array([1, 0.75, 0]), SIDES[side])
+            along[:3, k] = axis.at(axis.cutoff[side] * np.array([1, 0.75, 0]), SIDES[side])
             edge, near, middle, here = within(along)
             rounding = np.interp(along[0, k], axis.noise_at, axis.noise) * (1 + abs(edge - middle))
             blur = slack + 10 * rounding

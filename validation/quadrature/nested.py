@@ -2,7 +2,7 @@
 
 Every line is centred and scaled on its own, so correlation, funnels and slanted walls cost little.
 A *prefix* is a row that fixes the discrete state and the coordinates before a line's own. A
-*need* is a row of two numbers: the floor and the tolerance of that line's `Demand`.
+*need* is a row of two numbers: the floor and the tolerance of that line's `Accuracy`.
 """
 
 from dataclasses import dataclass, replace
@@ -13,12 +13,11 @@ from scipy.spatial import KDTree
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.modes.search import Mode
-from bayescheck.validation.quadrature.adaptive import Demand, Lines
-from bayescheck.validation.quadrature.coordinates import Chart
-from bayescheck.validation.quadrature.meter import Meter
-from bayescheck.validation.quadrature.panels import Fitted, gauss_rule, log_sum
+from bayescheck.validation.quadrature.adaptive import Accuracy, Lines, integrate_lines
+from bayescheck.validation.quadrature.budget import EvaluationBudget
+from bayescheck.validation.quadrature.coordinates import Coordinates
+from bayescheck.validation.quadrature.panels import FittedPanels, gauss_rule, log_sum
 from bayescheck.validation.quadrature.survey import FIRST_PANEL
-from bayescheck.validation.quadrature.tail_probes import scout_and_refine
 from bayescheck.validation.quadrature.tails import SIDES, Axis, rest_of_line
 
 LINES_AT_ONCE = 2048
@@ -26,71 +25,76 @@ _LINEAR_RANGE = 1.0  # of a log or a logit: about how far its inverse follows it
 
 
 @dataclass(frozen=True)
-class Care:
+class Effort:
     """How hard to look."""
 
     tolerance: float  # of one panel
     pieces: int  # the panels that each peak starts in
-    rungs: int  # of the ladder that scouts each tail
+    tail_probes: int  # of the ladder that scouts each tail
 
 
 @dataclass(frozen=True)
-class Sections(Lines):
+class LineIntegrals(Lines):
     """Lines with their tails: `beyond` is the log mass past the horizon on each side."""
 
     beyond: Floats
 
 
-class Sweep:
+class NestedIntegral:
     def __init__(
-        self, meter: Meter, chart: Chart, peaks: list[Mode], axes: list[Axis], care: Care
+        self,
+        budget: EvaluationBudget,
+        coordinates: Coordinates,
+        peaks: list[Mode],
+        axes: list[Axis],
+        effort: Effort,
     ) -> None:
         """`peaks` and `axes` are in the order of the chart's frame."""
-        self.meter, self.chart, self.care = meter, chart, care
-        order = list(chart.order)
+        self.budget, self.coordinates, self.effort = budget, coordinates, effort
+        order = list(coordinates.order)
         self.axes = [axes[k] for k in order]
         self.centres = np.array([peak.centre[order] for peak in peaks])
         self.roots = np.array([np.linalg.qr(peak.axes[order].T, mode="r").T for peak in peaks])
         self.peak_states = np.array([peak.state for peak in peaks])
         self.top, self.width = peaks[0], self.peak_states.shape[1]
-        self.exact = np.array([-np.inf, care.tolerance])
+        self.exact = np.array([-np.inf, effort.tolerance])
         self._found: list[list[Floats]] = [[] for _ in order]
 
-    def marginal(self, y: Floats, states: Floats, need: Floats) -> tuple[Floats, Floats]:
+    def marginal(self, y: Floats, states: Floats, request: Floats) -> tuple[Floats, Floats]:
         """The log density of the first coordinate, summed over `states`, and that log's error."""
         prefix = np.column_stack([np.tile(states, (len(y), 1)), np.repeat(y, len(states))])
-        need = np.repeat(np.broadcast_to(need, (len(y), 2)), len(states), axis=0)
-        values, errors = self.integral(prefix, need)
+        request = np.repeat(np.broadcast_to(request, (len(y), 2)), len(states), axis=0)
+        values, errors = self.integral(prefix, request)
         if len(states) == 1:
             return values, errors
         values = values.reshape(len(y), len(states))
         total, errors = log_sum(values), errors.reshape(values.shape)
         return total, _error_of_log(total, log_sum(values + errors + np.log(-np.expm1(-errors))))
 
-    def integral(self, prefix: Floats, need: Floats) -> tuple[Floats, Floats]:
+    def integral(self, prefix: Floats, request: Floats) -> tuple[Floats, Floats]:
         """The log integral over the coordinates after each prefix, and the error of that log."""
         if prefix.shape[1] - self.width == len(self.axes):
             return self._density(prefix[:, self.width :], prefix[:, : self.width])
         values, errors = np.empty((2, len(prefix)))
         for start in range(0, len(prefix), LINES_AT_ONCE):
             rows = slice(start, start + LINES_AT_ONCE)
-            lines = self.sections(prefix[rows], need[rows])
+            lines = self.along(prefix[rows], request[rows])
             values[rows], errors[rows] = lines.log_mass, lines.log_error
         return values, _error_of_log(values, errors)
 
     def _density(self, y: Floats, state: Floats) -> tuple[Floats, Floats]:
-        z, log_jacobian = self.chart.to_z(y, state)
-        values = self.meter.logp(z, state) + log_jacobian
+        z, log_jacobian = self.coordinates.to_z(y, state)
+        values = self.budget.logp(z, state) + log_jacobian
         values[~(values < np.inf)] = -np.inf  # one point of a pole has no mass
         noise = [np.interp(y[:, k], a.noise_at, a.noise) for k, a in enumerate(self.axes)]
         fall = np.nan_to_num(abs(values - self.top.height), posinf=0)
         return values, np.max(noise, axis=0) * (1 + fall)
 
-    def sections(self, prefix: Floats, need: Floats) -> Sections:
+    def along(self, prefix: Floats, request: Floats) -> LineIntegrals:
         """Integrate along the coordinate that follows each prefix."""
         level = prefix.shape[1] - self.width
-        need = np.broadcast_to(need, (len(prefix), 2))
-        lines = self._sections(prefix, need, self.breaks(prefix))
+        request = np.broadcast_to(request, (len(prefix), 2))
+        lines = self._along_from(prefix, request, self.breaks(prefix))
         # An empty line may have missed a narrow support: look again where its neighbours found it.
         fresh = np.ones(len(prefix), bool)
         while True:
@@ -98,42 +102,42 @@ class Sweep:
             empty = np.flatnonzero(lines.log_mass == -np.inf)
             if not (len(empty) and prefix.size and self._found[level]):
                 return lines
-            again = self._sections(prefix[empty], need[empty], self._hints(prefix[empty]))
+            again = self._along_from(prefix[empty], request[empty], self._hints(prefix[empty]))
             if not (again.log_mass > -np.inf).any():
                 return lines
             lines.log_mass[empty], lines.log_error[empty] = again.log_mass, again.log_error
             lines.beyond[empty] = again.beyond
             added = replace(again.panels, line=empty[again.panels.line])
-            lines = replace(lines, panels=Fitted.joined([lines.panels, added]))
+            lines = replace(lines, panels=FittedPanels.joined([lines.panels, added]))
             fresh = np.isin(range(len(prefix)), empty)
 
-    def _sections(self, prefix: Floats, need: Floats, breaks: Floats) -> Sections:
+    def _along_from(self, prefix: Floats, request: Floats, breaks: Floats) -> LineIntegrals:
         level = prefix.shape[1] - self.width
         axis, scale = self.axes[level], abs(self.roots[0, level, level])
 
-        floor, tolerance = need.T
+        floor, tolerance = request.T
 
         def f(line: Any, y: Floats, aim: Floats) -> tuple[Floats, Floats]:
             inner = np.column_stack([floor[line] - np.log(scale), aim])
             return self.integral(np.column_stack([prefix[line], y]), inner)
 
-        demand = Demand(tolerance, floor)
-        lines, open_ended = scout_and_refine(f, breaks, axis.ends, self.care.rungs, demand)
+        accuracy = Accuracy(tolerance, floor)
+        lines, open_ended = integrate_lines(f, breaks, axis.ends, self.effort.tail_probes, accuracy)
         beyond, doubt = np.full((2, len(prefix), 2), -np.inf)
         line, side = np.nonzero(open_ended)
         if len(line):
-            w, owners = np.outer(axis.horizon[side], [0.56, 0.75, 0.99, 1]), np.repeat(line, 4)
+            w, owners = np.outer(axis.cutoff[side], [0.56, 0.75, 0.99, 1]), np.repeat(line, 4)
             values, errors = f(owners, axis.at(w, SIDES[side, None]).ravel(), tolerance[owners])
-            heights = values.reshape(w.shape) + axis.log_stretch(w)
-            beyond[line, side], doubt[line, side] = rest_of_line(
-                w, heights, errors.reshape(w.shape)
-            )
+            logp = values.reshape(w.shape) + axis.log_stretch(w)
+            beyond[line, side], doubt[line, side] = rest_of_line(w, logp, errors.reshape(w.shape))
         log_mass = np.logaddexp(lines.log_mass, log_sum(beyond))
-        return Sections(
+        return LineIntegrals(
             log_mass, np.logaddexp(lines.log_error, log_sum(doubt)), lines.panels, beyond
         )
 
-    def seeds(self, prefix: Floats, reach: float = np.inf) -> tuple[Floats, Floats, Floats]:
+    def conditional_normals(
+        self, prefix: Floats, reach: float = np.inf
+    ) -> tuple[Floats, Floats, Floats]:
         """Each peak's Gaussian given each prefix: its centre and sd, and the prefix's distance.
 
         A transformed coordinate counts as no further than `reach` from the peak.
@@ -149,10 +153,10 @@ class Sweep:
 
     def breaks(self, prefix: Floats, any_state: bool = False) -> Floats:
         """The ends of each line's first panels, around every peak that it passes near."""
-        (centre, sd, distance), pieces = self.seeds(prefix), self.care.pieces
+        (centre, sd, distance), pieces = self.conditional_normals(prefix), self.effort.pieces
         if len(self.centres) > 1:
             # Near a bound a ridge stops moving, and a line that starts far off may find another.
-            bounded, _, nearer = self.seeds(prefix, _LINEAR_RANGE)
+            bounded, _, nearer = self.conditional_normals(prefix, _LINEAR_RANGE)
             centre, sd = np.hstack([centre, bounded]), np.tile(sd, 2)
             distance = np.stack([distance, nearer])
             if not any_state:
@@ -195,9 +199,12 @@ class Sweep:
             )
 
         nearest = found[KDTree(scores(found)).query(scores(prefix))[1]]
-        drift = self.seeds(prefix)[0][:, :1] - self.seeds(nearest[:, :-2])[0][:, :1]
+        drift = (
+            self.conditional_normals(prefix)[0][:, :1]
+            - self.conditional_normals(nearest[:, :-2])[0][:, :1]
+        )
         lower, upper = nearest[:, -2:-1], nearest[:, -1:]
-        breaks = lower + drift + (upper - lower) * np.linspace(-1, 2, 3 * self.care.pieces + 1)
+        breaks = lower + drift + (upper - lower) * np.linspace(-1, 2, 3 * self.effort.pieces + 1)
         return np.clip(breaks, *self.axes[level].ends)
 
 
@@ -208,23 +215,27 @@ def _error_of_log(log_mass: Floats, log_error: Floats) -> Floats:
 _RULES = [gauss_rule(order) for order in (2, 4, 8, 12, 18, 24, 32, 40, 56)]
 
 
-def nodes(sweep: Sweep, prefix: Floats, weights: Floats, lines: Sections) -> tuple[Floats, Floats]:
+def nodes(
+    nested: NestedIntegral, prefix: Floats, weights: Floats, lines: LineIntegrals
+) -> tuple[Floats, Floats]:
     """Full rows of state and coordinates, with their probabilities, under these weighted lines."""
-    level, tolerance = prefix.shape[1] - sweep.width, sweep.care.tolerance
-    line, y, share = _along(lines, sweep.axes[level].ends, tolerance / 10)
+    level, tolerance = prefix.shape[1] - nested.width, nested.effort.tolerance
+    line, y, share = _gauss_nodes(lines, nested.axes[level].ends, tolerance / 10)
     prefix, weights = np.column_stack([prefix[line], y]), weights[line] * share
     prefix, weights = prefix[weights > tolerance * 1e-6], weights[weights > tolerance * 1e-6]
-    if level + 1 == len(sweep.axes):
+    if level + 1 == len(nested.axes):
         return prefix, weights
     parts = []
     for start in range(0, len(prefix), LINES_AT_ONCE):
         rows = slice(start, start + LINES_AT_ONCE)
-        inner = sweep.sections(prefix[rows], sweep.exact)
-        parts.append(nodes(sweep, prefix[rows], weights[rows], inner))
+        inner = nested.along(prefix[rows], nested.exact)
+        parts.append(nodes(nested, prefix[rows], weights[rows], inner))
     return np.vstack([rows for rows, _ in parts]), np.concatenate([weights for _, weights in parts])
 
 
-def _along(lines: Sections, ends: Floats, tolerance: float) -> tuple[Any, Floats, Floats]:
+def _gauss_nodes(
+    lines: LineIntegrals, ends: Floats, tolerance: float
+) -> tuple[Any, Floats, Floats]:
     """Each panel's shortest sufficient Gauss rule, and an atom at the horizon for each tail."""
     panels = lines.panels
     total = lines.log_mass[panels.line]

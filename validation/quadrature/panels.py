@@ -73,7 +73,7 @@ class Panels:
 
 
 @dataclass(frozen=True)
-class Fitted(Panels):
+class FittedPanels(Panels):
     """Panels with `values`, the log of the integrand in t at the nodes."""
 
     values: Floats
@@ -86,7 +86,7 @@ class Fitted(Panels):
         return np.exp(self.log_error - self.log_mass)
 
 
-def ceilings(values: Floats, gaps: Floats) -> Floats:
+def upper_bounds(values: Floats, gaps: Floats) -> Floats:
     """How high a log integrand may rise in each gap between its nodes.
 
     A concave function stays under the secants of both neighbouring gaps. A cusp or a narrow hill
@@ -96,13 +96,13 @@ def ceilings(values: Floats, gaps: Floats) -> Floats:
     slopes = np.pad((right - left) / gaps, ((0, 0), (1, 1)), constant_values=np.nan)
     secants = np.fmin(left + slopes[:, :-2] * gaps, right - slopes[:, 2:] * gaps)
     ends = np.maximum(left, right)
-    ceiling = np.where(np.isnan(secants), np.inf, np.maximum(ends, secants))
-    summit = (slopes[:, :-1] > 0) & (slopes[:, 1:] < 0)
-    margin = np.where(summit[:, :-1] | summit[:, 1:], 25 + 10 * (ceiling - ends), 0)
-    return np.where(ends > -np.inf, ceiling + margin, -np.inf)
+    bound = np.where(np.isnan(secants), np.inf, np.maximum(ends, secants))
+    is_maximum = (slopes[:, :-1] > 0) & (slopes[:, 1:] < 0)
+    margin = np.where(is_maximum[:, :-1] | is_maximum[:, 1:], 25 + 10 * (bound - ends), 0)
+    return np.where(ends > -np.inf, bound + margin, -np.inf)
 
 
-def floors(values: Floats, gaps: Floats) -> Floats:
+def lower_bounds(values: Floats, gaps: Floats) -> Floats:
     """How low the mean of an integrand may be in each gap, as a log.
 
     Where the nodes look concave it lies above the chord. Elsewhere the higher end may be a pole.

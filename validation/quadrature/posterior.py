@@ -15,8 +15,8 @@ from bayescheck.inputs.arrays import Floats, numbers
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
+from bayescheck.validation.quadrature.budget import EvaluationBudget
 from bayescheck.validation.quadrature.discrete import Atoms, Elementwise, MomentsOnly
-from bayescheck.validation.quadrature.meter import Meter
 from bayescheck.validation.quadrature.modes import Summit, only_mode
 from bayescheck.validation.quadrature.solution import Enumeration, Solution, label
 from bayescheck.validation.quadrature.survey import stir
@@ -42,10 +42,10 @@ class Integral(Posterior, Displayable):
         How many times the density was evaluated to reach it.
     """
 
-    def __init__(self, meter: Meter, solution: Solution | Enumeration) -> None:
-        self._solution, self._density = solution, meter.density
+    def __init__(self, budget: EvaluationBudget, solution: Solution | Enumeration) -> None:
+        self._solution, self._density = solution, budget.density
         self.log_evidence, self.error = solution.log_evidence, solution.error
-        self.evaluations = meter.evaluations
+        self.evaluations = budget.evaluations
 
     @property
     def caveat(self) -> str:
@@ -74,8 +74,8 @@ class Integral(Posterior, Displayable):
     @quiet()
     def _law(self, name: str, element: int) -> Marginal:
         solution, density = self._solution, self._density
-        if (name, element) in solution.curves:
-            return solution.curves[name, element]
+        if (name, element) in solution.marginals:
+            return solution.marginals[name, element]
         called, slack = label(density.shapes, (name, element)), 2 * self.error
         if name in density.discrete:
             earlier = density.discrete[: density.discrete.index(name)]
@@ -144,10 +144,10 @@ class Integral(Posterior, Displayable):
             for name, shape in shapes.items()
         }
         with quiet():
-            heights = self._density.logp(rows) - self.log_evidence
+            logp = self._density.logp(rows) - self.log_evidence
         for name in self._density.discrete:
-            heights[(rows[name] % 1).reshape(len(heights), -1).any(axis=1)] = -np.inf
-        return heights.reshape(batch)[()]
+            logp[(rows[name] % 1).reshape(len(logp), -1).any(axis=1)] = -np.inf
+        return logp.reshape(batch)[()]
 
     @quiet()
     def joint_sample(self, size: Size, rng: np.random.Generator) -> Point:

@@ -9,24 +9,30 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.validation import points
 from bayescheck.validation.modes.search import Mode
-from bayescheck.validation.quadrature.coordinates import Atlas, Chart, Frame, Number, Solved
-from bayescheck.validation.quadrature.marginal import Curve
-from bayescheck.validation.quadrature.meter import Meter
+from bayescheck.validation.quadrature.budget import EvaluationBudget
+from bayescheck.validation.quadrature.coordinates import (
+    CoordinateChooser,
+    Coordinates,
+    Element,
+    Frame,
+    Solved,
+)
+from bayescheck.validation.quadrature.marginal import PanelMarginal
 from bayescheck.validation.quadrature.modes import Summit, polish, ranked
-from bayescheck.validation.quadrature.nested import Care, Sections, Sweep, nodes
-from bayescheck.validation.quadrature.panels import log_sum
-from bayescheck.validation.quadrature.profile import (
-    Profile,
+from bayescheck.validation.quadrature.nested import Effort, LineIntegrals, NestedIntegral, nodes
+from bayescheck.validation.quadrature.outer import (
+    OuterIntegral,
     find_tail,
     first_guess,
+    integrate_outer,
     require_integrable_pole,
-    trace,
 )
+from bayescheck.validation.quadrature.panels import log_sum
 from bayescheck.validation.quadrature.survey import horizons, in_frame
 from bayescheck.validation.quadrature.tails import Axis
 
 
-def label(shapes: points.Shapes, number: Number) -> str:
+def label(shapes: points.Shapes, number: Element) -> str:
     name, element = number
     return points.label(name, np.unravel_index(element, shapes[name]))
 
@@ -34,91 +40,105 @@ def label(shapes: points.Shapes, number: Number) -> str:
 class Enumeration:
     """The exact sum over a model that has only discrete variables."""
 
-    def __init__(self, meter: Meter, states: Floats) -> None:
-        self.states, self.curves = states, dict[Number, Curve]()
-        heights = meter.logp(np.empty((len(states), 0)), states)
-        if heights.max() == -np.inf:
+    def __init__(self, budget: EvaluationBudget, states: Floats) -> None:
+        self.states, self.marginals = states, dict[Element, PanelMarginal]()
+        logp = budget.logp(np.empty((len(states), 0)), states)
+        if logp.max() == -np.inf:
             raise InputError("the model gives every value of its variables zero probability")
-        if heights.max() == np.inf:
+        if logp.max() == np.inf:
             raise ImproperPosterior("the posterior is improper: one state has infinite mass")
-        self.log_evidence = float(log_sum(heights))
-        self.log_state_masses = heights - self.log_evidence
-        top = meter.density.constrain(np.empty((1, 0)), states[heights.argmax()])
-        self.rounding = self.error = float(meter.density.rounding(top)[0]) + 1e-15
+        self.log_evidence = float(log_sum(logp))
+        self.log_state_masses = logp - self.log_evidence
+        top = budget.density.constrain(np.empty((1, 0)), states[logp.argmax()])
+        self.rounding = self.error = float(budget.density.rounding(top)[0]) + 1e-15
 
     def nodes(self) -> tuple[Floats, Floats, Floats]:
         return np.empty((len(self.states), 0)), self.states, np.exp(self.log_state_masses)
 
     def summits(self) -> list[Summit]:
         """The likeliest states."""
-        heights, nowhere = self.log_state_masses, np.empty(0)
-        best = np.argsort(-heights)[:8]
+        logp, nowhere = self.log_state_masses, np.empty(0)
+        best = np.argsort(-logp)[:8]
         return ranked(
-            [
-                Summit(nowhere, heights[i], nowhere, 10 * self.error, state=self.states[i])
-                for i in best
-            ]
+            [Summit(nowhere, logp[i], nowhere, 10 * self.error, state=self.states[i]) for i in best]
         )
 
 
 class Solution:
-    def __init__(self, meter: Meter, peaks: list[Mode], states: Floats, care: Care) -> None:
-        self.states, self._meter, self._peaks, self._care = states, meter, peaks, care
-        self._atlas = Atlas(meter.density, peaks[0], states)
-        self._surveys: dict[Frame | Solved, tuple[list[Mode], list[Axis]]] = {}
-        self.curves: dict[Number, Curve] = {}
-        self._profiles: dict[Chart, Profile] = {}
-        for number, chart in self._atlas.charts.items():
-            if chart:
-                self.curves[number] = self._curve(
-                    self._sweep(chart), label(meter.density.shapes, number)
+    def __init__(
+        self, budget: EvaluationBudget, peaks: list[Mode], states: Floats, effort: Effort
+    ) -> None:
+        self.states, self._budget, self._peaks, self._effort = states, budget, peaks, effort
+        self._chooser = CoordinateChooser(budget.density, peaks[0], states)
+        self._by_frame: dict[Frame | Solved, tuple[list[Mode], list[Axis]]] = {}
+        self.marginals: dict[Element, PanelMarginal] = {}
+        self._outer: dict[Coordinates, OuterIntegral] = {}
+        for number, coordinates in self._chooser.by_element.items():
+            if coordinates:
+                self.marginals[number] = self._marginal(
+                    self._nested(coordinates), label(budget.density.shapes, number)
                 )
-                self._profiles[chart] = self.curves[number].profile
+                self._outer[coordinates] = self.marginals[number].outer
 
-        evidences = [curve.log_mass for curve in self.curves.values()]
-        errors = [curve.error for curve in self.curves.values()]
+        evidences = [marginal.log_mass for marginal in self.marginals.values()]
+        errors = [marginal.error for marginal in self.marginals.values()]
         self.log_evidence, self.log_state_masses = evidences[np.argmin(errors)], np.zeros(1)
-        if meter.density.discrete:
+        if budget.density.discrete:
             evidences.append(float(log_sum(self._by_state.log_mass)))
             errors.append(float(np.exp(log_sum(self._by_state.log_error) - evidences[-1])))
             self.log_state_masses = self._by_state.log_mass - evidences[-1]
         self.error = float(np.max(errors) + np.ptp(evidences))
         self.rounding = float(self._main.axes[0].noise.min())
-        self.axes = [axis for _, axes in self._surveys.values() for axis in axes]
+        self.axes = [axis for _, axes in self._by_frame.values() for axis in axes]
 
-    def _curve(self, sweep: Sweep, name: str) -> Curve:
-        tail = find_tail(sweep, self.states, name)
-        curve = Curve(trace(sweep, self.states, tail, *first_guess(sweep)), name)
+    def _marginal(self, nested: NestedIntegral, name: str) -> PanelMarginal:
+        tail = find_tail(nested, self.states, name)
+        marginal = PanelMarginal(
+            integrate_outer(nested, self.states, tail, *first_guess(nested)), name
+        )
         # Errors were weighted by a guess of the spread, which must not have been too wide.
-        if 0 < 3 * curve.unit < curve.profile.spread and curve.error > 30 * self._care.tolerance:
-            curve = Curve(trace(sweep, self.states, tail, curve.profile.centre, curve.unit), name)
-        if not curve.error < 1e-3:
-            require_integrable_pole(curve.profile, name)
-        return curve
+        if (
+            0 < 3 * marginal.unit < marginal.outer.spread
+            and marginal.error > 30 * self._effort.tolerance
+        ):
+            marginal = PanelMarginal(
+                integrate_outer(nested, self.states, tail, marginal.outer.centre, marginal.unit),
+                name,
+            )
+        if not marginal.error < 1e-3:
+            require_integrable_pole(marginal.outer, name)
+        return marginal
 
-    def _sweep(self, chart: Chart) -> Sweep:
-        if chart.frame not in self._surveys:
-            peaks = [in_frame(chart.frame, peak) for peak in self._peaks]
-            self._surveys[chart.frame] = peaks, horizons(self._meter.density, chart.frame, peaks)
-        peaks, axes = self._surveys[chart.frame]
+    def _nested(self, coordinates: Coordinates) -> NestedIntegral:
+        if coordinates.frame not in self._by_frame:
+            peaks = [in_frame(coordinates.frame, peak) for peak in self._peaks]
+            self._by_frame[coordinates.frame] = (
+                peaks,
+                horizons(self._budget.density, coordinates.frame, peaks),
+            )
+        peaks, axes = self._by_frame[coordinates.frame]
         if (rounding := axes[0].noise.min()) > 0.01:
             raise NotConverged(
                 f"rounding moves the model's log density by up to {rounding:.1g} at its peak, so "
                 "it cannot be integrated: centre or rescale the data"
             )
-        return Sweep(self._meter, chart, peaks, axes, self._care)
+        return NestedIntegral(self._budget, coordinates, peaks, axes, self._effort)
 
     @cached_property
-    def _main(self) -> Sweep:
+    def _main(self) -> NestedIntegral:
         """A sweep in coordinates that need no root finding."""
-        sweeps = (p.sweep for chart, p in self._profiles.items() if isinstance(chart.frame, Frame))
-        return next(sweeps, None) or self._sweep(self._atlas.plain_chart())
+        candidates = (
+            p.nested
+            for coordinates, p in self._outer.items()
+            if isinstance(coordinates.frame, Frame)
+        )
+        return next(candidates, None) or self._nested(self._chooser.plain())
 
     @cached_property
-    def _by_state(self) -> Sections:
-        if self._main.chart in self._profiles and not self._meter.density.discrete:
-            return self._profiles[self._main.chart].line
-        return self._main.sections(self.states, self._main.exact)
+    def _by_state(self) -> LineIntegrals:
+        if self._main.coordinates in self._outer and not self._budget.density.discrete:
+            return self._outer[self._main.coordinates].line
+        return self._main.along(self.states, self._main.exact)
 
     @cached_property
     def _rows(self) -> tuple[Floats, Floats, Floats]:
@@ -130,45 +150,47 @@ class Solution:
     def nodes(self) -> tuple[Floats, Floats, Floats]:
         """`z`, `state` and probabilities."""
         y, state, weights = self._rows
-        return self._main.chart.to_z(y, state)[0], state, weights
+        return self._main.coordinates.to_z(y, state)[0], state, weights
 
     def summits(self) -> list[Summit]:
         """The local maxima of the joint density, with their places as `z`."""
-        sweep, found = self._main, []
+        nested, found = self._main, []
         for y, state, axes in self._starts():
-            summit = polish(partial(self._height, state=state), y, axes, sweep.axes, self.rounding)
+            summit = polish(partial(self._height, state=state), y, axes, nested.axes, self.rounding)
             found.append(replace(summit, state=state))
         return [
-            replace(summit, place=sweep.chart.to_z(summit.place[None], summit.state[None])[0][0])
+            replace(
+                summit, place=nested.coordinates.to_z(summit.place[None], summit.state[None])[0][0]
+            )
             for summit in ranked(found)
         ]
 
     def _height(self, y: Floats, state: Floats) -> Floats:
         state = np.broadcast_to(state, (len(y), state.shape[-1]))
-        return self._meter.density.logp_at(
-            self._main.chart.to_z(y, state)[0], state, jacobian=False
+        return self._budget.density.logp_at(
+            self._main.coordinates.to_z(y, state)[0], state, jacobian=False
         )
 
     def _starts(self) -> list[tuple[Floats, Floats, Floats]]:
         """Every maximum along a lone coordinate; otherwise the peaks and the highest nodes."""
-        sweep = self._main
-        if len(sweep.axes) == 1 and not sweep.width and sweep.chart in self._profiles:
-            places, widths = Curve(self._profiles[sweep.chart], "").summits()
+        nested = self._main
+        if len(nested.axes) == 1 and not nested.width and nested.coordinates in self._outer:
+            places, widths = PanelMarginal(self._outer[nested.coordinates], "").summits()
             return [
                 (np.array([y]), np.empty(0), np.array([[w]]))
                 for y, w in zip(places, widths, strict=True)
             ]
-        starts = list(zip(sweep.centres, sweep.peak_states, sweep.roots, strict=True))
+        starts = list(zip(nested.centres, nested.peak_states, nested.roots, strict=True))
         y, state, weights = self._rows
         # The highest node on each side of the peak, since a pole or a tie may lie in any of them.
-        heavy = np.argsort(-weights)[:: 1 + len(y) // int(1e7 / self._meter.density.size + 100)]
+        heavy = np.argsort(-weights)[:: 1 + len(y) // int(1e7 / self._budget.density.size + 100)]
         y, state = y[heavy], state[heavy]
-        heights = self._height(y, state)
+        logp = self._height(y, state)
         best = max(self._height(centre[None], own)[0] for centre, own, _ in starts)
-        scores = np.linalg.solve(sweep.roots[0], (y - sweep.centres[0]).T).T
+        scores = np.linalg.solve(nested.roots[0], (y - nested.centres[0]).T).T
         for side in np.vstack([scores.T > 2, scores.T < -2, np.ones(len(y), bool)]):
-            top = np.argmax(np.where(side, heights, -np.inf))
-            apart = abs(scores[top]).max() > 2 or not np.array_equal(state[top], sweep.top.state)
-            if side[top] and apart and heights[top] > best - 0.5:
-                starts.append((y[top], state[top], sweep.roots[0]))
+            top = np.argmax(np.where(side, logp, -np.inf))
+            apart = abs(scores[top]).max() > 2 or not np.array_equal(state[top], nested.top.state)
+            if side[top] and apart and logp[top] > best - 0.5:
+                starts.append((y[top], state[top], nested.roots[0]))
         return starts

@@ -16,7 +16,7 @@ ROUGHLY = 3.0  # the relative error to aim for when only the order of magnitude 
 
 
 @dataclass(frozen=True)
-class Open(Panels):
+class OpenPanels(Panels):
     """Panels still to be evaluated, whose mass may be `excess` nats above the error allowed."""
 
     excess: Floats
@@ -24,7 +24,7 @@ class Open(Panels):
 
 def cut(
     f: Integrand, panels: Panels, values: Floats, weight: Floats, excess: Floats, depth: float
-) -> tuple[Open, Floats]:
+) -> tuple[OpenPanels, Floats]:
     """Smaller panels over the gaps whose `excess` is above −`depth`, and the excess left out.
 
     A gap's excess is the log of the most mass that it can hold, plus its `weight`.
@@ -45,8 +45,8 @@ def cut(
     if len(row):
         onward = dead[row, gap + 1]
         inside, outside = gap + ~onward, gap + onward
-        heights = (values - panels.log_stretch(NODES))[row, inside]
-        start = y[row, inside], y[row, outside], heights
+        logp = (values - panels.log_stretch(NODES))[row, inside]
+        start = y[row, inside], y[row, outside], logp
         wall, lost[row, gap], met = _wall(f, panels.line[row], *start, weight[row, gap], depth)
         upper[row[onward], gap[onward]], lower[row[~onward], gap[~onward]] = (
             wall[onward],
@@ -63,7 +63,7 @@ def cut(
     growth = panels.growth[row] * (NODES[last + 1] - NODES[first])
     own = (np.arange(DEGREE) >= first[:, None]) & (np.arange(DEGREE) <= last[:, None])
     held = log_sum(np.where(own, excess[row], -np.inf))
-    pieces = Open(panels.line[row], lower[row, first], upper[row, last], growth, held)
+    pieces = OpenPanels(panels.line[row], lower[row, first], upper[row, last], growth, held)
     return pieces[pieces.upper > pieces.lower], log_sum(lost)
 
 

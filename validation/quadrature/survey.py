@@ -103,7 +103,7 @@ def horizons(density: LogDensity, frame: Frame | Solved, peaks: list[Mode]) -> l
         axes.append(Axis(origin, None if transformed else extent, far, np.zeros(1), np.zeros(1)))
 
     d = len(axes)
-    w = np.array([axis.horizon[:, None] * rungs for axis in axes])
+    w = np.array([axis.cutoff[:, None] * rungs for axis in axes])
     places = np.array([axis.at(w[k]) for k, axis in enumerate(axes)])
     y = np.where(np.eye(d, dtype=bool)[:, None, None], places[..., None], top.centre).reshape(-1, d)
     others = np.reshape([peak.centre for peak in peaks[1:]], (-1, d))
@@ -129,5 +129,5 @@ def horizons(density: LogDensity, frame: Frame | Solved, peaks: list[Mode]) -> l
         errors = (noise * (1 + fall[: w.size].reshape(w.shape)))[last]
         ray = heights[: w.size].reshape(w.shape)[last] + axis.log_stretch(w[last])
         tail = Tail.through(w[last], ray, errors)
-        axes[k] = replace(axis, horizon=tail.w, noise_at=at, noise=along, ray=tail)
+        axes[k] = replace(axis, cutoff=tail.w, noise_at=at, noise=along, ray=tail)
     return axes

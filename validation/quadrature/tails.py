@@ -17,7 +17,7 @@ SIDES = np.array([-1.0, 1.0])
 
 @dataclass(frozen=True)
 class Axis:
-    """One coordinate, which can be trusted as far as `horizon`, in w, on each side of `origin`.
+    """One coordinate, which can be trusted as far as `cutoff`, in w, on each side of `origin`.
 
     `unit` is the distance at w = 0 of a plain coordinate, and None for a transformed one. `noise`
     is the rounding of the log density, for each nat of its fall, at the places `noise_at`. `ray`
@@ -26,7 +26,7 @@ class Axis:
 
     origin: float
     unit: float | None
-    horizon: Floats
+    cutoff: Floats
     noise_at: Floats
     noise: Floats
     ray: "Tail | None" = None
@@ -43,45 +43,45 @@ class Axis:
         """log |dy/dw|."""
         return np.zeros_like(w) if self.unit is None else np.log(self.unit) + w
 
-    def rungs(self, count: int) -> Floats:
+    def probes(self, count: int) -> Floats:
         """A ladder of w on each side, up to the horizon."""
-        return self.horizon[:, None] * 0.75 ** np.arange(count)[::-1]
+        return self.cutoff[:, None] * 0.75 ** np.arange(count)[::-1]
 
     @property
     def ends(self) -> Floats:
-        return self.at(self.horizon, SIDES)
+        return self.at(self.cutoff, SIDES)
 
 
 @dataclass(frozen=True)
 class Tail:
-    """Past `w`, the log density per unit of w is `height` less `rate` for each further unit.
+    """Past `w`, the log density per unit of w is `logp` less `rate` for each further unit.
 
     The rate grew by `bend` over the last rung, and is blurred by `noise`. The density at `w` is
     still `lag` under that line, which fades as exp(−w).
     """
 
     w: Floats
-    height: Floats
+    logp: Floats
     rate: Floats
     bend: Floats
     noise: Floats
     lag: Floats | float = 0.0
 
     @classmethod
-    def through(cls, w: Floats, heights: Floats, errors: Floats) -> "Tail":
+    def through(cls, w: Floats, logp: Floats, errors: Floats) -> "Tail":
         """From three rungs on the last axis."""
-        rates = -np.diff(heights) / np.diff(w)
+        rates = -np.diff(logp) / np.diff(w)
         noise = 2 * errors.max(axis=-1) / np.diff(w)[..., 0] + 1e-12
-        return cls(w[..., 2], heights[..., 2], rates[..., 1], np.diff(rates)[..., 0], noise)
+        return cls(w[..., 2], logp[..., 2], rates[..., 1], np.diff(rates)[..., 0], noise)
 
     @classmethod
-    def settling(cls, w: Floats, heights: Floats, errors: Floats) -> "Tail":
+    def settling(cls, w: Floats, logp: Floats, errors: Floats) -> "Tail":
         """From four rungs, allowing for a lag where that explains the bend.
 
         This matters near an upper bound, where doubles run out before the line is straight.
         """
-        plain = cls.through(w[:, 1:], heights[:, 1:], errors[:, 1:])
-        rates = -np.diff(heights) / np.diff(w)
+        plain = cls.through(w[:, 1:], logp[:, 1:], errors[:, 1:])
+        rates = -np.diff(logp) / np.diff(w)
         fading = np.diff(np.exp(w[:, :1] - w)) / np.diff(w)
         lags = np.diff(rates) / np.diff(fading)
         rates, lag = rates[:, 1:] - lags * fading[:, 1:], lags[:, 1] * np.exp(w[:, 0] - w[:, 3])
@@ -89,7 +89,7 @@ class Tail:
         better = (abs(bend) < abs(plain.bend) / 10) & (abs(lag) < 1e-2) & np.isfinite(errors[:, 0])
         rate, lag = np.where(better, rates[:, 1], plain.rate), np.where(better, lag, 0)
         bend = np.where(better, np.copysign(abs(bend) + lag**2, bend), plain.bend)
-        return cls(plain.w, plain.height, rate, bend, plain.noise, lag)
+        return cls(plain.w, plain.logp, rate, bend, plain.noise, lag)
 
     def log_share(self, further: Floats, side: Any) -> Floats:
         """The log of the part of a side's mass that lies more than `further` past `w`."""
@@ -107,23 +107,23 @@ class Tail:
         # A rate that has all but settled on the order is taken to be that order, as a Cauchy's is.
         borderline = (slowest <= 0) & (rate < 2e-3) & (doubt < 0.2)
         diverges = (fastest < -self.noise) | borderline
-        value = self.height - np.log(rate) + self.lag / (rate + 1)
+        value = self.logp - np.log(rate) + self.lag / (rate + 1)
         error = value + np.log(np.minimum(doubt, rate) / slowest + self.noise)
-        cases = [self.height == -np.inf, diverges, slowest > 0]
+        cases = [self.logp == -np.inf, diverges, slowest > 0]
         return (
-            np.select(cases, [-np.inf, np.inf, value], self.height),
+            np.select(cases, [-np.inf, np.inf, value], self.logp),
             np.select(cases, [-np.inf, -np.inf, error], np.inf),
         )
 
 
-def rest_of_line(w: Floats, heights: Floats, errors: Floats) -> tuple[Floats, Floats]:
+def rest_of_line(w: Floats, logp: Floats, errors: Floats) -> tuple[Floats, Floats]:
     """The logs of an inner line's mass past the horizon and of its error, from four rungs.
 
     The third rung is just short of the last. An inner line's own peak may lie near the horizon or
     past it, so one line can never show that the mass is infinite, only that it is unknown.
     """
-    mass, error = Tail.through(*(a[:, [0, 1, 3]] for a in (w, heights, errors))).integral()
-    fall = heights[:, 2] - heights[:, 3] - errors[:, 2:].sum(axis=1)
-    local = np.where(fall > 0, heights[:, 3] + np.log(10 * (w[:, 3] - w[:, 2]) / fall), np.inf)
+    mass, error = Tail.through(*(a[:, [0, 1, 3]] for a in (w, logp, errors))).integral()
+    fall = logp[:, 2] - logp[:, 3] - errors[:, 2:].sum(axis=1)
+    local = np.where(fall > 0, logp[:, 3] + np.log(10 * (w[:, 3] - w[:, 2]) / fall), np.inf)
     settled = (mass < np.inf) & (error < np.inf)
-    return np.where(settled, mass, heights[:, 3]), np.where(settled, error, local)
+    return np.where(settled, mass, logp[:, 3]), np.where(settled, error, local)

@@ -6,8 +6,8 @@ import pytensor.tensor as pt
 import pytest
 
 import bayescheck as bc
+from bayescheck.validation import costs
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.quadrature import meter
 from bayescheck.validation.quadrature.integrate import cost
 
 
@@ -97,7 +97,7 @@ def test_a_proper_posterior_out_of_reach_is_not_converged(build):
 
 
 def test_an_endless_job_is_stopped(monkeypatch):
-    monkeypatch.setattr(meter, "_MOST_WORK", 1e6)
+    monkeypatch.setattr(costs, "INTEGRATION", 1e6)
     with pm.Model() as model:
         pm.Potential("ripple", pt.sin(1e4 * pm.Normal("x", shape=2).sum()))
     with pytest.raises(bc.NotConverged, match="after 50,000 evaluations"):

@@ -9,7 +9,7 @@ OVERHEAD = 30  # the integrator's own work for each point, in elements of data
 _ALWAYS_ALLOWED = (200_000, 50_000, 50_000, 300_000)  # evaluations, by dimensions
 
 
-class Meter:
+class EvaluationBudget:
     def __init__(self, density: LogDensity) -> None:
         self.density, self.evaluations = density, 0
         self._compile_after = costs.COMPILING / min(density.cost, density.size + 2000)

@@ -7,63 +7,64 @@ import numpy as np
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, NotConverged
-from bayescheck.validation.quadrature.adaptive import Demand
-from bayescheck.validation.quadrature.nested import Sections, Sweep
+from bayescheck.validation.quadrature.adaptive import Accuracy, integrate_lines
+from bayescheck.validation.quadrature.nested import LineIntegrals, NestedIntegral
 from bayescheck.validation.quadrature.panels import log_sum
-from bayescheck.validation.quadrature.tail_probes import scout_and_refine
 from bayescheck.validation.quadrature.tails import SIDES, Tail
 
-_RUNGS = 14
+_TAIL_PROBES = 14
 _ERRATIC = 0.2  # a change of slope, from rung to rung, that no power law shows
 # By dimensions: the nats under the peak at which a steep tail is taken to have ended, and the rungs
 # before which the climb pauses to see whether it has.
-_NIL = {1: 150, 2: 150, 3: 50}
+_NEGLIGIBLE = {1: 150, 2: 150, 3: 50}
 _PAUSES = {1: [], 2: [2, 6, 10], 3: [1, 2, 3, 4, 5, 6, 7, 8, 10, 12]}
 
 
 @dataclass(frozen=True)
-class Profile:
+class OuterIntegral:
     """The error of `line` is weighted by 1 + ((x − centre) / spread)², where that is integrable."""
 
-    sweep: Sweep
+    nested: NestedIntegral
     states: Floats
-    line: Sections
+    line: LineIntegrals
     tail: Tail
     centre: float
     spread: float
 
     def log_density(self, y: Floats) -> Floats:
-        return self.sweep.marginal(y, self.states, self.sweep.exact)[0]
+        return self.nested.marginal(y, self.states, self.nested.exact)[0]
 
 
-def find_tail(sweep: Sweep, states: Floats, label: str) -> Tail:
+def find_tail(nested: NestedIntegral, states: Floats, label: str) -> Tail:
     """Climb each side's ladder until the density is nil, or can no longer be computed.
 
     The sweep's first axis then ends there.
     """
-    axis, guess = sweep.axes[0], sweep.top.log_mass
+    axis, guess = nested.axes[0], nested.top.log_mass
     assert axis.ray
-    w, alone = axis.rungs(_RUNGS), len(sweep.axes) == 1
+    w, alone = axis.probes(_TAIL_PROBES), len(nested.axes) == 1
     y, stretch = axis.at(w), axis.log_stretch(w)
-    past_peaks = SIDES[:, None] * y > np.max(np.outer(SIDES, sweep.centres[:, 0]), axis=1)[:, None]
+    past_peaks = SIDES[:, None] * y > np.max(np.outer(SIDES, nested.centres[:, 0]), axis=1)[:, None]
     # A gentle slope is followed to the end however low it lies, since it may never converge.
-    gentle = alone | ((axis.ray.rate < 3) & (axis.ray.height > -np.inf))
-    squares = np.where(sweep.chart.link.bounded, 0, 2)[:, None] * w
-    lowest = guess - _NIL[len(sweep.axes)] - squares
-    nil = np.where(gentle[:, None] & past_peaks, -np.inf, lowest)
-    heights, errors = np.full((2, *w.shape), np.nan)
+    gentle = alone | ((axis.ray.rate < 3) & (axis.ray.logp > -np.inf))
+    squares = np.where(nested.coordinates.link.bounded, 0, 2)[:, None] * w
+    lowest = guess - _NEGLIGIBLE[len(nested.axes)] - squares
+    negligible = np.where(gentle[:, None] & past_peaks, -np.inf, lowest)
+    logp, errors = np.full((2, *w.shape), np.nan)
 
-    def visit(rungs: Any, tolerance: float) -> None:
-        need = np.column_stack([(nil - stretch)[rungs] - 10, np.full(rungs.sum(), tolerance)])
-        values, found = sweep.marginal(y[rungs], states, need)
-        heights[rungs] = np.where(found > errors[rungs], heights[rungs], values + stretch[rungs])
-        errors[rungs] = np.fmin(found, errors[rungs])
+    def visit(which: Any, tolerance: float) -> None:
+        request = np.column_stack(
+            [(negligible - stretch)[which] - 10, np.full(which.sum(), tolerance)]
+        )
+        values, found = nested.marginal(y[which], states, request)
+        logp[which] = np.where(found > errors[which], logp[which], values + stretch[which])
+        errors[which] = np.fmin(found, errors[which])
 
-    index, going = np.arange(_RUNGS), np.ones(2, bool)
-    for stage in np.split(index, _PAUSES[len(sweep.axes)]):
+    index, going = np.arange(_TAIL_PROBES), np.ones(2, bool)
+    for stage in np.split(index, _PAUSES[len(nested.axes)]):
         if going.any():
             visit(going[:, None] & np.isin(index, stage), 3e-3)
-        ended = heights + errors <= nil
+        ended = logp + errors <= negligible
         holds = np.cumprod(ended | alone | (errors < 0.2), axis=1).astype(bool)
         going &= (holds & ~(ended & past_peaks))[:, stage[-1]]
 
@@ -71,83 +72,85 @@ def find_tail(sweep: Sweep, states: Floats, label: str) -> Tail:
         four = np.array([[0], [1]]), np.maximum(last[:, None] + [-3, -2, -1, 0], 0)
         closed = (ended & past_peaks)[four][:, 3:]
         unknown = (last[:, None] < 2) | ~past_peaks[four][:, 3:]
-        known = np.where(closed, -np.inf, np.where(unknown, guess, heights[four]))
+        known = np.where(closed, -np.inf, np.where(unknown, guess, logp[four]))
         tail = Tail.settling(w[four], known, np.where(unknown, np.inf, errors[four]))
         # Ripples, as of a period near zero, give a tail that is all but nil a slope of any sign.
-        erratic = (abs(tail.bend) > _ERRATIC) & (tail.height < lowest[four][:, 3])
-        return replace(tail, height=np.where(erratic, -np.inf, tail.height))
+        erratic = (abs(tail.bend) > _ERRATIC) & (tail.logp < lowest[four][:, 3])
+        return replace(tail, logp=np.where(erratic, -np.inf, tail.logp))
 
     last = np.maximum(holds.sum(axis=1) - 1, 0)
     tail = through(last)
     matters = tail.integral(2)[0] + 2 * tail.w > guess - 20
     if matters.any() and not alone:
-        visit(matters[:, None] & holds & (index > last[:, None] - 4), sweep.care.tolerance)
+        visit(matters[:, None] & holds & (index > last[:, None] - 4), nested.effort.tolerance)
         # The last rung may be blurred by an inner coordinate's own horizon.
         blurred = errors[[0, 1], last] > 1e-5 + 100 * errors[[0, 1], last - 1]
         tail = through(last - (matters & blurred))
-    sweep.axes[0] = replace(axis, horizon=tail.w)
-    _require_finite(tail, label, sweep)
+    nested.axes[0] = replace(axis, cutoff=tail.w)
+    _require_finite(tail, label, nested)
     return tail
 
 
-def first_guess(sweep: Sweep) -> tuple[float, float]:
+def first_guess(nested: NestedIntegral) -> tuple[float, float]:
     """A rough centre and spread for the number, from the heaviest peak."""
-    y = sweep.centres[0, 0] + sweep.roots[0, 0, 0] * np.array([-1, 0, 1])
-    below, centre, above = sweep.chart.link.value(np.clip(y, *sweep.axes[0].ends))
+    y = nested.centres[0, 0] + nested.roots[0, 0, 0] * np.array([-1, 0, 1])
+    below, centre, above = nested.coordinates.link.value(np.clip(y, *nested.axes[0].ends))
     return centre, max(abs(above - below) / 2, 1e-300)
 
 
-def trace(sweep: Sweep, states: Floats, tail: Tail, centre: float, spread: float) -> Profile:
+def integrate_outer(
+    nested: NestedIntegral, states: Floats, tail: Tail, centre: float, spread: float
+) -> OuterIntegral:
     """Integrate along the sweep's first coordinate, between the tails."""
-    care, link, axis = sweep.care, sweep.chart.link, sweep.axes[0]
+    effort, link, axis = nested.effort, nested.coordinates.link, nested.axes[0]
     finite = [tail.integral(order)[0] < np.inf for order in (1, 2)]
     power = np.where(link.bounded, 2, np.sum(finite, axis=0))
 
-    def emphasis(y: Floats) -> Floats:
+    def log_weight(y: Floats) -> Floats:
         distance = np.log(abs(link.value(y) - centre) + 1e-300) - np.log(spread)
         return np.logaddexp(0, np.where(y < axis.origin, *power) * distance)
 
     def f(_: Any, y: Floats, aim: Floats) -> tuple[Floats, Floats]:
-        room = emphasis(y) + np.log(abs(y - axis.origin) + abs(sweep.roots[0, 0, 0]))
-        return sweep.marginal(y, states, np.column_stack([sweep.top.log_mass - 60 - room, aim]))
+        room = log_weight(y) + np.log(abs(y - axis.origin) + abs(nested.roots[0, 0, 0]))
+        return nested.marginal(y, states, np.column_stack([nested.top.log_mass - 60 - room, aim]))
 
-    floor, tolerance = sweep.exact[:, None]
-    depth = 16 if len(sweep.axes) == 1 else 4
-    demand = Demand(tolerance, floor, depth, most_panels=8192, emphasis=emphasis, caution=2)
-    breaks = sweep.breaks(states[:1], any_state=True)
-    lines, _ = scout_and_refine(f, breaks, axis.ends, care.rungs, demand)
+    floor, tolerance = nested.exact[:, None]
+    depth = 16 if len(nested.axes) == 1 else 4
+    accuracy = Accuracy(tolerance, floor, depth, most_panels=8192, log_weight=log_weight, safety=2)
+    breaks = nested.breaks(states[:1], any_state=True)
+    lines, _ = integrate_lines(f, breaks, axis.ends, effort.tail_probes, accuracy)
     if lines.log_mass[0] == -np.inf:
         raise NotConverged("the integral found no mass around the model's peak")
     mass = tail.integral()[0]
     beyond = np.where(tail.integral()[1] < np.inf, mass, -np.inf)[None]
     total = np.logaddexp(lines.log_mass, log_sum(beyond))
-    line = Sections(total, lines.log_error, lines.panels, beyond)
-    return Profile(sweep, states, line, tail, centre, spread)
+    line = LineIntegrals(total, lines.log_error, lines.panels, beyond)
+    return OuterIntegral(nested, states, line, tail, centre, spread)
 
 
-def _require_finite(tail: Tail, label: str, sweep: Sweep) -> None:
+def _require_finite(tail: Tail, label: str, nested: NestedIntegral) -> None:
     for side in np.flatnonzero(tail.integral()[0] == np.inf):
         # A line that missed a peak is too low, so a low tail with no steady slope proves nothing.
-        if abs(tail.bend[side]) > _ERRATIC and tail.height[side] < sweep.top.log_mass:
+        if abs(tail.bend[side]) > _ERRATIC and tail.logp[side] < nested.top.log_mass:
             raise NotConverged(f"the density is too rough to follow into the tail of {label}")
-        limit = sweep.chart.link.value(SIDES * np.inf)[side]
+        limit = nested.coordinates.link.value(SIDES * np.inf)[side]
         raise ImproperPosterior(
             f"the posterior is improper: it has infinite mass as {label} goes to {limit:g}. "
             "Give it a proper prior, or more data"
         )
 
 
-def require_integrable_pole(profile: Profile, label: str) -> None:
+def require_integrable_pole(outer: OuterIntegral, label: str) -> None:
     """Close in on the least certain panel, in case a pole there has infinite mass."""
-    panels = profile.line.panels
+    panels = outer.line.panels
     worst = panels[np.argmax(panels.log_error)]
     distances = (worst.upper - worst.lower) * np.array([1e9, 1e7, 1e5])
-    if distances[0] > abs(profile.sweep.roots[0, 0, 0]):
+    if distances[0] > abs(outer.nested.roots[0, 0, 0]):
         return
-    heights = profile.log_density((worst.lower + np.outer(SIDES, distances)).ravel()).reshape(2, 3)
-    pole = Tail.through(-np.log(distances), heights + np.log(distances), np.full(3, 1e-4))
+    logp = outer.log_density((worst.lower + np.outer(SIDES, distances)).ravel()).reshape(2, 3)
+    pole = Tail.through(-np.log(distances), logp + np.log(distances), np.full(3, 1e-4))
     if (pole.integral()[0] == np.inf).any():
-        place = profile.sweep.chart.link.value(np.round(worst.lower, 12) + 0)
+        place = outer.nested.coordinates.link.value(np.round(worst.lower, 12) + 0)
         raise ImproperPosterior(
             f"the posterior is improper: it has infinite mass around {label} = {place:.6g}"
         )
