@@ -65,6 +65,10 @@ class Posterior(ABC):
 
     A subclass gives `marginals` and, unless its parameters are independent, the three `joint_`
     methods. These speak in dicts by name; the plain methods unwrap a lone parameter.
+
+    >>> posterior = analytic.BetaBernoulli(7, 2).update([1, 0, 1])
+    >>> print(posterior.mode(), posterior["p"].mean())
+    0.8 0.75
     """
 
     @property

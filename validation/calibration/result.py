@@ -33,6 +33,11 @@ class Calibration(Result):
 
     `ranks` has each quantity's ranks, from 0 to 1, by simulation, with NaN where a fit gave none.
     `findings` has a `Finding` for each quantity. `stopped` says why a run ended early, if it did.
+
+    >>> model = models.bernoulli([1, 0, 1], prior=pm.Beta.dist(7, 2))
+    >>> result = bc.calibrate(model, inference=analytic.BetaBernoulli(7, 2), simulations=100)
+    >>> result.ranks["p"].shape
+    (100,)
     """
 
     verdict: Verdict

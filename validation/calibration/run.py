@@ -59,6 +59,12 @@ def calibrate(
         A file to keep the run in. If it exists, the run carries on from it.
 
     After Ctrl-C or a worker's death, the result holds what was finished and is inconclusive.
+
+    `simulations` is the number of data sets drawn from `model`, and `seed` fixes them all.
+
+    >>> model = models.bernoulli([1, 0, 1], prior=pm.Beta.dist(7, 2))
+    >>> bc.calibrate(model, inference=analytic.BetaBernoulli(7, 2), simulations=100).verdict
+    'agrees'
     """
     simulations = whole_number(simulations, "simulations", 1)
     accept = finite(target_accept, "target_accept")

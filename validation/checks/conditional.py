@@ -47,6 +47,13 @@ def check_conditional(
 
     `claim` is a function whose arguments name the other free variables that it needs. It returns
     any claim that `check` takes. The others' values come from the posterior's bulk and the prior.
+
+    `cases` is how many such values to try in `model`. `tolerance`, `witnesses` and `seed` are as
+    for `check`.
+
+    >>> model = models.normal([1, 3], mu=models.coupled(2, 7), sd=pm.HalfNormal.dist(2))
+    >>> bc.check_conditional(model, "mu", lambda sd: stats.norm(2, sd / 3), cases=2).verdict
+    'agrees'
     """
     whole, cases = Density(model), whole_number(cases, "cases", 1)
     block = [variable] if isinstance(variable, str) else list(variable)

@@ -67,6 +67,13 @@ def check_family(
     `model(data, **given)` builds the PyMC model, with the same prior. `data` is one group, with
     observations along its first axis; each array in `given` has an entry for each of them.
     `predict(member, y, **given)` is the log predictive density of one observation.
+
+    `prior` is a member of the family. `witnesses` and `seed` are as for `check`.
+
+    >>> prior = analytic.BetaBernoulli(7, 2)
+    >>> model = lambda data: models.bernoulli(data, prior=pm.Beta.dist(7, 2))
+    >>> bc.check_family(prior, model, [1, 0, 1], witnesses=["density"]).verdict
+    'agrees'
     """
     if not all(hasattr(prior, name) for name in ("update", "log_evidence", "joint_logpdf")):
         raise InputError(

@@ -56,6 +56,12 @@ def check(
 
     `witnesses` picks from "density", "quadrature", "map" and "sampling". By default all that apply
     run, save any that the amount of data would make slow.
+
+    `log_evidence` is a claimed log p(data). `seed` fixes every random choice.
+
+    >>> model = models.bernoulli([1, 0, 1], prior=pm.Beta.dist(7, 2))
+    >>> bc.check(model, stats.beta(9, 3), witnesses=["density"]).verdict
+    'agrees'
     """
     density = Density(model)
     claimed = Claim.read(
@@ -70,7 +76,13 @@ def read_tolerance(tolerance: float | None) -> float:
 
 
 def assert_agrees(model: pm.Model, claim: Any = None, **options: Any) -> Report:
-    """`check`, raising `AssertionError` with the report unless the verdict is *agrees*."""
+    """`check`, raising `AssertionError` with the report unless the verdict is *agrees*.
+
+    `model`, `claim` and the `options`, such as `seed`, are those of `check`.
+
+    >>> model = models.bernoulli([1, 0, 1], prior=pm.Beta.dist(7, 2))
+    >>> report = bc.assert_agrees(model, stats.beta(9, 3), witnesses=["density"])
+    """
     __tracebackhide__ = True
     report = check(model, claim, **options)
     if report.verdict is not Verdict.AGREES:

@@ -30,7 +30,13 @@ _MOST_ROWS = 12
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Report(Result):
-    """The verdict, its reason, the result of each witness that ran, and why others did not."""
+    """The verdict, its reason, the result of each witness that ran, and why others did not.
+
+    >>> model = models.bernoulli([1, 0, 1], prior=pm.Beta.dist(7, 2))
+    >>> report = bc.check(model, stats.beta(9, 4), witnesses=["density"])
+    >>> report.verdict, list(report.witnesses)
+    ('disagrees', ['density'])
+    """
 
     verdict: Verdict
     reason: str

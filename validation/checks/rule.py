@@ -51,6 +51,13 @@ def check_rule(
     `hyperparameters` is a range `(low, high)`, a list to choose from, a SciPy distribution, a
     function of `n` and `rng`, or a constant. Data sets of each of the `sizes` are simulated from
     the model, or made by `data(n, rng)`. The result's `.failure` is the smallest case that fails.
+
+    `cases` is how many to try in all. `tolerance`, `witnesses` and `seed` are as for `check`.
+
+    >>> model = lambda data, a: models.bernoulli(data, prior=pm.Beta.dist(a, 2))
+    >>> rule = lambda data, a: stats.beta(a + sum(data), 2 + len(data) - sum(data))
+    >>> bc.check_rule(model, rule, {"a": (2, 9)}, sizes=[3], cases=2).verdict
+    'agrees'
     """
     given = {"claim": claim, "marginals": marginals, "mode": mode, "mean": mean}
     formulas = {k: f for k, f in (given | {"log_evidence": log_evidence}).items() if f is not None}

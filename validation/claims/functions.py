@@ -38,7 +38,13 @@ class Unnormalised:
 
 
 def unnormalised(log_density: Callable[..., Any]) -> Unnormalised:
-    """Mark a log-density function as right only up to a constant. It also works as a decorator."""
+    """Mark the function `log_density` as right only up to a constant. It works as a decorator.
+
+    >>> model = models.bernoulli([1, 0, 1], prior=pm.Beta.dist(7, 2))
+    >>> claim = bc.unnormalised(lambda p: 8 * np.log(p) + 2 * np.log(1 - p))
+    >>> bc.check(model, claim, witnesses=["density"]).verdict
+    'agrees'
+    """
     return Unnormalised(log_density)
 
 

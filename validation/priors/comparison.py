@@ -161,6 +161,12 @@ def compare_priors(
     """Does my prior matter? Integrate `build(prior)` for each of `priors`, a dict by label.
 
     The first prior is the baseline. A prior is whatever `build` takes, like `pm.Beta.dist(7, 2)`.
+
+    `interval` is the probability in each interval shown. `seed` is as for `integrate`.
+
+    >>> priors = {"sceptic": pm.Beta.dist(2, 7), "believer": pm.Beta.dist(7, 2)}
+    >>> bc.compare_priors(lambda p: models.bernoulli([1, 0, 1], prior=p), priors).distance > 0.8
+    True
     """
     if not isinstance(priors, Mapping) or len(priors) < 2:
         raise InputError(f"priors is {priors!r}, but must be a dict of two or more priors by label")

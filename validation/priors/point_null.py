@@ -67,6 +67,12 @@ def bayes_factor(model: pm.Model, null: Mapping[str, ArrayLike], *, seed: int = 
     """The evidence for `model` over the same model with the variables in `null` fixed.
 
     The other variables keep their priors, given those values.
+
+    `seed` is as for `integrate`.
+
+    >>> model = models.bernoulli([1, 0, 1], prior=pm.Beta.dist(7, 2))
+    >>> round(bc.bayes_factor(model, {"p": 0.5}).bf10, 3)
+    0.905
     """
     density = Density(model)
     if reason := why_no_evidence(density, seed):

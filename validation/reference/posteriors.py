@@ -34,6 +34,10 @@ def integrate(model: pm.Model, *, seed: int = 0) -> Integral:
         If the error could not be made small.
     InputError
         If the model has too many dimensions or discrete states.
+
+    >>> model = models.bernoulli([1, 0, 1], prior=pm.Beta.dist(7, 2))
+    >>> print(round(bc.integrate(model).mean(), 6))
+    0.75
     """
     return integrate_density(Density(model), seed=seed)
 
@@ -45,6 +49,11 @@ def derive(
     """The posterior of `model` in closed form, or `NotConjugate` if it has none that we know.
 
     With `given`, a dict of values for some free variables, it is the conditional of the rest.
+
+    `seed` chooses the points at which the result is confirmed.
+
+    >>> bc.derive(models.bernoulli([1, 0, 1], prior=pm.Beta.dist(7, 2))).family
+    'Beta'
     """
     density = Density(model, _read_given(model, given))
     reference = Reference(density, whole_number(seed, "seed"))

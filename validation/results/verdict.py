@@ -10,7 +10,11 @@ from bayescheck.validation.tolerances import COARSEST
 
 
 class Verdict(StrEnum):
-    """Each is equal to its plain string."""
+    """Each is equal to its plain string.
+
+    >>> bc.Verdict.AGREES == "agrees"
+    True
+    """
 
     AGREES = "agrees"
     DISAGREES = "disagrees"

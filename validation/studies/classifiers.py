@@ -130,6 +130,12 @@ def compare_classifiers(
     or one for each group when there are at most 20. `select` features (by default half, and at
     most 100) are chosen from each fold's training rows. `standardise` gives every feature mean 0
     and variance 1 within each group, without looking at labels. `advance` is called after a fold.
+
+    `X` has a row for each example, and `y` its label. `seed` shuffles the rows into `folds`.
+
+    >>> X, y = stats.norm.rvs(size=(40, 4), random_state=0), [0, 1] * 20
+    >>> sorted(bc.compare_classifiers(X, y, folds=2).errors)
+    ['all', 'selected']
     """
     X = examples(X)
     if len(X) > MOST_ROWS:

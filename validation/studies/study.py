@@ -109,6 +109,12 @@ def study_estimator(
     `(rng, shape)` that returns samples, one to a row. `epsilon` is by default the median |error| at
     the smallest size. `bias`, `variance` and `mse` are claimed formulas, as functions of n.
     `executor` is as for `calibrate`, and does not change the result.
+
+    `truth` is the value estimated. `replications` samples are drawn at each of the `sizes`, from
+    `seed`.
+
+    >>> bc.study_estimator(np.var, stats.norm(), 1, sizes=[5], bias=lambda n: -1 / n).verdict
+    'agrees'
     """
     truth = one_number(truth, "truth")
     replications = whole_number(replications, "replications", 100)
