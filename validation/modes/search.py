@@ -21,6 +21,7 @@ from bayescheck.validation.tolerances import LEAST_DIP
 _STEP_LENGTHS = np.array([1 / 256, 1 / 32, 1 / 6, 1 / 2, 1, 2, 6, 32, 256])
 _DISTANCES = 2.0 ** np.arange(-40, 41)
 _MOST_STATES = 64  # that each get a climb of their own
+BLURRED = 1e-8  # rounding for each element of a model, which marks a point as far down a funnel
 
 
 @dataclass(frozen=True)
@@ -225,6 +226,7 @@ def climb(
     free = ~np.broadcast_to(held, z.shape)
     scale, reach = np.maximum(1, 1e-3 * abs(z)), np.ones(len(z))
     active = np.arange(len(z) if density.dimension else 0)
+    heaviest, widths = np.full(len(z), -np.inf), scale.copy()
     for _ in range(60):
         if not active.size:
             break
@@ -237,6 +239,12 @@ def climb(
         scale[active] *= rescale
         values, vectors = np.linalg.eigh(curvature * rescale[:, None] * rescale[..., None])
         along = np.vecmat(slope * rescale, vectors) / np.maximum(abs(values), 1e-13)
+        # Down a proper funnel the scales collapse and Laplace's mass falls. On the way to a true
+        # narrow mode, or down an improper funnel, it rises.
+        volumes = np.log(scale[active]) - np.log(np.maximum(abs(values), 1e-13)) / 2
+        log_mass = height[active] + volumes.sum(axis=1)
+        heavier = active[log_mass > heaviest[active]]
+        heaviest[active], widths[heavier] = np.fmax(heaviest[active], log_mass), scale[heavier]
         step = np.matvec(vectors, along) * scale[active] * reach[active, None] * free[active]
         # Where there is no curvature Newton's step has no length to trust.
         longest = np.max(abs(step) / np.maximum(abs(z[active]), scale[active]), axis=1)
@@ -255,7 +263,13 @@ def climb(
         z[active[up]], height[active[up]] = trials[best][up], heights[best][up]
         reach[active] = np.where(up, np.minimum(1, 30 * reach[active]), reach[active] / 1e3)
         expected = np.sum(along**2 * abs(values), axis=1) + np.sum((slope * rescale) ** 2, axis=1)
-        active = active[np.where(up, gain > 1e-5, (expected > 1e-5) & (reach[active] > 1e-13))]
+        going = np.where(up, gain > 1e-5, (expected > 1e-5) & (reach[active] > 1e-13))
+        collapsed = (gain > 1) & (scale[active] < 1e-2 * widths[active]).any(axis=1)
+        # Quadrature, which reaches three dimensions, needs to know where a funnel ends.
+        if jacobian and density.dimension > 3 and collapsed.any():
+            rows = active[collapsed]
+            going[collapsed] = density.rounding_at(z[rows], state[rows]) <= BLURRED * density.size
+        active = active[going]
     return z, height, scale
 
 
