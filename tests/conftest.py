@@ -1,4 +1,5 @@
 import json
+import signal
 from pathlib import Path
 
 import pytest
@@ -22,3 +23,11 @@ def shared():
 def published(shared):
     cases = json.loads((shared / "cases" / "published.json").read_text())["cases"]
     return {case["id"]: case for case in cases}
+
+
+@pytest.fixture
+def ctrl_c():
+    """Make SIGINT interrupt this process and its children. A background job starts ignoring it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

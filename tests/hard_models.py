@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import betaln, gammaln
 
 HARD = {}
-# These take seconds each, so the benchmark runs them and the tests do not.
+# These take seconds each, so the benchmark times them.
 SLOW = (
     "correlated_heavy_tails_in_space",
     "covariance_matrix",

@@ -7,6 +7,7 @@ from dataclasses import replace
 from importlib.metadata import version
 
 import pytest
+from sweeps import swept
 
 from bayescheck.analytic import BetaBernoulli
 from bayescheck.inputs.errors import ImproperPosterior, NotConverged
@@ -121,7 +122,7 @@ def test_no_failure_exits_as_a_disagreement(run, monkeypatch, error, code):
     assert ("Traceback" in result.err) == (code == 4)
 
 
-@pytest.mark.parametrize("width", [80, 120, 140])
+@pytest.mark.parametrize("width", [80, swept(120), 140])
 def test_the_table_fits_the_terminal(run, monkeypatch, width):
     monkeypatch.setenv("COLUMNS", str(width))
     code, out, err = run("validate", "drug-trial-logit-normal", "drug-trial-3", "--workers", 1)
@@ -160,13 +161,13 @@ def test_an_unwritable_report_is_refused_before_any_work(run, tmp_path, command)
 
 @pytest.mark.skipif(os.name == "nt", reason="sends a POSIX signal")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.usefixtures("ctrl_c")
 def test_an_interruption_leaves_no_file(script, tmp_path, stop):
     source = script("import time\nprint('started', flush=True)\ntime.sleep(60)")
     with subprocess.Popen(
         [*COMMAND, "check", source, "--report", tmp_path / "out" / "page.html"],
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as child:
         assert child.stderr.readline() == "started\n"
         child.send_signal(stop)

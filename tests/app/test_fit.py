@@ -1,6 +1,7 @@
 import mpmath
 import numpy as np
 import pytest
+from sweeps import swept
 
 from bayescheck.analytic import BetaBernoulli
 
@@ -38,7 +39,7 @@ def test_newcombs_measurements(run, shared):
             (0, 1),
             2 / 3,
         ),
-        (
+        swept(
             "y;n\n2;3\n1;4\n",
             ["binomial", "--trials", "N"],
             "closed form",

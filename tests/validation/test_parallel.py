@@ -142,6 +142,7 @@ except KeyboardInterrupt:
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it signals a process group")
+@pytest.mark.usefixtures("ctrl_c")
 def test_a_script_without_a_main_guard_runs_once_and_ctrl_c_leaves_no_process(tmp_path):
     (script := tmp_path / "script.py").write_text(UNGUARDED_SCRIPT)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

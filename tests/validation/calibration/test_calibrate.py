@@ -5,6 +5,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from scipy import signal, stats
+from sweeps import swept
 
 import bayescheck as bc
 from bayescheck import models
@@ -23,8 +24,9 @@ def wrong(result):
 
 
 class TestEightSchools:
-    def test_the_non_centred_model_calibrates(self, schools):
-        result = calibrate(schools["model"], quantities=["theta"])
+    @pytest.mark.parametrize("simulations", [40, swept(200)])
+    def test_the_non_centred_model_calibrates(self, schools, simulations):
+        result = calibrate(schools["model"], simulations, quantities=["theta"])
         assert result.verdict == "agrees"
         assert {"mu", "tau", "z[7]", "theta[0]", "log_likelihood"} <= result.ranks.keys()
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sweeps import sample
 
 import bayescheck as bc
 from bayescheck import analytic
@@ -14,6 +15,25 @@ from bayescheck.validation.catalogue.reference import refreshed
 CLAIMED = [name for name, case in CASES.items() if case.prior is not None]
 ONE_OF_EACH_FAMILY = {type(CASES[name].prior): name for name in reversed(CLAIMED)}
 ONE_OF_EACH_LECTURE_FAMILY = [name for name in ONE_OF_EACH_FAMILY.values() if CASES[name].default]
+SAMPLED = [*ONE_OF_EACH_LECTURE_FAMILY, "drug-trial-logit-normal"]
+# The lectures' families, and a count, a simplex, an angle, a vector and a mixture.
+DEFAULT = [
+    "drug-trial-3",
+    "no-heads",
+    "beta-binomial",
+    "gamma-exponential",
+    "gamma-poisson",
+    "normal-mean",
+    "normal",
+    "uniform-1",
+    "pareto-uniform",
+    "submarine",
+    "hypergeometric",
+    "dirichlet-categorical",
+    "von-mises",
+    "regression-known-noise",
+    "robust-drug-trial",
+]
 
 
 def slips(case):
@@ -31,7 +51,7 @@ def slips(case):
     ]
 
 
-@pytest.mark.parametrize("name", CLAIMED)
+@pytest.mark.parametrize("name", sample(CLAIMED, DEFAULT))
 def test_every_row_passes_the_battery_and_its_slips_disagree(name):
     """One test, so that each model is compiled in one process only."""
     case = CASES[name]
@@ -43,7 +63,7 @@ def test_every_row_passes_the_battery_and_its_slips_disagree(name):
         assert verdicts == {"disagrees"}
 
 
-@pytest.mark.parametrize("name", [*ONE_OF_EACH_LECTURE_FAMILY, "drug-trial-logit-normal"])
+@pytest.mark.parametrize("name", sample(SAMPLED, ["drug-trial-3", "drug-trial-logit-normal"]))
 def test_every_witness_agrees(name):
     report = CASES[name].check()
     assert {testimony.verdict for testimony in report.witnesses.values()} == {"agrees"}, report

@@ -1,5 +1,6 @@
 import gallery
 import pytest
+from sweeps import sample
 
 import bayescheck as bc
 
@@ -7,12 +8,23 @@ import bayescheck as bc
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 # Right on paper, but NaN in floating point on too much of the mass to vouch for.
 MAY_BE_INCONCLUSIVE = {("bioassay_flat", "agrees")}
+# One of each kind, and those whose printed form overflows or cancels.
+DEFAULT = [
+    "seven_scalars",
+    "bioassay_flat",
+    "logistic",
+    "eight_schools_non_centred",
+    "labelled_mixture",
+    "tobit",
+    "autoregression",
+    "kilpisjarvi",
+]
 
 
 @pytest.mark.parametrize(
     ("slip", "verdict"), [(False, "agrees"), (True, "disagrees")], ids=["right", "slip"]
 )
-@pytest.mark.parametrize("name", gallery.GALLERY)
+@pytest.mark.parametrize("name", sample(gallery.GALLERY, DEFAULT))
 def test_the_verdict_on_a_real_model(name, slip, verdict):
     if not gallery.has_data(name):
         pytest.skip("../shared is absent")

@@ -78,6 +78,7 @@ def test_missing_counts_are_discrete_and_truncated_measurements_are_not():
 
 
 @pytest.mark.parametrize("chains", [1, 3])
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_stops_pymcs_sampler(chains, monkeypatch):
     step, calls = pm.Metropolis.astep, iter(range(10**6))
 

@@ -1,5 +1,6 @@
 import pytest
 import random_models
+from sweeps import sample
 
 import bayescheck as bc
 
@@ -12,7 +13,7 @@ STRUCTURES = [0, 1, 3, 4, 6, 15, 44, 58]
 @pytest.mark.parametrize(
     ("slip", "verdict"), [(False, "agrees"), (True, "disagrees")], ids=["right", "slip"]
 )
-@pytest.mark.parametrize("structure", STRUCTURES)
+@pytest.mark.parametrize("structure", sample(STRUCTURES, [0, 3]))
 def test_the_verdict_on_the_first_joint_claim_of_a_structure(structure, slip, verdict):
     first = structure * random_models.PER_STRUCTURE
     cases = (random_models.build(first + i, slip) for i in range(random_models.PER_STRUCTURE))

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import pymc as pm
 import pytest
-from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from specimens import (
@@ -17,6 +16,7 @@ from specimens import (
     two_modes,
     walled,
 )
+from sweeps import given_a_sample
 
 import bayescheck as bc
 from bayescheck.analytic import BetaBernoulli
@@ -91,7 +91,9 @@ def test_a_right_claim_agrees_and_one_part_in_a_million_does_not(form):
     assert verdict(build(), claim(1 + 1e-6)) == "disagrees"
 
 
-@given(st.floats(0.02, 1e4), st.floats(0.02, 1e4), st.integers(0, 40), st.integers(0, 10**6))
+@given_a_sample(
+    st.floats(0.02, 1e4), st.floats(0.02, 1e4), st.integers(0, 40), st.integers(0, 10**6)
+)
 def test_any_beta_update_agrees_and_a_miscount_does_not(alpha, beta, heads, seed):
     model = coin(alpha, beta, [1] * heads + [0, 0])
     assert verdict(model, stats.beta(alpha + heads, beta + 2), seed=seed) == "agrees"
@@ -129,7 +131,7 @@ def test_an_ill_conditioned_posterior_from_a_plain_inverse_agrees():
     assert verdict(model, claim([1e-3, 0])) == "disagrees"
 
 
-@given(st.integers(0, 10**6))
+@given_a_sample(st.integers(0, 10**6))
 def test_the_textbook_regression_with_fewer_rows_than_columns_is_never_convicted(seed):
     rng = np.random.default_rng(seed)
     x = rng.normal(rng.normal(0, 2, 5), 1, (3, 5))

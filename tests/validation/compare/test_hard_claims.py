@@ -5,6 +5,7 @@ import pymc as pm
 import pytest
 from scipy import optimize, special, stats
 from specimens import coin
+from sweeps import swept
 
 import bayescheck as bc
 from bayescheck.analytic.distributions import MvNormal
@@ -19,7 +20,7 @@ def covariance(off_diagonal):
     return np.array([[2, off_diagonal], [off_diagonal, 2.0]])
 
 
-@pytest.mark.parametrize("law", [stats.multivariate_normal, MvNormal])
+@pytest.mark.parametrize("law", [stats.multivariate_normal, swept(MvNormal)])
 @pytest.mark.parametrize("alone", [True, False])
 def test_right_elements_do_not_vouch_for_a_wrong_correlation(law, alone):
     with pm.Model() as model:

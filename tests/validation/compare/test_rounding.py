@@ -3,10 +3,10 @@
 import numpy as np
 import pymc as pm
 import pytest
-from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 from specimens import coin, gaussian, gaussian_factors, regression
+from sweeps import given_a_sample, swept
 
 import bayescheck as bc
 
@@ -21,7 +21,7 @@ def standard_normal():
     return model
 
 
-@given(st.integers(0, 10**6), st.sampled_from([(1, 0), (0, 1)]))
+@given_a_sample(st.integers(0, 10**6), st.sampled_from([(1, 0), (0, 1)]))
 def test_the_line_between_rounding_and_a_slip_is_near_1e_7(seed, direction):
     for size, verdict in [(2e-8, "agrees"), (5e-7, "disagrees")]:
         claim = stats.norm(*np.array([1.5, 0.5]) + 0.5 * size * np.array(direction))
@@ -170,7 +170,7 @@ OFF_BY = {
 }
 
 
-@pytest.mark.parametrize("tolerance", [1e-3, 0.1])
+@pytest.mark.parametrize("tolerance", [1e-3, swept(0.1)])
 @pytest.mark.parametrize("name", OFF_BY)
 def test_a_tolerance_bounds_the_error_in_sds(name, tolerance):
     for share, verdict in [(0.7, "agrees"), (1.4, "disagrees")]:

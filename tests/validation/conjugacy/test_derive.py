@@ -7,15 +7,31 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
-from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from sweeps import given_a_sample, sample, swept
 
 import bayescheck as bc
 from bayescheck import analytic, models
 from bayescheck.validation.catalogue import CASES
 
 PAGE = (Path(__file__).parents[3] / "docs" / "derive.md").read_text()
+# A case for each family that no other test here derives, and two with no family.
+DEFAULT = [
+    "drug-trial-3",
+    "normal",
+    "uniform-1",
+    "pareto-uniform",
+    "submarine",
+    "drug-trial-logit-normal",
+    "hypergeometric",
+    "dirichlet-categorical",
+    "normal-variance",
+    "normal-gamma",
+    "von-mises",
+    "mv-normal-covariance",
+    "robust-drug-trial",
+]
 
 
 def built(story):
@@ -31,8 +47,9 @@ def assert_parameters(posterior, family, **expected):
         np.testing.assert_allclose(posterior.parameters[name], value, rtol=1e-11, atol=1e-13)
 
 
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-def test_the_catalogue_is_recovered_as_the_manual_says(case):
+@pytest.mark.parametrize("name", sample(CASES, DEFAULT))
+def test_the_catalogue_is_recovered_as_the_manual_says(name):
+    case = CASES[name]
     claim = case.claim()
     if claim is None or isinstance(claim, analytic.Mixture):
         with pytest.raises(bc.NotConjugate):
@@ -42,8 +59,8 @@ def test_the_catalogue_is_recovered_as_the_manual_says(case):
     draws = claim.joint_sample(20, np.random.default_rng(0))
     expected = claim.joint_logpdf(draws).reshape(20, -1).sum(axis=1)
     np.testing.assert_allclose(derived.joint_logpdf(draws), expected, atol=1e-10)
-    for name in claim.names:
-        np.testing.assert_allclose(derived[name].sd(), claim[name].sd(), rtol=1e-10)
+    for variable in claim.names:
+        np.testing.assert_allclose(derived[variable].sd(), claim[variable].sd(), rtol=1e-10)
     if case.log_evidence() is not None:
         assert derived.log_evidence == pytest.approx(case.log_evidence(), abs=1e-10)
     row = re.search(rf"^\| `{derived.family}` .*$", PAGE, re.MULTILINE).group()
@@ -84,7 +101,7 @@ def test_vectors_of_independent_parameters():
     assert posterior.sample(5).shape == (5, 3, 4)
 
 
-@pytest.mark.parametrize(("model", "evidence"), [("x", -310.1282855), ("z", -301.7046021)])
+@pytest.mark.parametrize(("model", "evidence"), [("x", -310.1282855), swept("z", -301.7046021)])
 def test_radiata_pine(published, model, evidence):
     data = published["radiata-pine"]["data"]
     with pm.Model() as regression:
@@ -106,7 +123,7 @@ def powers(low, high):
     return st.floats(low, high).map(lambda power: 10**power)
 
 
-@given(powers(-3, 3), powers(-6, 6), powers(0, 9))
+@given_a_sample(powers(-3, 3), powers(-6, 6), powers(0, 9))
 def test_any_gamma_however_vague_or_narrow(shape, rate, count):
     count = int(count) - 1
     model = built(lambda: pm.Poisson("y", pm.Gamma("lam", shape, rate), observed=[count, 0]))
@@ -114,7 +131,7 @@ def test_any_gamma_however_vague_or_narrow(shape, rate, count):
     assert found == pytest.approx({"shape": shape + count, "rate": rate + 2}, rel=1e-9)
 
 
-@given(powers(-9, 9), powers(0, 9))
+@given_a_sample(powers(-9, 9), powers(0, 9))
 def test_any_gaussian_however_far_from_zero(sd, distance):
     y = sd * (distance + np.array([0.5, -1, 2]))
     model = built(lambda: pm.Normal("y", pm.Normal("mu", sd * distance, sd), sd, observed=y))

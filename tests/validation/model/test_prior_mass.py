@@ -7,6 +7,7 @@ import pytensor.tensor as pt
 import pytest
 from pymc.distributions import transforms
 from scipy import stats
+from sweeps import swept
 
 import bayescheck as bc
 from bayescheck.validation.model.density import Density
@@ -110,7 +111,11 @@ def potential_prior():
 
 @pytest.mark.parametrize(
     "rest",
-    [lambda: pm.Flat("a"), potential_prior, lambda: pm.CustomDist("a", logp=lambda a: 0 * a)],
+    [
+        lambda: pm.Flat("a"),
+        potential_prior,
+        swept(lambda: pm.CustomDist("a", logp=lambda a: 0 * a)),
+    ],
 )
 def test_a_conflict_is_seen_whatever_the_other_priors(rest):
     """Two data, at 0 and 1 on a line: their difference is the slope's prior predictive check."""

@@ -4,6 +4,7 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 from scipy import special, stats
+from sweeps import sample
 
 import bayescheck as bc
 from bayescheck.validation.model import graphs, native
@@ -112,7 +113,7 @@ def series():
 STRUCTURES = [scanned, gaussian_process, missing, correlated, ordered, series]
 
 
-@pytest.mark.parametrize("build", STRUCTURES)
+@pytest.mark.parametrize("build", sample(STRUCTURES, [scanned, missing, ordered]))
 def test_density_and_gradient_are_pymcs(build):
     with pm.Model() as model:
         build()

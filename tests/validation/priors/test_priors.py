@@ -4,6 +4,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from scipy import integrate, stats
+from sweeps import swept
 
 import bayescheck as bc
 from bayescheck import models
@@ -54,7 +55,9 @@ def test_only_the_confident_prior_is_in_conflict(comparison):
     assert "confident is in conflict with the data" in repr(comparison)
 
 
-@pytest.mark.parametrize(("prior_sd", "z"), [(0.1, 1.0), (1, 2.0), (1, 3.2), (10, 2.0), (0.1, 3.2)])
+@pytest.mark.parametrize(
+    ("prior_sd", "z"), [swept(0.1, 1.0), (1, 2.0), swept(1, 3.2), swept(10, 2.0), (0.1, 3.2)]
+)
 def test_conflict_is_the_prior_predictive_check_for_gaussians(prior_sd, z):
     y = [z * np.hypot(prior_sd, 1)]
     priors = {"asked": pm.Normal.dist(0, prior_sd), "centred": pm.Normal.dist(y[0], 5)}

@@ -6,6 +6,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from scipy import special, stats
+from sweeps import swept
 
 import bayescheck as bc
 import bayescheck.validation.quadrature.integrate as driver
@@ -42,7 +43,8 @@ def test_proper_priors_need_an_unbounded_likelihood_to_diverge(monkeypatch, y, r
 
 
 @pytest.mark.parametrize(
-    ("shape", "unit"), [((2,), 1), ((2,), 1e6), ((3,), 1), ((4,), 1), ((2, 2), 1), ((2, 3), 1)]
+    ("shape", "unit"),
+    [((2,), 1), ((2,), 1e6), ((3,), 1), swept((4,), 1), ((2, 2), 1), swept((2, 3), 1)],
 )
 def test_a_zero_sum_normal(shape, unit):
     y = unit * np.arange(np.prod(shape)) ** 2.0

@@ -2,15 +2,36 @@
 
 import numpy as np
 import pytest
-from hard_models import HARD, SLOW, misses
+from hard_models import HARD, misses
 from random_integrals import KINDS, random_model
+from sweeps import sample, swept
 
 import bayescheck as bc
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.quadrature.integrate import TARGETS
 
+# A pole, a tail, a second mode, a kink, a wall and a funnel, in one to three dimensions.
+DEFAULT = [
+    "mass_below_the_smallest_double",
+    "pole_inside_the_support",
+    "no_mean",
+    "light_spike_on_a_slab",
+    "modes_far_apart",
+    "steps",
+    "on_a_circle",
+    "funnel_with_a_neck",
+    "slanted_kink",
+    "wall_from_a_potential",
+    "two_modes_in_the_plane",
+    "bound_set_by_another_variable",
+    "sparse_simplex",
+    "slanted_wall_in_space",
+    "label_and_location",
+    "only_discrete",
+]
 
-@pytest.mark.parametrize("name", [name for name in HARD if name not in SLOW])
+
+@pytest.mark.parametrize("name", sample(HARD, DEFAULT))
 def test_difficulty(name):
     model, known = HARD[name]()
     posterior, target = bc.integrate(model), TARGETS.get(Density(model).dimension, 1e-12)
@@ -24,15 +45,16 @@ def test_difficulty(name):
             assert value == pytest.approx(np.array(known.mode[variable]), abs=10 * target)
 
 
-@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.__name__)
-def test_the_error_estimate_holds_on_random_models(kind):
-    dimensions, count = KINDS[kind]
-    for seed in range(count):
-        model, known = random_model(kind, seed)
-        posterior = bc.integrate(model)
-        worst = max(misses(posterior, known).values())
-        assert worst <= min(posterior.error, TARGETS[dimensions]), f"seed {seed}"
+def random_cases():
+    """The first seed of each kind on a line runs by default."""
+    for kind, (dimensions, count) in KINDS.items():
+        for seed in range(count):
+            case = pytest.param if (dimensions, seed) == (1, 0) else swept
+            yield case(kind, seed, dimensions, id=f"{kind.__name__}-{seed}")
 
 
-def test_there_are_two_hundred_random_models():
-    assert sum(count for _, count in KINDS.values()) >= 200
+@pytest.mark.parametrize(("kind", "seed", "dimensions"), list(random_cases()))
+def test_the_error_estimate_holds_on_random_models(kind, seed, dimensions):
+    model, known = random_model(kind, seed)
+    posterior = bc.integrate(model)
+    assert max(misses(posterior, known).values()) <= min(posterior.error, TARGETS[dimensions])

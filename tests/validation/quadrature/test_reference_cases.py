@@ -8,6 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from scipy import stats
+from sweeps import sample, swept
 
 import bayescheck as bc
 from bayescheck import models
@@ -49,7 +50,11 @@ def model_of(case):
     return model
 
 
-@pytest.mark.parametrize("case", REFERENCE["estimation"], ids=lambda case: case["id"])
+@pytest.mark.parametrize(
+    "case",
+    sample(REFERENCE["estimation"], REFERENCE["estimation"][::3]),
+    ids=lambda case: case["id"],
+)
 def test_reference_case(case):
     if case["improper"]:
         with pytest.raises(bc.ImproperPosterior):
@@ -205,7 +210,7 @@ def test_eight_schools_with_their_effects_integrated_out(published):
     assert_moments(bc.integrate(model), expect["mean"][-2:], expect["sd"][-2:], 1e-6)
 
 
-@pytest.mark.parametrize(("name", "column"), [("model1", "x"), ("model2", "z")])
+@pytest.mark.parametrize(("name", "column"), [("model1", "x"), swept("model2", "z")])
 def test_radiata_pine(published, name, column):
     case = published["radiata-pine"]
     x, expect = np.array(case["data"][column]), case["recomputed"][name]
@@ -242,8 +247,8 @@ def kilpisjarvi(data):
 @pytest.mark.parametrize(
     ("name", "build"),
     [
-        ("pdb-kidiq-momiq", kidiq),
-        ("pdb-mesquite-logvolume", mesquite),
+        swept("pdb-kidiq-momiq", kidiq),
+        swept("pdb-mesquite-logvolume", mesquite),
         ("pdb-kilpisjarvi", kilpisjarvi),
     ],
 )
