@@ -12,10 +12,10 @@ import numpy as np
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.functions import Failure
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
-from bayescheck.validation.calibration.calling import Failure
 from bayescheck.validation.calibration.inference import read_inference
 from bayescheck.validation.calibration.quantities import Added, Quantities
 from bayescheck.validation.calibration.ranks import effective_size, move_together, rank, thinned

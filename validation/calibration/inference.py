@@ -10,7 +10,7 @@ import numpy as np
 from bayescheck.analytic.posterior import Point, Posterior
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
-from bayescheck.validation.calibration.calling import Failure, UserFunction, copies
+from bayescheck.inputs.functions import Failure, UserFunction, copies
 from bayescheck.validation.calibration.ranks import LEAST_DRAWS, MOST_KEPT
 from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.claims.distribution import mistake
@@ -110,7 +110,7 @@ class _Users:
         data = copies(density.data)
         whole = data if len(data) > 1 else next(iter(data.values()))
         answer = self._function.seeded({"data": whole, "draws": draws, **data}, rng)
-        extensible = "draws" in self._function.sources
+        extensible = "draws" in self._function.names
         if hasattr(answer, "posterior"):
             return _from_trace(density, answer, extensible)
         if hasattr(answer, "columns"):

@@ -8,8 +8,8 @@ import numpy as np
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.functions import Failure, UserFunction, copies
 from bayescheck.validation import points
-from bayescheck.validation.calibration.calling import Failure, UserFunction, copies
 from bayescheck.validation.model.density import Density
 
 LOG_LIKELIHOOD = "log_likelihood"
@@ -48,7 +48,7 @@ class Quantities:
             for name, value in added.items()
             if name not in expressions
         }
-        needed = {name for function in self.functions.values() for name in function.sources}
+        needed = {name for function in self.functions.values() for name in function.names}
         expressions = {n: v for n, v in deterministics.items() if n in needed} | expressions
         self._expressions = [*expressions]
         self._evaluate = density.evaluator([*expressions.values()]) if expressions else None
@@ -75,9 +75,9 @@ class Quantities:
 
 def _row_by_row(function: UserFunction, known: Point, density: Density) -> Floats:
     data, columns = copies(density.data), copies(known)
-    names = columns.keys() & function.sources
+    names = columns.keys() & function.names
     rows = range(points.count(known))
-    results = [function(data | {name: columns[name][row] for name in names}) for row in rows]
+    results = function.each(data | {name: columns[name][row] for name in names} for row in rows)
     if results[0] is None:
         raise InputError(f"{function.role} returned None, but must return numbers")
     try:

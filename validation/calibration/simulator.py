@@ -10,7 +10,7 @@ import pymc as pm
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import numbers, require
 from bayescheck.inputs.errors import InputError
-from bayescheck.validation.calibration.calling import Failure, UserFunction, copies, summary
+from bayescheck.inputs.functions import Failure, UserFunction, copies, summary
 from bayescheck.validation.model import graphs
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.mass import left_out, narrowed

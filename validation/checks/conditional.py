@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from inspect import getfullargspec
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import pymc as pm
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import whole_number
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.functions import UserFunction
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
@@ -26,7 +26,7 @@ from bayescheck.validation.checks.repeated import (
 )
 from bayescheck.validation.claims.deterministics import Variables
 from bayescheck.validation.claims.distribution import mistake, require_known
-from bayescheck.validation.claims.functions import Unnormalised, arguments, is_function
+from bayescheck.validation.claims.functions import Unnormalised, is_function, of_variables
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.modes.search import find_modes
 from bayescheck.validation.results.verdict import Verdict
@@ -62,11 +62,11 @@ def check_conditional(
     if not block or not others:
         raise mistake(whole, "a conditional is of some variables given others; for all, use check")
     variables = Variables(whole)
-    needed = _needs(variables, claim, block)
+    function = _conditional_function(variables, claim, block)
 
     def claimed(values: Point) -> dict[str, Any]:
-        batch = variables.values(needed, {name: np.array([x]) for name, x in values.items()})
-        answer = claim(**points.take(batch, 0)) if is_function(claim) else claim
+        batch = variables.values(function.names, {n: np.array([x]) for n, x in values.items()})
+        answer = function(points.take(batch, 0))
         if answer is None:
             raise InputError("the claim's function returned None, not a distribution")
         return {"claim": answer}
@@ -100,21 +100,18 @@ def _is_spoilt_by_rounding(trial: Trial) -> bool:
     return trial.verdict is Verdict.INCONCLUSIVE and any(finding.veto for finding in findings)
 
 
-def _needs(variables: Variables, claim: Any, block: list[str]) -> list[str]:
-    if not is_function(claim):
-        return []
-    whole, deterministics = variables.density, variables.deterministics
-    names = block if isinstance(claim, Unnormalised) else arguments(whole, claim, deterministics)
-    if set(map(variables.free, names)) & set(block) and not _takes_any(claim):
-        raise InputError(
-            f"the claim must be a function of variables other than {', '.join(block)}; to claim a "
-            f"log density, return it: lambda others: lambda {', '.join(block)}: ..."
-        )
-    return [name for name in names if name not in block]
-
-
-def _takes_any(claim: Any) -> bool:
-    return callable(claim) and getfullargspec(claim).varkw is not None
+def _conditional_function(variables: Variables, claim: Any, block: list[str]) -> UserFunction:
+    """`claim` as a function of the variables outside `block`."""
+    if not isinstance(claim, Unnormalised):
+        function = of_variables(variables, claim if is_function(claim) else lambda: claim)
+        if function.takes_any:
+            return of_variables(variables, claim, but=block)
+        if not set(map(variables.free, function.names)) & set(block):
+            return function
+    raise InputError(
+        f"the claim must be a function of variables other than {', '.join(block)}; to claim a "
+        f"log density, return it: lambda others: lambda {', '.join(block)}: ..."
+    )
 
 
 def _places(whole: Density, cases: int, rng: np.random.Generator) -> list[tuple[str, Point]]:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.functions import OUT_OF_RANGE
 from bayescheck.inputs.quiet import aloud
 from bayescheck.validation.checks.posterior import Witnesses, examine
 from bayescheck.validation.checks.report import Report
-from bayescheck.validation.claims.batching import OUT_OF_RANGE
 from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.claims.functions import NoAnswer
 from bayescheck.validation.compare.rounding import floating_point_events

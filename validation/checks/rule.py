@@ -1,6 +1,5 @@
 """`check_rule`: try a derivation on many cases, and shrink the first that fails."""
 
-import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ import pymc as pm
 
 from bayescheck.inputs.arrays import whole_number
 from bayescheck.inputs.errors import ImproperPosterior, InputError
+from bayescheck.inputs.functions import UserFunction
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation.checks.posterior import Witnesses, read_tolerance
@@ -60,9 +60,10 @@ def check_rule(
     'agrees'
     """
     given = {"claim": claim, "marginals": marginals, "mode": mode, "mean": mean}
-    formulas = {k: f for k, f in (given | {"log_evidence": log_evidence}).items() if f is not None}
-    ranges = {} if hyperparameters is None else hyperparameters
-    _require_functions({"model": model, **formulas, **({"data": data} if data else {})}, ranges)
+    given["log_evidence"] = log_evidence
+    drawn = Cases(model, {} if hyperparameters is None else hyperparameters, data)
+    formulas = {part: drawn.formula(f, part) for part, f in given.items() if f is not None}
+    drawn.require_all_taken(formulas.values())
     if not formulas:
         raise InputError("a rule needs a claim, marginals, a mode, a mean or a log evidence")
     sizes = sorted({whole_number(n, "sizes") for n in sizes})
@@ -71,7 +72,7 @@ def check_rule(
             f"cases is {cases} and sizes is {sizes}: each size needs at least one case"
         )
 
-    rule = _Rule(Cases(model, ranges, data), formulas, witnesses, seed, read_tolerance(tolerance))
+    rule = _Rule(drawn, formulas, witnesses, seed, read_tolerance(tolerance))
     plan = sorted((sizes[i % len(sizes)], i) for i in range(cases))
     tried = {(n, i): trial for n, i in plan if (trial := rule.attempt(n, i))}
     if not tried:
@@ -91,19 +92,6 @@ def check_rule(
     return Trials("the rule", trials, failure, introduction, notes)
 
 
-def _require_functions(functions: Mapping[str, Any], ranges: Any) -> None:
-    if not isinstance(ranges, Mapping):
-        raise InputError(f"hyperparameters is {ranges!r}, but must be a dict by name")
-    for role, function in functions.items():
-        if not callable(function):
-            raise InputError(f"{role} is a {type(function).__name__}, but must be a function")
-    users = [*functions.values(), *filter(callable, ranges.values())]
-    parameters = [p for user in users for p in inspect.signature(user).parameters.values()]
-    if not any(p.kind is p.VAR_KEYWORD for p in parameters):
-        for name in ranges.keys() - {p.name for p in parameters}:
-            raise InputError(f"no function takes the hyperparameter {name!r}")
-
-
 def _listed(items: Iterable[object]) -> str:
     return ", ".join(map(str, items))
 
@@ -111,7 +99,7 @@ def _listed(items: Iterable[object]) -> str:
 @dataclass(frozen=True)
 class _Rule:
     cases: Cases
-    formulas: Mapping[str, Formula]
+    formulas: Mapping[str, UserFunction]
     witnesses: Witnesses
     seed: int
     tolerance: float

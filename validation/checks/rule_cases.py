@@ -1,10 +1,8 @@
 """Drawing the cases that a rule is tried on: hyperparameters, then data."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,7 @@ from pytensor.graph import graph_replace
 
 from bayescheck.inputs.arrays import finite
 from bayescheck.inputs.errors import InputError
-from bayescheck.inputs.quiet import aloud
+from bayescheck.inputs.functions import UserFunction
 from bayescheck.validation.model import graphs
 from bayescheck.validation.model.program import Program
 from bayescheck.validation.model.variables import is_improper
@@ -25,35 +23,21 @@ _ADVICE = "pass data=, a function of n and rng that makes a data set"
 type Values = dict[str, Any]
 
 
-def call(function: Callable[..., Any], *leading: Any, **available: Any) -> Any:
-    """`function`, given those of the `available` names that it asks for."""
-    parameters = inspect.signature(function).parameters
-    if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
-        wanted = list(parameters)[len(leading) :]
-        available = {name: value for name, value in available.items() if name in wanted}
-    try:
-        inspect.signature(function).bind(*leading, **available)
-    except TypeError as error:
-        name = getattr(function, "__name__", "a function")
-        raise InputError(f"{name}{inspect.signature(function)} cannot be called: {error}") from None
-    with aloud():
-        return function(*leading, **available)
+def apply(function: UserFunction, values: Values) -> Any:
+    return function(deepcopy(values))  # a formula that works in place must not change the case
 
 
-def apply(function: Callable[..., Any], values: Values) -> Any:
-    """A model's or a claim's function: the data come first, and the rest go by name."""
-    rest = deepcopy(values)  # a formula that works in place must not change the case
-    return call(function, rest.pop(DATA), **rest)
-
-
-@dataclass(frozen=True)
 class Cases:
-    model: Callable[..., pm.Model]
-    ranges: Mapping[str, Any]
-    data: Callable[..., Any] | None
-
-    def __post_init__(self) -> None:
-        for name, source in self.ranges.items():
+    def __init__(
+        self,
+        model: Callable[..., pm.Model],
+        ranges: Mapping[str, Any],
+        data: Callable[..., Any] | None,
+    ) -> None:
+        if not isinstance(ranges, Mapping):
+            raise InputError(f"hyperparameters is {ranges!r}, but must be a dict by name")
+        self.ranges: Values = {}
+        for name, source in ranges.items():
             if name == DATA:
                 raise InputError(f"{DATA!r} cannot name a hyperparameter: {_ADVICE}")
             if isinstance(source, tuple):
@@ -62,6 +46,23 @@ class Cases:
                     raise InputError(f"the range of {name} is {source}, but must be (low, high)")
             elif isinstance(source, list | range) and not source:
                 raise InputError(f"{name} has no values to choose from")
+            elif callable(source) and not hasattr(source, "rvs"):
+                source = UserFunction(
+                    source, f"the function for {name}", [*self.ranges, "n", "rng"]
+                )
+            self.ranges[name] = source
+        self.model = self.formula(model, "model")
+        self.data = UserFunction(data, DATA, [*ranges, "n", "rng"]) if data else None
+
+    def formula(self, function: Callable[..., Any], role: str) -> UserFunction:
+        """A model's or a claim's function: the data come first, and the rest go by name."""
+        return UserFunction(function, role, self.ranges, leading=[DATA])
+
+    def require_all_taken(self, formulas: Iterable[UserFunction]) -> None:
+        users = [self.model, self.data, *formulas, *self.ranges.values()]
+        taken = {name for user in users if isinstance(user, UserFunction) for name in user.names}
+        if unused := [name for name in self.ranges if name not in taken]:
+            raise InputError(f"no function takes the hyperparameter {unused[0]!r}")
 
     def draw(self, n: int, rng: np.random.Generator) -> Values:
         """The same generator gives the same plain hyperparameters, whatever `n` is."""
@@ -71,7 +72,7 @@ class Cases:
         ):
             values[name] = _drawn(source, n, own, values)
         if self.data:
-            return {DATA: call(self.data, **values | {"n": n, "rng": rng})} | values
+            return {DATA: self.data(values | {"n": n, "rng": rng})} | values
         return {DATA: self._simulated(n, values, rng)} | values
 
     def allows(self, name: str, value: float) -> bool:
@@ -110,6 +111,6 @@ def _drawn(source: Any, n: int, rng: np.random.Generator, earlier: Values) -> An
         return source[rng.integers(len(source))]
     if hasattr(source, "rvs"):
         return source.rvs(random_state=rng)
-    if callable(source):
-        return call(source, **earlier | {"n": n, "rng": rng})
+    if isinstance(source, UserFunction):
+        return source(earlier | {"n": n, "rng": rng})
     return source

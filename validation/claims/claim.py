@@ -14,7 +14,7 @@ from bayescheck.validation.claims.deterministics import Variables
 from bayescheck.validation.claims.distribution import Law, mistake, require_known, require_shape
 from bayescheck.validation.claims.factors import of_factors, of_free, read_factor, subject_of
 from bayescheck.validation.claims.forms import elementwise, is_scipy, of_elements
-from bayescheck.validation.claims.functions import Function, is_function
+from bayescheck.validation.claims.functions import ClaimFunction, is_function
 from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, MODE, NORMALISATION, Part
 from bayescheck.validation.model.density import Density
 
@@ -125,7 +125,7 @@ def _about(variables: Variables, claim: Any) -> tuple[str, ...]:
         named = len(claim.names) > 1 or claim.names[0] in variables.deterministics
         return claim.names if named or len(names) > 1 else names
     if is_function(claim):
-        return Function(variables, claim, names).names or names
+        return ClaimFunction(variables, claim, names).names or names
     if is_scipy("normal_inverse_gamma")(claim) and len(names) == 2:
         positive = [name for name in names if _is_positive(density, name)]
         if len(positive) != 1:

@@ -11,9 +11,8 @@ import numpy as np
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
-from bayescheck.inputs.quiet import aloud
+from bayescheck.inputs.functions import OUT_OF_RANGE, batch_or_loop, verified_batch
 from bayescheck.validation import points
-from bayescheck.validation.claims.batching import OUT_OF_RANGE, batch_or_loop, verified_batch
 from bayescheck.validation.claims.deterministics import Variables
 from bayescheck.validation.claims.distribution import Law, mistake, totals
 from bayescheck.validation.claims.forms import (
@@ -23,7 +22,7 @@ from bayescheck.validation.claims.forms import (
     of_elements,
     read_law,
 )
-from bayescheck.validation.claims.functions import Function, Unnormalised, is_function
+from bayescheck.validation.claims.functions import ClaimFunction, Unnormalised, is_function
 from bayescheck.validation.model.distribution import Symbolic, is_symbolic
 
 
@@ -51,7 +50,7 @@ def read_factor(
     if not is_function(claim):
         law = _distribution(subject, claim)
         return of_free(variables, law, law), ()
-    function = Function(variables, claim, names)
+    function = ClaimFunction(variables, claim, names)
     own = [variables.free(name) for name in names]
     given = [variables.free(name) for name in function.names]
     if set(names) & set(function.names):
@@ -61,9 +60,7 @@ def read_factor(
     if isinstance(claim, Unnormalised) or set(own) & set(given):
         raise InputError(f"the claim about {subject} is a log density, so it must take {subject}")
     if not given:
-        with aloud():
-            answer = claim()
-        return read_factor(variables, names, answer)
+        return read_factor(variables, names, function.function({}))
     law = _conditional(subject, function, claim)
     return of_free(variables, law, _typical(variables, subject, function)), tuple(given)
 
@@ -89,7 +86,9 @@ def _require_valid(subject: Subject, law: Law) -> None:
         raise InputError(problem)
 
 
-def _log_density(subject: Subject, function: Function, claim: Any, given: tuple[str, ...]) -> Law:
+def _log_density(
+    subject: Subject, function: ClaimFunction, claim: Any, given: tuple[str, ...]
+) -> Law:
     if missing := [name for name in subject.names if name not in function.names]:
         raise InputError(f"the log density of {subject} must take {', '.join(missing)} too")
     up_to_constant = isinstance(claim, Unnormalised)
@@ -102,14 +101,14 @@ def _log_density(subject: Subject, function: Function, claim: Any, given: tuple[
     return Law(subject.names, claim, function.log_density, up_to_constant=up_to_constant)
 
 
-def _typical(variables: Variables, subject: Subject, rule: Function) -> Law | None:
+def _typical(variables: Variables, subject: Subject, rule: ClaimFunction) -> Law | None:
     """A conditional's law at the model's start, which only a Deterministic needs."""
     if not variables.changes(subject.names):
         return None
     return rule.at_each(subject.density.start, lambda answer, _: _distribution(subject, answer))[0]
 
 
-def _conditional(subject: Subject, rule: Function, source: Any) -> Law:
+def _conditional(subject: Subject, rule: ClaimFunction, source: Any) -> Law:
     """The factor whose distribution `rule` returns."""
 
     def at_once(point: Point) -> Law:

@@ -14,8 +14,8 @@ from bayescheck.analytic.frozen import Frozen, is_univariate
 from bayescheck.analytic.posterior import Marginal, Point, Posterior
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.functions import OUT_OF_RANGE, batch_or_loop
 from bayescheck.validation import points
-from bayescheck.validation.claims.batching import OUT_OF_RANGE, batch_or_loop
 from bayescheck.validation.claims.distribution import Law, mistake, require_shape, totals
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.distribution import Symbolic, is_symbolic

@@ -1,7 +1,6 @@
 """An estimator's errors on simulated samples, in seeded blocks of bounded size."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from bayescheck.analytic.frozen import frozen
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.functions import vectorised
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation.compare.rounding import LAST_PLACES, TRIAL_ROWS, rounding_error
 from bayescheck.validation.parallel import run_tasks
@@ -19,6 +19,7 @@ type Task = tuple[int, int, int]  # the sample size, and the first and last repl
 
 _BLOCK = 2**15  # numbers drawn at once: they stay in the processor's cache
 _TASK = 2**21  # numbers drawn from one seed
+_TRIAL_SAMPLES = 16
 _LONGEST_TASK = 2**12  # replications, so that a slow estimator's work can be shared too
 
 
@@ -33,10 +34,15 @@ def simulate(
     executor: Any,
 ) -> dict[int, Floats]:
     """The errors at each sample size. They do not depend on the executor."""
-    draw = _sampler(distribution)
-    at_once = _vectorised(estimator, draw, sizes[0], stream(seed, "study", "trial"))
+    draw, n = _sampler(distribution), sizes[0]
+    if not callable(estimator):
+        raise InputError(f"estimator is {estimator!r}, but must be a function of one sample")
+    rows = int(np.clip(_TASK // _TRIAL_SAMPLES // n, 2, _TRIAL_SAMPLES))
+    # The trial is never square, so that mixed-up axes show.
+    trial = draw(stream(seed, "study", "trial"), (rows + 1 if rows == n else rows, n))
+    at_once = vectorised(estimator, trial, _one_by_one(estimator, trial.copy()))
     estimate = at_once or partial(_one_by_one, estimator)
-    _require_fresh_samples(estimate, draw, sizes[0], stream(seed, "study", "fixed seed"))
+    _require_fresh_samples(estimate, draw, n, stream(seed, "study", "fixed seed"))
     work = partial(_run, estimate, draw, seed)
     estimates = {n: np.empty(replications) for n in sizes}
     tasks = [
@@ -125,25 +131,6 @@ def _users_draws(sampler: Sampler, rng: np.random.Generator, shape: tuple[int, i
     if samples.shape[:2] != shape:
         raise InputError(f"distribution(rng, {shape}) returned an array of shape {samples.shape}")
     return samples
-
-
-def _vectorised(
-    estimator: Callable[..., Any], draw: Sampler, n: int, rng: np.random.Generator
-) -> Callable[[Floats], Floats] | None:
-    """A call on many samples that gives what `estimator` gives on each, if there is one."""
-    if not callable(estimator):
-        raise InputError(f"estimator is {estimator!r}, but must be a function of one sample")
-    rows = int(np.clip(_TASK // 16 // n, 2, 16))
-    trial = draw(rng, (rows + (rows == n), n))  # not square, so that mixed-up axes show
-    with np.errstate(all="ignore"):
-        expected = _one_by_one(estimator, trial.copy())
-        for at_once in partial(estimator, axis=1), estimator:
-            with suppress(Exception):  # it was written for one sample, and may fail in any way
-                found = at_once(trial.copy())
-                same = np.allclose(found, expected, rtol=1e-12, atol=0, equal_nan=True)
-                if same and np.shape(found) == expected.shape:
-                    return at_once
-    return None
 
 
 def _one_by_one(estimator: Callable[..., Any], samples: Floats) -> Floats:

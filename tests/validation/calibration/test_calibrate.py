@@ -224,7 +224,7 @@ class TestModels:
 
     def test_more_simulations_compile_nothing_more(self, schools, monkeypatch):
         calibrate(schools["model"], 1)
-        monkeypatch.setattr(template, "_compile", None)
+        monkeypatch.setattr(template, "compile_graph", None)
         assert calibrate(schools["model"], 4, seed=1).finished == 4
 
     def test_numpys_global_generator_is_seeded_and_put_back(self, normal_model, rule):

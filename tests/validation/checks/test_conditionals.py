@@ -90,7 +90,7 @@ def test_a_block_and_a_discrete_variable():
     [
         ("m", stats.norm(), "names 'm'"),
         (["mu", "variance"], stats.norm(), "use check"),
-        ("mu", lambda sigma: stats.norm(0, sigma), "names 'sigma'"),
+        ("mu", lambda sigma: stats.norm(0, sigma), "takes 'sigma'"),
         ("mu", lambda mu, variance: -(mu**2), "other than mu"),
         ("mu", lambda variance: stats.norm([0, 1]), r"has shape \(2,\)"),
     ],

@@ -216,7 +216,7 @@ def test_the_evidence():
         ({"sigma2": stats.norm(), "mu": stats.norm()}, {}, "names 'sigma2'.* s2, mu"),
         ({"mu": stats.norm()}, {}, "leaves out s2.*marginals="),
         (stats.norm(), {}, "give a dict.* s2, mu"),
-        (lambda mu, var: 0.0, {}, "names 'var'.* s2, mu"),
+        (lambda mu, var: 0.0, {}, "takes 'var'.* s2, mu"),
         (gaussian_factors() | {"mu": stats.norm([0, 1])}, {}, r"shape \(2,\).* s2, mu"),
         (gaussian_factors() | {"mu": stats.poisson(1)}, {}, "discrete.*continuous"),
         (gaussian_factors() | {"mu": stats.norm(0, -1)}, {}, "SciPy rejects"),
