@@ -122,6 +122,8 @@ def _places(whole: Density, cases: int, rng: np.random.Generator) -> list[tuple[
     count, peak = 4 * cases, find_modes(whole, rng)[0]
     offsets = rng.standard_normal((count, whole.dimension))
     start, prior = whole.unconstrain(whole.start), whole.unconstrain(whole.prior_points(count, rng))
+    # A variable that the prior left at its start would sit on a special value, such as 0.
+    prior = prior[0] + offsets * (prior[0] == start[0]), prior[1]
     sources = {
         "near the posterior's peak": (peak.at(1.5 * offsets), peak.state),
         "from the prior": prior,

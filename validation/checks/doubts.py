@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
@@ -40,9 +41,12 @@ def _lost_digits(inquiry: Inquiry, finding: Finding[Part]) -> str:
         return ""
     typical = points.take(inquiry.reference.typical, slice(_TYPICAL_POINTS))
     of_constant = finding.part in (EVIDENCE, NORMALISATION)
-    causes = explainable_errors(
-        inquiry.density, typical, inquiry.reference.inversion_error, of_constant
-    )
+    claim, inversion_error = inquiry.claim, inquiry.reference.inversion_error
+    stated: list[Any] = [*claim.mode.values(), *claim.mean.values(), claim.log_evidence or 0]
+    for source in (getattr(marginal, "source", None) for marginal in claim.marginals.values()):
+        stated += [*getattr(source, "args", ()), *getattr(source, "kwds", {}).values()]  # SciPy's
+    numbers = [np.asarray(number, float) for number in stated]
+    causes = explainable_errors(inquiry.density, typical, inversion_error, of_constant, numbers)
     return next((cause for cause, most in causes.items() if finding.measured <= most), "")
 
 
@@ -57,7 +61,7 @@ def _failed_search(inquiry: Inquiry, witness: Witness, result: WitnessResult) ->
         if not np.nanmin(distances) < np.sqrt(density.dimension) + 2:
             place = points.describe(points.take(mode.point(density), 0))
             return f"{method} missed a mode to which the claim points, at {place}"
-    states = [mode.state.tobytes() for mode in inquiry.reference.modes]
+    states = [mode.state.tobytes() for mode in inquiry.reference.modes if mode.draws is None]
     if witness.kind == "draws" and len(set(states)) < len(states):
         return f"the model has several modes, so {method} may have missed a mode"
     return ""

@@ -71,7 +71,13 @@ def as_marginal(distribution: Any) -> Marginal | None:
     """The same law as a `Marginal`, or None if it is not one of SciPy's univariate ones or ours."""
     if isinstance(distribution, Marginal):
         return distribution
-    family = getattr(distribution, "dist", None)
+    family: Any = getattr(distribution, "dist", None)
+    if hasattr(family, "freeze"):
+        values = [*distribution.args, *distribution.kwds.values()]
+        if any(getattr(value, "dtype", None) == np.float32 for value in values):
+            # SciPy would work out the normalising constant in float32 too.
+            keywords = {key: np.float64(value) for key, value in distribution.kwds.items()}
+            distribution = family(*map(np.float64, distribution.args), **keywords)
     if getattr(family, "name", "") == "vonmises":
         # SciPy's repeats along the whole line, where PyMC's variable lives between -π and π.
         given = dict(zip(["kappa", "loc", "scale"], distribution.args, strict=False))

@@ -17,7 +17,7 @@ from bayescheck.validation.tolerances import SLIVER
 
 _RAY = np.array([0, 1, 2, 3, 5, 8, 16, 64, 1e3, 1e6])  # in sds
 _TAILS = np.array([1e-9, 1e-6, 1e-3, 1 - 1e-3, 1 - 1e-6, 1 - 1e-9])
-_MOST_RAYS = 400
+_MOST_RAYS, _CORNERS = 400, 400
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,10 @@ class Prober:
         x = points.flatten(self.density.constrain(z, state), self.shapes)
         return x[np.isfinite(x).all(axis=1)]
 
-    def typical(self) -> list[Probes]:
+    def typical(self, also: Point | None) -> list[Probes]:
         """Typical points of the model, and of the claim if it can be drawn from."""
         draws = self.law.sample(96, self.rng)
-        sides = filter(None, [self.bulk.typical, draws])
+        sides = filter(None, [self.bulk.typical, draws, also])
         matrices = (points.flatten(side, self.shapes) for side in sides)
         return [self.at(x[np.isfinite(x).all(axis=1)]) for x in matrices]
 
@@ -87,16 +87,20 @@ class Prober:
         return self.at(np.vstack([np.empty((0, len(self.discrete))), *rows]))
 
     def far_afield(self, typical: Probes) -> Probes:
-        """The tails of both densities, every peak of the model, its prior and its states."""
+        """The tails of both densities, every mode of the model, its prior and its states."""
         density, rng = self.density, self.rng
         z, state = density.unconstrain(self.point(typical.x))
         stretch = np.geomspace(1.5, 30, len(z))[rng.permutation(len(z)), None]
         middle = np.nanmedian(z, axis=0)
         found = [self._from(middle + stretch * (z - middle), state)]
+        if self.law.is_function and density.dimension > 1:  # which may be cut off in any corner
+            rows = rng.integers(len(z), size=(2, _CORNERS))
+            mixed = (z[rows[0]] - middle) * rng.normal(0, 1.5, (_CORNERS, 1)) + z[rows[1]]
+            found.append(self._from(mixed, state[rows[1]]))
         found.append(self._from(*scattered(density, rng, 48)))
-        for peak in self.bulk.modes[:64]:
+        for mode in self.bulk.modes[:64]:
             offsets = np.linspace(0, 2, 8)[:, None] * rng.standard_normal((8, density.dimension))
-            found.append(self._from(peak.at(offsets), peak.state))
+            found.append(self._from(mode.at(offsets), mode.state))
         if density.discrete and (states := density.all_states(4096)) is not None:
             found.append(self._from(z[rng.integers(len(z), size=len(states))], states))
         return self.at(np.vstack([*found, *self._claimed_tails(typical.x[:1])]))

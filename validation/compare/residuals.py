@@ -26,7 +26,7 @@ from bayescheck.validation.tolerances import (
 )
 
 _SUSPECTS = 24
-_IN_LOGS = "write it in logs, as with logpdf, logsf and log_expit"
+_IN_LOGS = "write it in logs, as with logsf and log_expit, and centre any sums of squares"
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,10 @@ class Residuals:
     in_bulk: NDArray[np.bool_]
 
 
-def residuals(bulk: Bulk, law: Law, least: float = FLOOR) -> Residuals:
+def residuals(bulk: Bulk, law: Law, least: float = FLOOR, also: Point | None = None) -> Residuals:
+    """`least` is the least tolerance, and `also` holds more points that are typical."""
     prober, floor = Prober(bulk, law), bulk.floor(least)
-    sides = prober.typical()
+    sides = prober.typical(also)
     central = sum(sides[1:], sides[0])
     components = prober.components()
     probes = central + components + prober.far_afield(central)
@@ -55,13 +56,13 @@ def residuals(bulk: Bulk, law: Law, least: float = FLOOR) -> Residuals:
     usual = central[central.shared] if central.shared.any() else probes[probes.shared]
     constant = float(np.median(usual.logp - usual.logq)) if len(usual.x) else 0.0
 
-    def height(at: Probes) -> Floats:
+    def higher(at: Probes) -> Floats:
         return np.fmax(at.logp, at.logq + constant)
 
     if len(usual.x):
-        origin, top = usual.x[np.argsort(usual.logp)[len(usual.x) // 2]], np.median(height(usual))
-        probes += prober.along_axes(origin, lambda at: height(at) > top - DEEPEST_EDGE)
-    mass = _log_cell_mass(bulk, prober.point(probes.x), height(probes))
+        origin, top = usual.x[np.argsort(usual.logp)[len(usual.x) // 2]], np.median(higher(usual))
+        probes += prober.along_axes(origin, lambda at: higher(at) > top - DEEPEST_EDGE)
+    mass = _log_cell_mass(bulk, prober.point(probes.x), higher(probes))
     typical = np.split(mass[: len(central.x)], [len(sides[0].x)])
     level = max((np.median(m[np.isfinite(m)]) for m in typical if np.isfinite(m).any()), default=0)
     weight = _weights(bulk, probes.x, level - mass)
@@ -76,21 +77,28 @@ def residuals(bulk: Bulk, law: Law, least: float = FLOOR) -> Residuals:
     tolerance = np.full(len(error), REACH * floor)
     if (error > tolerance).any():
         tolerance += SAFETY * share * _noise(prober, compared, error)
-    suspects = np.argsort(-error / tolerance)[: min(_SUSPECTS, np.sum(error > tolerance))]
-    point, message = (
-        prober.point(compared.x),
-        "too few points could be evaluated under the model and the claim",
-    )
+    message = "too few points could be evaluated under the model and the claim"
     finding = Finding(DISTRIBUTION, Verdict.INCONCLUSIVE, message)
+    point = prober.point(compared.x)
     found = Residuals(finding, constant, point, excess, error, tolerance, in_bulk[kept])
+
+    # Floating point may spoil a formula at a few of the typical points, but no more.
+    failed = error > tolerance
+    spoilt = np.sum(weight[in_bulk & ~np.isfinite(probes.logq)]) + np.sum(
+        share[failed & in_bulk[kept]]
+    )
+    mostly_tested = bool(spoilt < MOST_UNTESTED * np.sum(weight[in_bulk]))
     if len(excess) >= (16 if bulk.density.dimension else 1):
         finding = _largest(found, law)
-        if len(suspects) and _is_rough(prober, compared[suspects], excess[suspects], usual):
-            message = f"{finding.message}, but the formula's own rounding is as large: {_IN_LOGS}"
-            return replace(found, finding=finding.in_doubt(message, veto=True))
+        suspects = np.argsort(-error / tolerance)[: min(_SUSPECTS, failed.sum())]
+        if failed.any() and _is_rough(prober, compared[suspects], excess[suspects], usual):
+            if not mostly_tested:
+                doubt = f"{finding.message}, but the formula's own rounding is as large: {_IN_LOGS}"
+                return replace(found, finding=finding.in_doubt(doubt, veto=True))
+            finding = _largest(replace(found, error=np.where(failed, 0, error)), law)
 
-    untested = np.sum(weight[in_bulk & np.isnan(probes.logq)]) / np.sum(weight[in_bulk])
-    stray = _stray(prober, probes[matters], weight[matters], bool(untested < MOST_UNTESTED))
+    order = np.argsort(-weight)[: matters.sum()]
+    stray = _stray(prober, probes[order], usual, constant, mostly_tested)
     # A wrong distribution is best explained by its support, and a wrong formula by its shape.
     if stray and (finding.verdict is not Verdict.DISAGREES or not (stray.veto or law.is_function)):
         finding = stray
@@ -142,9 +150,9 @@ def _is_rough(prober: Prober, suspects: Probes, excess: Floats, usual: Probes) -
 
 
 def _stray(
-    prober: Prober, probes: Probes, weight: Floats, mostly_tested: bool
+    prober: Prober, probes: Probes, usual: Probes, constant: float, mostly_tested: bool
 ) -> Finding[Part] | None:
-    """The weightiest point in one support only. An open or closed bound makes no difference."""
+    """The first point in one support only. An open or closed bound makes no difference."""
 
     def lone(at: Probes) -> Any:
         neither_is_a_pole = (at.logp != np.inf) & (at.logq != np.inf) & ~np.isnan(at.logp)
@@ -160,14 +168,17 @@ def _stray(
     if len(rows) and prober.law.is_function:  # a formula is read on the prior's support
         rows = rows[prober.density.log_prior(prober.point(probes.x[rows])) > -np.inf]
 
-    for row in sorted(rows, key=lambda r: (np.isnan(probes.logq[r]), -weight[r]))[:_SUSPECTS]:
-        point, value = prober.point(probes.x[[row]]), float(probes.logq[row])
+    strays = probes[rows[np.argsort(np.isnan(probes.logq[rows]), kind="stable")][:_SUSPECTS]]
+    fades = _loses_its_digits(prober, strays, usual, constant)
+    for row, value in enumerate(strays.logq.tolist()):
+        point = prober.point(strays.x[[row]])
         with floating_point_events() as events:
             prober.law.logpdf(point)
-        if np.isnan(value) and events and mostly_tested:
+        saturated = events and (np.isnan(value) or fades[row])
+        if saturated and mostly_tested:
             continue
         place, sides = points.describe(points.take(point, 0)), ["the model", prober.law.called]
-        if np.isnan(value) or (value == -np.inf and events & {"underflow", "overflow"}):
+        if saturated or np.isnan(value) or (value == -np.inf and events - {"divide by zero"}):
             message = f"{sides[1]} is {value} at {place}, where the model has mass: {_IN_LOGS}"
             return Finding(DISTRIBUTION, Verdict.INCONCLUSIVE, message, veto=True)
         inside, outside = reversed(sides) if np.isfinite(value) else sides
@@ -176,17 +187,35 @@ def _stray(
     return None
 
 
+def _loses_its_digits(
+    prober: Prober, strays: Probes, usual: Probes, constant: float
+) -> NDArray[np.bool_]:
+    """Whether a formula goes wrong on the way to each point at which it is -inf.
+
+    log(1 − p) does, as p rounds to 1. At a true edge a formula is right to the last.
+    """
+    if not (prober.law.is_function and len(usual.x) and (strays.logq == -np.inf).any()):
+        return np.zeros(len(strays.x), bool)
+    inside, outside = np.where(prober.discrete, strays.x, usual.x[0]), strays.x
+    for _ in range(32):
+        middle = (inside + outside) / 2
+        allowed = np.isfinite(prober.law.logpdf(prober.point(middle)))[:, None]
+        inside, outside = np.where(allowed, middle, inside), np.where(allowed, outside, middle)
+    edge = prober.at(inside)
+    return edge.shared & (abs(edge.logp - edge.logq - constant) > 1e-3)
+
+
 def _log_cell_mass(bulk: Bulk, point: Point, logp: Floats) -> Floats:
     """The log density times the volume that each point stands for, up to a constant.
 
     On each unconstrained coordinate a point's cell is as long as its distance from the nearest
-    peak, and at least an sd. So a heavy tail or a broad, low mode keeps its mass.
+    mode, and at least an sd. So a heavy tail or a broad, low mode keeps its mass.
     """
     z, state = bulk.density.unconstrain(point)
     volumes = [
-        np.log(np.hypot(z - peak.centre, np.linalg.norm(peak.axes, axis=1))).sum(axis=1)
-        + np.log1p(abs(state - peak.state)).sum(axis=1)
-        for peak in bulk.modes[:16]
+        np.log(np.hypot(z - mode.centre, np.linalg.norm(mode.axes, axis=1))).sum(axis=1)
+        + np.log1p(abs(state - mode.state)).sum(axis=1)
+        for mode in bulk.modes[:16]
     ]
     volume = np.min(volumes, axis=0) + bulk.density.log_jacobian(z, state)
     # Outside the model's support there are no coordinates, and on its edge there is no volume.

@@ -10,7 +10,7 @@ from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.tolerances import INVERSION_TAILS, ROUNDINGS, WORST_INVERSION
+from bayescheck.validation.tolerances import INVERSION_TAILS, REACH, ROUNDINGS, WORST_INVERSION
 
 _SINGLE, _DOUBLE = (float(np.finfo(kind).eps) for kind in (np.float32, np.float64))
 _STEP = 1e-6
@@ -25,12 +25,17 @@ def floating_point_events() -> Iterator[set[str]]:
 
 
 def explainable_errors(
-    density: LogDensity, typical: Point, inversion_error: float, of_constant: bool
+    density: LogDensity,
+    typical: Point,
+    inversion_error: float,
+    of_constant: bool,
+    claimed: list[Floats],
 ) -> dict[str, float]:
     """Each way for a right formula to lose digits, and the largest error that it can cause.
 
     An error in the shape of a density, or in a mean, is what varies over the `typical` points.
-    That `of_constant`, such as the evidence, is the whole of it.
+    That `of_constant`, such as the evidence, is the whole of it. The `claimed` numbers show
+    if they were worked out in float32, which whole numbers among the data cannot.
     """
     squares = _raw_squares(density, typical)
     lower, size, upper = np.quantile(squares, [0.25, 0.5, 0.75])
@@ -42,10 +47,10 @@ def explainable_errors(
         "the data lie so far from 0 that cancellation in raw sums of squares could cause this "
         "(centre them first)": ROUNDINGS * _DOUBLE * cancelled,
     }
-    if any(map(_is_single_precision, density.numbers)):
-        cause = "the data are float32, whose rounding could cause this (compute in float64)"
+    if any(map(_is_single_precision, [*claimed, *(x for x in density.numbers if x.size > 1)])):
+        cause = "float32 data could cause this, unless the claim was computed in float64"
         inversion = min(inversion_error * _SINGLE / _DOUBLE, 10 * WORST_INVERSION)
-        causes[cause] = ROUNDINGS * _SINGLE * (np.sqrt(size) + cancelled) + inversion
+        causes[cause] = _SINGLE * (ROUNDINGS * np.sqrt(size) + REACH * cancelled) + inversion
     return causes
 
 
@@ -68,10 +73,9 @@ def _raw_squares(density: LogDensity, typical: Point) -> Floats:
 
 def _is_single_precision(array: Floats) -> bool:
     """PyMC widens data to float64, so they are known by their digits: many, yet only 24 bits."""
-    if array.dtype.kind != "f" or array.size < 2:
-        return False
-    mantissa = np.frexp(array[np.isfinite(array) & (array % 1 != 0)].astype(float))[0]
-    return bool(np.any(mantissa * 2**20 % 1) and not np.any(mantissa * 2**24 % 1))
+    fractions = array[np.isfinite(array) & (array % 1 != 0)].astype(float)
+    is_long = np.any(fractions * 2**10 % 1) or np.any(np.frexp(fractions)[0] * 2**20 % 1)
+    return bool(is_long and np.array_equal(fractions, fractions.astype(np.float32)))
 
 
 TRIAL_ROWS = 16

@@ -10,7 +10,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.modes.funnels import without_necks
+from bayescheck.validation.modes.funnels import outside_funnels
 from bayescheck.validation.modes.search import Mode, find_modes
 from bayescheck.validation.tolerances import FLOOR, HIGHEST_FLOOR, LIGHTEST_MODE, SAFETY
 
@@ -33,7 +33,7 @@ class Bulk:
     @cached_property
     def modes(self) -> list[Mode]:
         """Those that show where the mass is, the heaviest first."""
-        return without_necks(self.density, self.local_modes, self.rng("necks"))
+        return outside_funnels(self.density, self.local_modes, self.rng("necks"))
 
     @cached_property
     def heavy_modes(self) -> list[Mode]:

@@ -1,7 +1,7 @@
-"""Standing in for a peak that says nothing of where the mass is.
+"""Hamiltonian Monte Carlo for the typical set, where the highest mode holds little mass.
 
-The density of a centred hierarchical model rises without bound into a funnel's neck. Short chains
-of Hamiltonian Monte Carlo, run side by side, find the typical set instead.
+The density of a centred hierarchical model rises, often without bound, down a funnel. Short chains,
+run side by side, find the mass instead.
 """
 
 import numpy as np
@@ -11,28 +11,32 @@ from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.search import Mode, scattered
 
 _CHAINS, _ITERATIONS, _LEAPFROGS = 32, 60, 6
+_NON_GAUSSIAN = 10  # times √d; the middle 80% of a Gaussian's log densities span 1.8 √d
 
 
-def without_necks(density: LogDensity, peaks: list[Mode], rng: np.random.Generator) -> list[Mode]:
-    """`peaks`, with any necks replaced by one broad hill that holds the chains' last draws."""
-    sound = [peak for peak in peaks if not _is_neck(density, peak, rng)]
-    if len(sound) == len(peaks) or (sound and sound[0] is peaks[0]):
+def outside_funnels(density: LogDensity, modes: list[Mode], rng: np.random.Generator) -> list[Mode]:
+    """`modes`, led by a stand-in with the chains' last draws if the first has little mass."""
+    sound = [mode for mode in modes if not _is_in_a_funnel(density, mode, rng)]
+    state, least = modes[0].state, -np.inf
+    if sound and sound[0] is modes[0]:
+        falls = _falls(density, sound[0], rng)
+        lower, upper = np.quantile(falls, [0.1, 0.9], method="nearest")
+        d = density.dimension
+        if d <= 3 or upper - lower < _NON_GAUSSIAN * (1 + np.sqrt(d)):
+            return sound
+        least = sound[0].log_mass - np.median(falls) + d / 2
+    z = typical_draws(density, _starts(density, state, rng), state, rng)
+    logp, spread = density.logp_at(z, state), _spread(z)
+    if np.median(logp) + np.sum(np.log(np.sqrt(2 * np.pi * np.e) * spread)) < least:
         return sound
-    state = peaks[0].state
-    z = typical_draws(density, _starts(density, sound, state, rng), state, rng)
-    height = density.logp_at(z, state)
-    typical = np.argsort(height)[len(z) // 2]
-    axes = np.diag(_spread(z) / 2)
-    return [Mode(z[typical], state, height[typical], axes, smooth=False, draws=z), *sound]
+    middle = np.argsort(logp)[len(z) // 2]
+    return [Mode(z[middle], state, logp[middle], np.diag(spread / 2), False, draws=z), *sound]
 
 
-def _starts(
-    density: LogDensity, sound: list[Mode], state: Floats, rng: np.random.Generator
-) -> Floats:
-    """Around the best true peak or PyMC's start, and not at the highest points: those are necks."""
-    offsets = rng.standard_normal((2 * _CHAINS, density.dimension))
+def _starts(density: LogDensity, state: Floats, rng: np.random.Generator) -> Floats:
+    """Around the model's start, and not at the highest points: those are in the funnel."""
     start = np.nan_to_num(density.unconstrain(density.start)[0], posinf=30, neginf=-30)
-    z = sound[0].at(offsets) if sound else start + offsets / 2
+    z = start + rng.standard_normal((2 * _CHAINS, density.dimension)) / 2
     z = np.vstack([z, scattered(density, rng, _CHAINS)[0]])
     return np.resize(z[np.isfinite(density.logp_at(z, state))], (_CHAINS, density.dimension))
 
@@ -73,15 +77,17 @@ def _spread(z: Floats) -> Floats:
     return np.maximum(upper - lower, 1e-9) / 2
 
 
-def _is_neck(density: LogDensity, peak: Mode, rng: np.random.Generator) -> bool:
-    """Whether points one sd away on every axis at once fall far further than in a Gaussian."""
+def _falls(density: LogDensity, mode: Mode, rng: np.random.Generator) -> Floats:
+    """How far the log density drops at draws from the mode's Gaussian: about d/2, if that fits."""
+    z = mode.at(rng.standard_normal((32, density.dimension)))
+    return density.logp_at(mode.centre[None], mode.state) - density.logp_at(z, mode.state)
+
+
+def _is_in_a_funnel(density: LogDensity, mode: Mode, rng: np.random.Generator) -> bool:
     if density.dimension < 2:
         return False
-    around = peak.at(rng.standard_normal((32, density.dimension)))
-    falls = peak.height - density.logp_at(around, peak.state)
-    too_steep = np.quantile(falls, 0.25) > 20 * density.dimension
-    if peak.smooth:
+    too_steep = np.quantile(_falls(density, mode, rng), 0.25) > 20 * density.dimension
+    if mode.smooth:
         return bool(too_steep)
-    rounding = density.rounding(peak.point(density))[0]
-    blurred = rounding > 1e-8 * density.size
-    return bool(too_steep or blurred or np.linalg.cond(peak.axes) > 1e12)
+    blurred = density.rounding(mode.point(density))[0] > 1e-8 * density.size
+    return bool(too_steep or blurred or np.linalg.cond(mode.axes) > 1e12)

@@ -11,8 +11,10 @@ from bayescheck.validation.compare.approximation import POOLED, approximation
 from bayescheck.validation.compare.residuals import Residuals, residuals
 from bayescheck.validation.reference.draws import CHAINS, draw
 from bayescheck.validation.results.verdict import Finding, Verdict
+from bayescheck.validation.tolerances import REACH
 from bayescheck.validation.witnesses.marginal import marginal_density
 from bayescheck.validation.witnesses.summaries import (
+    against_mean,
     evidence,
     moments_and_quantiles,
     normalisation,
@@ -37,6 +39,7 @@ def run(inquiry: Inquiry) -> WitnessResult:
     for part, law in claim.laws.items():
         if law is not claim.joint:
             findings += _marginal(inquiry, part, law)
+    findings += _means_of_confirmed_laws(inquiry, findings)
     if not findings:
         raise Skipped("no joint density is claimed, and there is no closed form to use instead")
     return WitnessResult(findings, residuals=found)
@@ -54,10 +57,26 @@ def whole(inquiry: Inquiry, law: Law, found: Residuals) -> Findings:
         shape = shape.in_doubt("the claim matches the model, but their mass seems infinite", True)
     yield shape
     if shape.verdict is Verdict.AGREES and not law.up_to_constant:
+        error = shape.resolution / REACH  # that of the constant, which is a median over the bulk
         if law.is_function:
-            yield normalisation(inquiry, constant, shape.resolution)
+            yield normalisation(inquiry, constant, error)
         if not inquiry.tolerance or not inquiry.reference.exact:
-            yield from evidence(inquiry, constant, shape.resolution)
+            yield from evidence(inquiry, constant, error)
+
+
+def _means_of_confirmed_laws(inquiry: Inquiry, found: list[Finding[Part]]) -> list[Finding[Part]]:
+    """A law that is exactly right is itself a reference for its variable's mean."""
+    claim, tested = inquiry.claim, {finding.part for finding in found}
+    right = tested - {f.part for f in found if f.verdict is not Verdict.AGREES or not f.exact}
+    known = {
+        n: m for part, law in claim.laws.items() if part in right for n, m in law.marginals.items()
+    }
+    return [
+        against_mean(name, mean, known[name], REACH * inquiry.reference.floor())
+        for name, mean in claim.mean.items()
+        if name in known and Part("mean", name) not in tested and not inquiry.tolerance
+        if np.isfinite(known[name].sd()).all()
+    ]
 
 
 def _approximately(inquiry: Inquiry, law: Law, found: Residuals) -> tuple[Finding[Part], float]:

@@ -9,7 +9,6 @@ from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, NORMALISA
 from bayescheck.validation.compare.residuals import residuals
 from bayescheck.validation.quadrature.posterior import Integral
 from bayescheck.validation.results.verdict import Finding, Verdict, judged
-from bayescheck.validation.tolerances import MOST_UNTESTED
 from bayescheck.validation.witnesses.density import whole
 from bayescheck.validation.witnesses.mode import against_exact
 from bayescheck.validation.witnesses.summaries import moments_and_quantiles, summaries
@@ -25,11 +24,7 @@ def run(inquiry: Inquiry) -> WitnessResult:
     error = inquiry.reference.error(integral)
     findings = [*summaries(inquiry, integral)]
     if claim.joint:
-        joint = _joint(inquiry, claim.joint, integral, inquiry.reference.floor() + error)
-        if inquiry.tolerance and any(finding.verdict is not Verdict.AGREES for finding in joint):
-            found = whole(inquiry, claim.joint, residuals(inquiry.reference, claim.joint))
-            joint = [finding for finding in found if finding.part != EVIDENCE]
-        findings = joint + findings
+        findings = _joint(inquiry, claim.joint, integral) + findings
     if claim.mode:
         findings.append(against_exact(inquiry, integral, "the integral"))
     if not claim.parts:
@@ -43,38 +38,39 @@ def run(inquiry: Inquiry) -> WitnessResult:
 QUADRATURE = Witness("quadrature", run, "exact", "the integral")
 
 
-def _joint(inquiry: Inquiry, law: Law, integral: Integral, tolerance: float) -> list[Finding[Part]]:
+def _joint(inquiry: Inquiry, law: Law, integral: Integral) -> list[Finding[Part]]:
+    reference = inquiry.reference
+    tolerance = reference.floor() + reference.error(integral)
     # Nodes drawn in proportion to their mass stand for all of them: a claim may be slow to call.
     nodes, weights = integral.representatives(_MOST_NODES)
     logp, logq = inquiry.density.logp(nodes), law.logpdf(nodes)
-    usable = np.isfinite(logp) & (logq < np.inf)  # a node can round onto a pole
-    if np.average(np.isnan(logq), weights=weights) > MOST_UNTESTED:
-        message = "the claim is NaN where the model has mass"
-        return [Finding(DISTRIBUTION, Verdict.INCONCLUSIVE, message)]
+    usable = np.isfinite(logp) & (logq != np.inf)  # a node can round onto a pole
     log_ratio = (logq - logp + integral.log_evidence)[usable]
     log_mass = float(np.median(log_ratio))
     distance = np.average(abs(np.expm1(log_ratio - log_mass)).clip(max=1), weights=weights[usable])
-    distance = np.nan_to_num(distance, nan=1)
-    if max(distance, abs(log_mass)) > tolerance:
-        tolerance += inquiry.reference.rounding
+    if not max(distance, 0 if law.up_to_constant else abs(log_mass)) <= tolerance:
+        tolerance += reference.rounding
+    if distance <= tolerance:
+        good = "the density matches the integral's"
+        findings = [judged(DISTRIBUTION, distance, tolerance, "mass", good, "")]
+    else:  # whether that is rounding, or tolerated, is decided as for any two densities
+        found = whole(inquiry, law, residuals(reference, law, also=nodes))
+        findings = [finding for finding in found if finding.part != EVIDENCE]
 
-    good, bad = "the density matches the integral's", "the density differs from the integral's"
-    shape = judged(DISTRIBUTION, distance, tolerance, "mass", good, bad)
-    bad = f"the claim's mass on the model's support is {points.apart(np.exp(log_mass), 1)[0]}"
-    part = NORMALISATION if law.is_function else DISTRIBUTION
-    mass = judged(part, abs(log_mass), tolerance, "log units", "the mass is 1", bad)
-    findings = [shape]
     if distance <= tolerance and not law.up_to_constant:
-        findings.append(mass)
+        if -log_mass > tolerance and _has_mass_elsewhere(inquiry, law, integral, log_mass):
+            message = f"the integral missed a mode, and found {np.exp(log_mass):.3g} of the mass"
+            return [Finding(DISTRIBUTION, Verdict.INCONCLUSIVE, message)]
+        part = NORMALISATION if law.is_function else DISTRIBUTION
+        bad = f"the claim's mass on the model's support is {points.apart(np.exp(log_mass), 1)[0]}"
+        mass = judged(part, abs(log_mass), tolerance, "log units", "the mass is 1", bad)
+        findings.append(mass.within(inquiry.tolerance))
     # SciPy's quantiles and moments can be less exact than its densities, so they only describe.
-    suspect = max(distance, abs(log_mass)) > tolerance
-    if law.marginals:
+    if law.marginals and not inquiry.tolerance:
         moments = moments_and_quantiles(DISTRIBUTION, law, integral, tolerance)
-        if moments.verdict is Verdict.AGREES or suspect or isinstance(law.source, Posterior):
+        refuted = any(finding.verdict is Verdict.DISAGREES for finding in findings)
+        if moments.verdict is Verdict.AGREES or refuted or isinstance(law.source, Posterior):
             findings.insert(0, moments)
-    if distance <= tolerance < -log_mass and _has_mass_elsewhere(inquiry, law, integral, log_mass):
-        message = f"the integral missed a mode, and found {np.exp(log_mass):.3g} of the mass"
-        return [Finding(DISTRIBUTION, Verdict.INCONCLUSIVE, message)]
     return findings
 
 

@@ -134,11 +134,11 @@ def summaries(inquiry: Inquiry, exact: Exact) -> Findings:
         if law is not claim.joint and law.marginals:
             yield moments_and_quantiles(part, law, exact, tolerance).within(inquiry.tolerance)
     for name, mean in claim.mean.items():
-        yield _mean(name, mean, exact[name], tolerance).within(inquiry.tolerance)
+        yield against_mean(name, mean, exact[name], tolerance).within(inquiry.tolerance)
     yield from evidence(inquiry, exact.log_evidence, tolerance)
 
 
-def _mean(name: str, claimed: Floats, true: Marginal, tolerance: float) -> Finding[Part]:
+def against_mean(name: str, claimed: Floats, true: Marginal, tolerance: float) -> Finding[Part]:
     """A heavy tail can make the sd so wide that every claim is near, in sds."""
     mean, spread = true.mean(), _spread(true)
     comparison = _Contrast("mean", name, claimed, mean, spread)

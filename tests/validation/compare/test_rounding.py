@@ -192,3 +192,38 @@ def test_a_gaussian_approximation_passes_only_as_one():
 def test_a_bad_tolerance_is_refused(tolerance):
     with pytest.raises(bc.InputError, match="tolerance"):
         bc.check(coin(), stats.beta(9, 3), tolerance=tolerance)
+
+
+def test_quadrature_convicts_no_formula_for_its_rounding():
+    y = np.random.default_rng(0).normal(1e4, 2, 400)
+    with pm.Model() as model:
+        pm.Normal("y", pm.Flat("mu"), 2, observed=y)
+    for formula, convicted in [
+        (lambda mu: np.log(np.prod(stats.norm.pdf(y, mu, 2))), False),
+        (lambda mu: -(y @ y - 2 * mu * y.sum() + 400 * mu**2) / 8, False),
+        (lambda mu: -(y @ y - 2 * mu * y.sum() + 400 * mu**2) / 7, True),
+    ]:
+        report = check(model, bc.unnormalised(formula), witnesses=["quadrature"])
+        assert (report.verdict == "disagrees") == convicted
+
+
+def test_counts_held_as_float32():
+    y = np.random.default_rng(0).poisson(40, 200).astype("float32")
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Gamma("lam", 2, 2), observed=y)
+    assert check(model, stats.gamma(2 + y.sum(), scale=1 / 202), witnesses=["quadrature"])
+    assert "float32" in check(model, mean=(2 + y.sum()) / 202).reason
+    assert check(model, mean=(3 + y.sum()) / 202).verdict == "disagrees"
+
+
+def test_a_formula_cut_off_in_a_corner_is_caught():
+    with pm.Model() as model:
+        pm.Normal("x", shape=6)
+    cut = bc.unnormalised(lambda x: np.log(not (x[1] > 2 and x[4] < -2)) - x @ x / 2)
+    assert {check(model, cut, seed=seed).verdict for seed in range(3)} == {"disagrees"}
+
+
+def test_a_conditional_is_not_tried_at_a_start_that_a_vague_prior_fell_back_on():
+    with pm.Model() as model:
+        pm.Normal("x", 0, 1 / abs(pm.Flat("b")))
+    assert bc.check_conditional(model, "x", lambda b: stats.norm(0, 1 / abs(b)), cases=9)

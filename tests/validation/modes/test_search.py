@@ -9,7 +9,10 @@ from scipy import optimize, stats
 from specimens import coin, gaussian
 
 import bayescheck as bc
+from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.checks import posterior
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.witnesses.sampling import SAMPLING
 
 
@@ -127,3 +130,19 @@ def test_a_witness_that_crashes_costs_only_itself(monkeypatch):
 def test_a_fault_in_the_users_function_is_not_blamed_on_a_witness():
     with pytest.raises((NameError, bc.InputError), match="undefined"):
         bc.check(coin(), lambda p: undefined * p)  # noqa: F821
+
+
+def test_a_smooth_mode_at_the_foot_of_a_funnel_is_not_taken_for_the_bulk():
+    with pm.Model() as model:
+        pm.Normal("u", 0, pm.LogNormal("sd", -0.5, 0.5), shape=100)
+    reference = Reference(Density(model))
+    with quiet():
+        assert np.median(np.log(reference.typical["sd"])) == pytest.approx(-0.5, abs=1)
+
+
+def test_a_confirmed_law_vouches_for_its_mean():
+    with pm.Model() as model:
+        pm.Logistic("x", np.arange(4), 2)
+    for shift, verdict in [(0, "agrees"), (1e-5, "disagrees")]:
+        claims = {"claim": stats.logistic(np.arange(4), 2), "mean": np.arange(4) + shift}
+        assert bc.check(model, **claims, witnesses=["density"]).verdict == verdict

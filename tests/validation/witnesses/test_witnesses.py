@@ -11,7 +11,7 @@ from specimens import coin, eight_schools_centred, gaussian, gaussian_factors, t
 import bayescheck as bc
 from bayescheck.analytic import BetaBernoulli
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.modes import bulk
+from bayescheck.validation.modes import bulk, rivals
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.search import find_modes
 
@@ -128,6 +128,7 @@ def test_divergences_are_blamed_on_the_sampler():
 def blind_to_one_mode(monkeypatch):
     """Start the optimiser and every chain on one mode only, as plain PyMC often does."""
     monkeypatch.setattr(bulk, "find_modes", lambda *args: find_modes(*args)[:1])
+    monkeypatch.setattr(rivals, "_PUSHES", (0, 0))
     monkeypatch.setattr(Density, "prior_points", lambda _, n, rng: {"x": rng.normal(4, 1, n)})
 
 
