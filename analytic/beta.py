@@ -63,9 +63,9 @@ class _FixedTrials(BetaPrior):
     def jeffreys(cls) -> Self:
         return cls(1 / 2, 1 / 2)
 
-    def predictive(self, trials: ArrayLike = 1) -> laws.BetaBinomial:
+    def predictive(self, trials: ArrayLike = 1) -> laws.BetaBinomialDistribution:
         """The successes in the next `trials` trials."""
-        return laws.BetaBinomial(trials, **self.distribution.parameters)
+        return laws.BetaBinomialDistribution(trials, **self.distribution.parameters)
 
 
 class BetaBernoulli(_FixedTrials):
@@ -112,8 +112,8 @@ class BetaGeometric(_FixedSuccesses):
         y = self.observations(trials_to_success(data))
         return total(np.ones_like(y)), total(y - 1)
 
-    def predictive(self) -> laws.BetaNegativeBinomial:
-        return laws.BetaNegativeBinomial(1, **self.distribution.parameters, start=1)
+    def predictive(self) -> laws.BetaNegativeBinomialDistribution:
+        return laws.BetaNegativeBinomialDistribution(1, **self.distribution.parameters, start=1)
 
 
 @record
@@ -132,5 +132,5 @@ class BetaNegativeBinomial(_FixedSuccesses):
     def log_likelihood(self, data: ArrayLike, *, p: Value) -> Floats:
         return total(log_negative_binomial(counts(data), each(self.successes), each(p)))
 
-    def predictive(self) -> laws.BetaNegativeBinomial:
-        return laws.BetaNegativeBinomial(self.successes, **self.distribution.parameters)
+    def predictive(self) -> laws.BetaNegativeBinomialDistribution:
+        return laws.BetaNegativeBinomialDistribution(self.successes, **self.distribution.parameters)

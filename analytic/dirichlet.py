@@ -96,8 +96,8 @@ class DirichletMultinomial(DirichletPrior):
     def log_likelihood(self, data: ArrayLike, *, p: Floats) -> Floats:
         return total(log_multinomial(self._rows(data), np.expand_dims(p, -2)))
 
-    def predictive(self, trials: ArrayLike = 1) -> laws.DirichletMultinomial:
+    def predictive(self, trials: ArrayLike = 1) -> laws.DirichletMultinomialDistribution:
         """The counts in the next `trials` trials."""
-        return laws.DirichletMultinomial(
+        return laws.DirichletMultinomialDistribution(
             trials, self.distribution.parameters["alpha"], labels=("y",)
         )

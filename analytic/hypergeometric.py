@@ -61,10 +61,10 @@ class BetaHypergeometric(Family):
         impossible = (marked_after < 0) | (marked_after > after)
         return total(np.where(impossible, -np.inf, both - log_binomial(n, after, p)))
 
-    def predictive(self, trials: ArrayLike = 1) -> laws.BetaBinomial:
+    def predictive(self, trials: ArrayLike = 1) -> laws.BetaBinomialDistribution:
         """The marked ones among the next `trials` draws."""
         _, n = draws_from_population(0, each(counts(trials, "trials")), each(self._left))
-        return laws.BetaBinomial(n[..., 0], self.alpha, self.beta)
+        return laws.BetaBinomialDistribution(n[..., 0], self.alpha, self.beta)
 
     def mle(self, successes: ArrayLike, trials: ArrayLike) -> Floats:
         k, n = map(total, self._checked(successes, trials))
@@ -72,4 +72,4 @@ class BetaHypergeometric(Family):
         return self.found + last_rise((self._left + 1) * k / n, self._left, "the likelihood")
 
     def _distribution(self) -> Any:
-        return laws.BetaBinomial(self._left, self.alpha, self.beta, start=self.found)
+        return laws.BetaBinomialDistribution(self._left, self.alpha, self.beta, start=self.found)

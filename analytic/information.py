@@ -14,13 +14,13 @@ from bayescheck.analytic.frozen import Frozen, frozen, one_number, subdivided
 from bayescheck.inputs.arrays import Floats, finite, whole_number
 from bayescheck.inputs.errors import InputError, NotConverged
 
-type Family = Callable[..., Any]
+type Parametrised = Callable[..., Any]
 
 # The change in log density over one step, which balances truncation against rounding.
 _CHANGE = 1e-5
 
 
-def fisher_information(family: Family, theta: ArrayLike, n: int = 1) -> Floats:
+def fisher_information(family: Parametrised, theta: ArrayLike, n: int = 1) -> Floats:
     """The covariance of the score of n observations, by quadrature."""
     theta, n = finite(theta, "theta"), whole_number(n, "n", 1)
     if theta.ndim > 1 or not theta.size:
@@ -40,7 +40,7 @@ def fisher_information(family: Family, theta: ArrayLike, n: int = 1) -> Floats:
 
 
 def cramer_rao_bound(
-    family: Family, theta: ArrayLike, n: int = 1, *, bias_slope: float = 0
+    family: Parametrised, theta: ArrayLike, n: int = 1, *, bias_slope: float = 0
 ) -> Floats:
     """The least variance of an unbiased estimator, or of one whose bias has this slope in θ."""
     information = fisher_information(family, theta, n)
@@ -52,7 +52,7 @@ def cramer_rao_bound(
     return slope**2 * np.linalg.inv(matrix).reshape(np.shape(information))
 
 
-def mle_limit(family: Family, theta: ArrayLike) -> Any:
+def mle_limit(family: Parametrised, theta: ArrayLike) -> Any:
     """The normal law that √n (MLE − θ) tends to, provided that the MLE is consistent."""
     from scipy import stats
 
@@ -62,7 +62,9 @@ def mle_limit(family: Family, theta: ArrayLike) -> Any:
     return stats.norm(0, np.sqrt(covariance))
 
 
-def _score(family: Family, theta: Floats, i: int, law: Frozen, x: Floats, masses: Floats) -> Floats:
+def _score(
+    family: Parametrised, theta: Floats, i: int, law: Frozen, x: Floats, masses: Floats
+) -> Floats:
     """∂ log p(x)/∂θᵢ, by central differences with a step fitted to the law's own scale."""
     step = _CHANGE * float(abs(theta[i]) or 1)
     for _ in range(40):

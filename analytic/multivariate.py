@@ -175,5 +175,5 @@ class NormalInverseWishart(_UnknownCovariance):
     def _has_mass(self) -> Any:
         return super()._has_mass() & (self.kappa > 0)
 
-    def _distribution(self) -> laws.NormalInverseWishart:
-        return laws.NormalInverseWishart.unchecked(**self.parameters)
+    def _distribution(self) -> laws.NormalInverseWishartDistribution:
+        return laws.NormalInverseWishartDistribution.unchecked(**self.parameters)

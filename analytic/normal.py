@@ -150,8 +150,8 @@ class NormalInverseGamma(Family):
     def _has_mass(self) -> Any:
         return (self.kappa > 0) & (self.shape > 0) & (self.scale > 0)
 
-    def _distribution(self) -> laws.NormalInverseGamma:
-        return laws.NormalInverseGamma.unchecked(**self.parameters)
+    def _distribution(self) -> laws.NormalInverseGammaDistribution:
+        return laws.NormalInverseGammaDistribution.unchecked(**self.parameters)
 
 
 class NormalInverseGammaLogNormal(NormalInverseGamma):
@@ -224,5 +224,5 @@ class NormalGamma(Family):
     def _has_mass(self) -> Any:
         return self._on_variance._has_mass()
 
-    def _distribution(self) -> laws.NormalGamma:
-        return laws.NormalGamma.unchecked(**self.parameters)
+    def _distribution(self) -> laws.NormalGammaDistribution:
+        return laws.NormalGammaDistribution.unchecked(**self.parameters)

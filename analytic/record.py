@@ -83,6 +83,11 @@ class Record:
         """The numbers that define it, by name."""
         return {name: getattr(self, name) for name in self._checks()}
 
+    @property
+    def printed_name(self) -> str:
+        """Its name in results. `BetaBinomialDistribution` prints as plain `BetaBinomial`."""
+        return type(self).__name__
+
     @classmethod
     @cache
     def _field_names(cls) -> list[str]:
@@ -119,7 +124,7 @@ class Record:
 
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={_text(value)}" for name, value in self.parameters.items())
-        return f"{type(self).__name__}({shown})"
+        return f"{self.printed_name}({shown})"
 
 
 def _text(value: Floats) -> str:

@@ -32,7 +32,7 @@ _COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CaseResult:
     """What is kept of one case's report: small enough to send between processes."""
 
     name: str
@@ -88,7 +88,7 @@ class Outcome:
 
 @dataclass(frozen=True, repr=False)
 class Overview(Result):
-    outcomes: list[Outcome]
+    outcomes: list[CaseResult]
     stacked: bool = False
 
     @property

@@ -1,4 +1,7 @@
-"""Distributions: what a family's posterior and predictive are. They know nothing of data."""
+"""Distributions: what a family's posterior and predictive are. They know nothing of data.
+
+One that would share its name with a conjugate family ends in `Distribution`.
+"""
 
 from bayescheck.analytic.distributions.base import Distribution, Joint, Univariate
 from bayescheck.analytic.distributions.circular import VonMises, VonMisesSum
@@ -11,20 +14,23 @@ from bayescheck.analytic.distributions.continuous import (
     StudentT,
 )
 from bayescheck.analytic.distributions.discrete import (
-    BetaBinomial,
-    BetaNegativeBinomial,
+    BetaBinomialDistribution,
+    BetaNegativeBinomialDistribution,
     NegativeBinomial,
 )
-from bayescheck.analytic.distributions.gaussian import NormalGamma, NormalInverseGamma
+from bayescheck.analytic.distributions.gaussian import (
+    NormalGammaDistribution,
+    NormalInverseGammaDistribution,
+)
 from bayescheck.analytic.distributions.matrices import (
     InverseWishart,
-    NormalInverseWishart,
+    NormalInverseWishartDistribution,
     NormalWishart,
     Wishart,
 )
 from bayescheck.analytic.distributions.mixed import MixedLaw, MixedPosterior
 from bayescheck.analytic.distributions.power import Pareto, PowerLaw, UniformBelowPowerLaw
-from bayescheck.analytic.distributions.simplex import Dirichlet, DirichletMultinomial
+from bayescheck.analytic.distributions.simplex import Dirichlet, DirichletMultinomialDistribution
 from bayescheck.analytic.distributions.transformed import Burr, LogLomax, LogStudentT
 from bayescheck.analytic.distributions.vectors import (
     MvNormal,
@@ -35,12 +41,12 @@ from bayescheck.analytic.distributions.vectors import (
 
 __all__ = [
     "Beta",
-    "BetaBinomial",
-    "BetaNegativeBinomial",
+    "BetaBinomialDistribution",
+    "BetaNegativeBinomialDistribution",
     "BetaPrime",
     "Burr",
     "Dirichlet",
-    "DirichletMultinomial",
+    "DirichletMultinomialDistribution",
     "Distribution",
     "Gamma",
     "InverseGamma",
@@ -56,9 +62,9 @@ __all__ = [
     "MvStudentT",
     "NegativeBinomial",
     "Normal",
-    "NormalGamma",
-    "NormalInverseGamma",
-    "NormalInverseWishart",
+    "NormalGammaDistribution",
+    "NormalInverseGammaDistribution",
+    "NormalInverseWishartDistribution",
     "NormalWishart",
     "Pareto",
     "PowerLaw",

@@ -17,7 +17,7 @@ from bayescheck.inputs.arrays import Floats
 
 
 @record
-class BetaBinomial(Distribution):
+class BetaBinomialDistribution(Distribution):
     """start + Binomial(trials, p), averaged over p ~ Beta(alpha, beta)."""
 
     trials: Count
@@ -25,6 +25,7 @@ class BetaBinomial(Distribution):
     beta: Positive
     start: Count = 0
     discrete = True
+    printed_name = "BetaBinomial"
 
     def support(self) -> tuple[Any, Any]:
         return self.start, self.start + self.trials
@@ -60,7 +61,7 @@ class BetaBinomial(Distribution):
 
 
 @record
-class BetaNegativeBinomial(Distribution):
+class BetaNegativeBinomialDistribution(Distribution):
     """start + the failures before so many successes, averaged over p ~ Beta(alpha, beta)."""
 
     successes: Positive
@@ -68,6 +69,7 @@ class BetaNegativeBinomial(Distribution):
     beta: Positive
     start: Count = 0
     discrete = True
+    printed_name = "BetaNegativeBinomial"
 
     def support(self) -> tuple[Any, Any]:
         return self.start, np.inf

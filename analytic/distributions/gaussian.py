@@ -71,22 +71,24 @@ class _MeanAndSpread(Joint):
 
 
 @record
-class NormalInverseGamma(OnVariance, _MeanAndSpread):
+class NormalInverseGammaDistribution(OnVariance, _MeanAndSpread):
     """variance ~ InverseGamma(shape, scale); the mean ~ Normal(mu, variance / kappa)."""
 
     scale: Positive
     labels: tuple[str, ...] = field(default=("mu", "variance"), kw_only=True)
+    printed_name = "NormalInverseGamma"
 
     def _mode(self) -> tuple[Floats, ...]:
         return self.mu, self.scale / (self.shape + 3 / 2)
 
 
 @record
-class NormalGamma(OnPrecision, _MeanAndSpread):
+class NormalGammaDistribution(OnPrecision, _MeanAndSpread):
     """precision ~ Gamma(shape, rate); the mean ~ Normal(mu, 1 / (kappa · precision))."""
 
     rate: Positive
     labels: tuple[str, ...] = field(default=("mu", "precision"), kw_only=True)
+    printed_name = "NormalGamma"
 
     def _mode(self) -> tuple[Floats, ...]:
         refuse_ties(self.shape <= 1 / 2, self)  # at precision 0, every mean is as good

@@ -169,10 +169,11 @@ class _MeanAndMatrix(Joint):
 
 
 @record
-class NormalInverseWishart(_MeanAndMatrix):
+class NormalInverseWishartDistribution(_MeanAndMatrix):
     """covariance ~ InverseWishart(df, scale); the mean ~ MvNormal(mu, covariance / kappa)."""
 
     labels: tuple[str, ...] = field(default=("mu", "covariance"), kw_only=True)
+    printed_name = "NormalInverseWishart"
 
     def _spread(self) -> InverseWishart:
         return InverseWishart.unchecked(df=self.df, scale=self.scale)

@@ -8,7 +8,7 @@ from scipy.special import gammaln, softmax, xlogy
 
 from bayescheck.analytic.distributions.base import Joint, refuse_ties
 from bayescheck.analytic.distributions.continuous import Beta
-from bayescheck.analytic.distributions.discrete import BetaBinomial
+from bayescheck.analytic.distributions.discrete import BetaBinomialDistribution
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.analytic.record import Count, record
 from bayescheck.analytic.special import log_multinomial
@@ -56,12 +56,13 @@ class Dirichlet(Joint):
 
 
 @record
-class DirichletMultinomial(Joint):
+class DirichletMultinomialDistribution(Joint):
     """Multinomial(trials, p), averaged over p ~ Dirichlet(alpha)."""
 
     trials: Count
     alpha: Annotated[Any, _concentrations]
     elementwise = False
+    printed_name = "DirichletMultinomial"
 
     @property
     def _prior(self) -> Dirichlet:
@@ -69,7 +70,11 @@ class DirichletMultinomial(Joint):
         return Dirichlet.unchecked(alpha=alpha)
 
     def _marginals(self) -> tuple[Marginal, ...]:
-        return (BetaBinomial(self.trials[..., None], **self._prior._marginals()[0].parameters),)
+        return (
+            BetaBinomialDistribution(
+                self.trials[..., None], **self._prior._marginals()[0].parameters
+            ),
+        )
 
     def _mode(self) -> tuple[Floats, ...]:
         """The k-th count in a category multiplies the mass by 1 + (alpha − 1)/k.

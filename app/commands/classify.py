@@ -13,7 +13,7 @@ from bayescheck.options import AsJson, Decimal, Delimiter, HeaderRow, Seed, Shee
 from bayescheck.validation.results.progress import progress
 
 if TYPE_CHECKING:
-    from bayescheck.inputs.tables import Table
+    from bayescheck.inputs.tables import DataTable
     from bayescheck.validation.studies.classifiers import Comparison
 
 USUAL_LABELS = ("label", "class", "target", "y")
@@ -125,7 +125,7 @@ def _digits() -> Dataset:
 
 
 def _from_table(
-    table: "Table", label: str | None, groups: str | None, ignore: list[str], skip_empty: bool
+    table: "DataTable", label: str | None, groups: str | None, ignore: list[str], skip_empty: bool
 ) -> Dataset:
     from bayescheck.validation.results.display import cell
 
@@ -150,7 +150,7 @@ def _from_table(
     return Dataset(X, y, None if groups is None else table.labels(groups), description)
 
 
-def _warnings(table: "Table", keys: list[str], features: list[str], X: Any) -> Iterator[str]:
+def _warnings(table: "DataTable", keys: list[str], features: list[str], X: Any) -> Iterator[str]:
     """What is probably a slip, but could be meant."""
     from bayescheck.inputs.tables.cells import folded
 
@@ -168,7 +168,7 @@ def _warnings(table: "Table", keys: list[str], features: list[str], X: Any) -> I
                 break
 
 
-def _usual_label(table: "Table") -> str:
+def _usual_label(table: "DataTable") -> str:
     from bayescheck.inputs.tables.cells import folded
     from bayescheck.validation.results.display import cell
 

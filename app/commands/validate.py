@@ -33,16 +33,16 @@ def validate(
 
     import loky
 
-    from bayescheck.overview import Outcome, Overview
+    from bayescheck.overview import CaseResult, Overview
     from bayescheck.validation.catalogue import CASES, select
     from bayescheck.validation.parallel import run_tasks
 
     names = [case.name for case in select(cases or (), everything)]
-    work = partial(Outcome.of, seed=seed, illustrated=report is not None)
+    work = partial(CaseResult.of, seed=seed, illustrated=report is not None)
     outcomes = {}
     with progress("Checking cases", len(names)) as advance:
 
-        def keep(name: str, outcome: Outcome) -> None:
+        def keep(name: str, outcome: CaseResult) -> None:
             outcomes[name] = outcome
             advance()
 

@@ -9,21 +9,27 @@ import numpy as np
 
 from bayescheck.inputs.arrays import Floats, counts
 from bayescheck.inputs.errors import InputError
-from bayescheck.inputs.tables import Table
+from bayescheck.inputs.tables import DataTable
 
 
 @dataclass(frozen=True)
 class Sample:
     """`data` is the column's values and, for a binomial, the trials behind each."""
 
-    table: Table
+    table: DataTable
     columns: list[str]
     data: tuple[Floats, ...]
     skipped: int
 
     @classmethod
     def read(
-        cls, table: Table, column: str | None, *, trials: str | None, yes_no: bool, skip_empty: bool
+        cls,
+        table: DataTable,
+        column: str | None,
+        *,
+        trials: str | None,
+        yes_no: bool,
+        skip_empty: bool,
     ) -> Self:
         """`trials` is one number for every row, or the name of a column."""
         fixed = trials is not None and trials.isdecimal() and trials not in table.names

@@ -1,4 +1,4 @@
-"""From a file of any supported format to a `Table`."""
+"""From a file of any supported format to a `DataTable`."""
 
 import csv
 import re
@@ -15,7 +15,7 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.tables.cells import folded
 from bayescheck.inputs.tables.layout import TOP_ROWS, find_header, holds, records
-from bayescheck.inputs.tables.table import Table
+from bayescheck.inputs.tables.table import DataTable
 
 MAX_BYTES = 200_000_000
 _ONE_COLUMN = "\x1f"  # A delimiter that text does not contain.
@@ -32,7 +32,7 @@ def read_table(
     decimal: str | None = None,
     header_row: int | None = None,
     sheet: str | None = None,
-) -> Table:
+) -> DataTable:
     """Read a file, or standard input if `path` is "-". What is not given is worked out.
 
     `column` is a name that the header should hold, which is the best clue to the file's layout.
@@ -46,14 +46,14 @@ def read_table(
         if len(content) > MAX_BYTES:
             raise InputError(f"it is over {MAX_BYTES // 10**6} MB: save only the columns you need")
         if content.startswith(b"PAR1"):
-            return Table(source, _parquet(content, decimal), decimal)
+            return DataTable(source, _parquet(content, decimal), decimal)
         if content.startswith(b"PK\x03\x04"):
             grid, header = _workbook(content, column, header_row, sheet, decimal)
-            return Table(source, records(grid, header, delimited=False), decimal)
+            return DataTable(source, records(grid, header, delimited=False), decimal)
         content = content.rstrip(b"\r\n\t ;,")  # blank rows at the end are not empty cells
         delimiter, grid, header = _text(content, column, header_row, delimiter)
         usual_decimal = "," if delimiter == ";" else "."
-        return Table(source, records(grid, header, delimited=True), decimal, usual_decimal)
+        return DataTable(source, records(grid, header, delimited=True), decimal, usual_decimal)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ _NAMES_LISTED = 12
 
 
 @dataclass(frozen=True)
-class Table:
+class DataTable:
     """Cells as text, indexed by row number. A column is parsed, and judged, only if it is used."""
 
     source: str

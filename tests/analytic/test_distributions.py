@@ -28,9 +28,9 @@ WITH_SCIPY = [
     (d.PowerLaw(1, 0.7, 2.1), stats.loguniform(0.7, 2.1)),
     (d.PowerLaw(-1.5, 0, 2.1), stats.powerlaw(2.5, scale=2.1)),
     (d.Burr(4.5, 0.7, 1.8), stats.burr12(1.8, 4.5, scale=0.7 ** (1 / 1.8))),
-    (d.BetaBinomial(12, 2.5, 4, start=3), stats.betabinom(12, 2.5, 4, loc=3)),
-    (d.BetaBinomial(12, 0.02, 0.3), stats.betabinom(12, 0.02, 0.3)),
-    (d.BetaNegativeBinomial(3, 6.5, 4, start=1), stats.betanbinom(3, 6.5, 4, loc=1)),
+    (d.BetaBinomialDistribution(12, 2.5, 4, start=3), stats.betabinom(12, 2.5, 4, loc=3)),
+    (d.BetaBinomialDistribution(12, 0.02, 0.3), stats.betabinom(12, 0.02, 0.3)),
+    (d.BetaNegativeBinomialDistribution(3, 6.5, 4, start=1), stats.betanbinom(3, 6.5, 4, loc=1)),
     (d.NegativeBinomial(2.5, 0.7), stats.nbinom(2.5, 0.7 / 1.7)),
     (d.NegativeBinomial(25, 3.5), stats.nbinom(25, 3.5 / 4.5)),
 ]
@@ -117,16 +117,19 @@ def test_one_array_parameter_makes_every_answer_an_array(law):
 JOINTS = [
     (d.Dirichlet([1.5, 2.5, 4]), stats.dirichlet([1.5, 2.5, 4]).logpdf),
     (
-        d.DirichletMultinomial(7, [1.5, 2.7, 4]),
+        d.DirichletMultinomialDistribution(7, [1.5, 2.7, 4]),
         stats.dirichlet_multinomial([1.5, 2.7, 4], 7).logpmf,
     ),
     (d.MvNormal(CENTRE, MATRIX), stats.multivariate_normal(CENTRE, MATRIX).logpdf),
     (d.MvStudentT(9.5, CENTRE, MATRIX), stats.multivariate_t(CENTRE, MATRIX, 9.5).logpdf),
     (d.Wishart(6.5, MATRIX), stats.wishart(6.5, MATRIX).logpdf),
     (d.InverseWishart(14.5, MATRIX), stats.invwishart(14.5, MATRIX).logpdf),
-    (d.NormalInverseGamma(2, 1.5, 6, 0.4), stats.normal_inverse_gamma(2, 1.5, 6, 0.4).logpdf),
     (
-        d.NormalGamma(2, 1.5, 6, 0.4),
+        d.NormalInverseGammaDistribution(2, 1.5, 6, 0.4),
+        stats.normal_inverse_gamma(2, 1.5, 6, 0.4).logpdf,
+    ),
+    (
+        d.NormalGammaDistribution(2, 1.5, 6, 0.4),
         lambda m, t: (
             stats.gamma.logpdf(t, 6, scale=2.5) + stats.norm.logpdf(m, 2, (1.5 * t) ** -0.5)
         ),
@@ -153,7 +156,7 @@ JOINTS = [
         ),
     ),
     (
-        d.NormalInverseWishart(CENTRE, 1.5, 14.5, MATRIX),
+        d.NormalInverseWishartDistribution(CENTRE, 1.5, 14.5, MATRIX),
         lambda m, c: (
             stats.invwishart.logpdf(c, 14.5, MATRIX)
             + stats.multivariate_normal.logpdf(m, CENTRE, c / 1.5)
@@ -201,7 +204,7 @@ def test_outside_the_support_the_joint_density_is_zero():
     assert d.Dirichlet([1, 3, 2]).logpdf([0, 0.5, 0.5]) == pytest.approx(np.log(60 / 8))
     assert d.InverseWishart(4, np.eye(2)).logpdf([[1, 2], [2, 1]]) == -np.inf
     assert d.Wishart(4, np.eye(2)).logpdf([[-1, 0], [0, -1]]) == -np.inf
-    assert d.NormalInverseGamma(0, 1, 2, 2).logpdf(mu=0, variance=-1) == -np.inf
+    assert d.NormalInverseGammaDistribution(0, 1, 2, 2).logpdf(mu=0, variance=-1) == -np.inf
 
 
 @given(st.floats(-3, 12), st.floats(-3, 12), st.floats(-4, 4))
@@ -224,7 +227,10 @@ def test_log_densities_keep_their_digits_at_any_size(log_a, log_b, z):
 @given(st.integers(0, 40), st.floats(-2, 4), st.floats(-2, 4))
 def test_count_cdfs_are_sums_of_the_mass(n, log_a, log_b):
     a, b, k = 10**log_a, 10**log_b, np.arange(41)
-    for law in d.BetaBinomial(n, a, b), d.BetaNegativeBinomial(n + 0.3, a, b):
+    for law in (
+        d.BetaBinomialDistribution(n, a, b),
+        d.BetaNegativeBinomialDistribution(n + 0.3, a, b),
+    ):
         assert_allclose(law.cdf(k), np.exp(law.logpdf(k)).cumsum(), atol=1e-10)
 
 
@@ -260,7 +266,7 @@ def test_quantiles_invert_the_cdf_at_any_size(log_a, log_b, q):
 
 
 def test_a_billion_future_trials_cost_no_more_than_ten():
-    law = d.BetaBinomial(1e9, 9, 3)
+    law = d.BetaBinomialDistribution(1e9, 9, 3)
     assert_allclose(np.array(law.interval()) / 1e9, stats.beta(9, 3).interval(0.95), rtol=1e-7)
 
 
@@ -273,15 +279,20 @@ def test_a_billion_future_trials_cost_no_more_than_ten():
         (d.Beta(1, 0.5), 1),
         (d.Beta(3.5, 0.5), 1),
         (d.Gamma(0.5, 3), 0),
-        (d.BetaBinomial(5, 0.7, 0.4), 5),
-        (d.BetaBinomial(0, 1, 1), 0),
-        (d.DirichletMultinomial(4, [0.2, 0.9, 0.5]), [0, 4, 0]),
+        (d.BetaBinomialDistribution(5, 0.7, 0.4), 5),
+        (d.BetaBinomialDistribution(0, 1, 1), 0),
+        (d.DirichletMultinomialDistribution(4, [0.2, 0.9, 0.5]), [0, 4, 0]),
         (d.MixedLaw((d.Beta(0.5, 3), d.Beta(90, 10)), HALVES), 0),
         (d.MixedLaw((d.Beta(1, 1), d.Beta(9, 3)), HALVES), 0.8),
         (d.MixedLaw((d.Beta(1e9, 1e9), d.Beta(7e9 + 1, 3e9 + 1)), HALVES), 0.7),
         (d.MixedLaw((d.Normal(-4, 0.2), d.Normal(40, 1)), HALVES), -4),
         (d.MixedLaw((d.Normal(-0.5, 1), d.Normal(0.5, 1)), np.log([0.5, 0.5])), 0),
-        (d.MixedLaw((d.BetaBinomial(9, 1, 1), d.BetaBinomial(9, 30, 60)), HALVES), 3),
+        (
+            d.MixedLaw(
+                (d.BetaBinomialDistribution(9, 1, 1), d.BetaBinomialDistribution(9, 30, 60)), HALVES
+            ),
+            3,
+        ),
     ],
     ids=repr,
 )
@@ -296,15 +307,17 @@ def test_modes_at_edges_poles_and_between_components(law, mode):
         d.Beta(0.5, 0.7),
         d.PowerLaw(0, 0, 1),
         d.UniformBelowPowerLaw(4, 1, np.inf),
-        d.BetaBinomial(1, 3, 3),
-        d.BetaBinomial(4, 0.5, 0.5),
+        d.BetaBinomialDistribution(1, 3, 3),
+        d.BetaBinomialDistribution(4, 0.5, 0.5),
         d.NegativeBinomial(3, 1),
         d.VonMises(1, 0),
         d.Dirichlet([0.5, 2, 3]),
-        d.DirichletMultinomial(3, [2, 2]),
+        d.DirichletMultinomialDistribution(3, [2, 2]),
         d.MixedLaw((d.Normal(-4, 1), d.Normal(4, 1)), np.log([0.5, 0.5])),
         d.MixedLaw((d.Beta(0.5, 0.5), d.Beta(9, 3)), HALVES),
-        d.MixedLaw((d.BetaBinomial(9, 4, 4), d.BetaBinomial(9, 30, 30)), HALVES),
+        d.MixedLaw(
+            (d.BetaBinomialDistribution(9, 4, 4), d.BetaBinomialDistribution(9, 30, 30)), HALVES
+        ),
     ],
     ids=repr,
 )
@@ -323,7 +336,11 @@ def test_the_tails_of_a_t_with_almost_no_degrees_of_freedom():
 
 def test_infinite_moments_are_infinite():
     heavy = [d.InverseGamma(1, 2), d.Pareto(1, 2), d.PowerLaw(2, 1, np.inf), d.BetaPrime(1, 1, 2)]
-    heavy += [d.Burr(0.5, 1, 2), d.BetaNegativeBinomial(2, 1, 3), d.LogStudentT(50, 0, 1)]
+    heavy += [
+        d.Burr(0.5, 1, 2),
+        d.BetaNegativeBinomialDistribution(2, 1, 3),
+        d.LogStudentT(50, 0, 1),
+    ]
     heavy += [d.MixedLaw((d.Pareto(1, 2), d.Pareto(5, 2)), np.array([-2000, 0]))]
     assert {float(m) for law in heavy for m in (law.mean(), law.sd())} == {np.inf}
     assert (d.StudentT(2, 3, 1).mean(), d.StudentT(2, 3, 1).sd()) == (3, np.inf)
@@ -334,7 +351,7 @@ def test_infinite_moments_are_infinite():
     [
         (lambda: d.Gamma(2, [1, -3]), r"rate\[1\] is -3"),
         (lambda: d.Beta([1, 2], [1, 2, 3]), "shapes do not match"),
-        (lambda: d.NormalGamma(0, 1, -2, 1), "shape is -2"),
+        (lambda: d.NormalGammaDistribution(0, 1, -2, 1), "shape is -2"),
         (lambda: d.MvNormalInverseGamma(CENTRE, MATRIX, -2, 1), "shape is -2"),
         (lambda: d.PowerLaw(1, 0, 2), "mass is finite"),
         (lambda: d.MvNormal([0, 0], [[1, 2], [2, 1]]), "positive definite"),

@@ -35,7 +35,7 @@ class Factor:
     def family(self) -> str:
         if isinstance(self.law, Truncated):
             return f"Truncated{type(self.law.whole).__name__}"
-        return "Categorical" if isinstance(self.law, Choice) else type(self.law).__name__
+        return "Categorical" if isinstance(self.law, Choice) else self.law.printed_name
 
     @property
     def parameters(self) -> dict[str, Any]:

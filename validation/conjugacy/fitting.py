@@ -109,7 +109,9 @@ def _coupled(gaussian: Any, spread_at_mean: Any, spread: Floats) -> Any:
         variance = spread if is_variance else 1 / spread
         if apart and mu.size == spread.size:
             mu, sigma = (np.reshape(value, spread.shape) for value in (mu, gaussian.sigma))
-            joint = laws.NormalInverseGamma if is_variance else laws.NormalGamma
+            joint = (
+                laws.NormalInverseGammaDistribution if is_variance else laws.NormalGammaDistribution
+            )
             return joint(mu, variance / sigma**2, shape - 1 / 2, size)
         if spread.size == 1:
             joint = laws.MvNormalInverseGamma if is_variance else laws.MvNormalGamma
@@ -119,7 +121,7 @@ def _coupled(gaussian: Any, spread_at_mean: Any, spread: Floats) -> Any:
         is_variance = isinstance(law, laws.InverseWishart)
         variance = spread if is_variance else np.linalg.inv(spread)
         kappa = np.mean(np.diagonal(_root(gaussian) @ variance @ _root(gaussian).T))
-        joint = laws.NormalInverseWishart if is_variance else laws.NormalWishart
+        joint = laws.NormalInverseWishartDistribution if is_variance else laws.NormalWishart
         return joint(mu, kappa, law.df - 1, law.scale)
     return None
 
