@@ -29,9 +29,10 @@ bench: .venv/installed
 	$(BIN)/pytest -n 2 -q -m sweep
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit 1; done
 
-.venv/installed: pyproject.toml .python-version | $(UV)
+.venv/installed: pyproject.toml .python-version .ci/link.py | $(UV)
 	$(UV) venv -q --allow-existing .venv
 	$(UV) pip install -q --python $(BIN)/python --editable . --group dev
+	$(BIN)/python .ci/link.py
 	touch $@
 
 # Made outside the checkout, where .python-version cannot ask for a Python that is missing.

@@ -1,46 +1,38 @@
 """Is this posterior right?
 
-The public names load on first use, so importing the package does not import PyMC.
+The public names are listed in `__init__.pyi`. They load on first use, so importing the package
+does not import PyMC. The examples in their docstrings assume these imports:
+
+    import numpy as np
+    import pymc as pm
+    from scipy import stats
+
+    import bayescheck as bc
+    from bayescheck import analytic, models
 """
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
+_STUB = ast.parse(Path(__file__).with_suffix(".pyi").read_text(encoding="utf-8"))
 _HOMES = {
-    "InputError": "inputs.errors",
-    "ImproperPosterior": "inputs.errors",
-    "NotConjugate": "inputs.errors",
-    "NotConverged": "inputs.errors",
-    "NoUniqueMode": "inputs.errors",
-    "Posterior": "analytic.posterior",
-    "Verdict": "validation.results.verdict",
-    "Report": "validation.checks.report",
-    "check": "validation.checks.posterior",
-    "assert_agrees": "validation.checks.posterior",
-    "unnormalised": "validation.claims.functions",
-    "check_rule": "validation.checks.rule",
-    "check_conditional": "validation.checks.conditional",
-    "check_family": "validation.checks.family",
-    "derive": "validation.reference.posteriors",
-    "integrate": "validation.reference.posteriors",
-    "compare_priors": "validation.priors.comparison",
-    "bayes_factor": "validation.priors.point_null",
-    "calibrate": "validation.calibration.run",
-    "Calibration": "validation.calibration.result",
-    "study_estimator": "validation.studies.study",
-    "compare_classifiers": "validation.studies.classifiers",
+    alias.name: line.module
+    for line in _STUB.body
+    if isinstance(line, ast.ImportFrom) and line.module
+    for alias in line.names
 }
-_PACKAGES = ("analytic", "lectures", "models")
-__all__ = [*_HOMES]
+__all__ = [name for name, home in _HOMES.items() if home != __name__]
 
 
 def __getattr__(name: str) -> Any:
-    if name in _PACKAGES:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if _HOMES[name] == __name__:
         return import_module(f"{__name__}.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:
-    return sorted([*_HOMES, *_PACKAGES])
+    return sorted(_HOMES)
