@@ -1,5 +1,7 @@
 """Closed forms. Nothing here imports PyMC."""
 
+from typing import TYPE_CHECKING
+
 from bayescheck.analytic.beta import (
     BetaBernoulli,
     BetaBinomial,
@@ -106,10 +108,13 @@ __all__ = [
     "robust",
 ]
 
+if TYPE_CHECKING:
+    from bayescheck.analytic.naive_bayes import BayesianGaussianNB as BayesianGaussianNB
+else:
 
-def __getattr__(name: str) -> type:
-    if name == "BayesianGaussianNB":  # on first use, since it loads scikit-learn
-        from bayescheck.analytic.naive_bayes import BayesianGaussianNB
+    def __getattr__(name: str) -> type:
+        if name == "BayesianGaussianNB":  # on first use, since it loads scikit-learn
+            from bayescheck.analytic.naive_bayes import BayesianGaussianNB
 
-        return BayesianGaussianNB
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+            return BayesianGaussianNB
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

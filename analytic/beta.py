@@ -1,6 +1,5 @@
 """A Beta prior on a probability."""
 
-from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +7,14 @@ from numpy.typing import ArrayLike
 from scipy.special import xlog1py, xlogy
 
 from bayescheck.analytic import distributions as laws
-from bayescheck.analytic.family import Family, Value, each, require_information, total
+from bayescheck.analytic.family import (
+    Additive,
+    AdditiveDataOnly,
+    Value,
+    each,
+    require_information,
+    total,
+)
 from bayescheck.analytic.record import NonNegative, Positive, record
 from bayescheck.analytic.special import log_binomial, log_negative_binomial
 from bayescheck.inputs.arrays import Floats, binary, counts
@@ -16,8 +22,14 @@ from bayescheck.inputs.observations import refuse_one_each, successes_in_trials,
 
 
 @record
-class BetaPrior(Family):
-    """p ~ Beta(alpha, beta), for any likelihood ∝ p^successes (1 − p)^failures."""
+class BetaPrior(Additive):
+    """p ~ Beta(alpha, beta), for any likelihood ∝ p^a (1 − p)^b: a successes and b failures.
+
+    A subclass gives `statistics`, `log_likelihood` and `predictive`, as `BetaBernoulli` does.
+
+    >>> print(*analytic.BetaBernoulli(7, 2).statistics([1, 0, 1]))
+    2.0 1.0
+    """
 
     alpha: NonNegative
     beta: NonNegative
@@ -32,12 +44,8 @@ class BetaPrior(Family):
         """The improper prior 1 / (p (1 − p))."""
         return cls(0, 0, **known)
 
-    @abstractmethod
-    def statistics(self, *data: Any, **given: Any) -> tuple[Floats, Floats]:
-        """The successes and the failures, in all."""
-
-    def update(self, *data: Any, **given: Any) -> Self:
-        successes, failures = self.statistics(*data, **given)
+    def _add(self, statistics: tuple[Floats, Floats]) -> Self:
+        successes, failures = statistics
         return self.replace(alpha=self.alpha + successes, beta=self.beta + failures)
 
     def log_likelihood(self, *data: Any, **given: Any) -> Floats:
@@ -46,8 +54,8 @@ class BetaPrior(Family):
         successes, failures = self.statistics(*data, **given)
         return xlogy(successes, p) + xlog1py(failures, np.negative(p))
 
-    def mle(self, *data: Any, **given: Any) -> Floats:
-        successes, failures = self.statistics(*data, **given)
+    def _mle(self, statistics: tuple[Floats, Floats]) -> Floats:
+        successes, failures = statistics
         require_information(successes + failures > 0)
         return successes / (successes + failures)
 
@@ -68,10 +76,13 @@ class _FixedTrials(BetaPrior):
         return laws.BetaBinomialDistribution(trials, **self.distribution.parameters)
 
 
-class BetaBernoulli(_FixedTrials):
+class BetaBernoulli(AdditiveDataOnly, _FixedTrials):
     """p ~ Beta(alpha, beta); y ~ Bernoulli(p).
 
     alpha += Σy; beta += n − Σy.
+
+    >>> analytic.BetaBernoulli(7, 2).update([1, 0, 1])
+    BetaBernoulli(alpha=9, beta=3)
     """
 
     def statistics(self, data: ArrayLike) -> tuple[Floats, Floats]:
@@ -84,12 +95,25 @@ class BetaBinomial(_FixedTrials):
     """p ~ Beta(alpha, beta); y ~ Binomial(trials, p).
 
     alpha += Σy; beta += Σ(trials − y).
+
+    >>> analytic.BetaBinomial(7, 2).update([3, 5], trials=10)
+    BetaBinomial(alpha=15, beta=14)
     """
 
     def statistics(self, successes: ArrayLike, trials: ArrayLike) -> tuple[Floats, Floats]:
         k, n = successes_in_trials(successes, trials)
         refuse_one_each(k, self.groups)
         return total(self.observations(k)), total(n - k)
+
+    def update(self, successes: ArrayLike, trials: ArrayLike) -> Self:
+        """The posterior after `successes` in `trials`: one number, or one for each count."""
+        return self._add(self.statistics(successes, trials))
+
+    def mle(self, successes: ArrayLike, trials: ArrayLike) -> Floats:
+        return self._mle(self.statistics(successes, trials))
+
+    def log_evidence(self, successes: ArrayLike, trials: ArrayLike) -> Floats:
+        return super().log_evidence(successes, trials)
 
     def log_likelihood(self, successes: ArrayLike, trials: ArrayLike, *, p: Value) -> Floats:
         k, n = successes_in_trials(successes, trials)
@@ -102,10 +126,13 @@ class _FixedSuccesses(BetaPrior):
         return cls(0, 1 / 2, **known)
 
 
-class BetaGeometric(_FixedSuccesses):
+class BetaGeometric(AdditiveDataOnly, _FixedSuccesses):
     """p ~ Beta(alpha, beta); y ~ Geometric(p), the trials up to and including the first success.
 
     alpha += n; beta += Σ(y − 1).
+
+    >>> analytic.BetaGeometric(7, 2).update([3, 5])
+    BetaGeometric(alpha=9, beta=8)
     """
 
     def statistics(self, data: ArrayLike) -> tuple[Floats, Floats]:
@@ -117,10 +144,13 @@ class BetaGeometric(_FixedSuccesses):
 
 
 @record
-class BetaNegativeBinomial(_FixedSuccesses):
+class BetaNegativeBinomial(AdditiveDataOnly, _FixedSuccesses):
     """p ~ Beta(alpha, beta); y ~ NegativeBinomial(successes, p), the failures on the way.
 
     alpha += n · successes; beta += Σy.
+
+    >>> analytic.BetaNegativeBinomial(7, 2, successes=3).update([4, 5])
+    BetaNegativeBinomial(alpha=13, beta=11, successes=3)
     """
 
     successes: Positive

@@ -6,17 +6,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayescheck.analytic import distributions as laws
-from bayescheck.analytic.family import Family, Value, each, require_information, total
+from bayescheck.analytic.family import DataOnly, Value, each, require_information, total
 from bayescheck.analytic.record import NonNegative, Positive, Real, record
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.observations import angles
 
 
 @record
-class VonMisesVonMises(Family):
+class VonMisesVonMises(DataOnly):
     """mu ~ VonMises(mu, kappa); y ~ VonMises(mu, noise_kappa), in radians from −π to π.
 
     kappa·exp(i·mu) += noise_kappa · Σexp(i·y).
+
+    >>> analytic.VonMisesVonMises(0.5, 2, noise_kappa=3).update([0.5])
+    VonMisesVonMises(mu=0.5, kappa=5, noise_kappa=3)
     """
 
     mu: Real

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
 from bayescheck.analytic import distributions as laws
-from bayescheck.analytic.family import Family, require_information, total
+from bayescheck.analytic.family import DataOnly, require_information, total
 from bayescheck.analytic.hypotheses import Choice
 from bayescheck.analytic.record import record
 from bayescheck.analytic.special import log_multinomial
@@ -21,8 +21,15 @@ def _pseudocounts(values: ArrayLike, name: str) -> Floats:
 
 
 @record
-class DirichletPrior(Family):
-    """p ~ Dirichlet(alpha), for any likelihood ∝ Π p^count. Categories are on the last axis."""
+class DirichletPrior(DataOnly):
+    """p ~ Dirichlet(alpha), for any likelihood ∝ Π p^count. Categories are on the last axis.
+
+    A subclass gives `statistics`, `log_likelihood` and `predictive`, as `DirichletCategorical`
+    does.
+
+    >>> print(analytic.DirichletCategorical([2, 3, 4]).statistics([0, 2, 2]))
+    [1. 0. 2.]
+    """
 
     alpha: Annotated[Any, _pseudocounts]
     names = ("p",)
@@ -63,6 +70,9 @@ class DirichletCategorical(DirichletPrior):
     """p ~ Dirichlet(alpha); y ~ Categorical(p), numbered from 0.
 
     alpha[k] += the number of y equal to k.
+
+    >>> analytic.DirichletCategorical([2, 3, 4]).update([0, 2, 2])
+    DirichletCategorical(alpha=[3, 3, 6])
     """
 
     def statistics(self, data: ArrayLike) -> Floats:
@@ -83,6 +93,9 @@ class DirichletMultinomial(DirichletPrior):
     """p ~ Dirichlet(alpha); each row y of counts ~ Multinomial(Σy, p).
 
     alpha += the sum of the rows.
+
+    >>> analytic.DirichletMultinomial([2, 3, 4]).update([[1, 0, 2], [4, 1, 0]])
+    DirichletMultinomial(alpha=[7, 4, 6])
     """
 
     def _rows(self, data: ArrayLike) -> Floats:

@@ -26,7 +26,12 @@ class Properties(NamedTuple):
 
 
 class Estimator(ABC):
-    """Call it on samples along the last axis to get the estimates."""
+    """Call it on samples along the last axis to get the estimates.
+
+    >>> estimator = analytic.SampleMean(sigma=2)
+    >>> print(estimator([2, 4]), estimator.bias(3, n=8), estimator.mse(3, n=8))
+    3.0 0.0 0.5
+    """
 
     @property
     @abstractmethod
@@ -80,7 +85,11 @@ class Estimator(ABC):
 
 @dataclass(frozen=True)
 class SampleMean(Estimator):
-    """x̄ + offset/n, for the mean of any law with standard deviation `sigma`."""
+    """x̄ + offset/n, for the mean of any law with standard deviation `sigma`.
+
+    >>> print(analytic.SampleMean(offset=1)([2, 4]))
+    3.5
+    """
 
     sigma: float = 1
     offset: float = 0
@@ -105,7 +114,11 @@ class SampleMean(Estimator):
 
 @dataclass(frozen=True)
 class FirstObservation(Estimator):
-    """x₁, for the mean of any law with standard deviation `sigma`."""
+    """x₁, for the mean of any law with standard deviation `sigma`.
+
+    >>> print(analytic.FirstObservation(sigma=2)([4, 7]))
+    4.0
+    """
 
     sigma: float = 1
 
@@ -131,6 +144,9 @@ class Proportion(Estimator):
     """(k + successes)/(n + trials), for k successes in n Bernoulli trials.
 
     With nothing added it is the maximum-likelihood estimate k/n.
+
+    >>> print(analytic.Proportion(successes=1, trials=2)([1, 0, 1]))
+    0.6
     """
 
     successes: float = 0
@@ -194,7 +210,11 @@ class Proportion(Estimator):
 
 @dataclass(frozen=True)
 class ExponentialRate(Estimator):
-    """1/x̄. Its mean is infinite at n = 1, and its variance up to n = 2."""
+    """1/x̄. Its mean is infinite at n = 1, and its variance up to n = 2.
+
+    >>> print(analytic.ExponentialRate()([1, 3]))
+    0.5
+    """
 
     properties = Properties(unbiased=False)
 
@@ -217,7 +237,11 @@ class ExponentialRate(Estimator):
 
 @dataclass(frozen=True)
 class GaussianVariance(Estimator):
-    """Σ(xᵢ − x̄)²/n, for the variance `theta` of a normal law."""
+    """Σ(xᵢ − x̄)²/n, for the variance `theta` of a normal law.
+
+    >>> print(analytic.GaussianVariance()([2, 6]))
+    4.0
+    """
 
     properties = Properties(unbiased=False)
 
@@ -236,7 +260,13 @@ class GaussianVariance(Estimator):
 
 @dataclass(frozen=True)
 class GaussianPosteriorMean(Estimator):
-    """The posterior mean, mode and median of a normal mean under a Normal(mu, sigma) prior."""
+    """The posterior mean, mode and median of a normal mean under a Normal(mu, sigma) prior.
+
+    `noise_sigma` is the known sd of one observation.
+
+    >>> print(analytic.GaussianPosteriorMean(1, 2, noise_sigma=2)([2, 4, 5]))
+    3.0
+    """
 
     mu: float
     sigma: float
@@ -278,7 +308,11 @@ class _OfUniform(Estimator):
 
 @dataclass(frozen=True)
 class UniformMaximum(_OfUniform):
-    """The sample maximum M of Uniform(0, θ), or (n + 1)M/n if `corrected`."""
+    """The sample maximum M of Uniform(0, θ), or (n + 1)M/n if `corrected`.
+
+    >>> print(analytic.UniformMaximum(corrected=True)([1, 4]))
+    6.0
+    """
 
     corrected: bool = False
 
@@ -291,10 +325,11 @@ class UniformMaximum(_OfUniform):
         from scipy.stats import expon
 
         scale = self._truth(theta)
-        return expon(-scale * self.corrected, scale)
+        return expon(-scale if self.corrected else 0, scale)
 
     def _estimate(self, samples: Floats) -> Floats:
-        return samples.max(axis=-1) * (1 + self.corrected / samples.shape[-1])
+        factor = 1 + 1 / samples.shape[-1] if self.corrected else 1
+        return samples.max(axis=-1) * factor
 
     def _bias_and_variance(self, theta: Floats, n: Floats) -> tuple[ArrayLike, ArrayLike]:
         if self.corrected:
@@ -307,6 +342,9 @@ class UniformPosteriorMean(_OfUniform):
     """The posterior mean of θ in Uniform(0, θ), under a Uniform(0, upper) prior.
 
     Its moments are one-dimensional integrals, and need θ ≤ upper.
+
+    >>> print(analytic.UniformPosteriorMean(upper=1)([0.2, 0.5]).round(4))
+    0.6931
     """
 
     upper: float = 1

@@ -24,13 +24,17 @@ class Family(Record, Posterior):
     Observations run along the last axis of the data; earlier axes are independent groups, which
     broadcast against the fields. An improper member can be updated, but raises
     `ImproperPosterior` when asked anything else.
+
+    >>> prior = analytic.GammaPoisson(2, 3)
+    >>> print(prior.update([[4, 5], [0, 3]]).mean())
+    [2.2 1. ]
     """
 
     names: ClassVar[tuple[str, ...]]
 
     @abstractmethod
     def update(self, *data: Any, **given: Any) -> Self:
-        """The posterior after these data."""
+        """The posterior after these data, as a new member of the same family."""
 
     @abstractmethod
     def log_likelihood(self, *data: Any, **given_and_parameters: Any) -> Floats:
@@ -119,6 +123,47 @@ class Family(Record, Posterior):
             refuse_column(values, self.groups)
             common_shape(**{"the data's groups": values.shape[:-1], "the prior's": self.groups})
         return values if values.ndim else values[None]
+
+
+class DataOnly(Family):
+    """A family whose methods take the data and nothing else."""
+
+    def log_evidence(self, data: ArrayLike) -> Floats:
+        return super().log_evidence(data)
+
+
+class Additive(Family):
+    """A family whose update adds two sufficient statistics to its hyperparameters.
+
+    `update`, `mle` and `log_evidence` take the arguments of `statistics`. The package's own
+    families spell those out again, so that `help` and editors show them.
+    """
+
+    @abstractmethod
+    def statistics(self, *data: Any, **given: Any) -> tuple[Floats, Floats]:
+        """The a and b of the prior's docstring, over all the observations."""
+
+    @abstractmethod
+    def _add(self, statistics: tuple[Floats, Floats]) -> Self: ...
+
+    @abstractmethod
+    def _mle(self, statistics: tuple[Floats, Floats]) -> Floats: ...
+
+    def update(self, *data: Any, **given: Any) -> Self:
+        return self._add(self.statistics(*data, **given))
+
+    def mle(self, *data: Any, **given: Any) -> Floats:
+        return self._mle(self.statistics(*data, **given))
+
+
+class AdditiveDataOnly(DataOnly, Additive):
+    """An `Additive` family whose statistics take the data and nothing else."""
+
+    def update(self, data: ArrayLike) -> Self:
+        return self._add(self.statistics(data))
+
+    def mle(self, data: ArrayLike) -> Floats:
+        return self._mle(self.statistics(data))
 
 
 def each(parameter: ArrayLike) -> Floats:

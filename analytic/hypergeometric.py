@@ -19,6 +19,9 @@ class BetaHypergeometric(Family):
     """marked ~ found + BetaBinomial(population − drawn, alpha, beta); y ~ Hypergeometric(trials).
 
     alpha += Σy; beta += Σ(trials − y); found += Σy; drawn += Σtrials. Nothing drawn is put back.
+
+    >>> analytic.BetaHypergeometric(7, 2, population=50).update(3, trials=10)
+    BetaHypergeometric(alpha=10, beta=9, population=50, found=3, drawn=10)
     """
 
     alpha: Positive
@@ -49,6 +52,9 @@ class BetaHypergeometric(Family):
         k, n = map(total, self._checked(successes, trials))
         alpha, beta = self.alpha + k, self.beta + (n - k)
         return self.replace(alpha=alpha, beta=beta, found=self.found + k, drawn=self.drawn + n)
+
+    def log_evidence(self, successes: ArrayLike, trials: ArrayLike) -> Floats:
+        return super().log_evidence(successes, trials)
 
     def log_likelihood(self, successes: ArrayLike, trials: ArrayLike, *, marked: Value) -> Floats:
         k, n = self._checked(successes, trials)

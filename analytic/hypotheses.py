@@ -65,6 +65,10 @@ class Hypotheses(Posterior):
     `laws` are SciPy distributions. `prior` holds one probability for each, or P(H1) alone when
     there are two; by default they are equally likely. The last axis of the data runs over
     observations, and any others over independent groups.
+
+    >>> coins = analytic.Hypotheses([stats.bernoulli(0.25), stats.bernoulli(0.75)])
+    >>> print(coins.update([1, 1]).probabilities)
+    [0.1 0.9]
     """
 
     def __init__(self, laws: Sequence[Any], prior: ArrayLike | None = None) -> None:

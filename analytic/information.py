@@ -21,7 +21,14 @@ _CHANGE = 1e-5
 
 
 def fisher_information(family: Parametrised, theta: ArrayLike, n: int = 1) -> Floats:
-    """The covariance of the score of n observations, by quadrature."""
+    """The covariance of the score of n observations, by quadrature.
+
+    `family` maps the parameter `theta` to the SciPy distribution of one observation. With several
+    parameters, `theta` lists its arguments and the result is a matrix.
+
+    >>> print(analytic.fisher_information(stats.poisson, 4, n=10).round(6))
+    2.5
+    """
     theta, n = finite(theta, "theta"), whole_number(n, "n", 1)
     if theta.ndim > 1 or not theta.size:
         raise InputError(f"theta has shape {theta.shape}, but must be a number or a list of them")
@@ -42,7 +49,13 @@ def fisher_information(family: Parametrised, theta: ArrayLike, n: int = 1) -> Fl
 def cramer_rao_bound(
     family: Parametrised, theta: ArrayLike, n: int = 1, *, bias_slope: float = 0
 ) -> Floats:
-    """The least variance of an unbiased estimator, or of one whose bias has this slope in θ."""
+    """The least variance of an unbiased estimator, or of one whose bias has this slope in θ.
+
+    That slope is `bias_slope`. `family`, `theta` and `n` are as for `fisher_information`.
+
+    >>> print(analytic.cramer_rao_bound(stats.poisson, 4, n=10).round(6))
+    0.4
+    """
     information = fisher_information(family, theta, n)
     slope = 1 + one_number(bias_slope, "bias_slope")
     matrix = np.atleast_2d(information)
@@ -53,7 +66,13 @@ def cramer_rao_bound(
 
 
 def mle_limit(family: Parametrised, theta: ArrayLike) -> Any:
-    """The normal law that √n (MLE − θ) tends to, provided that the MLE is consistent."""
+    """The normal law that √n (MLE − θ) tends to, provided that the MLE is consistent.
+
+    `family` and `theta` are as for `fisher_information`.
+
+    >>> print(analytic.mle_limit(stats.poisson, 4).std().round(6))
+    2.0
+    """
     from scipy import stats
 
     covariance = cramer_rao_bound(family, theta)

@@ -20,6 +20,11 @@ def bayes_estimate(posterior: Posterior | Marginal, loss: Loss = "squared") -> A
     """The mean for "squared" loss, the median for "absolute" and the mode for "zero-one".
 
     For a function `loss(estimate, theta)`, the minimum is searched for numerically.
+
+    `posterior` is a whole posterior or one of its marginals.
+
+    >>> print(analytic.bayes_estimate(analytic.BetaBernoulli(9, 3), "zero-one"))
+    0.8
     """
     from scipy.optimize import minimize_scalar
 
@@ -42,7 +47,13 @@ def bayes_estimate(posterior: Posterior | Marginal, loss: Loss = "squared") -> A
 def expected_loss(
     posterior: Posterior | Marginal, estimate: float, loss: Loss = "squared", *, within: float = 0
 ) -> float:
-    """The posterior average of the loss. "zero-one" forgives errors up to `within`."""
+    """The posterior average of the loss. "zero-one" forgives errors up to `within`.
+
+    `estimate` is the value chosen. `posterior` and `loss` are as for `bayes_estimate`.
+
+    >>> print(round(analytic.expected_loss(analytic.GammaPoisson(8, 2), 3), 6))
+    3.0
+    """
     from scipy.integrate import tanhsinh
 
     law, estimate = _one_law(posterior), one_number(estimate, "estimate")

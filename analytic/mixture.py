@@ -18,6 +18,12 @@ class Mixture(MixedPosterior):
     """A weighted mixture of proper priors of one family; equal weights unless given.
 
     Each component is updated as usual, and its weight is multiplied by its evidence.
+
+    `weights` has one probability for each of the `components`.
+
+    >>> coins = [analytic.BetaBernoulli(2, 6), analytic.BetaBernoulli(6, 2)]
+    >>> analytic.Mixture(coins).update([1])
+    0.25 × BetaBernoulli(alpha=3, beta=6) + 0.75 × BetaBernoulli(alpha=7, beta=2)
     """
 
     proper = True
@@ -84,7 +90,11 @@ class Mixture(MixedPosterior):
 
 
 def robust(prior: Family | Mixture, vague: Family, weight: float = 0.1) -> Mixture:
-    """`prior`, with `weight` moved to a vague one that takes over if the data contradict it."""
+    """`prior`, with `weight` moved to a vague one that takes over if the data contradict it.
+
+    >>> analytic.robust(analytic.BetaBernoulli(70, 20), vague=analytic.BetaBernoulli.flat())
+    0.9 × BetaBernoulli(alpha=70, beta=20) + 0.1 × BetaBernoulli(alpha=1, beta=1)
+    """
     require(0 < positive(weight, "weight") < 1, weight, "weight", "below 1")
     old = prior if isinstance(prior, Mixture) else Mixture([prior])
     components = Mixture([*old.components, vague]).components

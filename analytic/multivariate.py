@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayescheck.analytic import distributions as laws
-from bayescheck.analytic.family import Family, require_information, total
+from bayescheck.analytic.family import DataOnly, require_information, total
 from bayescheck.analytic.normal import NormalStatistics
 from bayescheck.analytic.posterior import Point
 from bayescheck.analytic.record import Covariance, Number, Semidefinite, Vector, record
@@ -36,10 +36,14 @@ def _likeliest_covariance(y: Floats, centre: Floats) -> Floats:
 
 
 @record
-class MvNormalMvNormal(GaussianPrior):
+class MvNormalMvNormal(DataOnly, GaussianPrior):
     """mu ~ MvNormal(mu, precision⁻¹); y ~ MvNormal(mu, noise_covariance).
 
     precision += n · noise_covariance⁻¹; precision·mu += noise_covariance⁻¹ Σy.
+
+    >>> prior = analytic.MvNormalMvNormal([1, 1], np.eye(2), noise_covariance=np.eye(2))
+    >>> print(prior.update([[3, 5]]).mean())
+    [2. 3.]
     """
 
     noise_covariance: Covariance
@@ -75,7 +79,7 @@ class MvNormalMvNormal(GaussianPrior):
         return laws.MvNormal.from_root(self.root, mu=self.mu, labels=self.names)
 
 
-class _UnknownCovariance(Family):
+class _UnknownCovariance(DataOnly):
     elementwise = False
     mu: Any
     df: Any
@@ -98,6 +102,9 @@ class InverseWishartMvNormal(_UnknownCovariance):
     """covariance ~ InverseWishart(df, scale); y ~ MvNormal(mu, covariance), with mu known.
 
     df += n; scale += Σ(y − mu)(y − mu)ᵀ.
+
+    >>> analytic.InverseWishartMvNormal(4, 2 * np.eye(2), mu=[1, 1]).update([[2, 3]])
+    InverseWishartMvNormal(df=5, scale=[[3, 2], [2, 6]], mu=[1, 1])
     """
 
     df: Number
@@ -135,6 +142,9 @@ class NormalInverseWishart(_UnknownCovariance):
 
     scale += Σ(y − ȳ)(y − ȳ)ᵀ + kappa·n·(ȳ − mu)(ȳ − mu)ᵀ/(kappa + n);
     mu ← (kappa·mu + n·ȳ)/(kappa + n); kappa += n; df += n.
+
+    >>> analytic.NormalInverseWishart([1, 1], 1, 4, 2 * np.eye(2)).update([[3, 5]])
+    NormalInverseWishart(mu=[2, 3], kappa=2, df=5, scale=[[4, 4], [4, 10]])
     """
 
     mu: Vector

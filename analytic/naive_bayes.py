@@ -44,6 +44,10 @@ class BayesianGaussianNB(ClassifierMixin, BaseEstimator):
     theta_, var_ : arrays of shape (classes, features)
         The MAP of the means and variances, or under "mle" their MLE.
     classes_, class_count_, class_prior_ : arrays of shape (classes,)
+
+    >>> classifier = analytic.BayesianGaussianNB().fit([[1], [2], [8], [9]], list("aabb"))
+    >>> print(classifier.predict([[3], [7]]))
+    ['a' 'b']
     """
 
     def __init__(

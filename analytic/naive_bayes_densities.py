@@ -17,13 +17,13 @@ class Gaussians:
     def __init__(self, mean: Floats, variance: Floats, used: Any) -> None:
         self.centre = np.array(mean, order="C")
         self.inverse_width = used / np.sqrt(variance)
-        self.log_peak = -(np.log(variance) + LOG_2PI) @ used / 2
+        self.log_constant = -(np.log(variance) + LOG_2PI) @ used / 2
 
     def logpdf(self, X: Floats) -> Floats:
         """A row for each example and a column for each class."""
         from bayescheck.analytic.naive_bayes_kernels import sum_of_squares
 
-        return self.log_peak - sum_of_squares(X, self.centre, self.inverse_width) / 2
+        return self.log_constant - sum_of_squares(X, self.centre, self.inverse_width) / 2
 
 
 class StudentTs:
@@ -33,8 +33,8 @@ class StudentTs:
         self.df = law.df[:, 0].copy()
         self.centre = np.array(law.mu, order="C")
         self.inverse_width = used / (law.scale * np.sqrt(self.df[:, None]))
-        standard_peak = log_gamma_ratio(self.df / 2, 1 / 2) - np.log(np.pi * self.df) / 2
-        self.log_peak = used.sum() * standard_peak - np.log(law.scale) @ used
+        standard_constant = log_gamma_ratio(self.df / 2, 1 / 2) - np.log(np.pi * self.df) / 2
+        self.log_constant = used.sum() * standard_constant - np.log(law.scale) @ used
 
     @staticmethod
     def suit(law: StudentT) -> bool:
@@ -43,7 +43,9 @@ class StudentTs:
     def logpdf(self, X: Floats) -> Floats:
         from bayescheck.analytic.naive_bayes_kernels import sum_of_logs
 
-        return self.log_peak - (self.df + 1) / 2 * sum_of_logs(X, self.centre, self.inverse_width)
+        return self.log_constant - (self.df + 1) / 2 * sum_of_logs(
+            X, self.centre, self.inverse_width
+        )
 
 
 class TermByTerm:

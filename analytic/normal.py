@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from bayescheck.analytic import distributions as laws
 from bayescheck.analytic.distributions.base import ratio_or_inf
-from bayescheck.analytic.family import Family, Value, each, require_information, total
+from bayescheck.analytic.family import DataOnly, Value, each, require_information, total
 from bayescheck.analytic.posterior import Point
 from bayescheck.analytic.record import NonNegative, Positive, PositiveOrInfinite, Real, record
 from bayescheck.analytic.special import log_normal
@@ -16,7 +16,13 @@ from bayescheck.inputs.observations import aligned, squarable
 
 
 class NormalStatistics(NamedTuple):
-    """All that Gaussian data say: their (weighted) count, mean and centred sum of squares."""
+    """All that Gaussian data say: their (weighted) count, mean and centred sum of squares.
+
+    They are the fields `weight`, `mean` and `squares`.
+
+    >>> print(*analytic.NormalStatistics.of([2, 4, 6]))
+    3.0 4.0 8.0
+    """
 
     weight: Any
     mean: Any
@@ -46,10 +52,13 @@ class NormalStatistics(NamedTuple):
 
 
 @record
-class NormalNormal(Family):
+class NormalNormal(DataOnly):
     """mu ~ Normal(mu, sigma²); y ~ Normal(mu, noise_sigma²).
 
     1/sigma² += n/noise_sigma²; mu becomes the precision-weighted mean of mu and ȳ.
+
+    >>> analytic.NormalNormal(1, 2, noise_sigma=2).update([2, 4, 5])
+    NormalNormal(mu=3, sigma=1, noise_sigma=2)
     """
 
     mu: Real
@@ -90,12 +99,15 @@ class NormalNormal(Family):
 
 
 @record
-class NormalInverseGamma(Family):
+class NormalInverseGamma(DataOnly):
     """variance ~ InverseGamma(shape, scale); mu ~ Normal(mu, variance/kappa);
     y ~ Normal(mu, variance).
 
     scale += Σ(y − ȳ)²/2 + kappa·n·(ȳ − mu)²/(2(kappa + n)); mu ← (kappa·mu + n·ȳ)/(kappa + n);
     kappa += n; shape += n/2.
+
+    >>> analytic.NormalInverseGamma(1, 2, 3, 4).update([2, 4])
+    NormalInverseGamma(mu=2, kappa=4, shape=4, scale=7)
     """
 
     mu: Real
@@ -158,6 +170,9 @@ class NormalInverseGammaLogNormal(NormalInverseGamma):
     """(mu, variance) ~ NormalInverseGamma(mu, kappa, shape, scale); log y ~ Normal(mu, variance).
 
     The update of NormalInverseGamma, on log y.
+
+    >>> analytic.NormalInverseGammaLogNormal(1, 2, 3, 4).update(np.exp([2, 4]))
+    NormalInverseGammaLogNormal(mu=2, kappa=4, shape=4, scale=7)
     """
 
     def update(self, data: ArrayLike) -> Self:
@@ -175,11 +190,14 @@ class NormalInverseGammaLogNormal(NormalInverseGamma):
 
 
 @record
-class NormalGamma(Family):
+class NormalGamma(DataOnly):
     """precision ~ Gamma(shape, rate); mu ~ Normal(mu, 1/(kappa · precision));
     y ~ Normal(mu, 1/precision).
 
     The update of NormalInverseGamma, with rate in the place of scale.
+
+    >>> analytic.NormalGamma(1, 2, 3, 4).update([2, 4])
+    NormalGamma(mu=2, kappa=4, shape=4, rate=7)
     """
 
     mu: Real

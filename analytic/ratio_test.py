@@ -42,6 +42,12 @@ class RatioTest:
     """Choose H1 when log p(data | H1) − log p(data | H0) exceeds `log_threshold`; on a tie, H0.
 
     Make one with `likelihood`, `posterior` or `bayes`, from two SciPy distributions.
+
+    They are `h0` and `h1`. `prior`, which is P(H1), and `costs` are kept for the expected cost.
+
+    >>> test = analytic.RatioTest.likelihood(stats.norm(0), stats.norm(2))
+    >>> print(round(test.errors(1).p10, 4))
+    0.1587
     """
 
     h0: Frozen = field(repr=False)

@@ -60,9 +60,9 @@ def least_squares(root: Floats, mu: Floats, x: Floats, y: Floats) -> tuple[Float
     k = len(mu)
     triangle = np.zeros((k + 1, k + 1), order="F")
     triangle[:k] = np.column_stack([root, root @ mu])
-    height = max(_BLOCK // (k + 1), 4 * k)
-    for start in range(0, len(y), height):
-        part = slice(start, start + height)
+    block_rows = max(_BLOCK // (k + 1), 4 * k)
+    for start in range(0, len(y), block_rows):
+        part = slice(start, start + block_rows)
         block = np.empty((len(y[part]), k + 1), order="F")
         block[:, :k], block[:, k] = x[part], y[part]
         triangle, *_ = lapack.dtpqrt(0, min(8, k), triangle, block, True, True)
@@ -87,6 +87,9 @@ def _full_rank(root: Floats) -> bool:
 
 
 class _Regression(GaussianPrior):
+    def log_evidence(self, data: ArrayLike, design: ArrayLike) -> Floats:
+        return super().log_evidence(data, design)
+
     def _checked(self, data: ArrayLike, design: ArrayLike) -> tuple[Floats, Floats]:
         x = table(design, len(self.mu), "design")
         return x, responses(data, x)
@@ -114,6 +117,10 @@ class NormalRegression(_Regression):
     """coefficients ~ MvNormal(mu, precision⁻¹); y ~ Normal(design · coefficients, noise_sigma²).
 
     precision += XᵀX/noise_sigma²; precision·mu += Xᵀy/noise_sigma², for the design X.
+
+    >>> prior = analytic.NormalRegression.flat(columns=2, noise_sigma=0.5)
+    >>> print(prior.update([3, 5, 7], design=[[1, 0], [1, 1], [1, 2]]).mean())
+    [3. 2.]
     """
 
     noise_sigma: PositiveNumber
@@ -153,6 +160,10 @@ class NormalInverseGammaRegression(_Regression):
 
     mu becomes the b that minimises |y − X·b|² + (b − mu)ᵀ precision (b − mu), for the design X;
     scale += half that minimum; precision += XᵀX; shape += n/2.
+
+    >>> prior = analytic.NormalInverseGammaRegression([0, 0], np.eye(2), shape=3, scale=2)
+    >>> print(prior.update([3, 5, 7], design=[[1, 0], [1, 1], [1, 2]]).mu.round(3))
+    [2.2   2.067]
     """
 
     shape: Number

@@ -1,13 +1,19 @@
 """Further families whose parameter is a rate, a precision or a scale."""
 
-from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayescheck.analytic import distributions as laws
-from bayescheck.analytic.family import Family, Value, each, require_information, total
+from bayescheck.analytic.family import (
+    Additive,
+    AdditiveDataOnly,
+    Value,
+    each,
+    require_information,
+    total,
+)
 from bayescheck.analytic.gamma import GammaPrior
 from bayescheck.analytic.record import NonNegative, Positive, Real, record
 from bayescheck.analytic.special import log_normal
@@ -16,10 +22,13 @@ from bayescheck.inputs.observations import at_least, squarable
 
 
 @record
-class GammaGamma(GammaPrior):
+class GammaGamma(AdditiveDataOnly, GammaPrior):
     """lam ~ Gamma(shape, rate); y ~ Gamma(data_shape, lam).
 
     shape += n · data_shape; rate += Σy.
+
+    >>> analytic.GammaGamma(2, 3, data_shape=4).update([1.5, 2])
+    GammaGamma(shape=10, rate=6.5, data_shape=4)
     """
 
     data_shape: Positive
@@ -36,10 +45,13 @@ class GammaGamma(GammaPrior):
 
 
 @record
-class GammaInverseGamma(GammaPrior):
+class GammaInverseGamma(AdditiveDataOnly, GammaPrior):
     """scale ~ Gamma(shape, rate); y ~ InverseGamma(data_shape, scale).
 
     shape += n · data_shape; rate += Σ1/y.
+
+    >>> analytic.GammaInverseGamma(2, 3, data_shape=4).update([0.5, 2])
+    GammaInverseGamma(shape=10, rate=5.5, data_shape=4)
     """
 
     data_shape: Positive
@@ -58,10 +70,13 @@ class GammaInverseGamma(GammaPrior):
 
 
 @record
-class GammaPareto(GammaPrior):
+class GammaPareto(AdditiveDataOnly, GammaPrior):
     """alpha ~ Gamma(shape, rate); y ~ Pareto(alpha, minimum).
 
     shape += n; rate += Σlog(y/minimum).
+
+    >>> analytic.GammaPareto(2, 3, minimum=5).update([10])
+    GammaPareto(shape=3, rate=3.693..., minimum=5)
     """
 
     minimum: Positive
@@ -79,7 +94,7 @@ class GammaPareto(GammaPrior):
         return laws.LogLomax(**self.distribution.parameters, minimum=self.minimum)
 
 
-class _KnownMean(Family):
+class _KnownMean(AdditiveDataOnly):
     mu: Any
 
     def statistics(self, data: ArrayLike) -> tuple[Any, Floats]:
@@ -96,6 +111,9 @@ class GammaNormal(_KnownMean, GammaPrior):
     """precision ~ Gamma(shape, rate); y ~ Normal(mu, 1/precision), with mu known.
 
     shape += n/2; rate += Σ(y − mu)²/2.
+
+    >>> analytic.GammaNormal(2, 3, mu=1).update([2, 4])
+    GammaNormal(shape=3, rate=8, mu=1)
     """
 
     mu: Real
@@ -106,8 +124,14 @@ class GammaNormal(_KnownMean, GammaPrior):
 
 
 @record
-class InverseGammaPrior(Family):
-    """x ~ InverseGamma(shape, scale), for any likelihood ∝ x^−a exp(−b / x)."""
+class InverseGammaPrior(Additive):
+    """x ~ InverseGamma(shape, scale), for any likelihood ∝ x^−a exp(−b / x).
+
+    A subclass gives `statistics`, `log_likelihood` and `predictive`, as `InverseGammaNormal` does.
+
+    >>> print(*analytic.InverseGammaNormal(3, 2, mu=1).statistics([2, 4]))
+    1.0 5.0
+    """
 
     shape: Real
     scale: NonNegative
@@ -125,16 +149,12 @@ class InverseGammaPrior(Family):
         """The improper prior 1 / x."""
         return cls(0, 0, **known)
 
-    @abstractmethod
-    def statistics(self, *data: Any, **given: Any) -> tuple[Floats, Floats]:
-        """a and b, over all the observations."""
-
-    def update(self, *data: Any, **given: Any) -> Self:
-        a, b = self.statistics(*data, **given)
+    def _add(self, statistics: tuple[Floats, Floats]) -> Self:
+        a, b = statistics
         return self.replace(shape=self.shape + a, scale=self.scale + b)
 
-    def mle(self, *data: Any, **given: Any) -> Floats:
-        a, b = self.statistics(*data, **given)
+    def _mle(self, statistics: tuple[Floats, Floats]) -> Floats:
+        a, b = statistics
         require_information(a > 0)
         return b / a
 
@@ -150,6 +170,9 @@ class InverseGammaNormal(_KnownMean, InverseGammaPrior):
     """variance ~ InverseGamma(shape, scale); y ~ Normal(mu, variance), with mu known.
 
     shape += n/2; scale += Σ(y − mu)²/2.
+
+    >>> analytic.InverseGammaNormal(3, 2, mu=1).update([2, 4])
+    InverseGammaNormal(shape=4, scale=7, mu=1)
     """
 
     mu: Real
@@ -160,10 +183,13 @@ class InverseGammaNormal(_KnownMean, InverseGammaPrior):
 
 
 @record
-class InverseGammaWeibull(InverseGammaPrior):
+class InverseGammaWeibull(AdditiveDataOnly, InverseGammaPrior):
     """theta ~ InverseGamma(shape, scale); y ~ Weibull(power, with scale theta^(1/power)).
 
     shape += n; scale += Σy^power.
+
+    >>> analytic.InverseGammaWeibull(3, 4, power=2).update([2, 3])
+    InverseGammaWeibull(shape=5, scale=17, power=2)
     """
 
     power: Positive

@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 
 from bayescheck.analytic import distributions as laws
 from bayescheck.analytic.distributions.power import finite_mass
-from bayescheck.analytic.family import Family, Value, each, require_information, total
+from bayescheck.analytic.family import DataOnly, Value, each, require_information, total
 from bayescheck.analytic.record import NonNegative, PositiveOrInfinite, Real, record
 from bayescheck.inputs.arrays import Floats, nonnegative, require
 
 
-class _UpperEnd(Family):
+class _UpperEnd(DataOnly):
     names = ("theta",)
 
     def log_likelihood(self, data: ArrayLike, *, theta: Value) -> Floats:
@@ -29,6 +29,9 @@ class UniformUniform(_UpperEnd):
     """theta ~ Uniform(lower, upper), times theta^−exponent after data; y ~ Uniform(0, theta).
 
     lower ← max(lower, max y); exponent += n.
+
+    >>> analytic.UniformUniform(2, 10).update([1.5, 4])
+    UniformUniform(lower=4, upper=10, exponent=2)
     """
 
     lower: NonNegative
@@ -69,6 +72,9 @@ class ParetoUniform(_UpperEnd):
     """theta ~ Pareto(shape, minimum); y ~ Uniform(0, theta).
 
     shape += n; minimum ← max(minimum, max y).
+
+    >>> analytic.ParetoUniform(3, 2).update([1.5, 4])
+    ParetoUniform(shape=5, minimum=4)
     """
 
     shape: Real

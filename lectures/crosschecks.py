@@ -29,7 +29,7 @@ def agrees(what: str, model: pm.Model, claim: Any, seed: int, **more: Any) -> Ev
     return reported(what, check(model, claim, witnesses=_EXACT, seed=seed, **more))
 
 
-def peaks_at(
+def has_mode(
     what: str, model: pm.Model, seed: int, expected: Verdict = Verdict.AGREES, **mode: Any
 ) -> Evidence:
     """`pm.find_MAP` confirms this mode, or refutes it if that is `expected`."""

@@ -18,7 +18,7 @@ from bayescheck.analytic import (
     expected_loss,
 )
 from bayescheck.lectures import figures
-from bayescheck.lectures.crosschecks import agrees, peaks_at
+from bayescheck.lectures.crosschecks import agrees, has_mode
 from bayescheck.lectures.cs145_likelihood import LARGE, SAMPLE, TOSSES, answers
 from bayescheck.lectures.statements import Evidence, Outcome, close, statement, vanishes
 from bayescheck.validation.reference.posteriors import integrate
@@ -179,7 +179,7 @@ def gaussian_figure(seed: int) -> Outcome:
     caption = "θ = 0.8 and ν = 0.1. The slide gives no prior variance; ours is 0.1."
     return Outcome(
         [
-            peaks_at("At n = 10 and x̄ = 0.8 the mode is the mean", model, seed, mu=laws[0].mean()),
+            has_mode("At n = 10 and x̄ = 0.8 the mode is the mean", model, seed, mu=laws[0].mean()),
             close("So is the median", laws[0].median(), laws[0].mean()),
             vanishes("The gap to x̄ vanishes", LARGE, [0.8 - law.mean() for law in laws]),
             vanishes("So does the variance", LARGE, [law.sd() ** 2 for law in laws]),

@@ -26,7 +26,7 @@ from bayescheck.analytic import (
     mle_limit,
 )
 from bayescheck.lectures import figures
-from bayescheck.lectures.crosschecks import peaks_at, simulated, studied
+from bayescheck.lectures.crosschecks import has_mode, simulated, studied
 from bayescheck.lectures.statements import Evidence, Outcome, close, statement, vanishes
 from bayescheck.validation.results.display import Table
 from bayescheck.validation.results.verdict import Verdict
@@ -121,11 +121,11 @@ def stationary_mle(seed: int) -> Outcome:
     "mle-bernoulli",
     where="Bernoulli Distribution",
     says="The Bernoulli MLE is the share of successes, k/n.",
-    uses=[BetaBernoulli.mle, Proportion],
+    uses=[BetaBernoulli, Proportion],
 )
 def mle_bernoulli(seed: int) -> Outcome:
     model = models.bernoulli(TOSSES, prior=pm.Beta.dist(1, 1))
-    return Outcome([peaks_at("PyMC's likelihood peaks there", model, seed, p=TOSSES.mean())])
+    return Outcome([has_mode("PyMC's likelihood peaks there", model, seed, p=TOSSES.mean())])
 
 
 @statement(
@@ -137,7 +137,7 @@ def mle_bernoulli(seed: int) -> Outcome:
 )
 def mle_exponential(seed: int) -> Outcome:
     model = models.exponential(SAMPLE, prior=pm.HalfFlat.dist())
-    peak = peaks_at("PyMC's likelihood peaks there", model, seed, lam=1 / SAMPLE.mean())
+    peak = has_mode("PyMC's likelihood peaks there", model, seed, lam=1 / SAMPLE.mean())
     table = answers({"1/x̄": (ExponentialRate(), 2)}, seed)
     note = "Its mean is infinite at n = 1, and its variance up to n = 2."
     return Outcome([peak, *table.supporting], blocks=[*table.blocks, note])
@@ -152,7 +152,7 @@ def mle_exponential(seed: int) -> Outcome:
 def mle_gaussian(seed: int) -> Outcome:
     model = models.normal(SAMPLE, mu=pm.Flat.dist(), variance=pm.HalfFlat.dist())
     what = "PyMC's likelihood peaks there"
-    peak = peaks_at(what, model, seed, mu=SAMPLE.mean(), variance=SAMPLE.var())
+    peak = has_mode(what, model, seed, mu=SAMPLE.mean(), variance=SAMPLE.var())
     table = answers({"the variance's MLE": (GaussianVariance(), 2)}, seed)
     return Outcome([peak, *table.supporting], blocks=table.blocks)
 
@@ -165,7 +165,7 @@ def mle_gaussian(seed: int) -> Outcome:
 )
 def mle_uniform(seed: int) -> Outcome:
     model = models.uniform(SAMPLE, prior=pm.Uniform.dist(0, 1))
-    return Outcome([peaks_at("PyMC's likelihood peaks there", model, seed, theta=SAMPLE.max())])
+    return Outcome([has_mode("PyMC's likelihood peaks there", model, seed, theta=SAMPLE.max())])
 
 
 @statement(
@@ -317,7 +317,7 @@ def unbiased_consistent(seed: int) -> Outcome:
     "mle-degenerate",
     where="Degeneracies in ML Estimation",
     says="With no heads the MLE is 0, which makes heads impossible from then on.",
-    uses=[BetaBernoulli.mle, Proportion.distribution],
+    uses=[BetaBernoulli, Proportion.distribution],
 )
 def mle_degenerate(seed: int) -> Outcome:
     _, masses = Proportion().distribution(0.3, 3)

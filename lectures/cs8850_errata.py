@@ -13,7 +13,7 @@ from bayescheck.analytic import (
 )
 from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.lectures import figures
-from bayescheck.lectures.crosschecks import peaks_at, raises
+from bayescheck.lectures.crosschecks import has_mode, raises
 from bayescheck.lectures.cs8850_estimates import LARGE, PRIOR, SIZES, STRONG, every_posterior, trial
 from bayescheck.lectures.cs8850_tests import CHANNEL
 from bayescheck.lectures.statements import Evidence, Outcome, close, differs, erratum, vanishes
@@ -41,7 +41,7 @@ def e1(seed: int) -> Outcome:
     what = "For Beta(7, 2) and 2 of 3, PyMC rejects the mean as the MAP"
     return Outcome(
         [
-            peaks_at(what, trial(2, 3), seed, Verdict.DISAGREES, p=mean),
+            has_mode(what, trial(2, 3), seed, Verdict.DISAGREES, p=mean),
             close("Mode minus mean follows the formula", mode - mean, (9 - 3) / (12 * 10)),
         ],
         figures=[("The posterior after 2 successes in 3.", figure)],
@@ -58,8 +58,8 @@ def e1(seed: int) -> Outcome:
 def e2(seed: int) -> Outcome:
     return Outcome(
         [
-            peaks_at("With no success in 50 the MAP is 6/57", trial(0, 50), seed, p=6 / 57),
-            peaks_at("With 50 in 50 it is 56/57", trial(50, 50), seed, p=56 / 57),
+            has_mode("With no success in 50 the MAP is 6/57", trial(0, 50), seed, p=6 / 57),
+            has_mode("With 50 in 50 it is 56/57", trial(50, 50), seed, p=56 / 57),
             vanishes("At ρ* = 0 it only tends to 0", LARGE, _MAP.bias(0, LARGE)),
         ]
     )
@@ -145,7 +145,7 @@ def e6(seed: int) -> Outcome:
     modes = repeated.update((7 * LARGE // 10)[:, None], trials=LARGE[:, None]).mode()
     return Outcome(
         [
-            peaks_at(
+            has_mode(
                 "Under a Uniform(0, ½) prior, 700 of 1,000 leave the MAP at ½, with the MLE at 0.7",
                 capped,
                 seed,
@@ -183,7 +183,7 @@ def e7(seed: int) -> Outcome:
                 haldane.update(data).mode(),
                 haldane.mle(data),
             ),
-            peaks_at(
+            has_mode(
                 "A prior flat in ρ, maximised in the log odds, gives ln 2, which is ρ = 2/3",
                 in_logits,
                 seed,

@@ -7,7 +7,7 @@ from scipy import optimize, stats
 from bayescheck.analytic import BetaBernoulli, BetaBinomial, Proportion
 from bayescheck.analytic.posterior import Posterior
 from bayescheck.lectures import figures
-from bayescheck.lectures.crosschecks import agrees, peaks_at, reported, simulated
+from bayescheck.lectures.crosschecks import agrees, has_mode, reported, simulated
 from bayescheck.lectures.statements import Evidence, Outcome, close, statement, vanishes
 from bayescheck.models import bernoulli, binomial
 from bayescheck.validation.checks.posterior import check
@@ -51,14 +51,14 @@ def map_(seed: int) -> Outcome:
 def map_product(seed: int) -> Outcome:
     mode = BetaBernoulli(*PRIOR).update([1, 0, 1]).mode()
     what = "PyMC maximises the bare product, and finds the posterior's mode"
-    return Outcome([peaks_at(what, trial(2, 3), seed, p=mode)])
+    return Outcome([has_mode(what, trial(2, 3), seed, p=mode)])
 
 
 @statement(
     "beta-bernoulli",
     where="Example 6.2",
     says="After k successes in N trials, a Beta(α, β) prior becomes Beta(k + α, N − k + β).",
-    uses=[BetaBernoulli.update, bernoulli],
+    uses=[BetaBernoulli, bernoulli],
 )
 def beta_bernoulli(seed: int) -> Outcome:
     report = check(trial(11, 15), stats.beta(11 + 7, 4 + 2), seed=seed)
@@ -81,7 +81,7 @@ def beta_bernoulli(seed: int) -> Outcome:
     refuted_by=["E3"],
 )
 def beta_mode(seed: int) -> Outcome:
-    return Outcome([peaks_at("The formula holds for Beta(42, 17)", trial(35, 50), seed, p=41 / 57)])
+    return Outcome([has_mode("The formula holds for Beta(42, 17)", trial(35, 50), seed, p=41 / 57)])
 
 
 @statement(
@@ -125,7 +125,7 @@ def beta_shapes(seed: int) -> Outcome:
     "flat-map",
     where="Proposition 6.4",
     says="With no prior information, the MAP is the MLE.",
-    uses=[BetaBernoulli.flat, BetaBernoulli.mle],
+    uses=[BetaBernoulli.flat],
     refuted_by=["E7"],
 )
 def flat_map(seed: int) -> Outcome:
@@ -133,7 +133,7 @@ def flat_map(seed: int) -> Outcome:
     return Outcome(
         [
             close("A flat prior's mode is the MLE", flat.update(data).mode(), flat.mle(data)),
-            peaks_at("PyMC finds the same", trial(7, 10, (1, 1)), seed, p=flat.mle(data)),
+            has_mode("PyMC finds the same", trial(7, 10, (1, 1)), seed, p=flat.mle(data)),
         ]
     )
 
@@ -195,7 +195,7 @@ def beta_map_limit(seed: int) -> Outcome:
     "mle-exercise",
     where="Example 6.4",
     says="Left to the reader: the MLE is k/N.",
-    uses=[BetaBernoulli.mle],
+    uses=[BetaBernoulli],
     see=["E11"],
 )
 def mle_exercise(seed: int) -> Outcome:

@@ -45,10 +45,10 @@ def submarine(sigma: float = 0.5, prior: float = 0.2, threshold: float = 1) -> F
     panels = (plain, (1, 1), "likelihood"), (weighted, (1 - prior, prior), "likelihood × prior")
     for ax, (test, weights, label) in zip(axes, panels, strict=True):
         for h, name in enumerate(["H0: stand by", "H1: launch"]):
-            height = weights[h] * laws[h].pdf(x)
-            ax.plot(x, height, color=PALETTE[h], label=name)
+            density = weights[h] * laws[h].pdf(x)
+            ax.plot(x, density, color=PALETTE[h], label=name)
             mistaken = test.decide(x[:, None]) != h
-            ax.fill_between(x, height, where=mistaken.tolist(), color=PALETTE[h], alpha=0.3)
+            ax.fill_between(x, density, where=mistaken.tolist(), color=PALETTE[h], alpha=0.3)
         _mark(ax, test.cut(), None)
         ax.set(xlabel="received signal x", ylabel=label, title=f"launch if x > {test.cut():.3g}")
     axes[1].legend(frameon=False)

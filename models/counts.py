@@ -33,7 +33,13 @@ from bayescheck.models.priors import (
 
 
 def bernoulli(data: ArrayLike, *, prior: Prior) -> pm.Model:
-    """p ~ prior; y ~ Bernoulli(p)."""
+    """p ~ prior; y ~ Bernoulli(p).
+
+    `data` holds zeros and ones.
+
+    >>> models.bernoulli([1, 0, 1], prior=pm.Beta.dist(7, 2)).free_RVs
+    [p]
+    """
     y = binary(data)
     with new_model() as model:
         p = parameter("p", prior, y, 0, 1)
@@ -42,7 +48,13 @@ def bernoulli(data: ArrayLike, *, prior: Prior) -> pm.Model:
 
 
 def binomial(successes: ArrayLike, trials: ArrayLike, *, prior: Prior) -> pm.Model:
-    """p ~ prior; y ~ Binomial(trials, p)."""
+    """p ~ prior; y ~ Binomial(trials, p).
+
+    `successes` holds the counts y. `trials` is one number, or one for each count.
+
+    >>> models.binomial([3, 5], trials=10, prior=pm.Beta.dist(7, 2)).free_RVs
+    [p]
+    """
     y, n = successes_in_trials(successes, trials)
     refuse_one_each(y, shape_of(prior, "p"))
     with new_model() as model:
@@ -52,7 +64,13 @@ def binomial(successes: ArrayLike, trials: ArrayLike, *, prior: Prior) -> pm.Mod
 
 
 def geometric(data: ArrayLike, *, prior: Prior) -> pm.Model:
-    """p ~ prior; y ~ Geometric(p), the trials up to and including the first success."""
+    """p ~ prior; y ~ Geometric(p), the trials up to and including the first success.
+
+    `data` holds whole numbers from 1.
+
+    >>> models.geometric([3, 5], prior=pm.Beta.dist(7, 2)).free_RVs
+    [p]
+    """
     y = trials_to_success(data)
     with new_model() as model:
         p = parameter("p", prior, y, 0, 1)
@@ -61,7 +79,13 @@ def geometric(data: ArrayLike, *, prior: Prior) -> pm.Model:
 
 
 def negative_binomial(data: ArrayLike, *, successes: ArrayLike, prior: Prior) -> pm.Model:
-    """p ~ prior; y ~ NegativeBinomial(successes, p), the failures on the way."""
+    """p ~ prior; y ~ NegativeBinomial(successes, p), the failures on the way.
+
+    `data` holds the counts of failures.
+
+    >>> models.negative_binomial([4, 5], successes=3, prior=pm.Beta.dist(7, 2)).free_RVs
+    [p]
+    """
     y, n = counts(data), known(positive(successes, "successes"))
     with new_model() as model:
         p = parameter("p", prior, observed(y, n), 0, 1)
@@ -70,7 +94,13 @@ def negative_binomial(data: ArrayLike, *, successes: ArrayLike, prior: Prior) ->
 
 
 def poisson(data: ArrayLike, *, prior: Prior, exposure: ArrayLike = 1) -> pm.Model:
-    """lam ~ prior; y ~ Poisson(lam · exposure)."""
+    """lam ~ prior; y ~ Poisson(lam · exposure).
+
+    `data` holds the counts. `exposure` is one number, or one for each count.
+
+    >>> models.poisson([4, 5], prior=pm.Gamma.dist(2, 3), exposure=[1.5, 2]).free_RVs
+    [lam]
+    """
     y, t = counts_in_exposure(data, exposure)
     refuse_one_each(y, shape_of(prior, "lam"))
     with new_model() as model:
@@ -82,7 +112,14 @@ def poisson(data: ArrayLike, *, prior: Prior, exposure: ArrayLike = 1) -> pm.Mod
 def hypergeometric(
     successes: ArrayLike, trials: ArrayLike, *, population: int, prior: Prior
 ) -> pm.Model:
-    """marked ~ prior; each y counts the marked ones in a further batch that is not put back."""
+    """marked ~ prior; each y counts the marked ones in a further batch that is not put back.
+
+    `successes` holds each y, and `trials` the size of its batch, drawn from `population` members.
+
+    >>> prior = pm.DiscreteUniform.dist(0, 50)
+    >>> models.hypergeometric([3], trials=[10], population=50, prior=prior).free_RVs
+    [marked]
+    """
     size = whole_number(population, "population")
     y, n = (array.astype(int) for array in draws_from_population(successes, trials, np.array(size)))
     left, found = size - (n.cumsum(-1) - n), y.cumsum(-1) - y
@@ -95,7 +132,13 @@ def hypergeometric(
 
 
 def categorical(data: ArrayLike, *, prior: Prior) -> pm.Model:
-    """p ~ prior, on a simplex; y ~ Categorical(p), numbered from 0."""
+    """p ~ prior, on a simplex; y ~ Categorical(p), numbered from 0.
+
+    `data` holds the category of each observation.
+
+    >>> models.categorical([0, 2, 2], prior=pm.Dirichlet.dist([2, 3, 4])).free_RVs
+    [p]
+    """
     y = np.atleast_1d(categories(data, _category_count(prior)))
     refuse_column(y, shape_of(prior)[:-1], "a prior on p with a row for each")
     with new_model() as model:
@@ -105,7 +148,13 @@ def categorical(data: ArrayLike, *, prior: Prior) -> pm.Model:
 
 
 def multinomial(data: ArrayLike, *, prior: Prior) -> pm.Model:
-    """p ~ prior, on a simplex; each row y of counts ~ Multinomial(Σy, p)."""
+    """p ~ prior, on a simplex; each row y of counts ~ Multinomial(Σy, p).
+
+    `data` holds the rows, with a column for each category.
+
+    >>> models.multinomial([[1, 0, 2], [4, 1, 0]], prior=pm.Dirichlet.dist([2, 3, 4])).free_RVs
+    [p]
+    """
     y = rows(counts(data), _category_count(prior))
     with new_model() as model:
         p = _shares(prior, y.shape[:-2])

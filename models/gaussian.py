@@ -22,7 +22,13 @@ _POWERS = {"variance": 2.0, "sd": 1.0, "precision": -2.0}
 
 
 def normal_mean(data: ArrayLike, *, noise_sigma: ArrayLike, prior: Prior) -> pm.Model:
-    """mu ~ prior; y ~ Normal(mu, noise_sigma²)."""
+    """mu ~ prior; y ~ Normal(mu, noise_sigma²).
+
+    `data` holds the observations y.
+
+    >>> models.normal_mean([2, 4], noise_sigma=2, prior=pm.Normal.dist(1, 3)).free_RVs
+    [mu]
+    """
     y, sd = squarable(data), known(positive(noise_sigma, "noise_sigma"))
     with new_model() as model:
         mu = parameter("mu", prior, observed(y, sd))
@@ -42,17 +48,33 @@ def normal(
 
     That keyword names the model's variable. `mu` is a prior, a known value, or a function that
     gives a prior from an argument called `variance`, `sd` or `precision`: see `coupled`.
+
+    `data` holds the observations y.
+
+    >>> models.normal([2, 4], mu=pm.Normal.dist(1, 3), sd=pm.HalfNormal.dist(2)).free_RVs
+    [sd, mu]
     """
     return _gaussian(pm.Normal, squarable(data), mu, variance=variance, sd=sd, precision=precision)
 
 
 def lognormal(data: ArrayLike, *, mu: MeanPrior, **spread: Prior) -> pm.Model:
-    """log y ~ Normal(mu, variance), with the priors given as for `normal`."""
+    """log y ~ Normal(mu, variance), with the priors given as for `normal`.
+
+    `data` holds y itself, not its log. `spread` is one of `variance=`, `sd=` and `precision=`.
+
+    >>> models.lognormal([2, 4], mu=1, variance=pm.InverseGamma.dist(3, 2)).free_RVs
+    [variance]
+    """
     return _gaussian(pm.LogNormal, positive(data), mu, **spread)
 
 
 def coupled(mu: ArrayLike, kappa: ArrayLike) -> Callable[..., Prior]:
-    """The conjugate prior on a mean, Normal(mu, variance / kappa): worth `kappa` observations."""
+    """The conjugate prior on a mean, Normal(mu, variance / kappa): worth `kappa` observations.
+
+    >>> mu = models.coupled(1, kappa=2)
+    >>> models.normal([2, 4], mu=mu, variance=pm.InverseGamma.dist(3, 2)).free_RVs
+    [variance, mu]
+    """
     centre, weight = finite(mu, "mu"), positive(kappa, "kappa")
     return lambda variance: pm.Normal.dist(centre, pt.sqrt(variance / weight))
 

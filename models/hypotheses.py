@@ -20,6 +20,12 @@ def hypotheses(
 
     `laws` and `prior` come from `.dist()`, such as `pm.Normal.dist(0, 1)` and
     `pm.Bernoulli.dist(0.2)`.
+
+    `data` holds one list of observations.
+
+    >>> laws = [pm.Normal.dist(0, 1), pm.Normal.dist(2, 1)]
+    >>> models.hypotheses([0.5, 1.2], laws=laws, prior=pm.Bernoulli.dist(0.2)).free_RVs
+    [hypothesis]
     """
     y = np.atleast_1d(finite(data))
     if y.ndim > 1:

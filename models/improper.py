@@ -48,21 +48,37 @@ class _Haldane(UnitContinuous):
 
 
 def power_law(power: float) -> TensorVariable:
-    """Density x^power for x > 0. Jeffreys' prior for a Poisson rate is `power_law(-0.5)`."""
+    """Density x^power for x > 0. Jeffreys' prior for a Poisson rate is `power_law(-0.5)`.
+
+    >>> models.poisson([4, 5], prior=models.power_law(-0.5)).free_RVs
+    [lam]
+    """
     return _PowerLaw.dist([finite(power, "power")]) if power else pm.HalfFlat.dist()
 
 
 def reciprocal() -> TensorVariable:
-    """Density 1/x: the reference prior for a variance, an sd, a rate or a uniform's upper end."""
+    """Density 1/x: the reference prior for a variance, an sd, a rate or a uniform's upper end.
+
+    >>> models.exponential([1.5, 4], prior=models.reciprocal()).free_RVs
+    [lam]
+    """
     return power_law(-1)
 
 
 def haldane() -> TensorVariable:
-    """Density 1 / (p (1 − p))."""
+    """Density 1 / (p (1 − p)).
+
+    >>> models.bernoulli([1, 0, 1], prior=models.haldane()).free_RVs
+    [p]
+    """
     return _Haldane.dist([])
 
 
 def is_improper(prior: TensorVariable | pm.Model) -> bool:
-    """Whether a prior, or any prior of a model, is flat or one of this module's."""
+    """Whether a prior, or any prior of a model, is flat or one of this module's.
+
+    >>> models.is_improper(models.haldane()), models.is_improper(pm.Beta.dist(7, 2))
+    (True, False)
+    """
     variables = ancestors(prior.free_RVs if isinstance(prior, pm.Model) else [prior])
     return any(v.owner and isinstance(v.owner.op, FlatRV | HalfFlatRV) for v in variables)

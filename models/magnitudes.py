@@ -10,7 +10,13 @@ from bayescheck.models.priors import Prior, known, new_model, observed, paramete
 
 
 def exponential(data: ArrayLike, *, prior: Prior, censored: ArrayLike = False) -> pm.Model:
-    """lam ~ prior; y ~ Exponential(lam). A censored wait is known only to exceed its y."""
+    """lam ~ prior; y ~ Exponential(lam). A censored wait is known only to exceed its y.
+
+    `data` holds the waits. `censored` is true for each one that was cut short.
+
+    >>> models.exponential([1.5, 4], prior=pm.Gamma.dist(2, 3), censored=[0, 1]).free_RVs
+    [lam]
+    """
     y, cut_short = censored_waits(data, censored)
     with new_model() as model:
         lam = parameter("lam", prior, y, 0)
@@ -26,6 +32,11 @@ def uniform(data: ArrayLike, *, prior: Prior) -> pm.Model:
     """theta ~ prior; y ~ Uniform(0, theta).
 
     theta is sampled above the largest observation, since NUTS diverges at a cliff in the density.
+
+    `data` holds the observations y.
+
+    >>> models.uniform([1.5, 4], prior=pm.Pareto.dist(3, 2)).free_RVs
+    [theta]
     """
     y = np.atleast_1d(nonnegative(data))
     shape_of(prior, "theta")
@@ -38,7 +49,13 @@ def uniform(data: ArrayLike, *, prior: Prior) -> pm.Model:
 
 
 def gamma(data: ArrayLike, *, data_shape: ArrayLike, prior: Prior) -> pm.Model:
-    """lam ~ prior; y ~ Gamma(data_shape, rate lam)."""
+    """lam ~ prior; y ~ Gamma(data_shape, rate lam).
+
+    `data` holds positive numbers.
+
+    >>> models.gamma([1.5, 2], data_shape=4, prior=pm.Gamma.dist(2, 3)).free_RVs
+    [lam]
+    """
     y, shape = positive(data), known(positive(data_shape, "data_shape"))
     with new_model() as model:
         lam = parameter("lam", prior, observed(y, shape), 0)
@@ -47,7 +64,13 @@ def gamma(data: ArrayLike, *, data_shape: ArrayLike, prior: Prior) -> pm.Model:
 
 
 def inverse_gamma(data: ArrayLike, *, data_shape: ArrayLike, prior: Prior) -> pm.Model:
-    """scale ~ prior; y ~ InverseGamma(data_shape, scale)."""
+    """scale ~ prior; y ~ InverseGamma(data_shape, scale).
+
+    `data` holds positive numbers.
+
+    >>> models.inverse_gamma([0.5, 2], data_shape=4, prior=pm.Gamma.dist(2, 3)).free_RVs
+    [scale]
+    """
     y, shape = positive(data), known(positive(data_shape, "data_shape"))
     with new_model() as model:
         scale = parameter("scale", prior, observed(y, shape), 0)
@@ -56,7 +79,13 @@ def inverse_gamma(data: ArrayLike, *, data_shape: ArrayLike, prior: Prior) -> pm
 
 
 def pareto(data: ArrayLike, *, minimum: ArrayLike, prior: Prior) -> pm.Model:
-    """alpha ~ prior; y ~ Pareto(alpha, minimum)."""
+    """alpha ~ prior; y ~ Pareto(alpha, minimum).
+
+    `data` holds numbers no smaller than `minimum`.
+
+    >>> models.pareto([6, 10], minimum=5, prior=pm.Gamma.dist(2, 3)).free_RVs
+    [alpha]
+    """
     least = known(positive(minimum, "minimum"))
     y = at_least(data, least.data)
     with new_model() as model:
@@ -66,7 +95,13 @@ def pareto(data: ArrayLike, *, minimum: ArrayLike, prior: Prior) -> pm.Model:
 
 
 def weibull(data: ArrayLike, *, power: ArrayLike, prior: Prior) -> pm.Model:
-    """theta ~ prior; y ~ Weibull(power, with scale theta^(1/power))."""
+    """theta ~ prior; y ~ Weibull(power, with scale theta^(1/power)).
+
+    `data` holds positive numbers.
+
+    >>> models.weibull([2, 3], power=2, prior=pm.InverseGamma.dist(3, 4)).free_RVs
+    [theta]
+    """
     y, k = positive(data), known(positive(power, "power"))
     with new_model() as model:
         theta = parameter("theta", prior, observed(y, k), 0)

@@ -29,6 +29,12 @@ def mv_normal(data: ArrayLike, *, mu: MeanPrior, covariance: Prior | ArrayLike) 
     """Each row y ~ MvNormal(mu, covariance). Either is a prior or a known value.
 
     `mu` may also be a function that gives a prior from an argument called `covariance`.
+
+    `data` holds a row for each observation.
+
+    >>> mu = pm.MvNormal.dist([1, 1], np.eye(2))
+    >>> models.mv_normal([[3, 5], [2, 1]], mu=mu, covariance=np.eye(2)).free_RVs
+    [mu]
     """
     with new_model() as model:
         if isinstance(covariance, TensorVariable):
@@ -58,6 +64,12 @@ def linear_regression(
 
     The noise is a known `noise_sigma`, or has a prior on one of `variance`, `sd` and `precision`.
     `coefficients` may be a function that gives a prior from an argument with one of those names.
+
+    `data` holds a response y for each row of `design`. `spread` is the noise's prior, by its name.
+
+    >>> design, b = [[1, 0], [1, 1], [1, 2]], pm.Normal.dist(0, 10, shape=2)
+    >>> models.linear_regression([3, 5, 7], design, coefficients=b, noise_sigma=2).free_RVs
+    [coefficients]
     """
     x = finite(design, "design")
     x = table(x, x.shape[-1] if x.ndim else 1, "design")
@@ -118,7 +130,12 @@ def _positive_definite_transform(op: Any, rv: Any) -> Any:
 
 
 def inverse_wishart(df: float, scale: ArrayLike) -> Prior:
-    """The prior on a covariance whose inverse is Wishart(df, scale⁻¹)."""
+    """The prior on a covariance whose inverse is Wishart(df, scale⁻¹).
+
+    >>> prior = models.inverse_wishart(4, 2 * np.eye(2))
+    >>> models.mv_normal([[2, 3]], mu=[1, 1], covariance=prior).free_RVs
+    [covariance]
+    """
     freedom, matrix = finite(df, "df"), positive_definite(scale, "scale")
     require(freedom > len(matrix) - 1, freedom, "df", f"above {len(matrix) - 1}")
     return _InverseWishart.dist([freedom, matrix])

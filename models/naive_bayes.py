@@ -22,6 +22,9 @@ def naive_bayes(
 
     variance ~ InverseGamma(shape, scale), and the mean ~ Normal(mu, variance / kappa). The model's
     variables `mu` and `variance` are classes × features, with the classes in sorted order.
+
+    >>> models.naive_bayes([[1], [8]], ["a", "b"], mu=5, kappa=2, shape=3, scale=4).free_RVs
+    [variance, mu]
     """
     X = examples(X)
     classes, class_of_row = encoded(y, "y", len(X))

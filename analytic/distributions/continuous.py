@@ -240,8 +240,8 @@ class StudentT(Distribution):
 
     def _logpdf(self, x: Floats) -> Floats:
         df, z = self.df, (x - self.mu) / self.scale
-        peak = log_gamma_ratio(df / 2, 0.5) - np.log(df * np.pi) / 2 - np.log(self.scale)
-        return peak - (df + 1) / 2 * np.logaddexp(0, 2 * np.log(abs(z) / np.sqrt(df)))
+        log_constant = log_gamma_ratio(df / 2, 0.5) - np.log(df * np.pi) / 2 - np.log(self.scale)
+        return log_constant - (df + 1) / 2 * np.logaddexp(0, 2 * np.log(abs(z) / np.sqrt(df)))
 
     def _cdf(self, x: Floats) -> Floats:
         z = (x - self.mu) / self.scale

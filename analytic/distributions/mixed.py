@@ -122,18 +122,18 @@ class MixedPosterior(_Weighted[Any], Posterior):
         whole, starts = self[self.names[0]].discrete, []
         for component in self.components:
             draws = component.joint_sample(100 + 20 * ends[-1], rng)
-            heights, cloud = component.joint_logpdf(draws), flat(draws)
-            steps = _transfers(ends[-1]) if whole else _axes(cloud[heights >= np.median(heights)])
+            logp, cloud = component.joint_logpdf(draws), flat(draws)
+            steps = _transfers(ends[-1]) if whole else _axes(cloud[logp >= np.median(logp)])
             try:
                 starts.append((flat(component.joint_mode())[0], steps))
             except NoUniqueMode:
-                if not whole and np.ptp(heights) > 1e-9:  # poles, which the mixture inherits
+                if not whole and np.ptp(logp) > 1e-9:  # poles, which the mixture inherits
                     raise
-                starts.append((cloud[heights.argmax()], steps))
+                starts.append((cloud[logp.argmax()], steps))
         if not whole:
             starts += [((a + b) / 2, steps) for (a, steps), (b, _) in combinations(starts, 2)]
-        peak = highest(lambda rows: self.joint_logpdf(named(rows)), starts, whole)
-        return {name: value[0] for name, value in named(peak[None]).items()}
+        mode = highest(lambda rows: self.joint_logpdf(named(rows)), starts, whole)
+        return {name: value[0] for name, value in named(mode[None]).items()}
 
 
 def _axes(cloud: Floats) -> Floats:

@@ -53,10 +53,10 @@ class _Elliptical(Joint):
     def _mode(self) -> tuple[Floats, ...]:
         return (self.mu,)
 
-    def _log_peak_and_distance(self, x: Floats) -> tuple[Floats, Floats]:
+    def _log_constant_and_distance(self, x: Floats) -> tuple[Floats, Floats]:
         """The Gaussian's log density at mu, and the squared Mahalanobis distance of x."""
-        peak = np.log(abs(np.diag(self.root))).sum() - len(self.mu) * LOG_2PI / 2
-        return peak, (((x - self.mu) @ self.root.T) ** 2).sum(-1)
+        log_constant = np.log(abs(np.diag(self.root))).sum() - len(self.mu) * LOG_2PI / 2
+        return log_constant, (((x - self.mu) @ self.root.T) ** 2).sum(-1)
 
     def _noise(self, rng: np.random.Generator, size: tuple[int, ...]) -> Floats:
         inverse = solve_triangular(self.root, np.eye(len(self.mu)))
@@ -74,8 +74,8 @@ class MvNormal(_Elliptical):
         return (Normal.unchecked(mu=self.mu, sigma=self._widths),)
 
     def _logpdf(self, x: Floats) -> Floats:
-        peak, distance = self._log_peak_and_distance(x)
-        return peak - distance / 2
+        log_constant, distance = self._log_constant_and_distance(x)
+        return log_constant - distance / 2
 
     def _draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> tuple[Floats, ...]:
         return (self.mu + self._noise(rng, size),)
@@ -97,8 +97,17 @@ class MvStudentT(_Elliptical):
         return (StudentT.unchecked(df=self.df, mu=self.mu, scale=self._widths),)
 
     def _logpdf(self, x: Floats) -> Floats:
-        (peak, distance), a, b = self._log_peak_and_distance(x), self.df / 2, len(self.mu) / 2
-        return peak + log_gamma_ratio(a, b) - b * np.log(a) - (a + b) * np.log1p(distance / self.df)
+        (log_constant, distance), a, b = (
+            self._log_constant_and_distance(x),
+            self.df / 2,
+            len(self.mu) / 2,
+        )
+        return (
+            log_constant
+            + log_gamma_ratio(a, b)
+            - b * np.log(a)
+            - (a + b) * np.log1p(distance / self.df)
+        )
 
     def _draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> tuple[Floats, ...]:
         stretch = np.sqrt(self.df / rng.chisquare(self.df, (*size, 1)))
@@ -126,8 +135,11 @@ class _VectorAndSpread(_Elliptical):
         return self.mu, self._spread().centre()
 
     def _logpdf(self, x: Floats, spread: Floats) -> Floats:
-        (peak, distance), variance = self._log_peak_and_distance(x), self._variance(spread)
-        given_spread = peak - (len(self.mu) * np.log(variance) + distance / variance) / 2
+        (log_constant, distance), variance = (
+            self._log_constant_and_distance(x),
+            self._variance(spread),
+        )
+        given_spread = log_constant - (len(self.mu) * np.log(variance) + distance / variance) / 2
         outside = (spread <= 0) | np.isinf(spread)
         return np.where(outside, -np.inf, self._spread().logpdf(spread) + given_spread)
 

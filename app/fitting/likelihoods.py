@@ -32,8 +32,9 @@ class Prior:
             prior = self.arguments[name if name in self.arguments else "prior"]
             beyond = np.array([1e-9, 1] if prior.dtype.startswith("float") else [1])
             impossible = np.append(-beyond, 1 + beyond) if name == "p" else -beyond
-            heights = pm.logp(prior, impossible).eval(mode=Mode("py", "fast_compile"))
-            found += [name] * bool(np.isfinite(heights).any())
+            logp = pm.logp(prior, impossible).eval(mode=Mode("py", "fast_compile"))
+            if np.isfinite(logp).any():
+                found.append(name)
         return found
 
 

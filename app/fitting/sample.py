@@ -55,8 +55,8 @@ class Sample:
 
     def __str__(self) -> str:
         trials = "".join(f", out of {name!r}" for name in self.columns[1:])
-        rows = f"{len(self.table):,} row{'s' * (len(self.table) != 1)}"
-        skipped = f"; {self.skipped:,} left out as empty" * bool(self.skipped)
+        rows = "1 row" if len(self.table) == 1 else f"{len(self.table):,} rows"
+        skipped = f"; {self.skipped:,} left out as empty" if self.skipped else ""
         return f"{self.columns[0]!r}{trials} in {self.table.source}, {rows}{skipped}"
 
     def to_dict(self) -> dict[str, object]:

@@ -30,13 +30,12 @@ def refreshed(page: str) -> str:
 
 
 def _family(kind: Any, cases: list[str]) -> str:
-    model, update = _paragraphs(kind)
-    arguments = getattr(kind, "statistics", kind.update)
+    model, update, *_ = _paragraphs(kind)
     references = [name for name in ("flat", "jeffreys", "haldane") if hasattr(kind, name)]
     lines = [
         f"Parameters: {_code(kind.names)}",
         f"Model: {model}",
-        f"`{_call(arguments, 'update')}`: {update}",
+        f"`{_call(kind.update)}`: {update}",
         f"Ready-made priors: {_code(references)}",
         f"Cases: {_code(cases)}",
     ]
@@ -47,10 +46,10 @@ def _paragraphs(thing: Any) -> list[str]:
     return [" ".join(paragraph.split()) for paragraph in str(getdoc(thing)).split("\n\n")]
 
 
-def _call(thing: Any, name: str = "") -> str:
+def _call(thing: Any) -> str:
     arguments = signature(thing).parameters.values()
     bare = Signature([a.replace(annotation=a.empty) for a in arguments if a.name != "self"])
-    return f"{name or thing.__name__}{bare}"
+    return f"{thing.__name__}{bare}"
 
 
 def _code(names: Any) -> str:

@@ -76,12 +76,12 @@ def test_every_family_has_a_row():
 
 
 class Forgetful(analytic.GammaPoisson):
-    def update(self, data):
-        return super().update(data).replace(rate=0.7 + np.float64(len(data)))
+    def update(self, data, **given):
+        return super().update(data, **given).replace(rate=0.7 + np.float64(len(data)))
 
 
 class Restless(analytic.GammaPoisson):
-    def update(self, data):
+    def update(self, data, **given):
         return super().update(data if len(data) else [0])
 
 
@@ -96,8 +96,8 @@ class LooseMle(analytic.GammaPoisson):
 
 
 class DoubleCounting(analytic.GammaPoisson):
-    def statistics(self, data):
-        return tuple(2 * value for value in super().statistics(data))
+    def statistics(self, data, **given):
+        return tuple(2 * value for value in super().statistics(data, **given))
 
 
 @pytest.mark.parametrize(
