@@ -1,6 +1,6 @@
 """Batches of points: dicts by name of arrays with one leading axis."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,4 +62,8 @@ def describe(values: Point, most: int = 4) -> str:
         for name, value in values.items()
         for index, number in np.ndenumerate(value)
     ]
-    return ", ".join(pairs[:most] + ["…"] * (len(pairs) > most))
+    return ", ".join(abridged(pairs, most))
+
+
+def abridged(items: Sequence[str], most: int) -> list[str]:
+    return [*items[:most], "…"] if len(items) > most else [*items]

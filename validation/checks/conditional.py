@@ -117,19 +117,19 @@ def _conditional_function(variables: Variables, claim: Any, block: list[str]) ->
 def _places(whole: Density, cases: int, rng: np.random.Generator) -> list[tuple[str, Point]]:
     """Values for all the variables, each with its source.
 
-    Extreme ones come last: in a funnel's neck or a vague prior's tail, right formulas overflow.
+    Extreme ones come last: in a funnel or a vague prior's tail, right formulas overflow.
     """
-    count, peak = 4 * cases, find_modes(whole, rng)[0]
+    count, mode = 4 * cases, find_modes(whole, rng)[0]
     offsets = rng.standard_normal((count, whole.dimension))
     start, prior = whole.unconstrain(whole.start), whole.unconstrain(whole.prior_points(count, rng))
     # A variable that the prior left at its start would sit on a special value, such as 0.
     prior = prior[0] + offsets * (prior[0] == start[0]), prior[1]
     sources = {
-        "near the posterior's peak": (peak.at(1.5 * offsets), peak.state),
+        "near the posterior's mode": (mode.at(1.5 * offsets), mode.state),
         "from the prior": prior,
         "near the model's start": (start[0] + offsets, prior[1]),
     }
-    usual = whole.log_jacobian(*((peak.centre[None], peak.state) if peak.smooth else start))
+    usual = whole.log_jacobian(*((mode.centre[None], mode.state) if mode.smooth else start))
     found = []
     for source, (z, state) in sources.items():
         batch = whole.constrain(z, state)

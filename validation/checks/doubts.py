@@ -88,11 +88,11 @@ def _modes_where_the_claim_points(inquiry: Inquiry) -> list[Mode]:
     if not rows.any():
         return []
     z, state = climb(density, z[rows], state[rows], held=held[rows])[0], state[rows]
-    z, height, scale = climb(density, z, state)
-    least = logsumexp([peak.log_mass for peak in inquiry.reference.modes]) + np.log(FLOOR)
-    found = distinct(density, known, z, state, height, scale)
-    new = (peak for peak in found if not any(peak is old for old in known))
-    return [peak for peak in new if peak.smooth and peak.log_mass > least]
+    z, logp, scale = climb(density, z, state)
+    least = logsumexp([mode.log_mass for mode in inquiry.reference.modes]) + np.log(FLOOR)
+    found = distinct(density, known, z, state, logp, scale)
+    new = (mode for mode in found if not any(mode is old for old in known))
+    return [mode for mode in new if mode.smooth and mode.log_mass > least]
 
 
 def _claimed_places(inquiry: Inquiry) -> Iterator[Point]:

@@ -81,20 +81,22 @@ def check_family(
         )
     if isinstance(model, pm.Model) or not callable(model):
         raise InputError("model must be a function that builds a PyMC model from the data")
-    trial = _Trial(prior, finite(data), {k: np.asarray(v) for k, v in (given or {}).items()}, seed)
-    posterior, built = trial.update(prior, slice(None)), model(data, **trial.given)
-    evidence = trial.call(prior.log_evidence, slice(None)) if _proper(prior) else None
+    battery = _Battery(
+        prior, finite(data), {k: np.asarray(v) for k, v in (given or {}).items()}, seed
+    )
+    posterior, built = battery.update(prior, slice(None)), model(data, **battery.given)
+    evidence = battery.call(prior.log_evidence, slice(None)) if _proper(prior) else None
     report = check(built, posterior, log_evidence=evidence, witnesses=witnesses, seed=seed)
     findings = [
-        *trial.consistency(predict),
+        *battery.consistency(predict),
         Finding("the model", report.verdict, report.reason),
-        _planted_error(built, trial.update(prior, slice(-1)), seed),
+        _planted_error(built, battery.update(prior, slice(-1)), seed),
     ]
     return FamilyReport(str(prior), {finding.part: finding for finding in findings}, report)
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Battery:
     prior: Any
     data: Floats
     given: dict[str, Any]
@@ -150,7 +152,7 @@ class _Trial:
             return Finding(part, Verdict.INCONCLUSIVE, str(error))
         best = estimate if isinstance(estimate, dict) else {posterior.names[0]: estimate}
 
-        def height(share: float, i: int) -> float:
+        def log_likelihood_at(share: float, i: int) -> float:
             """The log likelihood, so far along the line from the estimate to a draw."""
             point = {name: x + share * (draws[name][i] - x) for name, x in best.items()}
             with np.errstate(all="ignore"):
@@ -158,8 +160,8 @@ class _Trial:
 
         discrete = any(law.discrete for law in posterior.marginals.values())
         shares = [1] if discrete else [1, 1e-1, 1e-2, 1e-3, 1e-4]
-        rival = np.nanmax([height(share, i) for share in shares for i in range(_DRAWS)])
-        return _same(part, height(0, 0), np.maximum(rival, height(0, 0)))
+        rival = np.nanmax([log_likelihood_at(share, i) for share in shares for i in range(_DRAWS)])
+        return _same(part, log_likelihood_at(0, 0), np.maximum(rival, log_likelihood_at(0, 0)))
 
 
 def _proper(member: Any) -> bool:

@@ -19,6 +19,7 @@ from bayescheck.validation.model.density import Density
 from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.results.display import Block, Heading, Result, Table, cell, plain
 from bayescheck.validation.results.verdict import Verdict, worst
+from bayescheck.validation.results.wording import listed
 from bayescheck.validation.witnesses.witness import Inquiry
 
 _MOST_VALUES = 8
@@ -46,7 +47,7 @@ class Trial:
     @property
     def where(self) -> str:
         shown = [f"{name} = {cell(value)}" for name, value in self.values.items()]
-        return ", ".join(shown[:_MOST_VALUES] + ["…"] * (len(shown) > _MOST_VALUES))
+        return listed(shown, _MOST_VALUES)
 
     def messages(self) -> list[str]:
         if self.report is None:

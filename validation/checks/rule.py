@@ -113,8 +113,8 @@ class _Rule:
 
         def claimed() -> dict[str, Any]:
             answers = {part: apply(formula, values) for part, formula in self.formulas.items()}
-            for part in (part for part, answer in answers.items() if answer is None):
-                raise InputError(f"the function for {part} returned None")
+            if silent := [part for part, answer in answers.items() if answer is None]:
+                raise InputError(f"the function for {silent[0]} returned None")
             return answers
 
         try:

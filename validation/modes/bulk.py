@@ -33,7 +33,7 @@ class Bulk:
     @cached_property
     def modes(self) -> list[Mode]:
         """Those that show where the mass is, the heaviest first."""
-        return outside_funnels(self.density, self.local_modes, self.rng("necks"))
+        return outside_funnels(self.density, self.local_modes, self.rng("funnels"))
 
     @cached_property
     def heavy_modes(self) -> list[Mode]:

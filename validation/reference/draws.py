@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 CHAINS, TUNE = 4, 400
 _LARGEST_DETERMINISTIC = 1000
 _CANDIDATES = 16  # for a start
-# From further below the peak than this, in log density, a chain may not arrive while it tunes.
+# From further below the mode than this, in log density, a chain may not arrive while it tunes.
 _LONGEST_CLIMB = 1e6
 
 
@@ -50,10 +50,10 @@ class Draws:
 
 
 def draw(
-    density: Density, peaks: list[Mode], rng: np.random.Generator, draws: int, target_accept: float
+    density: Density, modes: list[Mode], rng: np.random.Generator, draws: int, target_accept: float
 ) -> Draws:
     sampler = _compound if density.discrete else _by_nuts
-    point, statistics = sampler(density, peaks, rng, draws, target_accept)
+    point, statistics = sampler(density, modes, rng, draws, target_accept)
     values = point | _deterministics(density, point)
     posterior = {name: x.reshape(CHAINS, draws, *x.shape[1:]) for name, x in values.items()}
     return Draws(
@@ -96,23 +96,23 @@ def _deterministics(density: Density, point: Point) -> Point:
     return {v.name: value for v, value in zip(variables, values, strict=True)}
 
 
-def _starts(density: Density, peaks: list[Mode], rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """`z` and `state` for each chain: half on the peaks, and half where no search has led.
+def _starts(density: Density, modes: list[Mode], rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """`z` and `state` for each chain: half on the modes, and half where no search has led.
 
     Chains that start apart let R-hat see a barrier, even one to a mode that was never found.
     """
-    d, near = density.dimension, [peaks[chain % len(peaks)] for chain in range(CHAINS)]
-    z, state = np.empty((CHAINS, d)), np.array([peak.state for peak in near])
-    for chain, peak in enumerate(near):
-        around = peak.at(np.vstack([rng.standard_normal((_CANDIDATES, d)), np.zeros(d)]))
-        logp = density.logp_at(around, peak.state)
+    d, near = density.dimension, [modes[chain % len(modes)] for chain in range(CHAINS)]
+    z, state = np.empty((CHAINS, d)), np.array([mode.state for mode in near])
+    for chain, mode in enumerate(near):
+        around = mode.at(np.vstack([rng.standard_normal((_CANDIDATES, d)), np.zeros(d)]))
+        logp = density.logp_at(around, mode.state)
         z[chain] = around[np.argmax(logp > logp[-1] - 10 * d - 50)]
 
     # Prior draws first, then PyMC's jittered start. A flat variable's "draw" is its start.
     candidates = [density.prior_points(_CANDIDATES, rng), points.take(density.start, [0] * CHAINS)]
     far, far_state = density.unconstrain(points.join(candidates))
     far += rng.uniform(-1, 1, far.shape) * (far == far[-1])
-    usable = density.logp_at(far, far_state) > peaks[0].height - _LONGEST_CLIMB
+    usable = density.logp_at(far, far_state) > modes[0].height - _LONGEST_CLIMB
     if d and density.differentiable:
         usable &= np.isfinite(density.gradient_at(far, far_state)[1]).all(axis=1)
     chosen = np.flatnonzero(usable)[: CHAINS // 2]
@@ -122,12 +122,12 @@ def _starts(density: Density, peaks: list[Mode], rng: np.random.Generator) -> tu
 
 
 def _by_nuts(
-    density: Density, peaks: list[Mode], rng: np.random.Generator, draws: int, target_accept: float
+    density: Density, modes: list[Mode], rng: np.random.Generator, draws: int, target_accept: float
 ) -> tuple[Point, dict[str, Any]]:
-    d, axes = density.dimension, peaks[0].axes
-    if len(peaks) > 1 or not peaks[0].smooth or d > 300:
+    d, axes = density.dimension, modes[0].axes
+    if len(modes) > 1 or not modes[0].smooth or d > 300:
         axes = np.diag(np.linalg.norm(axes, axis=1))
-    starts = [*_starts(density, peaks, rng)[0]]
+    starts = [*_starts(density, modes, rng)[0]]
     chains = nuts(
         density, starts, rng, axes=axes, draws=draws, tune=TUNE, target_accept=target_accept
     )
@@ -135,8 +135,8 @@ def _by_nuts(
 
 
 def _compound(
-    density: Density, peaks: list[Mode], rng: np.random.Generator, draws: int, target_accept: float
+    density: Density, modes: list[Mode], rng: np.random.Generator, draws: int, target_accept: float
 ) -> tuple[Point, dict[str, Any]]:
     """PyMC's own steps, since NUTS cannot move a discrete variable."""
-    starts = density.constrain(*_starts(density, peaks, rng))
+    starts = density.constrain(*_starts(density, modes, rng))
     return sample_by_pymc(density, starts, rng, draws=draws, tune=TUNE, target_accept=target_accept)

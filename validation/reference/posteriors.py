@@ -24,7 +24,7 @@ def integrate(model: pm.Model, *, seed: int = 0) -> Integral:
     """The posterior of `model`, by integrating its own log density.
 
     It takes up to three continuous dimensions, sums over finite discrete variables, and needs no
-    bounds or grid. `seed` only chooses where the search for peaks starts.
+    bounds or grid. `seed` only chooses where the search for modes starts.
 
     Raises
     ------

@@ -16,6 +16,7 @@ from rich.console import Console, ConsoleOptions, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from bayescheck.validation import points
 from bayescheck.validation.results.verdict import Verdict
 
 _TERMINAL_COLOURS = {"agrees": "bold green", "disagrees": "bold red", "inconclusive": "bold yellow"}
@@ -31,7 +32,7 @@ def cell(value: object, digits: int = 6) -> str:
     if isinstance(value, float):
         return f"{value:.{digits}g}"
     if isinstance(value, list | tuple):
-        shown = [cell(item, digits) for item in value[:6]] + ["…"] * (len(value) > 6)
+        shown = points.abridged([cell(item, digits) for item in value[:7]], 6)
         return f"[{', '.join(shown)}]"
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(value))
 

@@ -30,7 +30,7 @@ def worst_element(name: str, claimed: Any, implied: Any, errors: Any, prefix: st
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:
-    return ", ".join([*names[:most], *["…"] * (len(names) > most)])
+    return ", ".join(points.abridged(names, most))
 
 
 def brief(number: float) -> str:

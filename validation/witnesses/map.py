@@ -29,7 +29,7 @@ def run(inquiry: Inquiry) -> WitnessResult:
     if claim.joint and isinstance(claim.joint.source, Posterior):
         findings.append(_against(inquiry, claim.joint.source, claim.joint.names, best))
     elif claim.joint:
-        findings.append(replace(_tops_the_claim(inquiry, claim.joint, best), exact=False))
+        findings.append(replace(_against_density(inquiry, claim.joint, best), exact=False))
     elif not claim.parts and (integral := inquiry.reference.integral):
         finding = _against(inquiry, integral, integral.names, best)
         if finding.verdict is Verdict.DISAGREES:
@@ -72,18 +72,18 @@ def _against(
         name: np.reshape(mode[own], shapes[name])
         for name, own in zip(names, exact.names, strict=True)
     }
-    # The integral's mode is itself found numerically, so only heights can tell the two apart.
+    # The integral's mode is itself found numerically, so only the log density can tell the two apart.
     located = best.located and bool(inquiry.claim.joint)
     finding = judge_mode(inquiry, claimed, best.point, "find_MAP", located)
     return replace(finding, part=IMPLIED_MODE, exact=not inquiry.tolerance)
 
 
-def _tops_the_claim(inquiry: Inquiry, law: Law, best: Maximum) -> Finding[Part]:
+def _against_density(inquiry: Inquiry, law: Law, best: Maximum) -> Finding[Part]:
     """With no formula for the claim's mode, look round find_MAP's point for one it likes better."""
-    density, peak = inquiry.density, inquiry.reference.modes[0]
+    density, mode = inquiry.density, inquiry.reference.modes[0]
     top = {name: value[None] for name, value in best.point.items()}
     z, state = density.unconstrain(top)
-    axes = inquiry.reference.rng("directions").permutation(peak.axes.T)[:20]
+    axes = inquiry.reference.rng("directions").permutation(mode.axes.T)[:20]
     reach = np.outer(np.geomspace(1e-7, 3, 25), [1, -1]).ravel()
     around = (z + reach[:, None, None] * axes).reshape(len(reach) * len(axes), density.dimension)
     others = [p.point(density) for p in inquiry.reference.modes[:64]]
@@ -94,13 +94,13 @@ def _tops_the_claim(inquiry: Inquiry, law: Law, best: Maximum) -> Finding[Part]:
     x = points.flatten(point, density.shapes)
     distance = np.max(abs(x - x[0]) / inquiry.reference.scale, axis=1)
     rounding = inquiry.reference.rounding + inquiry.reference.floor() / 1e5
-    blind = max(FLOOR, 2 * np.sqrt(2 * rounding))
+    resolution = max(FLOOR, 2 * np.sqrt(2 * rounding))
     good = f"find_MAP gives {points.describe(best.point)}, where the claim peaks too"
     rival = int(np.argmax(logq))
     if not np.isfinite([logp[0], logq[0]]).all():
         return Finding(NOTHING, Verdict.INCONCLUSIVE, "find_MAP ended on a pole or a bound")
-    if logq[rival] <= logq[0] + rounding or distance[rival] <= blind:
-        return judged(IMPLIED_MODE, 0, blind, "sd", good, "")
+    if logq[rival] <= logq[0] + rounding or distance[rival] <= resolution:
+        return judged(IMPLIED_MODE, 0, resolution, "sd", good, "")
     if not logp[rival] < logp[0] - max(rounding, inquiry.reference.floor()):
         message = "find_MAP stopped short of the top, or the two modes are too close to tell apart"
         return Finding(IMPLIED_MODE, Verdict.INCONCLUSIVE, message)
@@ -108,5 +108,5 @@ def _tops_the_claim(inquiry: Inquiry, law: Law, best: Maximum) -> Finding[Part]:
         f"find_MAP gives {points.describe(best.point)}, but the claim is higher at "
         f"{points.describe(points.take(point, rival))}"
     )
-    finding = judged(IMPLIED_MODE, distance[rival], blind, "sd", good, bad)
+    finding = judged(IMPLIED_MODE, distance[rival], resolution, "sd", good, bad)
     return finding.within(inquiry.tolerance)

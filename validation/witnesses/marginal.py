@@ -39,11 +39,11 @@ def marginal_density(inquiry: Inquiry, part: Part, law: Law) -> Findings:
 
     logq = law.logpdf({name: values})
     constant = float(np.nanmedian((logp - logq)[:_TYPICAL]))
-    height = np.fmax(logp, logq + np.nan_to_num(constant, posinf=0, neginf=0))
+    higher = np.fmax(logp, logq + np.nan_to_num(constant, posinf=0, neginf=0))
     x = values.reshape(len(values), -1).astype(float)
     spread = np.where(np.ptp(x[:_TYPICAL], axis=0), x[:_TYPICAL].std(axis=0), 1)
     distance = np.max(abs(x - x[:_TYPICAL].mean(axis=0)) / spread, axis=1).clip(max=FARTHEST)
-    weight = np.minimum(np.exp(height - np.median(height[:_TYPICAL])) * (1 + distance**2), 1)
+    weight = np.minimum(np.exp(higher - np.median(higher[:_TYPICAL])) * (1 + distance**2), 1)
     if law.is_function:  # a formula is read on the model's support
         weight[logp == -np.inf] = 0
     errors = (weight * np.minimum(abs(logp - logq - constant), 1))[
@@ -75,7 +75,7 @@ def marginal_density(inquiry: Inquiry, part: Part, law: Law) -> Findings:
 
 
 def _test_values(inquiry: Inquiry, law: Law) -> Floats:
-    """Few, since each may cost a fit: both bulks, the peaks, the tails, and the claim's edges."""
+    """Few, since each may cost a fit: both bulks, the modes, the tails, and the claim's edges."""
     density, (name,), rng = inquiry.density, law.names, inquiry.reference.rng("collapse")
     bulk, top = inquiry.reference.typical, inquiry.reference.modes[0]
     if name in density.discrete:
@@ -87,9 +87,9 @@ def _test_values(inquiry: Inquiry, law: Law) -> Floats:
     offsets = stretches * rng.standard_normal((len(stretches), density.dimension))
     outwards = density.constrain(top.at(offsets), top.state)[name]
     past_an_edge = outwards[~np.isfinite(law.logpdf({name: outwards}))]
-    peaks = [peak.point(density) for peak in inquiry.reference.heavy_modes[:8]]
+    modes = [mode.point(density) for mode in inquiry.reference.heavy_modes[:8]]
     found = [bulk[name][: 2 * _TYPICAL], outwards[20:140:20], past_an_edge[:2]]
-    found += [point[name] for point in [*peaks, law.sample(_TYPICAL, rng)] if point]
+    found += [point[name] for point in [*modes, law.sample(_TYPICAL, rng)] if point]
     if law.marginals:
         found.append(law.marginals[name].ppf(_TAILS).reshape(-1, *density.shapes[name]))
     values = np.concatenate(found)

@@ -1,7 +1,7 @@
 """Judging a claimed mode against one that an optimiser found.
 
 An optimiser can stop short, so distance alone convicts no claim. The model's density must be
-higher at the optimiser's point, or that point must be a smooth peak located to the last digits.
+higher at the optimiser's point, or that point must be a smooth mode located to the last digits.
 """
 
 from dataclasses import replace
@@ -26,18 +26,22 @@ def judge_mode(
 ) -> Finding[Part]:
     """`claimed` may name only some variables. It is then completed by optimising the others."""
     density, shapes = inquiry.density, inquiry.density.shapes
-    ours, theirs = (
+    x_found, x_claimed = (
         points.flatten({name: np.asarray(x)[None] for name, x in point.items()}, shapes)[0]
         for point in (found, found | claimed)
     )
-    errors = np.nan_to_num(abs(theirs - ours) / inquiry.reference.scale, nan=np.inf, posinf=np.inf)
-    allowed = inquiry.reference.floor() + SAFETY * np.spacing(abs(ours)) / inquiry.reference.scale
+    errors = np.nan_to_num(
+        abs(x_claimed - x_found) / inquiry.reference.scale, nan=np.inf, posinf=np.inf
+    )
+    allowed = (
+        inquiry.reference.floor() + SAFETY * np.spacing(abs(x_found)) / inquiry.reference.scale
+    )
     at = np.argmax(errors / allowed)
-    said, seen = points.apart(theirs[at], ours[at])
+    said, seen = points.apart(x_claimed[at], x_found[at])
     contrast = f"the mode of {points.labels(shapes)[at]} is {said}, {finder} gives {seen}"
     good = f"{finder} gives {points.describe(found)}"
     if errors[at] <= allowed[at] and not inquiry.tolerance:
-        errors[at] = max(errors[at], _fall(inquiry, ours, theirs, allowed[at]))
+        errors[at] = max(errors[at], _fall(inquiry, x_found, x_claimed, allowed[at]))
     finding = judged(MODE, errors[at], allowed[at], "sd", good, contrast)
     finding = finding.within(inquiry.tolerance)
     fractional = any(np.any(claimed.get(name, 0) % 1) for name in density.discrete)
@@ -49,30 +53,36 @@ def judge_mode(
         return finding
 
     completed, sure = _completed(inquiry, claimed, found)
-    theirs = points.flatten({name: np.asarray(x)[None] for name, x in completed.items()}, shapes)[0]
+    x_claimed = points.flatten(
+        {name: np.asarray(x)[None] for name, x in completed.items()}, shapes
+    )[0]
 
-    # A mode on an open bound has no density of its own, so points just short of it speak for it.
+    # A mode on an open bound has no density of its own, so points just short of it stand in for it.
     jumps = any(not np.array_equal(completed[n], found[n]) for n in density.discrete)
-    steps = np.outer([0, 1e-300, 1e-30, 1e-15, 1e-12, 1e-9], 0 * ours if jumps else ours - theirs)
-    middle = ours if jumps else (ours + theirs) / 2
-    path = points.unflatten(np.vstack([theirs + steps, ours - steps, middle]), shapes)
-    heights = np.fmax(density.logp(path), -np.inf)
-    near_claim, near_found, (halfway,) = np.split(heights, [len(steps), -1])
-    summit = len(steps) + np.argmax(near_found > -np.inf)
-    height, rounding = heights[summit], SAFETY * density.rounding(points.take(path, [summit]))[0]
-    gain = height - near_claim.max()
-    blind = max(allowed[at], np.sqrt(2 * rounding))  # how far a smooth top is flat to rounding
+    steps = np.outer(
+        [0, 1e-300, 1e-30, 1e-15, 1e-12, 1e-9], 0 * x_found if jumps else x_found - x_claimed
+    )
+    middle = x_found if jumps else (x_found + x_claimed) / 2
+    path = points.unflatten(np.vstack([x_claimed + steps, x_found - steps, middle]), shapes)
+    logp = np.fmax(density.logp(path), -np.inf)
+    near_claim, near_found, (halfway,) = np.split(logp, [len(steps), -1])
+    row = len(steps) + np.argmax(near_found > -np.inf)
+    best, rounding = logp[row], SAFETY * density.rounding(points.take(path, [row]))[0]
+    gain = best - near_claim.max()
+    resolution = max(
+        allowed[at], np.sqrt(2 * rounding)
+    )  # how far a smooth mode is flat to rounding
     if gain > rounding and (sure or inquiry.reference.exact):
-        return replace(finding, resolution=blind)
-    if errors[at] <= MARGIN * blind:
-        return judged(MODE, errors[at], MARGIN * blind, "sd", good, contrast)
+        return replace(finding, resolution=resolution)
+    if errors[at] <= MARGIN * resolution:
+        return judged(MODE, errors[at], MARGIN * resolution, "sd", good, contrast)
     if gain > rounding:
         message = f"{contrast}, but the other variables have several modes: claim them all"
     elif gain < -rounding:
         message = f"{finder} stopped short: the model's density is higher at the claimed mode"
     else:
-        ground = "a plateau" if halfway >= height - rounding else "tied modes"
-        message = f"{contrast}, but the density is as high at both: the model has {ground}"
+        cause = "a plateau" if halfway >= best - rounding else "tied modes"
+        message = f"{contrast}, but the density is as high at both: the model has {cause}"
     return finding.in_doubt(message)
 
 
@@ -100,15 +110,15 @@ def _completed(inquiry: Inquiry, claimed: Point, found: Point) -> tuple[Point, b
 def _fall(inquiry: Inquiry, found: Floats, claimed: Floats, negligible: float) -> float:
     """How far the log density drops on the way to the claimed mode, rounding aside.
 
-    A heavy tail can make the sd so much wider than the peak that every claim is near, in sds.
+    A heavy tail can make the sd so much wider than the bulk that every claim is near, in sds.
     """
     density = inquiry.density
     if np.allclose(claimed, found, inquiry.reference.floor(), 0):
         return 0
     shares = np.array([0, 1e-12, 1e-8, 1e-4, 1e-2, 0.5, 1])[:, None]
     path = points.unflatten(found + shares * (claimed - found), density.shapes)
-    heights = density.logp(path)
-    fall = heights[0] - heights[np.isfinite(heights)].min(initial=np.inf)
+    logp = density.logp(path)
+    fall = logp[0] - logp[np.isfinite(logp)].min(initial=np.inf)
     if fall > negligible:
         fall -= 2 * SAFETY * density.rounding(points.take(path, [0]))[0]
     return float(np.fmax(fall, 0))
