@@ -11,6 +11,7 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.functions import Failure, UserFunction, copies
 from bayescheck.validation import points
 from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.distribution import is_symbolic
 
 LOG_LIKELIHOOD = "log_likelihood"
 _MOST_SEPARATE_LIKELIHOODS = 10
@@ -25,23 +26,26 @@ class Quantities:
     """`added` names variables of the model, or maps names to functions or to PyMC expressions."""
 
     def __init__(self, density: Density, added: Added) -> None:
-        model, observed = density.model, [*density.data]
-        deterministics = {variable.name: variable for variable in model.deterministics}
+        observed, deterministics = [*density.data], density.deterministics
         if not isinstance(added, Mapping):
             names = [added] if isinstance(added, str) else added
-            for name in set(names) - deterministics.keys() - density.shapes.keys():
-                raise InputError(f"quantities names {name!r}, which is not a pm.Deterministic")
+            if unknown := set(names) - deterministics.keys() - density.shapes.keys():
+                raise InputError(
+                    f"quantities names {min(unknown)!r}, which is not a pm.Deterministic"
+                )
             added = {name: deterministics[name] for name in names if name in deterministics}
 
         self._likelihoods = {LOG_LIKELIHOOD: observed}
         if 1 < len(observed) <= _MOST_SEPARATE_LIKELIHOODS:
             self._likelihoods |= {f"{LOG_LIKELIHOOD}({name})": [name] for name in observed}
-        for name in added.keys() & {*density.shapes, *self._likelihoods}:
-            raise InputError(f"quantities has {name!r}, which is ranked already: rename yours")
+        if taken := added.keys() & {*density.shapes, *self._likelihoods}:
+            raise InputError(
+                f"quantities has {min(taken)!r}, which is ranked already: rename yours"
+            )
 
         self._simplices = density.simplices
         self.added = [*added]
-        expressions = {name: value for name, value in added.items() if hasattr(value, "owner")}
+        expressions = {name: value for name, value in added.items() if is_symbolic(value)}
         variables = [*density.shapes, *observed]
         self.functions = {
             name: UserFunction(value, f"quantity {name!r}", variables, deterministics)
@@ -51,7 +55,7 @@ class Quantities:
         needed = {name for function in self.functions.values() for name in function.names}
         expressions = {n: v for n, v in deterministics.items() if n in needed} | expressions
         self._expressions = [*expressions]
-        self._evaluate = density.evaluator([*expressions.values()]) if expressions else None
+        self._evaluate = density.evaluator([*expressions.values()])
 
     def __call__(self, point: Point, density: Density) -> Point:
         """Each quantity at each row of `point`, given the data that `density` holds."""
@@ -62,9 +66,7 @@ class Quantities:
             for label, names in self._likelihoods.items()
         }
         values |= {name: point[name].round(_DECIMALS) for name in self._simplices}
-        known = dict(point)
-        if self._evaluate:
-            known |= zip(self._expressions, self._evaluate(point, density), strict=True)
+        known = point | dict(zip(self._expressions, self._evaluate(point, density), strict=True))
         for name in self.added:
             function = self.functions.get(name)
             values[name] = _row_by_row(function, known, density) if function else known[name]

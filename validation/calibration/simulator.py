@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pymc as pm
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import numbers, require
@@ -13,9 +12,8 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.functions import Failure, UserFunction, copies, summary
 from bayescheck.validation.model import graphs
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.model.mass import left_out, narrowed
-from bayescheck.validation.model.program import Program
-from bayescheck.validation.model.variables import is_discrete, is_flat
+from bayescheck.validation.model.mass import left_out, narrowed, require_simulable
+from bayescheck.validation.model.variables import is_discrete
 
 _MOST_REJECTIONS = 5000
 _REPEATS = 100  # a few counts can come out the same many times by chance
@@ -32,14 +30,14 @@ class World:
         self, density: Density, simulator: Callable[..., Any] | None, transformed: bool
     ) -> None:
         model = density.model
-        _require_simulable(model)
+        require_simulable(model)
         self._density, self._simulator = density, None
         if simulator is not None:
             self._simulator = UserFunction(simulator, "simulator", density.shapes, ["rng", "seed"])
         drawn = model.free_RVs + ([] if simulator else model.observed_RVs)
         self._names = [rv.name for rv in drawn]
-        self._program = Program(*graphs.random_graph(model, drawn))
-        narrowing = {} if transformed else narrowed(density.model, density)
+        self._program = graphs.forward_sampler(model, drawn)
+        narrowing = {} if transformed else narrowed(model, density)
         self._unbound = {name for name, allowed in narrowing.items() if not allowed}
 
     def __call__(self, rng: np.random.Generator) -> tuple[Point, dict[str, Any]]:
@@ -107,23 +105,3 @@ class World:
                 require(value == np.floor(value), value, where, "a whole number")
             values[name] = value.astype(rv.dtype)
         return values
-
-
-def _require_simulable(model: Any) -> None:
-    if not model.observed_RVs and not model.potentials:
-        raise InputError("the model has no observed variable, so there are no data to simulate")
-    for potential in model.potentials:
-        raise InputError(
-            f"{potential.name} is a pm.Potential, which cannot be simulated: "
-            "write it as a distribution, such as pm.Truncated, pm.Censored or pm.CustomDist"
-        )
-    for rv in model.basic_RVs:
-        if is_flat(model, rv) or isinstance(rv.owner.op, pm.ICAR):
-            raise InputError(
-                f"{rv.name} has an improper prior, which cannot be simulated: give it a proper one"
-            )
-        if isinstance(rv.owner.op, pm.CAR):
-            raise InputError(
-                f"{rv.name} is a pm.CAR, whose draws do not follow its density: "
-                "write it as a pm.MvNormal with the same precision"
-            )

@@ -7,15 +7,11 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-from pymc.distributions.distribution import support_point
-from pytensor.graph import graph_replace
 
 from bayescheck.inputs.arrays import finite
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.functions import UserFunction
 from bayescheck.validation.model import graphs
-from bayescheck.validation.model.program import Program
-from bayescheck.validation.model.variables import is_improper
 
 DATA = "data"
 _ADVICE = "pass data=, a function of n and rng that makes a data set"
@@ -91,8 +87,7 @@ class Cases:
             raise InputError(
                 f"data are simulated from a model with one observed variable: {_ADVICE}"
             )
-        flat = {rv: support_point(rv) for rv in model.free_RVs if is_improper(rv)}
-        program = Program(*graphs.random_graph(model, graph_replace(observed, flat, strict=False)))
+        program = graphs.forward_sampler(model, observed)
         for _ in range(20):  # a vague prior can overflow
             with suppress(ValueError, ArithmeticError):
                 (data,) = program.draw(rng)[0]

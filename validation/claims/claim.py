@@ -81,8 +81,7 @@ def _by_name(density: Density, given: Any, where: str) -> Mapping[str, Any]:
         if len(density.shapes) > 1:
             raise mistake(density, f"{where} must be a dict by variable name")
         return dict.fromkeys(density.shapes, given)
-    deterministics = Variables(density).deterministics
-    require_known(density, [name for name in given if name not in deterministics], where)
+    require_known(density, [name for name in given if name not in density.deterministics], where)
     return given
 
 

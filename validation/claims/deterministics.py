@@ -5,9 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pytensor.tensor as pt
-from pytensor.gradient import NullTypeGradError
-from pytensor.graph.traversal import ancestors
 
 from bayescheck.analytic.distributions.base import _rank, _unrank
 from bayescheck.analytic.distributions.numerical import Numerical, over_leading_axes
@@ -30,11 +27,8 @@ class Deterministic:
     """The Deterministic `name`, a strictly monotone function of each element of `free`."""
 
     def __init__(self, density: Density, name: str) -> None:
-        model, self.name, self._density = density.model, name, density
-        # A Deterministic is a named view, and named dimensions cannot be lowered through one.
-        y = pt.as_tensor(model[name].owner.inputs[0], allow_xtensor_conversion=True)
-        reached = set(ancestors([y], model.basic_RVs))
-        parents = [n for n, rv in density.variables.items() if rv in reached]
+        self.name, self._density, y = name, density, density.deterministics[name]
+        parents = density.parents([y])
         if len(parents) != 1:
             raise self._refusal(f"depends on {', '.join(parents) or 'no free variable'}")
         (self.free,) = parents
@@ -47,11 +41,9 @@ class Deterministic:
             raise self._refusal(f"has another shape than {self.free}")
         # The two gradients differ by just these weights if the Jacobian is diagonal.
         weights = np.linspace(1, 2, x[0].size).reshape(self.shape)
-        try:
-            gradients = [pt.grad((w * y).sum(), model[self.free]) for w in (1.0, weights)]
-        except (NotImplementedError, NullTypeGradError, TypeError):
-            raise self._refusal(f"PyTensor cannot differentiate, so claim {self.free}") from None
-        self._slopes = density.evaluator(gradients)
+        self._slopes = density.gradient_evaluator(y, self.free, [1.0, weights])
+        if self._slopes is None:
+            raise self._refusal(f"PyTensor cannot differentiate, so claim {self.free}")
         slope, weighted = self._slopes(self._point(x[: len(_NEAR)]))
         if not np.allclose(weighted, weights * slope, _ROUNDING, 0, equal_nan=True):
             raise self._refusal(f"mixes the elements of {self.free}")
@@ -172,7 +164,7 @@ class Variables:
 
     def __init__(self, density: Density) -> None:
         self.density = density
-        self.deterministics = [variable.name for variable in density.model.deterministics]
+        self.deterministics = density.deterministics.keys()
         self._changes: dict[str, Deterministic] = {}
 
     def changes(self, names: Iterable[str]) -> list[Deterministic]:

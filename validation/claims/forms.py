@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pymc as pm
 
 from bayescheck.analytic import distributions
 from bayescheck.analytic.distributions.numerical import Stacked
@@ -227,8 +226,7 @@ def _multinomial(subject: Subject, distribution: Any) -> Law:
 
     name, n, p = subject.names[0], distribution.n, distribution.p
     shape = np.broadcast_shapes((*np.shape(n), 1), p.shape)
-    variable = subject.density.variables.get(name)
-    labels = variable is not None and isinstance(variable.owner.op, pm.Categorical | pm.Bernoulli)
+    labels = subject.density.holds_labels(name)
     if np.all(n == 1) and (labels or (len(subject.shapes) == 1 and shape != subject.shapes[name])):
         raise InputError(
             f"the claim about {name} is a multinomial, whose draws are one-hot vectors, but {name} "

@@ -1,10 +1,10 @@
 """A PyMC model's log density, on many points at once."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from math import prod
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pymc as pm
@@ -14,6 +14,7 @@ from pymc.distributions.distribution import support_point
 from pymc.pytensorf import extract_obs_data
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
 from pytensor.tensor.blockwise import Blockwise
 
 from bayescheck.analytic.posterior import Point
@@ -21,15 +22,15 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.model import graphs, kernels
+from bayescheck.validation.model import graphs, kernels, mass, private
 from bayescheck.validation.model.audit import require_pymcs_density
-from bayescheck.validation.model.mass import evidence_caveat
 from bayescheck.validation.model.program import Program
-from bayescheck.validation.model.template import Variable
 from bayescheck.validation.model.variables import (
     dtype_of,
     has_point_mass,
+    is_cut_between_counts,
     is_discrete,
+    is_flat,
     is_normalised,
     is_simplex,
     symbolic_bounds,
@@ -38,6 +39,14 @@ from bayescheck.validation.results.labels import Coords
 
 MOST_DIMENSIONS = 2000
 _NUMBA_PAYS_FROM = _LOOP_COST = 20_000  # elements in one evaluation
+
+
+class Evaluator(Protocol):
+    """The values of some expressions at each point, with the data of `density` if one is given."""
+
+    def __call__(
+        self, point: Mapping[str, ArrayLike], density: "Density" = ...
+    ) -> list[Floats]: ...
 
 
 class Density(LogDensity):
@@ -52,6 +61,11 @@ class Density(LogDensity):
         self.variables = {rv.name: rv for rv in model.free_RVs if rv.name not in given}
         if not self.variables:
             raise InputError("the model has no free variables, so it has no posterior")
+        if cut := [name for name, rv in self.variables.items() if is_cut_between_counts(rv)]:
+            raise InputError(
+                f"{cut[0]} is a count censored at a bound that may not be whole, so it is neither "
+                "discrete nor continuous: give the bound as an integer"
+            )
         graphs.require_not_random(model, [model.rvs_to_values[rv] for rv in model.observed_RVs])
         known = {rv: extract_obs_data(model.rvs_to_values[rv]) for rv in model.observed_RVs}
         known = {rv: np.asarray(value, rv.dtype) for rv, value in known.items()}
@@ -66,12 +80,14 @@ class Density(LogDensity):
         self.coords = Coords({**model.named_vars_to_dims}, {**model.coords})
         self.has_potentials = bool(model.potentials)
 
-        start = self._starts(from_prior=False).draw(np.random.default_rng(0))
-        self.start = self.typed(dict(zip(self.variables, start, strict=True)))
+        start = graphs.start_sampler(model, [*self.variables.values()], from_prior=False)
+        self.start = self.typed(
+            dict(zip(self.variables, start.draw(np.random.default_rng(0)), strict=True))
+        )
         self.shapes = {name: value.shape[1:] for name, value in self.start.items()}
         shapes = {self.variables[name]: shape for name, shape in self.shapes.items()}
         self._graphs = graphs.Graphs(model, shapes, known)
-        self._forward = Program(*self._graphs.unconstraining())
+        self._forward = self._graphs.unconstraining()
         z_shapes = [z.shape[1:] for z in self._forward(kernels.in_batches, self._of(self.start))]
         self._sizes = {name: prod(s) for name, s in zip(self.variables, z_shapes, strict=True)}
         if self.dimension > MOST_DIMENSIONS:
@@ -79,7 +95,7 @@ class Density(LogDensity):
                 f"the model has {self.dimension:,} continuous dimensions, and the limit is "
                 f"{MOST_DIMENSIONS:,}: check a smaller instance of it"
             )
-        self._joint = Program(*self._graphs.joint(z_shapes))
+        self._joint = self._graphs.joint(z_shapes)
         self.numba = False
         if not self._joint.template.audited:
             require_pymcs_density(self, self._graphs)
@@ -109,8 +125,8 @@ class Density(LogDensity):
         return self.size + (_LOOP_COST if looped else 0)
 
     @property
-    def numbers(self) -> list[Any]:
-        return self._joint.numbers
+    def numbers(self) -> list[Floats]:
+        return self._joint.constants
 
     @property
     def given(self) -> Point:
@@ -123,7 +139,41 @@ class Density(LogDensity):
 
     @cached_property
     def caveat(self) -> str:  # type: ignore[override]
-        return evidence_caveat(self.model, self)
+        if self.unknown_mass:
+            return next(iter(self.unknown_mass.values()))
+        if self.has_potentials:
+            return "a pm.Potential may leave the prior without mass one"
+        return self.likelihood_caveat
+
+    @cached_property
+    def unknown_mass(self) -> dict[str, str]:
+        """The variables whose prior may not have mass one, each with the reason."""
+        return mass.of_unknown_mass(self.model, self)
+
+    @property
+    def likelihood_caveat(self) -> str:
+        """Empty if the likelihood is known to be a probability of the data."""
+        doubtful = [rv.name for rv in self.model.observed_RVs if not is_normalised(self.model, rv)]
+        return f"the log density of {doubtful[0]} may leave out a constant" if doubtful else ""
+
+    @property
+    def improper(self) -> list[str]:
+        """The variables whose prior is known to have infinite mass."""
+        return [name for name, rv in self.variables.items() if is_flat(self.model, rv)]
+
+    @cached_property
+    def deterministics(self) -> dict[str, TensorVariable]:
+        return graphs.deterministics(self.model)
+
+    def holds_labels(self, name: str) -> bool:
+        rv = self.variables.get(name)
+        return rv is not None and isinstance(rv.owner.op, pm.Categorical | pm.Bernoulli)
+
+    def parents(self, expressions: Sequence[TensorVariable]) -> list[str]:
+        """The free variables that they depend on through no other random variable."""
+        stops = self.model.free_RVs + [v for v in self.model.observed_RVs if v not in expressions]
+        reached = set(ancestors(expressions, stops))
+        return [name for name, rv in self.variables.items() if rv in reached]
 
     @cached_property
     def state_bounds(self) -> Floats:
@@ -140,11 +190,9 @@ class Density(LogDensity):
         return np.hstack(columns, dtype=float)
 
     def component_centres(self, point: Point) -> Floats:
-        mixtures = (
-            rv.owner for rv in self.variables.values() if isinstance(rv.owner.op, pm.Mixture)
-        )
-        centres = [support_point(part) for node in mixtures for part in node.inputs[2:]]
-        values = self.evaluator(centres)(point) if centres else []
+        mixtures = (rv for rv in self.variables.values() if isinstance(rv.owner.op, pm.Mixture))
+        centres = [support_point(part) for rv in mixtures for part in private.sources(rv)]
+        values = self.evaluator(centres)(point)
         return np.concatenate([np.empty(0), *map(np.ravel, values)])
 
     def given_also(self, values: Point) -> "Density":
@@ -186,9 +234,11 @@ class Density(LogDensity):
         return self._joint(kernels.rounding, self._of(point))[0]
 
     @quiet()
-    def evaluator(self, expressions: Sequence[Variable]) -> Callable[..., list[Floats]]:
-        """`f(point, density=self)`: the values of expressions in the model's variables."""
-        program = Program(*self._graphs.over_values(expressions))
+    def evaluator(self, expressions: Sequence[TensorVariable]) -> Evaluator:
+        """For expressions in the model's variables."""
+        if not expressions:
+            return lambda point, density=self: []
+        program = self._graphs.over_values(expressions)
 
         def evaluate(point: Mapping[str, ArrayLike], density: Density = self) -> list[Floats]:
             bound = program.with_leading([*density.data.values()])
@@ -196,12 +246,27 @@ class Density(LogDensity):
 
         return evaluate
 
+    def gradient_evaluator(
+        self, expression: TensorVariable, name: str, weights: Sequence[ArrayLike]
+    ) -> Evaluator | None:
+        """For the gradient in `name` of each weighted sum of `expression`, if PyTensor has one."""
+        try:
+            gradients = [pt.grad((w * expression).sum(), self.model[name]) for w in weights]
+        except (NotImplementedError, NullTypeGradError, TypeError):
+            return None
+        return self.evaluator(gradients)
+
+    def log_prior_of(self, names: Iterable[str], point: Mapping[str, ArrayLike]) -> Floats:
+        """Of these variables alone, even where the likelihood cannot be evaluated."""
+        priors = [pm.logp(self.model[n], self.model[n], warn_rvs=False).sum() for n in names]
+        return np.sum(self.evaluator(priors)(point), axis=0)
+
     def prior_points(self, count: int, rng: np.random.Generator) -> Point:
         """Places to look: prior draws, flat variables at their starts, potentials ignored."""
         try:
             return self.typed(dict(zip(self.variables, self._prior.draw(rng, count), strict=True)))
         except (ArithmeticError, ValueError, RuntimeError):  # no sampler, or one that overflows
-            return {name: np.repeat(value, count, axis=0) for name, value in self.start.items()}
+            return super().prior_points(count, rng)
 
     # Between the two scales
 
@@ -244,20 +309,17 @@ class Density(LogDensity):
             return False
         return True
 
-    def gradient_kernel(self) -> tuple[Any, list[Any]]:
+    def gradient_kernel(self) -> tuple[Callable[..., tuple[Floats, Floats]], list[Floats]]:
         """Numba's `f(z, *arguments) -> (logp, gradient)` at one point, for samplers."""
         run, fixed = self._joint.bind(kernels.single_gradient, numba=True)
-        return run.vm.jit_fn, [np.empty(0), *fixed]
+        return private.jitted(run), [np.empty(0), *fixed]
 
     @cached_property
     def _prior(self) -> Program:
         with quiet():
-            return self._starts(from_prior=True)
+            return graphs.start_sampler(self.model, [*self.variables.values()], from_prior=True)
 
-    def _starts(self, from_prior: bool) -> Program:
-        return Program(*graphs.starting_graph(self.model, [*self.variables.values()], from_prior))
-
-    def _of(self, point: Mapping[str, ArrayLike]) -> list[Any]:
+    def _of(self, point: Mapping[str, ArrayLike]) -> list[Floats]:
         return [*self.typed(point).values()]
 
     @staticmethod

@@ -13,7 +13,6 @@ from pymc.pytensorf import rewrite_pregrad
 from pytensor.graph import Variable, rewrite_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.traversal import ancestors
-from pytensor.tensor.random.type import RandomType
 
 from bayescheck.analytic import distributions
 from bayescheck.analytic.distributions.numerical import Numerical, over_leading_axes
@@ -23,7 +22,7 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.model import graphs, kernels
 from bayescheck.validation.model.program import Program
-from bayescheck.validation.model.template import Graph, Recipe, Template, lift
+from bayescheck.validation.model.template import Graph, GraphBuilder, Template, lift
 from bayescheck.validation.model.variables import is_discrete
 
 _LARGEST_COUNT = 2.0**53
@@ -34,19 +33,15 @@ def is_symbolic(claim: Any) -> bool:
     return isinstance(claim, Variable)
 
 
-def _generators(outputs: list[Any]) -> list[Any]:
-    return [v for v in ancestors(outputs) if isinstance(v.type, RandomType) and not v.owner]
-
-
 def _not_random(outputs: list[Any]) -> list[Any]:
     """Stabilised, and with the shape of a draw worked out without drawing."""
     outputs = rewrite_pregrad(outputs)
-    if _generators(outputs):
+    if graphs.generators(outputs):
         raise InputError("the claim has a random parameter, but each must be a number")
     return outputs
 
 
-# Recipes. Each is compiled once for all the distributions that differ only in their numbers.
+# Graph builders. Each is compiled once for all the distributions that differ only in their numbers.
 
 
 def _of_value(function: Any, template: Template) -> Graph:
@@ -82,11 +77,11 @@ class Symbolic(Numerical):
                 "numbers, such as pm.Gamma.dist(12, 7); one that depends on a variable is a "
                 f"function of it, as in lambda {used[0]}: pm.Normal.dist(...)"
             )
-        if not (generators := _generators([distribution])):
+        if not (generators := graphs.generators([distribution])):
             raise InputError(f"the claim is the fixed value {distribution}, not a distribution")
         self.discrete = is_discrete(distribution)
-        numbers = graphs.hyperparameters([distribution])
-        self._program = Program(*lift(generators, [distribution], {}, numbers))
+        parameters = graphs.hyperparameters([distribution])
+        self._program = Program(*lift(generators, [distribution], {}, parameters))
         self.shape = distribution.type.shape
         if None in self.shape:
             self.shape = tuple(self._evaluated(_shape)[0].tolist())
@@ -96,13 +91,13 @@ class Symbolic(Numerical):
             raise InputError(f"PyMC knows no density for the claim {distribution}") from error
 
     @quiet()
-    def _evaluated(self, recipe: Recipe) -> list[Any]:
-        run, fixed = self._program.bind(recipe)
+    def _evaluated(self, builder: GraphBuilder) -> list[Any]:
+        run, fixed = self._program.bind(builder)
         return run(*fixed)
 
-    def _run(self, recipe: Recipe, x: Floats) -> Floats:
+    def _run(self, builder: GraphBuilder, x: Floats) -> Floats:
         x = np.clip(x, -_LARGEST_COUNT, _LARGEST_COUNT) if self.discrete else x
-        return self._program(recipe, [np.asarray(x).astype(self.distribution.dtype)])[0]
+        return self._program(builder, [np.asarray(x).astype(self.distribution.dtype)])[0]
 
     def terms(self, x: Floats) -> Floats:
         """The log density of each independent part, for each row of `x`."""

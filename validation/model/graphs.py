@@ -1,10 +1,12 @@
 """A model's symbolic graphs, written over plain inputs so that the model is left as it was."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import pymc as pm
 import pytensor.tensor as pt
+from numpy.typing import ArrayLike
+from pymc.distributions.distribution import support_point
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.basic import conditional_logp
 from pymc.logprob.utils import CheckParameterValue
@@ -19,7 +21,10 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape, Shape_i
 
 from bayescheck.inputs.errors import InputError
-from bayescheck.validation.model.template import Graph, Template, Variable, lift
+from bayescheck.inputs.quiet import quiet
+from bayescheck.validation.model.private import unviewed, without_initial_values
+from bayescheck.validation.model.program import Program
+from bayescheck.validation.model.template import Graph, Variable, lift
 from bayescheck.validation.model.variables import dtype_of, is_improper, transform_of
 
 _CANCELLED = 1e-13  # of its largest term: what rounding can leave of a sum that is zero
@@ -80,9 +85,7 @@ def hyperparameters(rvs: Sequence[Variable]) -> set[Variable]:
     return {constant for variable in scalars for constant in constants(variable)}
 
 
-def starting_graph(
-    model: pm.Model, free: Sequence[Variable], from_prior: bool
-) -> tuple[Template, list[Any]]:
+def start_sampler(model: pm.Model, free: Sequence[Variable], from_prior: bool) -> Program:
     """Generators to values of `free`: PyMC's initial point, or a draw where the prior has one."""
     drawn = {rv: "prior" for rv in model.free_RVs if from_prior and not is_improper(rv)}
     values = make_initial_point_expression(
@@ -90,14 +93,34 @@ def starting_graph(
         rvs_to_transforms={},
         initval_strategies={**model.rvs_to_initial_values, **drawn},
     )
-    return random_graph(model, [values[model.free_RVs.index(rv)] for rv in free])
+    return forward_sampler(model, [values[model.free_RVs.index(rv)] for rv in free])
 
 
-def random_graph(model: pm.Model, outputs: Sequence[Variable]) -> tuple[Template, list[Any]]:
-    """Generators to `outputs`."""
+def forward_sampler(model: pm.Model, outputs: Sequence[Variable]) -> Program:
+    """Its `draw` gives `outputs` from the prior. A flat variable stays at its start."""
+    if flat := {rv: support_point(rv) for rv in model.free_RVs if is_improper(rv)}:
+        outputs = graph_replace(list(outputs), flat, strict=False)
     outputs = _lowered(outputs)
-    generators = [v for v in ancestors(outputs) if isinstance(v.type, RandomType) and not v.owner]
-    return lift(generators, outputs, {}, hyperparameters(model.basic_RVs))
+    return Program(*lift(generators(outputs), outputs, {}, hyperparameters(model.basic_RVs)))
+
+
+def generators(outputs: Sequence[Variable]) -> list[Variable]:
+    return [v for v in ancestors(outputs) if isinstance(v.type, RandomType) and not v.owner]
+
+
+def deterministics(model: pm.Model) -> dict[str, Variable]:
+    """With no view in the way, since named dimensions cannot be lowered through one."""
+    return {variable.name: _plain(unviewed(variable)) for variable in model.deterministics}
+
+
+@quiet()
+def with_fixed(
+    model: pm.Model, fixed: Mapping[str, ArrayLike], potentials: bool = True
+) -> pm.Model:
+    """A copy in which these variables are constants, with no density of their own."""
+    twin = without_initial_values(model)
+    twin.potentials = model.potentials if potentials else []
+    return pm.do(twin, fixed, make_interventions_shared=False)
 
 
 def _like(rv: Variable, tensor: Variable) -> Variable:
@@ -154,17 +177,17 @@ class Graphs:
         self._data = {slots[rv]: value for rv, value in known.items()}
         self._hyperparameters: Collection[Variable] = hyperparameters(model.basic_RVs)
 
-    def over_values(self, expressions: Sequence[Variable]) -> tuple[Template, list[Any]]:
+    def over_values(self, expressions: Sequence[Variable]) -> Program:
         """Free values to `expressions` of the model's variables."""
         return self._lift([*self._free.values()], self._substituted(expressions))
 
-    def unconstraining(self) -> tuple[Template, list[Any]]:
+    def unconstraining(self) -> Program:
         """Free values to their unconstrained forms."""
         pairs = self._free.items()
         return self.over_values([self._transformed("forward", rv, x) for rv, x in pairs])
 
-    def joint(self, unconstrained: Sequence[tuple[int, ...]]) -> tuple[Template, list[Any]]:
-        """The graphs that `kernels.Joint` takes apart, given the unconstrained shapes."""
+    def joint(self, unconstrained: Sequence[tuple[int, ...]]) -> Program:
+        """The graphs that `kernels.JointParts` takes apart, given the unconstrained shapes."""
         model, values = self.model, [*self._free.values()]
         try:
             logps = conditional_logp(self._values, warn_rvs=False)
@@ -211,5 +234,5 @@ class Graphs:
     def _substituted(self, expressions: Sequence[Variable]) -> list[Variable]:
         return graph_replace(list(expressions), self._values, strict=False)
 
-    def _lift(self, inputs: list[Variable], outputs: list[Variable]) -> tuple[Template, list[Any]]:
-        return lift(inputs, _lowered(outputs), self._data, self._hyperparameters)
+    def _lift(self, inputs: list[Variable], outputs: list[Variable]) -> Program:
+        return Program(*lift(inputs, _lowered(outputs), self._data, self._hyperparameters))

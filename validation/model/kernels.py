@@ -1,4 +1,4 @@
-"""The recipes that turn a model's template into functions to compile."""
+"""The builders that turn a model's template into functions to compile."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ from bayescheck.validation.model.template import Graph, Template, Variable
 from bayescheck.validation.model.vectorisation import stacked, without_loops
 
 
-class Joint:
+class JointParts:
     """The parts of the template that `Graphs.joint` makes."""
 
     def __init__(self, template: Template) -> None:
@@ -67,7 +67,7 @@ def in_batches(template: Template) -> Graph:
 
 
 def terms(template: Template) -> Graph:
-    joint = Joint(template)
+    joint = JointParts(template)
     stacks = stacked(joint.terms)
     parts: dict[int, Variable] = {}
     for places, stack in zip(stacks, rewrite_pregrad([*stacks.values()]), strict=True):
@@ -76,14 +76,14 @@ def terms(template: Template) -> Graph:
 
 
 def constrain(template: Template) -> Graph:
-    joint = Joint(template)
+    joint = JointParts(template)
     inputs, outputs = joint.unconstrained([*joint.values, *joint.log_jacobians])
     n = len(joint.values)
     return _batched(inputs, rewrite_pregrad([*outputs[:n], _sum(outputs[n:])]))
 
 
 def _unconstrained_terms(template: Template) -> Graph:
-    joint = Joint(template)
+    joint = JointParts(template)
     inputs, outputs = joint.unconstrained([*joint.terms, *joint.log_jacobians])
     n = len(joint.terms)
     return inputs, rewrite_pregrad([*stacked(outputs[:n]).values(), _sum(outputs[n:])])
@@ -115,7 +115,7 @@ def rounding(template: Template) -> Graph:
 
     The sum runs over every input and intermediate value v, so it sees cancellation anywhere.
     """
-    joint = Joint(template)
+    joint = JointParts(template)
     total = rewrite_pregrad(_sum(joint.terms))
     slopes = {total: pt.ones(())}
     for node in reversed(list(toposort([total]))):

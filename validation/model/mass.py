@@ -10,13 +10,13 @@ from collections.abc import Mapping
 import numpy as np
 import pymc as pm
 from numpy.typing import ArrayLike, NDArray
-from pymc.distributions.transforms import _default_transform
 
+from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.model.template import Variable
+from bayescheck.validation.model.private import default_transform
 from bayescheck.validation.model.variables import is_flat, is_normalised
 
 _DRAWS, _TRIED = 1000, 200
@@ -56,31 +56,32 @@ def of_unknown_mass(model: pm.Model, density: LogDensity) -> dict[str, str]:
     for name in density.shapes:
         rv = model[name]
         transform = model.rvs_to_transforms[rv]
+        unusual = transform is not None and type(transform) is not type(default_transform(rv))
         if is_flat(model, rv):
             reasons[name] = f"the prior of {name} is improper"
         elif not is_normalised(model, rv):
             reasons[name] = f"the prior of {name} is not known to have mass one"
-        elif cut.get(name) or (density.is_tied(name) and not _is_like_default(transform, rv)):
+        elif cut.get(name) or (density.is_tied(name) and unusual):
             reasons[name] = f"the transform of {name} cuts off part of its prior"
     return reasons
 
 
-def _is_like_default(transform: object, rv: Variable) -> bool:
-    return transform is None or type(transform) is type(_default_transform(rv.owner.op, rv))
-
-
-def likelihood_caveat(model: pm.Model, density: LogDensity) -> str:
-    """Empty if the likelihood is known to be a probability of the data."""
-    for rv in model.observed_RVs:
-        if not is_normalised(model, rv):
-            return f"the log density of {rv.name} may leave out a constant"
-    return ""
-
-
-def evidence_caveat(model: pm.Model, density: LogDensity) -> str:
-    """Why the integral of the density may not be the probability of the data; empty if it is."""
-    if reasons := of_unknown_mass(model, density):
-        return next(iter(reasons.values()))
+def require_simulable(model: pm.Model) -> None:
+    """Refuse a model with no data, or whose forward draws would not follow its density."""
     if model.potentials:
-        return "a pm.Potential may leave the prior without mass one"
-    return likelihood_caveat(model, density)
+        raise InputError(
+            f"{model.potentials[0].name} is a pm.Potential, which cannot be simulated: "
+            "write it as a distribution, such as pm.Truncated, pm.Censored or pm.CustomDist"
+        )
+    if not model.observed_RVs:
+        raise InputError("the model has no observed variable, so there are no data to simulate")
+    for rv in model.basic_RVs:
+        if is_flat(model, rv) or isinstance(rv.owner.op, pm.ICAR):
+            raise InputError(
+                f"{rv.name} has an improper prior, which cannot be simulated: give it a proper one"
+            )
+        if isinstance(rv.owner.op, pm.CAR):
+            raise InputError(
+                f"{rv.name} is a pm.CAR, whose draws do not follow its density: "
+                "write it as a pm.MvNormal with the same precision"
+            )

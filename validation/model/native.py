@@ -4,7 +4,6 @@ The arrays that a kernel takes reach it through a table of their addresses and s
 compiled function serves all data. It is kept on disk beside PyTensor's own, under the kernel's key.
 """
 
-from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any
@@ -12,12 +11,13 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numpy.typing import NDArray
-from nutpie.compile_pymc import address_as_void_pointer
-from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS, compile_numba_function_src
 
+from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.quiet import quiet
+from bayescheck.validation.model import private
+from bayescheck.validation.model.density import Density
 
+_JITTER = 1e-6
 _DOUBLES = types.CPointer(types.double)
 
 # z = origin + basis @ u, where an empty basis stands for the identity. To nutpie a positive status
@@ -32,10 +32,10 @@ def function(d, u, gradient, logp, table):
             z[i] += basis[i, j] * u[j]
     arguments = z, {arguments}  # Numba cannot build a long tuple within `try`
     try:
-        height, slope = kernel(*arguments)
+        value, slope = kernel(*arguments)
     except Exception:
         return 1
-    logp[0] = total = height.item()
+    logp[0] = total = value.item()
     for j in range(len(z)):
         gradient[j] = 0.0 if len(basis) else slope[j]
     for i in range(len(basis)):
@@ -53,18 +53,25 @@ def function(d, expanded, u, draw, table):
 """
 
 
-def table_of(arrays: Sequence[NDArray[Any]]) -> NDArray[np.intp]:
-    """The address and then the shape of each array. They must be C-contiguous and outlive it."""
-    return np.array([n for array in arrays for n in (array.ctypes.data, *array.shape)], np.intp)
-
-
-def logp_function(kernel: Any, arrays: Sequence[NDArray[Any]]) -> Any:
-    """For the `table_of` arrays like these: an origin, a basis, and then the kernel's arguments."""
-    return _logp_function(kernel, tuple((array.dtype.name, array.ndim) for array in arrays))
+def for_nutpie(density: Density, origin: Floats, axes: Floats | None, start: Floats) -> Any:
+    """The density of u, where z = origin + axes @ u, for a chain from u = `start`."""
+    kernel, arguments = density.gradient_kernel()
+    basis = np.empty((0, 0)) if axes is None else np.array(axes, float, order="C")
+    arrays, d = [origin, basis, *arguments], density.dimension
+    return private.nutpie_model(
+        logp_function(kernel, tuple((array.dtype.name, array.ndim) for array in arrays)),
+        _copy_function(),
+        # nutpie refuses to start where the gradient is zero.
+        lambda seed: start + _JITTER * np.random.default_rng(seed).random(d),
+        np.array([n for array in arrays for n in (array.ctypes.data, *array.shape)], np.intp),
+        arrays,
+        d,
+    )
 
 
 @lru_cache(maxsize=96)
-def _logp_function(kernel: Any, layout: tuple[tuple[str, int], ...]) -> Any:
+def logp_function(kernel: Any, layout: tuple[tuple[str, int], ...]) -> Any:
+    """`layout` has the type and rank of each C-contiguous array: origin, basis, arguments."""
     arguments = [f"a{i}" for i in range(len(layout) - 2)]
     views, place = [], 0
     for name, (dtype, ndim) in zip(["origin", "basis", *arguments], layout, strict=True):
@@ -73,11 +80,11 @@ def _logp_function(kernel: Any, layout: tuple[tuple[str, int], ...]) -> Any:
         place += 1 + ndim
     source = _LOGP.format(arrays="; ".join(views), arguments=", ".join(arguments))
     inputs = types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.CPointer(types.intp)
-    return _compiled(source, inputs, CACHED_SRC_FUNCTIONS.get(kernel.py_func), kernel=kernel)
+    return _compiled(source, inputs, private.cache_key(kernel), kernel=kernel)
 
 
 @lru_cache(maxsize=1)
-def copy_function() -> Any:
+def _copy_function() -> Any:
     """What nutpie calls to turn a position into a draw."""
     return _compiled(_COPY, (types.uint64, types.uint64, _DOUBLES, _DOUBLES, types.voidptr), "")
 
@@ -85,9 +92,8 @@ def copy_function() -> Any:
 @quiet()
 def _compiled(source: str, inputs: tuple[Any, ...], key: str | None, **names: Any) -> Any:
     """`key` identifies the code behind `names`; without one, nothing is kept on disk."""
-    key = None if key is None else sha256((key + source).encode()).hexdigest()
+    # What Numba keeps names this module, and cannot be loaded once the module has moved.
+    key = None if key is None else sha256((__name__ + key + source).encode()).hexdigest()
     names |= {"__name__": __name__, "np": np, "carray": numba.carray}
-    function = compile_numba_function_src(
-        source, "function", names | {"pointer": address_as_void_pointer}, cache_key=key
-    )
+    function = private.from_source(source, names, key)
     return numba.cfunc(types.int64(*inputs), cache=key is not None)(function)

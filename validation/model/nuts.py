@@ -13,6 +13,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.private import without_initial_values
 from bayescheck.validation.model.template import NUMPY
 
 _STATISTICS = ("diverging", "energy", "logp", "step_size", "n_steps", "maxdepth_reached")
@@ -47,8 +48,10 @@ def nuts(
     offsets = np.array(starts) - origin
     offsets = offsets if axes is None else np.linalg.solve(axes, offsets.T).T
     try:
+        from bayescheck.validation.model.native import for_nutpie
+
         # nutpie does not say which chain it asks a start for, so each chain gets its own sampler.
-        targets = [_for_nutpie(density, origin, axes, start) for start in offsets]
+        targets = [for_nutpie(density, origin, axes, start) for start in offsets]
     except Exception:  # Numba and PyTensor refuse a graph in many ways
         point, stats = sample_by_pymc(
             density,
@@ -92,34 +95,6 @@ def nuts(
     return Chains(origin + (u if axes is None else u @ axes.T), columns)
 
 
-def _for_nutpie(density: Density, origin: Floats, axes: Floats | None, start: Floats) -> Any:
-    """The density of u, where z = origin + axes @ u."""
-    from nutpie.compile_pymc import CompiledPyMCModel
-
-    from bayescheck.validation.model import native
-
-    kernel, arguments = density.gradient_kernel()
-    basis = np.empty((0, 0)) if axes is None else np.array(axes, float, order="C")
-    arrays, d = [origin, basis, *arguments], density.dimension
-    return CompiledPyMCModel(
-        compiled_logp_func=native.logp_function(kernel, arrays),
-        compiled_expand_func=native.copy_function(),
-        # nutpie refuses to start where the gradient is zero.
-        initial_point_func=lambda seed: start + 1e-6 * np.random.default_rng(seed).random(d),
-        user_data=native.table_of(arrays),
-        shared_data=dict(enumerate(arrays)),  # keeps them alive for as long as the sampler runs
-        shared_var_keys={},
-        shape_info=(["u"], [slice(d)], [(d,)]),
-        n_expanded=d,
-        _n_dim=d,
-        _shapes={"u": (d,)},
-        _coords=None,
-        dims=None,
-        logp_func=None,
-        expand_func=None,
-    )
-
-
 @quiet()
 def sample_by_pymc(
     density: Density,
@@ -131,7 +106,10 @@ def sample_by_pymc(
     target_accept: float,
 ) -> tuple[Point, Point]:
     """One chain from each of `starts`, end to end, and the divergences by chain and draw."""
-    model, chains, steps_taken = _conditioned(density), points.count(starts), 0
+    model, chains, steps_taken = density.model, points.count(starts), 0
+    if density.given or density.has_other_data:
+        data = {name: x.astype(model[name].dtype) for name, x in density.data.items()}
+        model = pm.observe(without_initial_values(model), data)  # the starts replace those
 
     def count(trace: Any, draw: Any) -> None:
         """On Ctrl-C, `pm.sample` just goes on to the next chain. The steps left out reveal it."""
@@ -172,17 +150,6 @@ def sample_by_pymc(
         diverging = trace.get_sampler_stats("diverging", burn=tune).reshape(chains, draws)
     point = {name: trace.get_values(name, burn=tune) for name in density.variables}
     return density.typed(point), {"diverging": diverging}
-
-
-def _conditioned(density: Density) -> pm.Model:
-    """The model with the density's own data and given values."""
-    if not density.given and not density.has_other_data:
-        return density.model
-    # PyMC refuses to copy a model that has initial values, and the starts replace them anyway.
-    twin = object.__new__(pm.Model)
-    vars(twin).update(vars(density.model))
-    twin.rvs_to_initial_values = dict.fromkeys(twin.free_RVs)
-    return pm.observe(twin, {n: x.astype(twin[n].dtype) for n, x in density.data.items()})
 
 
 class _WholeSteps:

@@ -1,4 +1,4 @@
-"""Running a template on one model's numbers."""
+"""Running a template on one model's data and constants."""
 
 from collections.abc import Iterator, Sequence
 from math import prod
@@ -9,7 +9,7 @@ from pymc.logprob.utils import ParameterValueError
 
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.model import kernels
-from bayescheck.validation.model.template import Recipe, Template
+from bayescheck.validation.model.template import GraphBuilder, Template
 
 _ELEMENTS_AT_ONCE = 2**17
 # What a point outside the support can cause: a singular matrix, an index out of range.
@@ -22,24 +22,24 @@ def _work(arrays: Sequence[Any]) -> int:
 
 
 class Program:
-    def __init__(self, template: Template, numbers: list[Any]) -> None:
-        self.template, self.numbers, self.size = template, numbers, _work(numbers)
-        self._bound: dict[tuple[Recipe, bool], tuple[Any, list[Any]]] = {}
+    def __init__(self, template: Template, constants: list[Any]) -> None:
+        self.template, self.constants, self.size = template, constants, _work(constants)
+        self._bound: dict[tuple[GraphBuilder, bool], tuple[Any, list[Any]]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Program, (self.template, self.numbers)
+        return Program, (self.template, self.constants)
 
-    def with_leading(self, numbers: list[Any]) -> "Program":
-        return Program(self.template, numbers + self.numbers[len(numbers) :])
+    def with_leading(self, constants: list[Any]) -> "Program":
+        return Program(self.template, constants + self.constants[len(constants) :])
 
-    def bind(self, recipe: Recipe, numba: bool = False) -> tuple[Any, list[Any]]:
+    def bind(self, builder: GraphBuilder, numba: bool = False) -> tuple[Any, list[Any]]:
         """The compiled function, and the arguments that follow its inputs."""
-        if (recipe, numba) not in self._bound:
+        if (builder, numba) not in self._bound:
             with quiet():
-                kernel = self.template.kernel(recipe, numba)
-                fixed = [np.array(part, order="C") for part in kernel.prepare(*self.numbers)]
-            self._bound[recipe, numba] = kernel.run, fixed
-        return self._bound[recipe, numba]
+                kernel = self.template.kernel(builder, numba)
+                fixed = [np.array(part, order="C") for part in kernel.prepare(*self.constants)]
+            self._bound[builder, numba] = kernel.run, fixed
+        return self._bound[builder, numba]
 
     @quiet()
     def draw(self, rng: np.random.Generator, count: int = 1) -> list[Any]:
@@ -49,14 +49,18 @@ class Program:
         return [np.array(output) for output in zip(*draws, strict=True)]
 
     def __call__(
-        self, recipe: Recipe, inputs: Sequence[Any], numba: bool = False, summed: bool = False
+        self,
+        builder: GraphBuilder,
+        inputs: Sequence[Any],
+        numba: bool = False,
+        summed: bool = False,
     ) -> list[Any]:
-        """Run a batched recipe, a slice of the points at a time so that memory stays bounded.
+        """Run a batched builder, a slice of the points at a time so that memory stays bounded.
 
         If `summed`, each output is added up for each point. NumPy does that pairwise, whereas
         Numba's running sum of a million terms loses four more digits than `rounding` allows for.
         """
-        run, fixed = self.bind(recipe, numba)
+        run, fixed = self.bind(builder, numba)
         width = max(_work(fixed), *(prod(array.shape[1:]) for array in inputs))
         step, count = max(1, _ELEMENTS_AT_ONCE // width), len(inputs[0])
 

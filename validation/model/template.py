@@ -1,7 +1,7 @@
-"""Compile a graph once for all the models that differ only in their numbers.
+"""Compile a graph once for all the models that differ only in their constants.
 
-Numbers are lifted out of the graph into inputs. Whatever stays in it (every operation, type and
-remaining constant) is the cache key, so two models can share code but never an answer.
+Data and constants are lifted out of the graph into inputs. Whatever stays (every operation, type
+and literal) is the cache key, so two models can share code but never an answer.
 """
 
 from collections.abc import Callable, Collection, Hashable, Sequence
@@ -23,7 +23,7 @@ from pytensor.tensor.random.type import RandomType
 
 type Variable = Any
 type Graph = tuple[list[Variable], list[Variable]]  # inputs and outputs
-type Recipe = Callable[["Template"], Graph]
+type GraphBuilder = Callable[["Template"], Graph]
 
 _MOST_OPERANDS = 31  # that PyTensor's Python mode takes in one elementwise operation
 
@@ -40,7 +40,7 @@ def _in_groups(_: Any, node: Any) -> list[Variable] | None:
 
 
 _LAST_REWRITE = in2out(_in_groups), 100
-# NumPy compiles in a blink; Numba takes seconds and then runs about ten times as fast.
+# NumPy compiles at once; Numba takes seconds and then runs about ten times as fast.
 # Left as it is, `second` (in the gradient of every sum) would run in Python, element by element.
 NUMPY = Mode("py", "fast_compile").including("local_second_to_alloc")
 NUMPY = NUMPY.register(_LAST_REWRITE)
@@ -55,7 +55,7 @@ _DEEPEST_TO_SIMPLIFY = 200
 
 @dataclass(frozen=True)
 class Kernel:
-    """A compiled function. What depends on the numbers alone is computed once, by `prepare`."""
+    """A compiled function. What depends on the constants alone is computed once, by `prepare`."""
 
     prepare: Callable[..., list[Any]]
     run: Any
@@ -63,38 +63,38 @@ class Kernel:
 
 @dataclass(unsafe_hash=True)
 class Template:
-    """`outputs` as a function of `inputs` and of the lifted `numbers`."""
+    """`outputs` as a function of `inputs` and of the lifted `constants`."""
 
     key: Hashable = field(repr=False)
     inputs: list[Variable] = field(compare=False)
-    numbers: list[Variable] = field(compare=False)
+    constants: list[Variable] = field(compare=False)
     outputs: list[Variable] = field(compare=False)
     audited: bool = field(default=False, compare=False)  # held to PyMC's own log density
-    _kernels: dict[tuple[Recipe, bool], Kernel] = field(default_factory=dict, compare=False)
-    _graphs: dict[Recipe, Graph] = field(default_factory=dict, compare=False)
+    _kernels: dict[tuple[GraphBuilder, bool], Kernel] = field(default_factory=dict, compare=False)
+    _graphs: dict[GraphBuilder, Graph] = field(default_factory=dict, compare=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Compiled code does not travel."""
-        return _template_of, (self.inputs, self.numbers, self.outputs)
+        return _template_of, (self.inputs, self.constants, self.outputs)
 
-    def graph(self, recipe: Recipe) -> Graph:
-        """What `recipe` makes, kept for the several kernels that build on it."""
-        if recipe not in self._graphs:
-            self._graphs[recipe] = recipe(self)
-        return self._graphs[recipe]
+    def graph(self, builder: GraphBuilder) -> Graph:
+        """What `builder` makes, kept for the several kernels that build on it."""
+        if builder not in self._graphs:
+            self._graphs[builder] = builder(self)
+        return self._graphs[builder]
 
-    def kernel(self, recipe: Recipe, numba: bool = False) -> Kernel:
-        """The compiled form of the inputs and outputs that `recipe` makes from this template."""
-        if (recipe, numba) not in self._kernels:
-            inputs, outputs = recipe(self)
-            fixed = _fixed_parts(inputs, self.numbers, outputs)
+    def kernel(self, builder: GraphBuilder, numba: bool = False) -> Kernel:
+        """The compiled form of the inputs and outputs that `builder` makes from this template."""
+        if (builder, numba) not in self._kernels:
+            inputs, outputs = builder(self)
+            fixed = _fixed_parts(inputs, self.constants, outputs)
             slots = [part.type() for part in fixed]
             outputs = graph_replace(outputs, dict(zip(fixed, slots, strict=True)), strict=False)
-            self._kernels[recipe, numba] = Kernel(
-                compile_graph(self.numbers, fixed),
+            self._kernels[builder, numba] = Kernel(
+                compile_graph(self.constants, fixed),
                 compile_graph([*inputs, *slots], outputs, get_mode("NUMBA") if numba else NUMPY),
             )
-        return self._kernels[recipe, numba]
+        return self._kernels[builder, numba]
 
 
 def compile_graph(inputs: list[Variable], outputs: list[Variable], mode: Mode = NUMPY) -> Any:
@@ -111,10 +111,10 @@ def _depth(outputs: list[Variable]) -> int:
 
 
 def _fixed_parts(
-    inputs: list[Variable], numbers: list[Variable], outputs: list[Variable]
+    inputs: list[Variable], constants: list[Variable], outputs: list[Variable]
 ) -> list[Variable]:
     """The largest subgraphs that `inputs` do not reach. Integers stay, since they may be shapes."""
-    live, lifted, read = set(inputs), set(numbers), []
+    live, lifted, read = set(inputs), set(constants), []
     nodes = list(toposort(outputs))
     for node in nodes:
         if live.intersection(node.inputs):
@@ -144,7 +144,7 @@ def lift(
     data: dict[Variable, Any],
     parameters: Collection[Variable] = (),
 ) -> tuple[Template, list[Any]]:
-    """The template of a graph and the values of its numbers, those of `data` first.
+    """The template of a graph and the values of its constants, those of `data` first.
 
     Constants among `parameters` are lifted even when they equal 1 or 2. The lengths of arrays are
     forgotten too, so that new data of another size reuse the code.
@@ -165,7 +165,7 @@ def lift(
             if isinstance(variable.type, pt.TensorType):
                 return lifted(variable, variable.get_value(borrow=True))
             return variable.type.make_constant(variable.get_value())
-        if isinstance(variable, pt.TensorConstant) and _is_number(variable, parameters):
+        if isinstance(variable, pt.TensorConstant) and _is_liftable(variable, parameters):
             return lifted(variable, variable.data)
         return variable
 
@@ -178,13 +178,13 @@ def lift(
 
 
 def _template_of(
-    inputs: list[Variable], numbers: list[Variable], outputs: list[Variable]
+    inputs: list[Variable], constants: list[Variable], outputs: list[Variable]
 ) -> Template:
-    key = _structure([*inputs, *numbers], outputs), len(inputs)
-    return _first_seen(Template(key, inputs, numbers, outputs))
+    key = _structure([*inputs, *constants], outputs), len(inputs)
+    return _first_seen(Template(key, inputs, constants, outputs))
 
 
-def _is_number(constant: Variable, parameters: Collection[Variable]) -> bool:
+def _is_liftable(constant: Variable, parameters: Collection[Variable]) -> bool:
     data = constant.data
     if data.size == 1 and not np.isfinite(data).all():
         return False
@@ -215,9 +215,7 @@ def _structure(inputs: list[Variable], outputs: list[Variable]) -> Hashable:
         if isinstance(variable, pt.TensorConstant):
             return variable.type, variable.data.shape, variable.data.tobytes()
         if isinstance(variable, Constant):
-            return variable.type, repr(
-                variable.data
-            ) if variable.data is None else variable.signature()
+            return variable.type, "None" if variable.data is None else variable.signature()
         return places.get(variable, variable)
 
     steps = []

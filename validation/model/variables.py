@@ -12,12 +12,10 @@ import pymc as pm
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
-from pymc.distributions.distribution import DiracDeltaRV, PartialObservedRV
-from pymc.distributions.mixture import _HurdleRV
-from pymc.distributions.multivariate import _LKJCholeskyCovRV
-from pymc.distributions.transforms import Interval, _default_transform
+from pymc.distributions.distribution import DiracDeltaRV
+from pymc.distributions.transforms import Interval
 from pymc.logprob.transforms import CircularTransform, SimplexTransform
-from pytensor.graph import Constant, clone_replace
+from pytensor.graph import Constant
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.basic import Alloc
@@ -25,10 +23,17 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.shape import SpecifyShape
 
+from bayescheck.validation.model.private import (
+    HurdleRV,
+    LKJCholeskyCovRV,
+    default_transform,
+    limits,
+    sources,
+)
 from bayescheck.validation.model.template import Variable
 
 # CAR and ICAR drop constants. LKJCholeskyCov loses whatever mass its `sd_dist` has below zero.
-_UNNORMALISED = pm.Flat, pm.HalfFlat, pm.CAR, pm.ICAR, _LKJCholeskyCovRV, CustomDistRV
+_UNNORMALISED = pm.Flat, pm.HalfFlat, pm.CAR, pm.ICAR, LKJCholeskyCovRV, CustomDistRV
 
 
 def is_normalised(model: pm.Model, rv: Variable) -> bool:
@@ -68,24 +73,6 @@ _ROUNDING = ps.Floor | ps.Ceil | ps.RoundHalfToEven | ps.RoundHalfAwayFromZero
 _KEEPING_WHOLE = ps.Add | ps.Sub | ps.Mul | ps.Neg | ps.Cast | ps.Clip | ps.Maximum | ps.Minimum
 
 
-def sources(rv: Variable) -> list[Variable]:
-    """The variables that a wrapping distribution takes its values from; none for any other."""
-    op, inputs = rv.owner.op, rv.owner.inputs
-    if isinstance(op, pm.Truncated):
-        return [op.base_rv_op.make_node(*inputs[:-2]).default_output()]
-    if isinstance(op, pm.Mixture | _HurdleRV):
-        return inputs[2:]
-    if isinstance(op, pm.Censored):
-        return inputs[:3]
-    if isinstance(op, PartialObservedRV | pm.DiracDelta):
-        return [inputs[0] if isinstance(op, PartialObservedRV) else inputs[-1]]
-    if isinstance(op, CustomSymbolicDistRV):
-        inner = op.fgraph.unfreeze()
-        outer = dict(zip(inner.inputs, inputs, strict=True))
-        return [clone_replace(inner.outputs[rv.index], outer)]
-    return []
-
-
 def is_discrete(rv: Variable) -> bool:
     """Whether its values are whole numbers. PyMC types some as floats, as in `pm.Truncated`."""
     if not rv.dtype.startswith("float"):
@@ -100,6 +87,14 @@ def is_discrete(rv: Variable) -> bool:
     return isinstance(scalar_op, _ROUNDING) or (bool(parts) and all(map(is_discrete, parts)))
 
 
+def is_cut_between_counts(rv: Variable) -> bool:
+    """Whether it is a count censored at a fraction, and so neither whole nor continuous."""
+    parts = sources(rv) if rv.owner else []
+    if parts and isinstance(rv.owner.op, pm.Censored) and is_discrete(parts[0]):
+        return not is_discrete(rv)
+    return any(map(is_cut_between_counts, parts))
+
+
 def dtype_of(rv: Variable) -> str:
     """The type in which we hold a free variable's values."""
     return "int64" if rv.dtype.startswith("float") and is_discrete(rv) else rv.dtype
@@ -112,7 +107,7 @@ def is_improper(rv: Variable) -> bool:
 def transform_of(model: pm.Model, rv: Variable) -> Any:
     if is_discrete(rv):
         return None
-    transform = model.rvs_to_transforms.get(rv) or _default_transform(rv.owner.op, rv)
+    transform = model.rvs_to_transforms.get(rv) or default_transform(rv)
     # PyMC's circular transform covers the circle infinitely often, so it cannot be integrated.
     return Interval(-np.pi, np.pi) if isinstance(transform, CircularTransform) else transform
 
@@ -120,8 +115,8 @@ def transform_of(model: pm.Model, rv: Variable) -> Any:
 def has_point_mass(rv: Variable) -> bool:
     op = rv.owner.op
     if isinstance(op, pm.Mixture):
-        return any(map(has_point_mass, rv.owner.inputs[2:]))
-    return isinstance(op, pm.Censored | DiracDeltaRV | _HurdleRV)
+        return any(map(has_point_mass, sources(rv)))
+    return isinstance(op, pm.Censored | DiracDeltaRV | HurdleRV)
 
 
 def is_simplex(model: pm.Model, rv: Variable) -> bool:
@@ -131,7 +126,7 @@ def is_simplex(model: pm.Model, rv: Variable) -> bool:
 def symbolic_bounds(rv: Variable) -> tuple[Variable, Variable]:
     op = rv.owner.op if rv.owner else None
     if isinstance(op, pm.Truncated | pm.Censored):
-        lower, upper = rv.owner.inputs[-2:]
+        lower, upper = limits(rv)
         ends = symbolic_bounds(sources(rv)[0])
         return tuple(pt.clip(end, pt.ceil(lower), pt.floor(upper)) for end in ends)
     if isinstance(op, pm.DiracDelta):

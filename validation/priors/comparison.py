@@ -12,7 +12,6 @@ from bayescheck.inputs.arrays import probabilities
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged, NoUniqueMode
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.model.mass import likelihood_caveat
 from bayescheck.validation.priors.conflict import conflict
 from bayescheck.validation.priors.evidence import factor, why_no_evidence
 from bayescheck.validation.quadrature.integrate import integrate_density
@@ -191,7 +190,7 @@ def compare_priors(
             None if evidence is None or against is None else evidence - against,
             *conflict(density, posterior, stream(seed, "conflict")),
             note,
-            likelihood_caveat(density.model, density),
+            density.likelihood_caveat,
         )
     return PriorComparison(results, probability)
 

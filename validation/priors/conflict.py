@@ -1,17 +1,15 @@
-"""Whether a prior and the data can both be right.
+"""Prior-data conflict, by the least sum of two chi-squared discrepancies.
 
-At any value of the parameters each has a complaint, as a chi-squared: the data's is twice the fall
-of the log likelihood from its maximum, and the prior's matches the mass that it puts on places of
-lower density. The least sum is their disagreement. For a Gaussian prior and likelihood it is
-exactly the squared z-score of the prior predictive check.
+At any value of the parameters, the data's discrepancy is twice the fall of the log likelihood from
+its maximum. The prior's is the chi-squared whose tail is the prior mass at places of lower density.
+For a Gaussian prior and likelihood, the least sum is exactly the squared z-score of the prior
+predictive check.
 """
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-import pymc as pm
-from pytensor.graph.traversal import ancestors
 from scipy.optimize import minimize
 from scipy.special import chdtrc, chdtri
 
@@ -21,13 +19,12 @@ from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.model.mass import of_unknown_mass
-from bayescheck.validation.model.variables import is_flat
 from bayescheck.validation.priors.evidence import prior_of
 from bayescheck.validation.quadrature.posterior import Integral
 from bayescheck.validation.reference.posteriors import integrate
 
 _DRAWS, _CANDIDATES = 2000, 200
+_TIE = 1e-9  # between log densities, as under a uniform prior
 
 
 @quiet()
@@ -39,15 +36,14 @@ def conflict(
     Also the variables that this leaves out: those whose prior has no finite mass to rank by, or may
     be changed by a potential. If that is all of them there is no p-value.
     """
-    model = density.model
     candidates, _ = posterior.representatives(_CANDIDATES)
     centre = points.take(candidates, density.logp(candidates).argmax())
-    in_potentials = set(ancestors(model.potentials, model.basic_RVs))
-    left = [n for n, rv in density.variables.items() if is_flat(model, rv) or rv in in_potentials]
+    unranked = {*density.improper, *density.parents(density.model.potentials)}
+    left = [name for name in density.shapes if name in unranked]
     try:
         drawn = _prior_draws(density, {name: centre[name] for name in left}, rng)
     except (ImproperPosterior, InputError, NotConverged):
-        left = [*dict.fromkeys([*left, *of_unknown_mass(density.model, density)])]
+        left = [*dict.fromkeys([*left, *density.unknown_mass])]
         drawn = _prior_draws(density, {name: centre[name] for name in left}, rng)
     if not drawn:
         return None, left
@@ -63,7 +59,7 @@ def _prior_draws(density: Density, fixed: Point, rng: np.random.Generator) -> Po
     if len(fixed) == len(density.variables):
         return {}
     prior = Density(prior_of(density, fixed)) if fixed else density
-    if of_unknown_mass(density.model, density).keys() <= fixed.keys():
+    if density.unknown_mass.keys() <= fixed.keys():
         return prior.prior_points(_DRAWS, rng)
     # Such a prior has no sampler, or one that does not follow its density.
     return integrate(prior_of(density, fixed)).joint_sample(_DRAWS, rng)
@@ -76,13 +72,12 @@ def _prior_ranks(density: Density, candidates: Point, drawn: Point, centre: Poin
     """
     held = {n: np.repeat([x], _DRAWS, axis=0) for n, x in centre.items() if n not in drawn}
     both = points.join([candidates, drawn | held])
-    priors = [pm.logp(density.model[n], density.model[n], warn_rvs=False).sum() for n in drawn]
-    own = np.sum(density.evaluator(priors)(both), axis=0)
+    own = density.log_prior_of(drawn, both)
     # The other variables' share of the Jacobian must be the same in every row.
     both |= {name: np.repeat(x[:1], len(own), axis=0) for name, x in held.items()}
-    heights = np.array([own, own + density.log_jacobian(*density.unconstrain(both))])
-    at, others = heights[:, :-_DRAWS, None], heights[:, None, -_DRAWS:]
-    return (1 + np.sum(others <= at + 1e-9, axis=2).max(axis=0)) / (1 + _DRAWS)
+    logp = np.array([own, own + density.log_jacobian(*density.unconstrain(both))])
+    at, others = logp[:, :-_DRAWS, None], logp[:, None, -_DRAWS:]
+    return (1 + np.sum(others <= at + _TIE, axis=2).max(axis=0)) / (1 + _DRAWS)
 
 
 def _deviance(density: Density, candidates: Point) -> Floats:
@@ -91,16 +86,16 @@ def _deviance(density: Density, candidates: Point) -> Floats:
         others = [term for name, term in terms.items() if name not in density.variables]
         return np.fmax(np.sum(others, axis=0), -np.inf)
 
-    heights = log_likelihood(candidates)
-    best, highest = points.take(candidates, [heights.argmax()]), float(heights.max())
+    values = log_likelihood(candidates)
+    best, highest = points.take(candidates, [values.argmax()]), float(values.max())
     # With fewer data than parameters the likelihood may have no maximum.
-    direct = set(ancestors(density.model.observed_RVs, density.model.free_RVs))
-    continuous = [name for name in density.variables if name not in density.discrete]
-    fitted = sum(density.sizes[name] for name in continuous if density.variables[name] in direct)
+    continuous = [name for name in density.shapes if name not in density.discrete]
+    direct = density.parents(density.model.observed_RVs)
+    fitted = sum(density.sizes[name] for name in continuous if name in direct)
     if 0 < fitted <= sum(data.size for data in density.data.values()):
         z, state = density.unconstrain(candidates)
-        place = partial(density.constrain, state=state[heights.argmax()])
-        best, highest = _maximum(log_likelihood, place, z[heights.argmax()], z.std(axis=0))
+        place = partial(density.constrain, state=state[values.argmax()])
+        best, highest = _maximum(log_likelihood, place, z[values.argmax()], z.std(axis=0))
         # The coordinates end where the prior does, but the likelihood may rise on beyond.
         loose = {name: density.shapes[name] for name in continuous if not density.is_tied(name)}
         if loose:
@@ -108,7 +103,7 @@ def _deviance(density: Density, candidates: Point) -> Floats:
             highest = _maximum(
                 log_likelihood, lambda x: best | points.unflatten(x, loose), start, steps
             )[1]
-    return 2 * (max(highest, heights.max()) - heights)
+    return 2 * (max(highest, values.max()) - values)
 
 
 def _maximum(

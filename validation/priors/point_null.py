@@ -16,8 +16,8 @@ from bayescheck.inputs.arrays import finite, require
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.model.mass import likelihood_caveat
-from bayescheck.validation.priors.evidence import factor, why_no_evidence, with_fixed
+from bayescheck.validation.model.graphs import with_fixed
+from bayescheck.validation.priors.evidence import factor, why_no_evidence
 from bayescheck.validation.quadrature.integrate import integrate_density
 from bayescheck.validation.reference.posteriors import integrate
 from bayescheck.validation.results.display import Block, Displayable, Heading, Table, plain
@@ -87,9 +87,7 @@ def bayes_factor(model: pm.Model, null: Mapping[str, ArrayLike], *, seed: int = 
         terms = density.terms(point)
         evidence, error = float(sum(terms[name][0] for name in density.data)), 0.0
     error += posterior.error
-    return BayesFactor(
-        fixed, posterior.log_evidence, evidence, error, likelihood_caveat(density.model, density)
-    )
+    return BayesFactor(fixed, posterior.log_evidence, evidence, error, density.likelihood_caveat)
 
 
 def _checked(null: Mapping[str, ArrayLike], density: Density) -> Point:

@@ -87,13 +87,11 @@ def _summary(density: Density, point: Point) -> Any:
 
 
 def _deterministics(density: Density, point: Point) -> Point:
-    variables = density.model.deterministics
-    if variables:
-        examples = density.evaluator(variables)(density.start)
-        sizes = zip(variables, examples, strict=True)
-        variables = [v for v, example in sizes if example.size <= _LARGEST_DETERMINISTIC]
-    values = density.evaluator(variables)(point) if variables else []
-    return {v.name: value for v, value in zip(variables, values, strict=True)}
+    examples = density.evaluator([*density.deterministics.values()])(density.start)
+    sizes = zip(density.deterministics, examples, strict=True)
+    names = [name for name, example in sizes if example.size <= _LARGEST_DETERMINISTIC]
+    values = density.evaluator([density.deterministics[name] for name in names])(point)
+    return dict(zip(names, values, strict=True))
 
 
 def _starts(density: Density, modes: list[Mode], rng: np.random.Generator) -> tuple[Floats, Floats]:

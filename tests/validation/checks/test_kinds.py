@@ -93,3 +93,10 @@ def test_ctrl_c_stops_pymcs_sampler(chains, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         sample_by_pymc(density, starts, rng, draws=500, tune=100, target_accept=0.8)
     assert next(calls) < 30
+
+
+def test_a_count_censored_at_a_fraction_is_refused():
+    with pm.Model() as model:
+        pm.Censored("k", pm.Poisson.dist(3), lower=None, upper=6.5)
+    with pytest.raises(bc.InputError, match="k is a count censored at a bound"):
+        bc.check(model)

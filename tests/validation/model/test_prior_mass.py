@@ -11,7 +11,6 @@ from sweeps import swept
 
 import bayescheck as bc
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.model.mass import evidence_caveat
 
 W = np.array([[0, 1], [1, 0]])
 Y = np.array([0.8, 1.1])
@@ -89,7 +88,7 @@ def test_a_hand_written_prior_is_measured():
 def test_which_priors_are_known_to_be_sound(prior, sound):
     with pm.Model(coords={"k": [0, 1]}) as model:
         prior()
-    assert (not evidence_caveat(Density(model))) == sound
+    assert (not Density(model).caveat) == sound
 
 
 def test_a_likelihoods_constant_cancels_and_is_named():
