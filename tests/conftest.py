@@ -1,3 +1,4 @@
+import gc
 import json
 import signal
 from pathlib import Path
@@ -9,6 +10,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+
+def pytest_collection_finish():
+    # The imports leave many objects, which every full collection would walk again.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

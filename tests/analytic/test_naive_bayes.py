@@ -13,6 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
+from sweeps import swept
 
 from bayescheck import InputError
 from bayescheck.analytic import NormalInverseGamma
@@ -47,7 +48,9 @@ def fitted(X, y, prediction="predictive", **weights):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize(
-    "options", [{}, {"prediction": "map"}, {"prediction": "mle"}, {"prior": UNIT_PRIOR}], ids=str
+    "options",
+    [{}, swept({"prediction": "map"}), swept({"prediction": "mle"}), {"prior": UNIT_PRIOR}],
+    ids=str,
 )
 def test_passes_check_estimator(options):
     results = check_estimator(BayesianGaussianNB(**options))

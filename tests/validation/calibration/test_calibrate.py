@@ -30,6 +30,7 @@ class TestEightSchools:
         assert result.verdict == "agrees"
         assert {"mu", "tau", "z[7]", "theta[0]", "log_likelihood"} <= result.ranks.keys()
 
+    @pytest.mark.sweep
     def test_its_posterior_matches_posteriordb(self, schools, published):
         reference, model = published["pdb-eight-schools"], schools["model"]
         assert schools["EFFECTS"].tolist() == reference["data"]["y"]

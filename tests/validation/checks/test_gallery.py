@@ -8,16 +8,14 @@ import bayescheck as bc
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 # Right on paper, but NaN in floating point on too much of the mass to vouch for.
 MAY_BE_INCONCLUSIVE = {("bioassay_flat", "agrees")}
-# One of each kind, and those whose printed form overflows or cancels.
+# One of each kind of model. The bioassay overflows as it is printed.
 DEFAULT = [
     "seven_scalars",
     "bioassay_flat",
-    "logistic",
     "eight_schools_non_centred",
     "labelled_mixture",
     "tobit",
     "autoregression",
-    "kilpisjarvi",
 ]
 
 

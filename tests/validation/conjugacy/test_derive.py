@@ -16,7 +16,7 @@ from bayescheck import analytic, models
 from bayescheck.validation.catalogue import CASES
 
 PAGE = (Path(__file__).parents[3] / "docs" / "derive.md").read_text()
-# A case for each family that no other test here derives, and two with no family.
+# Mostly families that no other test here derives, and two cases with no family.
 DEFAULT = [
     "drug-trial-3",
     "normal",
@@ -27,9 +27,7 @@ DEFAULT = [
     "hypergeometric",
     "dirichlet-categorical",
     "normal-variance",
-    "normal-gamma",
     "von-mises",
-    "mv-normal-covariance",
     "robust-drug-trial",
 ]
 

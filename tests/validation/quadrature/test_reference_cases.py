@@ -109,6 +109,7 @@ def binomial(y, n, prior):
     return bc.integrate(models.binomial(y, trials=n, prior=prior))
 
 
+@pytest.mark.sweep
 def test_placenta_previa(published):
     case = published["bda3-placenta-beta"]
     for (m, s), row in zip(case["data"]["priors_m_s"], case["recomputed"]["rows"], strict=True):
@@ -155,6 +156,7 @@ def test_newcomb(published):
     assert [variance.mean(), *variance.ppf(LEVELS)] == pytest.approx(expected, abs=2e-5)
 
 
+@pytest.mark.sweep
 def test_midges(published):
     case = published["hoff-midge-conjugate"]
     with pm.Model() as model:
@@ -199,6 +201,7 @@ def assert_moments(posterior, means, sds, within):
         assert abs((np.hstack([*found.values()]) - expected) / sds).max() < within
 
 
+@pytest.mark.sweep
 def test_eight_schools_with_their_effects_integrated_out(published):
     case = published["pdb-eight-schools"]
     with pm.Model() as model:

@@ -4,6 +4,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
+from sweeps import swept
 
 import bayescheck as bc
 from bayescheck.validation import costs
@@ -54,11 +55,11 @@ def identical_values():
         identical_values,
         separated_logistic,
         unidentified_sum,
-        both_flat,
+        swept(both_flat),
         one_observation_of_two_unknowns,
         plateau_far_under_the_peak,
         pole_with_infinite_mass,
-        flat_beside_two_proper,
+        swept(flat_beside_two_proper),
     ],
 )
 def test_an_improper_posterior_is_named(build):

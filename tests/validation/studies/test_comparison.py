@@ -168,6 +168,7 @@ def test_bad_archives_are_refused(classify, tmp_path):
     assert "--sheet does not apply" in classify(path, "--sheet", "one")
 
 
+@pytest.mark.sweep
 def test_haxby(classify, shared):
     result = classify(shared / "data" / "haxby.npz", "--standardise")
     assert result["fold_sizes"] == [72] * 12
