@@ -173,8 +173,8 @@ def lift(
         lifted(variable, value)
     for node in toposort(outputs, blockers=twins):
         twins.update(zip(node.outputs, _rebuilt(node, [*map(twin, node.inputs)]), strict=True))
-    template = _template_of([twins[v] for v in inputs], [*values], [*map(twin, outputs)])
-    return template, [*values.values()]
+    new_outputs = [*map(twin, outputs)]  # an output may itself be a number to lift
+    return _template_of([twins[v] for v in inputs], [*values], new_outputs), [*values.values()]
 
 
 def _template_of(

@@ -72,7 +72,7 @@ def _against(
         name: np.reshape(mode[own], shapes[name])
         for name, own in zip(names, exact.names, strict=True)
     }
-    # The integral's mode is itself found numerically, so only the log density can tell the two apart.
+    # The integral's mode is numerical too, so only the log density can tell the two apart.
     located = best.located and bool(inquiry.claim.joint)
     finding = judge_mode(inquiry, claimed, best.point, "find_MAP", located)
     return replace(finding, part=IMPLIED_MODE, exact=not inquiry.tolerance)

@@ -91,7 +91,7 @@ def _worst(part: Part, comparisons: list[_Contrast], tolerance: float, good: str
 
 
 def _quantile(claimed: Marginal, q: float, near: Floats) -> Floats:
-    """SciPy's quantiles can be far out, as for beta(1000, 1e9), so a Newton step on its CDF may serve."""
+    """SciPy's quantiles can be far out, as for beta(1000, 1e9): then take a step on its CDF."""
     direct = claimed.ppf(q)
     if not isinstance(claimed, Frozen):
         return direct
