@@ -9,7 +9,6 @@ from scipy.special import xlogy
 
 from bayescheck.analytic import distributions as laws
 from bayescheck.analytic.family import DataOnly, require_information, total
-from bayescheck.analytic.hypotheses import Choice
 from bayescheck.analytic.record import record
 from bayescheck.analytic.special import log_multinomial
 from bayescheck.inputs.arrays import Floats, counts, nonnegative, whole_number
@@ -85,8 +84,8 @@ class DirichletCategorical(DirichletPrior):
     def log_likelihood(self, data: ArrayLike, *, p: Floats) -> Floats:
         return total(xlogy(self.statistics(data), p))
 
-    def predictive(self) -> Choice:
-        return Choice(np.log(self.mean()))
+    def predictive(self) -> laws.Categorical:
+        return laws.Categorical(np.log(self.mean()))
 
 
 class DirichletMultinomial(DirichletPrior):

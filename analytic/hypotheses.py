@@ -2,61 +2,23 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import log_softmax, logsumexp
 
+from bayescheck.analytic.distributions.categorical import TIE, Categorical
 from bayescheck.analytic.distributions.mixed import MixedLaw
 from bayescheck.analytic.frozen import comparable
 from bayescheck.analytic.likelihoods import log_likelihoods
 from bayescheck.analytic.posterior import Marginal, Posterior
-from bayescheck.inputs.arrays import Floats, finite, numbers, probabilities, require, whole_number
-from bayescheck.inputs.errors import InputError, NoUniqueMode
+from bayescheck.inputs.arrays import Floats, finite, probabilities, require, whole_number
+from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.observations import common_shape, refuse_column
 from bayescheck.inputs.seeds import stream
 
-# Log probabilities closer than this are equal but for rounding.
-_TIE = 1e-12
 _BLOCK = 2**18
-
-
-@dataclass(frozen=True, eq=False)
-class Choice(Marginal):
-    """A law on 0, 1, …, kept in log space. The last axis runs over the values."""
-
-    log_masses: Floats
-    discrete = True
-
-    @property
-    def _values(self) -> Floats:
-        return np.arange(self.log_masses.shape[-1], dtype=float)
-
-    def mean(self) -> Floats:
-        return np.exp(self.log_masses) @ self._values
-
-    def sd(self) -> Floats:
-        deviations = self._values - self.mean()[..., None]
-        return np.sqrt(np.sum(np.exp(self.log_masses) * deviations**2, axis=-1))
-
-    def mode(self) -> Floats:
-        return _highest(self.log_masses, "probable")
-
-    def ppf(self, q: ArrayLike) -> Floats:
-        q = probabilities(q, "q")[..., None]
-        possible = np.cumsum(self.log_masses > -np.inf, axis=-1)
-        short = (np.cumsum(np.exp(self.log_masses), axis=-1) < q) | (q == 1) | (possible == 0)
-        return np.sum(short & (possible < possible[..., -1:]), axis=-1, dtype=float)
-
-    def cdf(self, x: ArrayLike) -> Floats:
-        below = self._values <= numbers(x, "x")[..., None]
-        return np.minimum(np.sum(np.exp(self.log_masses) * below, axis=-1), 1)
-
-    def logpdf(self, x: ArrayLike) -> Floats:
-        at = self._values == numbers(x, "x")[..., None]
-        return np.where(at, self.log_masses, -np.inf).max(axis=-1)
 
 
 class Hypotheses(Posterior):
@@ -82,7 +44,7 @@ class Hypotheses(Posterior):
 
     @property
     def marginals(self) -> dict[str, Marginal]:
-        return {"hypothesis": Choice(self._log_masses)}
+        return {"hypothesis": Categorical(self._log_masses, mode_name="the best hypothesis")}
 
     @property
     def probabilities(self) -> Floats:
@@ -112,7 +74,8 @@ class Hypotheses(Posterior):
 
     def mle(self, data: ArrayLike) -> Floats:
         """The hypothesis with the highest likelihood, whatever the prior."""
-        return _highest(self._log_likelihoods(data)[0], "likely")
+        scores = self._log_likelihoods(data)[0]
+        return Categorical(scores, mode_name="the likeliest hypothesis").mode()
 
     def predictive(self) -> MixedLaw:
         """The distribution of the next observation."""
@@ -129,7 +92,7 @@ class Hypotheses(Posterior):
         regrets = regrets - regrets.min(axis=0)
         with np.errstate(divide="ignore"):
             log_costs = logsumexp(self._log_masses[..., None, :] + np.log(regrets), axis=-1)
-        return np.argmax(log_costs <= log_costs.min(axis=-1, keepdims=True) + _TIE, axis=-1)
+        return np.argmax(log_costs <= log_costs.min(axis=-1, keepdims=True) + TIE, axis=-1)
 
     def confusion(
         self, n: int = 1, costs: ArrayLike | None = None, *, simulations: int = 10**5, seed: int = 0
@@ -191,11 +154,3 @@ def proportion_error(hits: ArrayLike, trials: int) -> Floats:
     """The standard error of hits / trials, kept above 0 where nothing was seen."""
     smoothed = np.add(hits, 1) / (trials + 2)
     return np.sqrt(smoothed * (1 - smoothed) / trials)
-
-
-def _highest(scores: Floats, quality: str) -> Floats:
-    best = scores >= scores.max(axis=-1, keepdims=True) - _TIE
-    for tie in best[best.sum(axis=-1) > 1]:
-        tied = " and ".join(map(str, np.flatnonzero(tie)))
-        raise NoUniqueMode(f"hypotheses {tied} are equally {quality}")
-    return best.argmax(axis=-1).astype(float)

@@ -46,15 +46,6 @@ def labels(shapes: Shapes) -> list[str]:
     return [label(name, index) for name, shape in shapes.items() for index in np.ndindex(shape)]
 
 
-def apart(*values: Any) -> list[str]:
-    """Numbers with just enough digits to tell them apart."""
-    for digits in range(6, 18):
-        texts = [f"{float(value):.{digits}g}" for value in values]
-        if len(set(texts)) == len(set(map(float, values))):
-            break
-    return texts
-
-
 def describe(values: Point, most: int = 4) -> str:
     """One point, without its leading axis, in words."""
     pairs = [

@@ -4,6 +4,7 @@ One that would share its name with a conjugate family ends in `Distribution`.
 """
 
 from bayescheck.analytic.distributions.base import Distribution, Joint, Univariate
+from bayescheck.analytic.distributions.categorical import Categorical
 from bayescheck.analytic.distributions.circular import VonMises, VonMisesSum
 from bayescheck.analytic.distributions.continuous import (
     Beta,
@@ -45,6 +46,7 @@ __all__ = [
     "BetaNegativeBinomialDistribution",
     "BetaPrime",
     "Burr",
+    "Categorical",
     "Dirichlet",
     "DirichletMultinomialDistribution",
     "Distribution",

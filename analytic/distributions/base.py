@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bayescheck.analytic.bisection import first_float
 from bayescheck.analytic.posterior import Marginal, Point, Posterior, Rng, Size
 from bayescheck.analytic.record import Record, record
 from bayescheck.inputs.arrays import Floats, probabilities
@@ -73,13 +74,8 @@ class Univariate(Marginal):
         """The least x whose CDF reaches q. Bisecting the floats by rank needs no bracket."""
         q, lower, upper, _ = np.broadcast_arrays(q, *self.support(), self.centre())
         target = q * (1 - 1e-12) if self.discrete else q  # rounding must not cost a whole step
-        low, high = _rank(lower) - 1, _rank(upper)
-        for _ in range(64):
-            middle = (low | high) - ((low ^ high) >> 1)  # the mean, rounded up, without overflow
-            x = _unrank(middle)
-            reached = self._excess(x, self.cdf(x), target) >= 0
-            low, high = np.where(reached, low, middle), np.where(reached, middle, high)
-        return np.where(q == 1, upper, _unrank(high))[()]
+        x = first_float(lambda x: self._excess(x, self.cdf(x), target) >= 0, lower, upper)
+        return np.where(q == 1, upper, x)[()]
 
     def sample(self, size: Size = (), rng: Rng = None) -> Floats:
         shape = (*as_shape(size), *np.shape(self.centre()))
@@ -166,11 +162,3 @@ def ratio_or_inf(numerator: Floats | float, denominator: Floats) -> Floats:
     """A moment that diverges once its denominator is no longer positive."""
     with np.errstate(all="ignore"):
         return np.where(denominator > 0, np.divide(numerator, denominator), np.inf)[()]
-
-
-def _rank(x: Floats) -> Any:
-    return np.where(x < 0, -1, 1) * np.array(abs(x), float).view(np.int64)
-
-
-def _unrank(rank: Any) -> Floats:
-    return np.sign(rank) * np.array(abs(rank)).view(float)

@@ -1,4 +1,4 @@
-"""Marginals known only by their CDF, and arrays of marginals."""
+"""Summaries of a marginal from its quantiles, and arrays of marginals."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -13,11 +13,38 @@ from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import NoUniqueMode
 
-# The tanh-sinh rule on (0, 1), out to the last level that can be told from 1.
-_STEPS = np.arange(-98, 99) / 32
-_LEVELS = expit(np.pi * np.sinh(_STEPS))
-_WEIGHTS = np.cosh(_STEPS) * _LEVELS * (1 - _LEVELS)
 _SETTLED = 1e-11  # in sds; well inside what any witness allows
+_ONE_SIGMA = 0.6827  # a normal's mass within one sd of its mean
+
+
+def tanh_sinh(step: float, count: int) -> tuple[Floats, Floats, Floats]:
+    """The tanh-sinh rule on (0, 1) of Takahasi and Mori, with `count` steps to each side.
+
+    Gives the nodes, one minus the nodes to full precision, and weights that sum to 1.
+    """
+    t = step * np.arange(-count, count + 1)
+    below, above = expit(np.pi * np.sinh(t)), expit(-np.pi * np.sinh(t))
+    weights = np.cosh(t) * below * above
+    return below, above, weights / weights.sum()
+
+
+_LEVELS, _, _WEIGHTS = tanh_sinh(1 / 32, 98)  # out to the last node that can be told from 1
+
+
+def centre_and_spread(marginal: Marginal, robust: bool) -> tuple[Floats, Floats]:
+    """The mean and sd or, if `robust`, the median and half the central 68% interval."""
+    if not robust:
+        return marginal.mean(), marginal.sd()
+    lower, upper = marginal.interval(_ONE_SIGMA)
+    return marginal.median(), (upper - lower) / 2
+
+
+def sd_or_spread(marginal: Marginal) -> Floats:
+    """The sd, or the robust spread of the elements that have none."""
+    sd = marginal.sd()
+    if np.isfinite(sd).all():
+        return sd
+    return np.where(np.isfinite(sd), sd, centre_and_spread(marginal, robust=True)[1])
 
 
 class Numerical(base.Univariate):
@@ -61,7 +88,8 @@ class Stacked(Marginal):
     """One marginal for each row of a variable of this `shape`."""
 
     def __init__(self, rows: Sequence[Marginal], shape: tuple[int, ...]) -> None:
-        self.rows, self.shape, self.discrete = rows, shape, rows[0].discrete
+        self.rows, self.shape = rows, shape
+        self.discrete = all(row.discrete for row in rows)
 
     def _summary(self, method: str) -> Floats:
         return np.reshape([getattr(row, method)() for row in self.rows], self.shape)

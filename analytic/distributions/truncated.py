@@ -15,6 +15,7 @@ from bayescheck.analytic.distributions import (
     Normal,
     Univariate,
 )
+from bayescheck.analytic.distributions.numerical import tanh_sinh
 from bayescheck.analytic.record import Positive, Real, record
 from bayescheck.analytic.special import log_normal
 from bayescheck.inputs.arrays import Floats
@@ -122,10 +123,10 @@ class Truncated(Univariate):
     @cached_property
     def _nodes(self) -> tuple[Floats, Floats]:
         """A tanh-sinh rule over the quantiles."""
-        t = np.linspace(-5.5, 5.5, 177).reshape(-1, *[1] * np.ndim(self.mass))
-        below, above = special.expit(np.pi * np.sinh(t)), special.expit(-np.pi * np.sinh(t))
-        nodes, weights = self._between(below, above), np.cosh(t) * below * above
-        return np.where(np.isfinite(nodes), nodes, 0), weights / weights.sum()
+        shape = (-1, *[1] * np.ndim(self.mass))
+        below, above, weights = (x.reshape(shape) for x in tanh_sinh(1 / 16, 88))
+        nodes = self._between(below, above)
+        return np.where(np.isfinite(nodes), nodes, 0), weights
 
     def _finite_unless(self, whole_moment: Floats, moment: Floats) -> Floats:
         return np.where(np.isinf(whole_moment) & np.isinf(self.upper), np.inf, moment)[()]

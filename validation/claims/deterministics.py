@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.analytic.distributions.base import _rank, _unrank
+from bayescheck.analytic.bisection import first_float
 from bayescheck.analytic.distributions.numerical import Numerical, over_leading_axes
 from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
@@ -90,12 +90,13 @@ class Deterministic:
 
     def backward(self, y: Floats) -> Floats:
         """By bisection of the floats; the nearest bound where `y` is out of range."""
-        low, high = (_rank(bound) for bound in self.bounds)
-        for _ in range(64):
-            middle = (low | high) - ((low ^ high) >> 1)
-            reached = self.sign * self.forward(_unrank(middle)) >= self.sign * y
-            low, high = np.where(reached, low, middle), np.where(reached, middle, high)
-        return np.where(np.isnan(y), np.nan, _unrank(high))
+        lower, upper = self.bounds
+        x = first_float(
+            lambda x: self.sign * self.forward(x) >= self.sign * y,
+            np.nextafter(lower, upper),
+            upper,
+        )
+        return np.where(np.isnan(y), np.nan, x)
 
     def holds(self, law: Law) -> bool:
         """Whether `law` has no mass on values that the Deterministic cannot take."""

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayescheck.analytic.bisection import Brackets, find_edge
 from bayescheck.analytic.mixture import Mixture
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
@@ -122,25 +123,24 @@ class Prober:
         steps = np.zeros((len(axes), len(origin)))
         steps[range(len(axes)), axes] = np.where(self.discrete, 1, self.bulk.scale)[axes]
         steps, smooth = np.vstack([steps, -steps]), np.tile(~self.discrete[axes], 2)
-        reach = np.tile(_RAY, (len(steps), 1))
 
-        def shoot() -> Probes:
-            return self.at((origin + reach[..., None] * steps[:, None]).reshape(-1, len(origin)))
+        def shoot(steps: Floats, reach: Floats) -> tuple[Probes, Floats]:
+            """The probes, and for each -inf outside either support, 1 if it matters, or else 0."""
+            rays = self.at((origin + reach[..., None] * steps[:, None]).reshape(-1, len(origin)))
+            return rays, np.where(rays.shared, matters(rays), -np.inf).reshape(reach.shape)
 
-        found = rays = shoot()
-        while len(steps):
-            inside = rays.shared.reshape(reach.shape)
-            ray, beyond = np.arange(len(steps)), inside.argmin(axis=1)
-            near, far = reach[ray, beyond - 1], reach[ray, beyond]
-            edged = smooth & (beyond > 0) & matters(rays).reshape(reach.shape)[ray, beyond - 1]
-            located = edged & (far - near < SLIVER)
-            edges = origin + far[located, None] * steps[located]
-            found += self.at(edges + 2 * np.sign(steps[located]) * self.nudge(edges))
-            going = edged & ~located
-            steps, smooth = steps[going], smooth[going]
-            reach = _marks(near[going], far[going], origin, steps)
-            rays = shoot()
-        return found
+        rays, status = shoot(steps, np.tile(_RAY, (len(steps), 1)))
+        beyond = status.argmin(axis=1)
+        edged = smooth & (beyond > 0) & (status.min(axis=1) == -np.inf)
+        steps, beyond = steps[edged], beyond[edged]
+        found = find_edge(
+            lambda rows, reach: shoot(steps[rows], reach)[1],
+            Brackets(_RAY[beyond - 1], _RAY[beyond], status[edged, beyond - 1]),
+            lambda rows, near, far: _marks(near, far, origin, steps[rows])[:, 1:-1],
+            lambda found: (found.logp > 0) & (found.outside - found.inside >= SLIVER),
+        )
+        edges = origin + found.outside[:, None] * steps
+        return rays + self.at((edges + 2 * np.sign(steps) * self.nudge(edges))[found.logp > 0])
 
     def nudge(self, x: Floats) -> Floats:
         """A move too small to matter, along every element that can move on its own."""

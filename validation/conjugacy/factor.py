@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayescheck.analytic.distributions import Joint
+from bayescheck.analytic.distributions import Categorical, Joint
 from bayescheck.analytic.distributions.truncated import Truncated
-from bayescheck.analytic.hypotheses import Choice
 from bayescheck.analytic.posterior import Marginal, Point, Size
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.points import Shapes
@@ -35,11 +34,11 @@ class Factor:
     def family(self) -> str:
         if isinstance(self.law, Truncated):
             return f"Truncated{type(self.law.whole).__name__}"
-        return "Categorical" if isinstance(self.law, Choice) else self.law.printed_name
+        return "Categorical" if isinstance(self.law, Categorical) else self.law.printed_name
 
     @property
     def parameters(self) -> dict[str, Any]:
-        if isinstance(self.law, Choice):
+        if isinstance(self.law, Categorical):
             return {"p": np.exp(self.law.log_masses)}
         return self.law.parameters
 

@@ -9,7 +9,6 @@ from scipy.special import log_softmax
 
 from bayescheck.analytic import distributions as laws
 from bayescheck.analytic.distributions.truncated import LogNormal, Truncated
-from bayescheck.analytic.hypotheses import Choice
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConjugate
@@ -149,7 +148,7 @@ def _truncated(name: str, whole: Any, lower: Floats, upper: Floats) -> Truncated
     return law
 
 
-def fit_table(target: LogDensitySlice, name: str) -> Choice:
+def fit_table(target: LogDensitySlice, name: str) -> laws.Categorical:
     """The masses of each element of a discrete variable: its statistics are the indicators."""
     columns, ends = target.columns([name]), target.density.bounds(name)
     if ends[0].min() < 0 or (ends[1] + 1).sum() > MOST_TABLE_ENTRIES:
@@ -161,4 +160,4 @@ def fit_table(target: LogDensitySlice, name: str) -> Choice:
     values = np.arange(upper.max() + 1)
     logp = target.along(columns, np.clip(values, lower, upper))
     logp[(values < lower) | (values > upper)] = -np.inf
-    return Choice(log_softmax(logp, axis=1).reshape(*target.density.shapes[name], -1))
+    return laws.Categorical(log_softmax(logp, axis=1).reshape(*target.density.shapes[name], -1))

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayescheck.analytic.bisection import Brackets, cuts_by_rank, find_edge
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
@@ -112,7 +113,7 @@ class LogDensitySlice:
 
 _FAR = 1e40  # times the point's size. Even this far off, an end can decide if a mean is finite.
 _SLIVER = 1e-12
-_READINGS_AT_ONCE = 512
+_CUTS_AT_ONCE = 512
 
 
 def support(target: LogDensitySlice, columns: Columns) -> tuple[Floats, Floats]:
@@ -138,25 +139,11 @@ def _end(target: LogDensitySlice, columns: Columns, side: int) -> Floats:
     at_usual = (first > 0) & (first % 2 == 0)
     ends[at_usual] = usual[first[at_usual] // 2 - 1]
     if (between := first % 2 == 1).any():
-        bracket = marks[rows, first - 1][between], marks[rows, first][between]
-        ends[between] = _last_inside(target, columns[between], *bracket)
+        inside, outside = marks[rows, first - 1][between], marks[rows, first][between]
+        halvings = int(np.clip(np.log2(_CUTS_AT_ONCE / len(inside)), 1, 6))
+        ends[between] = find_edge(
+            lambda rows, x: target.along(columns[between][rows], x),
+            Brackets(inside, outside, np.zeros(len(inside))),
+            lambda _, inside, outside: cuts_by_rank(inside, outside, halvings),
+        ).inside
     return ends
-
-
-def _last_inside(
-    target: LogDensitySlice, columns: Columns, inside: Floats, outside: Floats
-) -> Floats:
-    """Narrow each bracket down to two neighbouring floats."""
-    rows, cuts = np.arange(len(columns)), 1 + max(1, min(64, _READINGS_AT_ONCE // len(columns)))
-    while (np.nextafter(inside, outside) != outside).any():
-        marks = np.linspace(inside, outside, cuts + 1, axis=1)
-        step = (abs(inside) + target.scale[columns]) * np.sign(outside - inside)
-        if (wide := abs(outside - inside) > 1e3 * abs(step)).any():  # the order of magnitude first
-            steps = np.geomspace(step[wide], (outside - inside)[wide], cuts + 1, axis=1)
-            marks[wide, 1:-1] = inside[wide, None] + steps[:, 1:-1]
-        beyond = target.along(columns, marks[:, 1:-1]) == -np.inf
-        first = 1 + np.column_stack([beyond, np.ones(len(rows), bool)]).argmax(axis=1)
-        if np.array_equal(marks[rows, first - 1], inside) and (marks[rows, first] == outside).all():
-            break
-        inside, outside = marks[rows, first - 1], marks[rows, first]
-    return inside

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayescheck.analytic.distributions import Normal, StudentT
+from bayescheck.analytic.distributions.numerical import centre_and_spread, sd_or_spread
 from bayescheck.analytic.posterior import Marginal, Point, Posterior
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, NotConjugate, NoUniqueMode
@@ -253,14 +254,14 @@ class _Diagnoser:
         if len(self.faults) == before and law.changes:
             self._compare_quantiles(law.changes[0], mine, true)
         if len(self.faults) == before:
-            pairs = zip(*(shift.centre_and_spread(m, robust) for m in (mine, true)), strict=True)
+            pairs = zip(*(centre_and_spread(m, robust) for m in (mine, true)), strict=True)
             rows = zip(("median", "spread") if robust else ("mean", "sd"), pairs, strict=True)
             word, (a, b) = max(rows, key=lambda row: np.max(abs(row[1][0] - row[1][1])))
-            differs = np.max(abs(a - b) / shift.centre_and_spread(true, robust)[1]) > FLOOR
+            differs = np.max(abs(a - b) / centre_and_spread(true, robust)[1]) > FLOOR
             fault = worst_element(name, a, b, abs(a - b), f"the {word} of ")
             self.faults.append(fault if differs else f"the marginal of {name} has the wrong shape")
         if isinstance(true, StudentT):
-            ratio = shift.centre_and_spread(mine, True)[1] / shift.centre_and_spread(true, True)[1]
+            ratio = centre_and_spread(mine, True)[1] / centre_and_spread(true, True)[1]
             self.causes += slips.explaining(ratio * true.scale, true.scale, slips.in_t_scale(true))
         self._note(shift.between_marginals({name: mine}, self.implied))
 
@@ -294,11 +295,7 @@ class _Diagnoser:
         return bool(np.max(abs(gaps) / self.model.scale[columns]) < 1e-3)
 
     def summary(self, what: str, claimed: Point, implied: Point) -> None:
-        def spread(name: str) -> Floats:
-            law = self.implied[name]
-            return shift.centre_and_spread(law, shift.lacks_moments(law))[1]
-
-        sds = {name: spread(name) for name in claimed}
+        sds = {name: sd_or_spread(self.implied[name]) for name in claimed}
         errors = {n: np.nan_to_num(abs(claimed[n] - implied[n]) / sds[n]) for n in claimed}
         name = max(errors, key=lambda name: errors[name].max())
         prefix = f"the {what} of "
@@ -370,7 +367,7 @@ def _relative_error(key: str, claimed: Any, implied: Factor) -> Floats:
     value = implied.parameters[key]
     unit = abs(value)
     if key in ("mu", "lower", "upper", "minimum"):
-        spread = shift.centre_and_spread(implied.parts[0], robust=True)[1]
+        spread = centre_and_spread(implied.parts[0], robust=True)[1]
         unit = spread if key == "mu" else np.maximum(np.nan_to_num(unit, posinf=0), spread)
     elif key == "p":
         unit = 1.0

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from bayescheck.analytic.distributions.numerical import centre_and_spread
 from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import costs, points
@@ -24,13 +25,6 @@ type Moments = tuple[Floats, Floats]
 class Shift(NamedTuple):
     size: float
     message: str
-
-
-def centre_and_spread(law: Marginal, robust: bool) -> Moments:
-    if not robust:
-        return law.mean(), law.sd()
-    lower, upper = law.interval(0.6827)
-    return law.median(), (upper - lower) / 2
 
 
 def lacks_moments(*marginals: Marginal) -> bool:

@@ -15,6 +15,7 @@ from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.model.graphs import Graphs, unevaluable
 from bayescheck.validation.model.program import BAD_POINT
 from bayescheck.validation.model.template import AS_WRITTEN, Graph, compile_graph
+from bayescheck.validation.results.wording import apart
 
 _COMPARED = 3
 # Distances from the start, in unconstrained units. The far ones serve if the near have no density.
@@ -49,7 +50,7 @@ def require_pymcs_density(density: LogDensity, graphs: Graphs) -> None:
     for row, stable in _finite_values(density, (inputs, rewrite_pregrad(outputs)), point):
         for value in ours[:, row]:
             if not np.min(abs(value - np.array([stable, theirs[row]]))) <= tolerance[row]:
-                said, implied = points.apart(value, stable)
+                said, implied = apart(value, stable)
                 raise NotConverged(
                     f"our compiled log density is {said} at "
                     f"{points.describe(points.take(point, row))}, but PyMC's own is {implied}. "

@@ -1,29 +1,43 @@
 """A posterior found by quadrature."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from math import prod
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bayescheck.analytic.distributions import Categorical
+from bayescheck.analytic.distributions.numerical import Stacked
 from bayescheck.analytic.posterior import Marginal, Point, Posterior, Size
 from bayescheck.inputs.arrays import Floats, numbers
-from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.errors import InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.quadrature.budget import EvaluationBudget
-from bayescheck.validation.quadrature.discrete import Atoms, Elementwise, MomentsOnly
 from bayescheck.validation.quadrature.modes import Summit, only_mode
+from bayescheck.validation.quadrature.panels import log_sum_by
 from bayescheck.validation.quadrature.solution import Enumeration, Solution, label
 from bayescheck.validation.quadrature.survey import stir
 from bayescheck.validation.results.display import Block, Displayable, Heading, Table, plain
 from bayescheck.validation.results.labels import datatree
 
 _STIRS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class MomentsOnly(Categorical):
+    """An element that is monotone along no coordinate, and so is known only at the nodes."""
+
+    label: str = ""
+    discrete = False
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise NotConverged(f"only the mean and sd of {self.label} are known: use .sample()")
+
+    mode = ppf = cdf = logpdf = _refuse  # type: ignore[assignment]
 
 
 class Integral(Posterior, Displayable):
@@ -66,24 +80,27 @@ class Integral(Posterior, Displayable):
     @cached_property
     def marginals(self) -> Mapping[str, Marginal]:
         laws = iter(self.laws.values())
-        return {
-            name: Elementwise([*islice(laws, prod(shape))], shape) if shape else next(laws)
-            for name, shape in self._density.shapes.items()
-        }
+        return {name: _stack(laws, shape) for name, shape in self._density.shapes.items()}
 
     @quiet()
     def _law(self, name: str, element: int) -> Marginal:
         solution, density = self._solution, self._density
         if (name, element) in solution.marginals:
             return solution.marginals[name, element]
-        called, slack = label(density.shapes, (name, element)), 2 * self.error
+        called = label(density.shapes, (name, element))
         if name in density.discrete:
             earlier = density.discrete[: density.discrete.index(name)]
             values = solution.states[:, sum(density.sizes[n] for n in earlier) + element]
-            return Atoms(values, solution.log_state_masses, called, slack)
-        values = self.points[name].reshape(len(self.weights), -1)[:, element]
-        kind = MomentsOnly if np.ptp(values) else Atoms
-        return kind(values, np.log(self.weights), called, slack)
+            log_masses = solution.log_state_masses
+        else:
+            values = self.points[name].reshape(len(self.weights), -1)[:, element]
+            log_masses = np.log(self.weights)
+        possible = log_masses > -np.inf
+        values, index = np.unique(values[possible].astype(float), return_inverse=True)
+        log_masses = log_sum_by(index, log_masses[possible], len(values))
+        if name not in density.discrete and len(values) > 1:
+            return MomentsOnly(log_masses, values, label=called)
+        return Categorical(log_masses, values, 2 * self.error, f"the mode of {called}")
 
     @cached_property
     @quiet()
@@ -194,3 +211,10 @@ class Integral(Posterior, Displayable):
     def to_dict(self) -> dict[str, Any]:
         found = {"log_evidence": self.log_evidence, "caveat": self.caveat, "error": self.error}
         return plain({"parameters": self._summaries(), **found, "evaluations": self.evaluations})
+
+
+def _stack(elements: Iterator[Marginal], shape: tuple[int, ...]) -> Marginal:
+    """The next marginals of single elements, as one of this shape."""
+    if not shape:
+        return next(elements)
+    return Stacked([_stack(elements, shape[1:]) for _ in range(shape[0])], shape)

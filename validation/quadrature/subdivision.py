@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayescheck.analytic.bisection import Brackets, find_edge
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.quadrature.panels import DEGREE, GAPS, NODES, Panels, log_sum
 
@@ -46,12 +47,10 @@ def cut(
         onward = dead[row, gap + 1]
         inside, outside = gap + ~onward, gap + onward
         logp = (values - panels.log_stretch(NODES))[row, inside]
-        start = y[row, inside], y[row, outside], logp
-        wall, lost[row, gap], met = _wall(f, panels.line[row], *start, weight[row, gap], depth)
-        upper[row[onward], gap[onward]], lower[row[~onward], gap[~onward]] = (
-            wall[onward],
-            wall[~onward],
-        )
+        start = Brackets(y[row, inside], y[row, outside], logp)
+        edge, lost[row, gap], met = _edge(f, panels.line[row], start, weight[row, gap], depth)
+        upper[row[onward], gap[onward]] = edge[onward]
+        lower[row[~onward], gap[~onward]] = edge[~onward]
         cuts[row, outside] = True
         # If no other dead point was met, an inner line may only have missed its support: look on.
         live[row[~met], np.clip(gap + 2 * onward - 1, 0, DEGREE - 1)[~met]] = True
@@ -67,34 +66,25 @@ def cut(
     return pieces[pieces.upper > pieces.lower], log_sum(lost)
 
 
-def _wall(
-    f: Integrand,
-    line: Any,
-    inside: Floats,
-    outside: Floats,
-    height: Floats,
-    weight: Floats,
-    depth: float,
+def _edge(
+    f: Integrand, line: Any, start: Brackets, weight: Floats, depth: float
 ) -> tuple[Floats, Floats, Any]:
     """Close in on the edge of the support, until the sliver left can hold no mass.
 
     Gives the last point inside, the sliver's excess, and whether any point tried was outside.
     """
-    met = np.zeros(len(line), bool)
-    for _ in range(100):
-        sliver = weight + height + np.log(3 * abs(outside - inside))
-        room = abs(outside - inside) > 2 * np.spacing(abs(inside))
-        k = np.flatnonzero((sliver > -depth) & room)
-        if not len(k):
-            break
-        # A call costs as much as some dozens of points, so a few walls take several at a time.
-        parts = int(np.clip(32 / len(k), 2, 16))
-        tried = np.linspace(inside[k], outside[k], parts + 1, axis=1)
-        owners = np.repeat(line[k], parts - 1)
-        found = f(owners, tried[:, 1:-1].ravel(), np.full(len(owners), ROUGHLY))[0]
-        found = np.column_stack([height[k], found.reshape(len(k), -1), np.full(len(k), -np.inf)])
-        rows, stop = np.arange(len(k)), np.argmax(found == -np.inf, axis=1)
-        inside[k], outside[k] = tried[rows, stop - 1], tried[rows, stop]
-        height[k] = found[rows, stop - 1]
-        met[k] |= stop < parts
-    return inside, sliver, met
+
+    def sliver(found: Brackets) -> Floats:
+        return weight + found.logp + np.log(3 * abs(found.outside - found.inside))
+
+    def logp(rows: Any, y: Floats) -> Floats:
+        owners = np.repeat(line[rows], y.shape[1])
+        return f(owners, y.ravel(), np.full(y.size, ROUGHLY))[0].reshape(y.shape)
+
+    def cuts(rows: Any, inside: Floats, outside: Floats) -> Floats:
+        # A call costs as much as some dozens of points, so a few edges take several at a time.
+        parts = int(np.clip(32 / len(rows), 2, 16))
+        return np.linspace(inside, outside, parts + 1, axis=1)[:, 1:-1]
+
+    found = find_edge(logp, start, cuts, lambda found: sliver(found) > -depth)
+    return found.inside, sliver(found), found.outside != start.outside

@@ -17,6 +17,7 @@ from bayescheck.validation.modes.map import joint_maximum
 from bayescheck.validation.modes.rivals import search_for_rivals
 from bayescheck.validation.modes.search import find_modes
 from bayescheck.validation.results.verdict import Finding, Verdict, judged
+from bayescheck.validation.results.wording import apart
 from bayescheck.validation.tolerances import MARGIN, SAFETY, SAME_MODE
 from bayescheck.validation.witnesses.witness import Inquiry
 
@@ -37,7 +38,7 @@ def judge_mode(
         inquiry.reference.floor() + SAFETY * np.spacing(abs(x_found)) / inquiry.reference.scale
     )
     at = np.argmax(errors / allowed)
-    said, seen = points.apart(x_claimed[at], x_found[at])
+    said, seen = apart(x_claimed[at], x_found[at])
     contrast = f"the mode of {points.labels(shapes)[at]} is {said}, {finder} gives {seen}"
     good = f"{finder} gives {points.describe(found)}"
     if errors[at] <= allowed[at] and not inquiry.tolerance:

@@ -3,12 +3,12 @@
 import numpy as np
 
 from bayescheck.analytic.posterior import Posterior
-from bayescheck.validation import points
 from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, NORMALISATION, NOTHING, Part
 from bayescheck.validation.compare.residuals import residuals
 from bayescheck.validation.quadrature.posterior import Integral
 from bayescheck.validation.results.verdict import Finding, Verdict, judged
+from bayescheck.validation.results.wording import apart
 from bayescheck.validation.witnesses.density import whole
 from bayescheck.validation.witnesses.mode import against_exact
 from bayescheck.validation.witnesses.summaries import moments_and_quantiles, summaries
@@ -62,7 +62,7 @@ def _joint(inquiry: Inquiry, law: Law, integral: Integral) -> list[Finding[Part]
             message = f"the integral missed a mode, and found {np.exp(log_mass):.3g} of the mass"
             return [Finding(DISTRIBUTION, Verdict.INCONCLUSIVE, message)]
         part = NORMALISATION if law.is_function else DISTRIBUTION
-        bad = f"the claim's mass on the model's support is {points.apart(np.exp(log_mass), 1)[0]}"
+        bad = f"the claim's mass on the model's support is {apart(np.exp(log_mass), 1)[0]}"
         mass = judged(part, abs(log_mass), tolerance, "log units", "the mass is 1", bad)
         findings.append(mass.within(inquiry.tolerance))
     # SciPy's quantiles and moments can be less exact than its densities, so they only describe.

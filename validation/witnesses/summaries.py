@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayescheck.analytic.distributions.numerical import sd_or_spread
 from bayescheck.analytic.frozen import Frozen
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
@@ -14,6 +15,7 @@ from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.claims.parts import EVIDENCE, NORMALISATION, Part
 from bayescheck.validation.reference.reference import Exact
 from bayescheck.validation.results.verdict import Finding, Verdict, judged
+from bayescheck.validation.results.wording import apart, contrast
 from bayescheck.validation.tolerances import SAFETY, VAGUE_MEAN
 from bayescheck.validation.witnesses.witness import Findings, Inquiry
 
@@ -23,7 +25,7 @@ def evidence(inquiry: Inquiry, exact: float, tolerance: float) -> Findings:
     if claimed is not None:
         if abs(claimed - exact) > tolerance:
             tolerance += inquiry.reference.rounding
-        bad = "the log evidence is {}, the model implies {}".format(*points.apart(claimed, exact))
+        bad = contrast("the log evidence", claimed, exact)
         good = f"the log evidence is {exact:.10g}"
         finding = judged(EVIDENCE, abs(claimed - exact), tolerance, "log units", good, bad)
         yield finding.within(inquiry.tolerance)
@@ -36,7 +38,7 @@ def normalisation(inquiry: Inquiry, constant: float, tolerance: float) -> Findin
     tolerance += error
     if abs(log_mass) > tolerance:
         tolerance += inquiry.reference.rounding
-    mass = points.apart(np.exp(log_mass), 1)[0] if abs(log_mass) < 500 else f"exp({log_mass:.8g})"
+    mass = apart(np.exp(log_mass), 1)[0] if abs(log_mass) < 500 else f"exp({log_mass:.8g})"
     advice = "if it is meant only up to a constant, wrap it in bc.unnormalised"
     bad = f"the claim has the right shape but mass {mass}; {advice}"
     good = (
@@ -61,11 +63,8 @@ def has_quantiles(marginal: Marginal) -> bool:
 
 def _spread(marginal: Marginal) -> Floats:
     """The sd, or what stands for it where it is infinite or zero."""
-    sd = marginal.sd()
-    if not np.isfinite(sd).all():
-        lower, upper = marginal.interval(0.6827)
-        sd = np.where(np.isfinite(sd), sd, (upper - lower) / 2)
-    return np.maximum(sd, 1) if marginal.discrete else sd
+    spread = sd_or_spread(marginal)
+    return np.maximum(spread, 1) if marginal.discrete else spread
 
 
 class _Contrast(NamedTuple):
@@ -84,8 +83,7 @@ def _worst(part: Part, comparisons: list[_Contrast], tolerance: float, good: str
         errors = np.where(claimed == exact, 0, errors)
         allowed = tolerance + SAFETY * np.nan_to_num(np.spacing(abs(exact))) / spread
         at = np.unravel_index(np.argmax(errors / allowed), errors.shape)
-        said, implied = points.apart(claimed[at], exact[at])
-        bad = f"the {statistic} of {points.label(name, at)} is {said}, the model implies {implied}"
+        bad = contrast(f"the {statistic} of {points.label(name, at)}", claimed[at], exact[at])
         findings.append(judged(part, errors[at], allowed[at], "sd", good, bad))
     return max(findings, key=lambda finding: finding.measured / finding.tolerance)
 
