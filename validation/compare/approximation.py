@@ -19,6 +19,24 @@ POOLED, _BATCHES = 8000, 20
 _CUTS = np.array([-2, -1, 0, 1, 2])  # in sds, at which the CDFs are compared
 
 
+def bridge_weights(log_ratio: Floats, from_model: int) -> tuple[Floats, Floats, float]:
+    """Weights of pooled draws under the claim and under the posterior (Meng and Wong, 1996).
+
+    `log_ratio` is log claim − log joint at each draw. The first `from_model` are the posterior's,
+    and any others the claim's. The last result is the log of the ratio of the two total masses.
+    """
+    log_ratio = np.nan_to_num(log_ratio, nan=0, posinf=1e12, neginf=-1e12)
+    from_claim = len(log_ratio) - from_model
+    if not from_claim:
+        shift = logsumexp(log_ratio) - np.log(from_model)
+        return np.exp(log_ratio - shift) + 1e-300, np.ones(from_model), shift
+    margin = np.log(len(log_ratio))
+    ends = log_ratio.min() - margin, log_ratio.max() + margin
+    shift = brentq(lambda c: expit(log_ratio - c).sum() - from_claim, *ends, maxiter=500)
+    of_claim, of_model = expit(log_ratio - shift), expit(shift - log_ratio)
+    return of_claim, of_model, shift + np.log(from_claim / from_model)
+
+
 def approximation(
     tolerance: float, part: Part, labels: list[str], x: Floats, log_ratio: Floats
 ) -> tuple[Finding[Part], float]:
@@ -26,14 +44,7 @@ def approximation(
 
     `x` has `POOLED` rows from the posterior, and then perhaps as many from the claim.
     """
-    log_ratio = np.nan_to_num(log_ratio, nan=0, posinf=1e12, neginf=-1e12)
-    if len(x) > POOLED:
-        ends = log_ratio.min() - 1, log_ratio.max() + 1
-        shift = brentq(lambda c: expit(log_ratio - c).sum() - POOLED, *ends, maxiter=500)
-        of_claim, of_model = expit(log_ratio - shift), expit(shift - log_ratio)
-    else:
-        shift = logsumexp(log_ratio) - np.log(POOLED)
-        of_claim, of_model = np.exp(log_ratio - shift) + 1e-300, np.ones(POOLED)
+    of_claim, of_model, shift = bridge_weights(log_ratio, POOLED)
     u = (x - x[:POOLED].mean(axis=0)) / np.where(np.ptp(x[:POOLED], 0), x[:POOLED].std(axis=0), 1)
 
     batch = np.arange(len(x)) % POOLED * _BATCHES // POOLED

@@ -134,6 +134,5 @@ def closed_form(bulk: Bulk) -> ClosedForm:
 def fitted(target: LogDensitySlice) -> ClosedForm:
     """The member of a known family that a log density is proportional to."""
     factors, shapes = fit(target), target.density.shapes
-    origin = points.take(points.unflatten(target.origin[None], shapes), 0)
-    log_mass = target.origin_logp - sum(factor.logpdf(origin) for factor in factors)
+    log_mass = target.origin_logp - sum(factor.logpdf(target.point) for factor in factors)
     return ClosedForm(factors, shapes, float(log_mass), target.density.coords)

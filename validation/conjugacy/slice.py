@@ -75,6 +75,11 @@ class LogDensitySlice:
         places: Any = np.arange(len(self.origin))[None]
         return {n: p.ravel() for n, p in points.unflatten(places, self.density.shapes).items()}
 
+    @property
+    def point(self) -> Point:
+        """The origin by name."""
+        return points.take(points.unflatten(self.origin[None], self.density.shapes), 0)
+
     @cached_property
     def origin_logp(self) -> float:
         return float(self.at(self.origin[None])[0])

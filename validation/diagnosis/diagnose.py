@@ -1,4 +1,8 @@
-"""Where the slip in a wrong claim is, and how much it matters."""
+"""Where the slip in a wrong claim is, and how much it matters.
+
+The claim and the model are fitted by the same exponential families, jointly or one full conditional
+at a time, and their parameters compared. `slips` then names the cause and `shift` gives the size.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -8,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.analytic.distributions import Normal, StudentT
+from bayescheck.analytic.distributions import Normal, Pareto, PowerLaw, StudentT
 from bayescheck.analytic.distributions.numerical import centre_and_spread, sd_or_spread
+from bayescheck.analytic.distributions.truncated import Truncated
 from bayescheck.analytic.posterior import Marginal, Point, Posterior
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, NotConjugate, NoUniqueMode
@@ -19,7 +24,7 @@ from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, MODE, NOR
 from bayescheck.validation.conjugacy.closed_form import ClosedForm, fitted, formula
 from bayescheck.validation.conjugacy.factor import Factor
 from bayescheck.validation.conjugacy.fitting import conditional, groups
-from bayescheck.validation.conjugacy.slice import LogDensitySlice
+from bayescheck.validation.conjugacy.slice import Columns, LogDensitySlice, support
 from bayescheck.validation.diagnosis import shift, slips
 from bayescheck.validation.quadrature.integrate import MOST_INTEGRATED, cost
 from bayescheck.validation.quadrature.posterior import Integral
@@ -28,6 +33,8 @@ from bayescheck.validation.tolerances import FLOOR
 from bayescheck.validation.witnesses.witness import Inquiry
 
 _MOST_CONTRASTS = 6
+_SPLITS = 8  # of a variable into random halves, to see whether its elements interact
+_CLEARLY = 10  # times what rounding can explain
 _MOST_PAIRED = 16  # variables; the test of independence evaluates the claim for each pair
 
 
@@ -98,8 +105,10 @@ class _Diagnoser:
         if not self.faults:
             return []
         first, *more = self.faults[:_MOST_CONTRASTS]
-        causes = [f"It looks like {', or '.join(dict.fromkeys(self.causes))}."] * bool(self.causes)
-        return [first, *(f"Also, {fault}." for fault in more), *causes, *self.notes]
+        messages = [first, *(f"Also, {fault}." for fault in more)]
+        if self.causes:
+            messages.append(f"It looks like {', or '.join(dict.fromkeys(self.causes))}.")
+        return messages + self.notes
 
     @cached_property
     def implied(self) -> Any:
@@ -122,14 +131,18 @@ class _Diagnoser:
         claim, implied = self._slice(law), self.inquiry.reference.closed_form
         # A joint fit is dear, and is of use only beside an exact posterior.
         claimed = _attempt(fitted, claim) if self.implied else None
+        if claimed and not _has_fixed_bounds(claimed, claim):
+            claimed = None
         residual = slips.Residual(self.model, claim)
         if claimed and implied and not law.changes:
             self._compare_forms(claimed, implied)
+            if not self.faults:  # the fit has missed the slip, so its marginals are not the claim's
+                claimed = None
         if not self.faults:
             self._compare_residual(residual, law, message)
         self.causes += residual.changes_of_variable()
-        if np.isfinite(claim.origin_logp) and self._drops_a_dependence(claim):
-            self.causes.append("variables taken to be independent when they are not")
+        if np.isfinite(claim.origin_logp) and (parts := self._wrongly_independent(claim)):
+            self.causes.append(f"{parts} taken to be independent when they are not")
 
         marginals = claimed.marginals if claimed else law.marginals
         if self.implied and len(marginals) == len(law.names):
@@ -137,12 +150,26 @@ class _Diagnoser:
         else:
             self._note(shift.by_reweighting(self.inquiry, law, self.implied))
 
-    def _drops_a_dependence(self, claim: LogDensitySlice) -> bool:
-        few = len(self.density.shapes) <= _MOST_PAIRED
-        return few and len(groups(claim)) > len(groups(self.model))
+    def _wrongly_independent(self, claim: LogDensitySlice) -> str | None:
+        """What the claim keeps apart and the model does not: variables, or one's elements."""
+        shapes, rng = self.density.shapes, self.inquiry.reference.rng("dependence")
+        if len(shapes) > _MOST_PAIRED:
+            return None
+        if np.isfinite(claim.at(claim.other[None])) and len(groups(claim)) > len(
+            groups(self.model)
+        ):
+            return "variables"
+        for name in shapes:
+            columns = claim.columns([name])
+            if len(columns) > 1 and not self.density.is_tied(name):
+                halves = [np.array_split(rng.permutation(columns), 2) for _ in range(_SPLITS)]
+                mine, true = (_interaction(side, halves) for side in (claim, self.model))
+                if mine < 1 and _CLEARLY < true < np.inf:
+                    return f"the elements of {name}"
+        return None
 
     def _slice(self, law: Law) -> LogDensitySlice:
-        """The claim's log density, around the model's peak if the claim allows that point."""
+        """The claim's log density, around the model's mode if the claim allows that point."""
 
         def on_the_prior(point: Point) -> Floats:  # a formula need not guard its own domain
             return np.where(self.density.log_prior(point) > -np.inf, law.logpdf(point), -np.inf)
@@ -163,7 +190,7 @@ class _Diagnoser:
         for true in implied.factors:
             before = len(self.faults)
             if factor := mine.get((true.names, true.family)):
-                where = f"for {', '.join(true.names)}, " * (len(implied.factors) > 1)
+                where = f"for {', '.join(true.names)}, " if len(implied.factors) > 1 else ""
                 prior = self.prior.get(true.names)
                 explanations += self._compare_parameters(factor, true, where, prior)
             else:
@@ -188,10 +215,10 @@ class _Diagnoser:
         for key, error in errors.items():
             if not (count := np.sum(error > least)):
                 continue
-            others = f" ({count} elements differ)" * int(count > 1)
+            others = f" ({count} elements differ)" if count > 1 else ""
             self.faults.append(worst_element(key, mine[key], true[key], error, where) + others)
             where = ""
-            suspects = slips.in_parameter(key, true, before, self.observations)
+            suspects = slips.in_parameter(key, mine, true, before, self.observations)
             explanations.append((key, slips.explaining(mine[key], true[key], suspects)))
         return explanations
 
@@ -205,16 +232,12 @@ class _Diagnoser:
     def _compare_residual(self, residual: slips.Residual, law: Law, message: str) -> None:
         """With no joint family for both sides, look at one variable at a time."""
         claim, shapes, names = residual.claim, self.density.shapes, residual.variables
-        model, implied = (
-            replace(self.model, origin=claim.origin),
-            self.inquiry.reference.closed_form,
-        )
-        held = points.take(points.unflatten(claim.origin[None], shapes), 0)
+        model = replace(self.model, origin=claim.origin)
         pairs = {name: _conditionals(name, law, claim, model) for name in names[:_MOST_CONTRASTS]}
         # A slip in a Gaussian's sd shows in the variance's conditional too, but only as an echo.
         for name, pair in sorted(pairs.items(), key=lambda item: type(item[1][0]) is not Normal):
             if not self.faults:
-                rest = points.describe({n: value for n, value in held.items() if n != name})
+                rest = points.describe({n: x for n, x in claim.point.items() if n != name})
                 said = _as_claimed(name, law)
                 where = f"for {said} given {rest}, " if rest else ""
                 self._compare_conditionals(name, pair, law, where)
@@ -227,7 +250,7 @@ class _Diagnoser:
         self.notes += [
             f"The claim about {c.name} is read as one about {c.free}." for c in law.changes
         ]
-        if implied:
+        if implied := self.inquiry.reference.closed_form:
             self.notes += [f"The model implies {formula(f, 6)}." for f in implied.factors[:3]]
 
     def _note(self, found: shift.Shift | None) -> None:
@@ -286,24 +309,34 @@ class _Diagnoser:
             if self.implied:
                 self.summary("mode", claimed, self.implied.joint_mode())
             elif self._is_unconstrained_mode(claimed):
-                self.faults.append("the claimed mode is the peak on the unconstrained scale")
+                self.faults.append("the claimed mode is the mode on the unconstrained scale")
                 self.causes.append("a Jacobian left in")
+
+    @cached_property
+    def unconstrained_mode(self) -> Point:
+        """Its continuous variables; empty unless only a Jacobian sets it apart from the mode."""
+        density, (mode, *others) = self.density, self.inquiry.reference.modes
+        around = mode.at(np.vstack([np.zeros(density.dimension), np.eye(density.dimension)]))
+        if others or not np.ptp(density.log_jacobian(around, mode.state)):
+            return {}
+        return {n: x for n, x in self.model.point.items() if n not in density.discrete}
 
     def _is_unconstrained_mode(self, claimed: Point) -> bool:
         columns = self.model.columns([*claimed])
         gaps = np.hstack([*map(np.ravel, claimed.values())]) - self.model.origin[columns]
-        return bool(np.max(abs(gaps) / self.model.scale[columns]) < 1e-3)
+        is_near = np.max(abs(gaps) / self.model.scale[columns]) < 1e-3
+        return bool(is_near and claimed.keys() & self.unconstrained_mode.keys())
 
     def summary(self, what: str, claimed: Point, implied: Point) -> None:
         sds = {name: sd_or_spread(self.implied[name]) for name in claimed}
-        errors = {n: np.nan_to_num(abs(claimed[n] - implied[n]) / sds[n]) for n in claimed}
+        gaps = {n: np.where(np.isnan(implied[n]), np.inf, claimed[n] - implied[n]) for n in claimed}
+        errors = {name: np.nan_to_num(abs(gaps[name]) / sds[name]) for name in claimed}
         name = max(errors, key=lambda name: errors[name].max())
         prefix = f"the {what} of "
         self.faults.append(worst_element(name, claimed[name], implied[name], errors[name], prefix))
 
-        mode = points.take(points.unflatten(self.model.origin[None], self.density.shapes), 0)
-        suspects = slips.in_summary(what, [name], self.implied, mode)
-        self.causes += slips.explaining(np.ravel(claimed[name]), np.ravel(implied[name]), suspects)
+        suspects = slips.in_summary(what, name, self.implied, self.unconstrained_mode)
+        self.causes += slips.explaining(claimed[name], implied[name], suspects)
         if (size := float(errors[name].max())) < 1e300:
             self._note(shift.Shift(size, f"The {what} is off by {brief(size)} posterior sds."))
 
@@ -327,6 +360,24 @@ class _Diagnoser:
             f"A constant dropped or added leaves the posterior alone, but this one puts Bayes "
             f"factors out by {size}."
         )
+
+
+def _has_fixed_bounds(fit: ClosedForm, target: LogDensitySlice) -> bool:
+    """Whether a fit's bounds stay put as the other elements move. A cut on a sum fails this."""
+    bounded = (Truncated, Pareto, PowerLaw)
+    names = [name for f in fit.factors if isinstance(f.law, bounded) for name in f.names]
+    if not names:
+        return True
+    columns, elsewhere = target.columns(names), replace(target, origin=target.other)
+    return np.allclose(support(target, columns), support(elsewhere, columns), rtol=1e-9, atol=0)
+
+
+def _interaction(target: LogDensitySlice, halves: list[list[Columns]]) -> float:
+    """The most that moving both halves differs from moving each, in units of rounding."""
+    moves = [[a, b, np.concatenate([a, b])] for a, b in halves]
+    x = [target.moved(columns, target.other[columns]).origin for row in moves for columns in row]
+    change = target.at(np.array(x)).reshape(-1, 3) - target.origin_logp
+    return np.max(abs(change @ [1, 1, -1])) / (100 * target.noise_at(change).max())
 
 
 def _as_claimed(name: str, law: Law) -> str:

@@ -1,21 +1,22 @@
 """How much a slip matters: how far it moves a mean or an sd, in posterior sds."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from bayescheck.analytic.distributions.numerical import centre_and_spread
-from bayescheck.analytic.posterior import Marginal, Point
+from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import costs, points
 from bayescheck.validation.claims.distribution import Law
+from bayescheck.validation.compare.approximation import bridge_weights
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.results.wording import brief
 from bayescheck.validation.witnesses.witness import Inquiry
 
-_DRAWS = 2000
+_LEAST_DRAWS, _MOST_DRAWS = 200, 2000
+_LEAST_ESS = 0.1  # as a share of the draws, for weights to give an sd
 _METROPOLIS_STEPS = 40
 _CERTAIN = 1e-13  # an sd below this share of the mean is rounding
 
@@ -49,54 +50,40 @@ def between_marginals(claimed: Mapping[str, Marginal], implied: Any) -> Shift:
 
 
 def by_reweighting(inquiry: Inquiry, law: Law, implied: Any) -> Shift | None:
-    """From draws of one side, weighted into the other. Sharing them keeps a small shift's digits.
+    """From draws of both sides, pooled and weighted into each, so that a small shift has digits.
 
-    With no exact posterior, the Gaussian at the model's peak stands in for it.
+    With no exact posterior, the normal approximation at the model's mode stands in for it.
     """
     density, rng, mode = inquiry.density, inquiry.reference.rng("shift"), inquiry.reference.modes[0]
-    count = costs.affordable(costs.REWEIGHTING, density.size, 200, _DRAWS)
+    count = costs.affordable(costs.REWEIGHTING, density.size, _LEAST_DRAWS, _MOST_DRAWS)
     if implied:
-        of_model = implied.joint_sample(count, rng)
+        draws = implied.joint_sample(count, rng)
     else:
-        offsets = rng.standard_normal((count, density.dimension))
-        z = mode.at(offsets)
-        of_model = density.constrain(z, _varied_states(density, z, mode.state, rng))
-    of_claim, labels = law.sample(count, rng), points.labels(density.shapes)
-
-    def moments(draws: Point, weights: Floats | None = None) -> Moments:
-        x = points.flatten(draws, density.shapes)
-        mean = np.average(x, axis=0, weights=weights)
-        return mean, np.sqrt(np.average((x - mean) ** 2, axis=0, weights=weights))
-
-    def weights(draws: Point, sign: int) -> Floats:
-        log_ratio = sign * (law.logpdf(draws) - density.logp(draws))
-        return softmax(np.nan_to_num(log_ratio, nan=-1e300, posinf=-1e300, neginf=-1e300))
-
-    def enough(weights: Floats) -> bool:
-        return bool(0.1 * count < 1 / np.sum(weights**2) and weights.max() > 1 / count)
-
-    to_claim = weights(of_model, 1)
-
-    def estimates() -> Iterator[tuple[Moments, Moments]]:
-        if of_claim and enough(to_model := weights(of_claim, -1)):
-            yield moments(of_claim), moments(of_claim, to_model)
-            if not implied:
-                return
-        if enough(to_claim):
-            yield moments(of_model, to_claim), moments(of_model)
-
-    if found := [_shift(labels, *pair, hedge="about ") for pair in estimates()]:
-        return max(found) if max(found).size else None  # the draws may all have missed the slip
-    if of_claim:
-        return _shift(labels, moments(of_claim), moments(of_model), hedge="about ")
-    if to_claim.max() == to_claim.min():  # the claim rules out every draw
+        z = mode.at(rng.standard_normal((count, density.dimension)))
+        draws = density.constrain(z, _varied_states(density, z, mode.state, rng))
+    draws = points.take(draws, np.isfinite(density.logp(draws)))  # the stand-in may cross a bound
+    if not (count := points.count(draws)):
         return None
-    mean, (_, sd) = moments(of_model, to_claim)[0], moments(of_model)
-    return _shift(labels, (mean, sd), moments(of_model), hedge="at least ")
+    pooled = points.join(filter(None, [draws, law.sample(count, rng)]))
+    log_ratio = np.fmax(law.logpdf(pooled), -np.inf) - density.logp(pooled)
+    of_claim, of_model, _ = bridge_weights(log_ratio, count)
+
+    x = points.flatten(pooled, density.shapes)
+    claimed, true, hedge = _moments(x, of_claim), _moments(x, of_model), "about "
+    if len(x) == count and of_claim.sum() ** 2 < _LEAST_ESS * count * np.sum(of_claim**2):
+        # The claim lies beyond the draws, so its mean is only bounded and its sd is unknown.
+        claimed, hedge = (claimed[0], true[1]), "at least "
+    found = _shift(points.labels(density.shapes), claimed, true, hedge=hedge)
+    return found if found.size else None  # the draws may all have missed the slip
+
+
+def _moments(x: Floats, weights: Floats) -> Moments:
+    mean = np.average(x, axis=0, weights=weights)
+    return mean, np.sqrt(np.average((x - mean) ** 2, axis=0, weights=weights))
 
 
 def _varied_states(density: Density, z: Floats, state: Floats, rng: np.random.Generator) -> Floats:
-    """Discrete values for each row of `z`, by a few Metropolis steps from the peak's own."""
+    """Discrete values for each row of `z`, by a few Metropolis steps from the mode's own."""
     states, rows = np.tile(state, (len(z), 1)), np.arange(len(z))
     if not state.size:
         return states

@@ -1,4 +1,4 @@
-"""The classic slips. Each is known by the wrong value that it would give."""
+"""The classic slips, each recognised by working out the wrong value that it would give."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -9,15 +9,17 @@ import numpy as np
 from scipy.special import betaln, gammaln
 
 from bayescheck.analytic import distributions as laws
-from bayescheck.analytic.posterior import Point
+from bayescheck.analytic.posterior import Point, Posterior
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.conjugacy.regression import regress
 from bayescheck.validation.conjugacy.slice import EPSILON, LogDensitySlice
 
+type Parameters = Mapping[str, Any]
 type Suspects = Iterator[tuple[str, Any]]  # a slip in words, and the value that it leads to
 
 _MOST_TRIED = 6  # variables, each of which costs three more evaluations of the claim
+_ROUNDING = 1e-9  # of a fitted parameter, in sds
 _CLOSE = 1e-3  # as a share of the error, so that a value typed to a few digits still matches
 
 
@@ -27,12 +29,12 @@ def explaining(claimed: Any, implied: Any, suspects: Suspects) -> list[str]:
     return [slip for slip, value in suspects if np.max(abs(claimed - value)) < _CLOSE * gap]
 
 
-def is_matrix(key: str, parameters: Mapping[str, Any]) -> bool:
+def is_matrix(key: str, parameters: Parameters) -> bool:
     return key == "covariance" or (key == "scale" and "df" in parameters)
 
 
 def in_parameter(
-    key: str, implied: Mapping[str, Any], prior: Mapping[str, Any], observations: int
+    key: str, claimed: Parameters, implied: Parameters, prior: Parameters, observations: int
 ) -> Suspects:
     """`prior` is empty if it is of another family. In a slip, {} stands for the wrong keys."""
     value = implied[key]
@@ -44,7 +46,14 @@ def in_parameter(
         if prior:
             yield f"the prior's {mixed_up}", value - prior[key] + 1 / prior[key]
     elif key in ("mu", "sigma") and "sigma" in implied:
-        yield from ((slip, law[key]) for slip, law in _in_gaussian(implied, prior, observations))
+        other = "sigma" if key == "mu" else "mu"
+        error = abs(claimed[other] - implied[other])
+        for slip, law in _in_gaussian(implied, prior, observations):
+            # A slip that would have moved the other parameter too is not the one.
+            if np.all(abs(claimed[other] - law[other]) <= error + _ROUNDING * implied["sigma"]):
+                yield slip, law[key]
+        if prior:
+            yield "the prior left out of {}", _without_prior(implied, prior)[key]
     elif key in ("alpha", "beta") and "beta" in implied:
         yield "alpha and beta swapped", implied["beta" if key == "alpha" else "alpha"]
     if prior:
@@ -53,8 +62,15 @@ def in_parameter(
             yield "the prior left out of {}", value - prior[key]
 
 
+def _without_prior(implied: Parameters, prior: Parameters) -> Point:
+    """The normal that the likelihood alone gives."""
+    precision, of_prior = implied["sigma"] ** -2, prior["sigma"] ** -2
+    mu = (implied["mu"] * precision - prior["mu"] * of_prior) / (precision - of_prior)
+    return {"mu": mu, "sigma": abs(precision - of_prior) ** -0.5}
+
+
 def _in_gaussian(
-    implied: Mapping[str, Any], prior: Mapping[str, Any], observations: int
+    implied: Parameters, prior: Parameters, observations: int
 ) -> Iterator[tuple[str, Point]]:
     """A slip in the prior's or the noise's precision moves the mean as well as the sd."""
     mu, sd = implied["mu"], implied["sigma"]
@@ -62,15 +78,14 @@ def _in_gaussian(
         yield f"{'a' if power == 2 else 'an'} {slip}", {"mu": mu, "sigma": sd**power}
         if not (prior and observations):
             continue
-        from_prior = prior["sigma"] ** -2
-        from_data = sd**-2 - from_prior
-        data_mean = (mu * sd**-2 - prior["mu"] * from_prior) / from_data
+        data = _without_prior(implied, prior)
+        from_prior, from_data = prior["sigma"] ** -2, data["sigma"] ** -2
         for whose, of_prior, of_data in [
             ("prior's", from_prior**power, from_data),
             ("noise's", from_prior, observations * (from_data / observations) ** power),
         ]:
             precision = of_prior + of_data
-            mean = (of_prior * prior["mu"] + np.nan_to_num(of_data * data_mean)) / precision
+            mean = (of_prior * prior["mu"] + np.nan_to_num(of_data * data["mu"])) / precision
             yield f"the {whose} {slip}", {"mu": mean, "sigma": precision**-0.5}
     yield "a precision taken for an sd", {"mu": mu, "sigma": sd**-2}
     yield "a precision taken for a variance", {"mu": mu, "sigma": 1 / sd}
@@ -89,26 +104,27 @@ def in_t_scale(law: laws.StudentT) -> Suspects:
     yield "the t's variance taken for its scale", law.sd() ** 2
 
 
-def in_summary(wanted: str, names: Any, implied: Any, with_jacobian: Point) -> Suspects:
-    """Other points that get taken for the `wanted` one, the mode or the mean."""
-    rivals: dict[str, Callable[[str], Any]] = {}
-    if implied:
-        marginal_mode = "the marginal mode" if len(implied.names) > 1 else "the mode"
-        rivals = {
-            "the mean": lambda name: implied[name].mean(),
-            marginal_mode: lambda name: implied[name].mode(),
-            "the median": lambda name: implied[name].median(),
-        }
-        if wanted == "mode" and len(implied.names) > 1:
-            wanted = "joint mode"
-        elif len(implied.names) > 1:
-            rivals["the joint mode"] = lambda name: implied.joint_mode()[name]
+def in_summary(wanted: str, name: str, implied: Posterior, with_jacobian: Point) -> Suspects:
+    """Other points that get taken for the `wanted` one, the mode or the mean.
+
+    `with_jacobian` is the mode on the unconstrained scale, or empty if no Jacobian is to blame.
+    """
+    marginal, several = implied[name], len(implied.names) > 1
+    rivals: dict[str, Callable[[], Floats]] = {
+        "the mean": marginal.mean,
+        "the marginal mode" if several else "the mode": marginal.mode,
+        "the median": marginal.median,
+    }
+    if several and wanted == "mode":
+        wanted = "joint mode"
+    elif several:
+        rivals["the joint mode"] = lambda: implied.joint_mode()[name]
     for rival, value in rivals.items():
         with suppress(ValueError, ArithmeticError):  # it may not be unique
-            yield f"{rival} taken for the {wanted}", np.hstack([np.ravel(value(n)) for n in names])
-    if wanted != "mean":
-        mode = np.hstack([np.ravel(with_jacobian[name]) for name in names])
-        yield "a Jacobian left in, which gives the peak on the unconstrained scale", mode
+            yield f"{rival} taken for the {wanted}", value()
+    if wanted != "mean" and name in with_jacobian:
+        slip = "a Jacobian left in, which gives the mode on the unconstrained scale"
+        yield slip, with_jacobian[name]
 
 
 # The logs of the integrals of x^(alpha − 1) (1 − x)^(beta − 1) and its like.
@@ -138,7 +154,7 @@ def in_evidence(exact: float, posterior: Any, prior: Any, observations: int) -> 
 
 
 class Residual:
-    """The claim's log density less the model's, near the model's peak."""
+    """The claim's log density less the model's, near the model's mode."""
 
     def __init__(self, model: LogDensitySlice, claim: LogDensitySlice) -> None:
         self.model, self.claim = model, claim
@@ -195,5 +211,6 @@ class Residual:
             noise = np.full((1, len(x)), self.noise / 100)
             fit = regress(term.sum(axis=1)[None, :, None], self.values[None], noise)
             if len(x) > 8 and fit.misfit < min(100, np.ptp(self.values) / self.noise / 10):
-                return f"{fit.coefficients.item():.6g} × {'Σ ' * bool(shape)}{text.format(name)}"
+                summed = "Σ " if shape else ""
+                return f"{fit.coefficients.item():.6g} × {summed}{text.format(name)}"
         return None
