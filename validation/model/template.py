@@ -21,6 +21,8 @@ from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.type import RandomType
 
+from bayescheck.inputs.quiet import quiet
+
 type Variable = Any
 type Graph = tuple[list[Variable], list[Variable]]  # inputs and outputs
 type GraphBuilder = Callable[["Template"], Graph]
@@ -100,7 +102,11 @@ class Template:
 def compile_graph(inputs: list[Variable], outputs: list[Variable], mode: Mode = NUMPY) -> Any:
     if _depth(outputs) > _DEEPEST_TO_SIMPLIFY:
         mode = mode.excluding("local_greedy_distributor", "local_mul_canonizer")
-    return pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore", trust_input=True)
+    # Whatever the mode, an op with an inner graph, such as logsumexp, would spend seconds in g++.
+    with quiet(), pytensor.config.change_flags(cxx=""):
+        return pytensor.function(
+            inputs, outputs, mode=mode, on_unused_input="ignore", trust_input=True
+        )
 
 
 def _depth(outputs: list[Variable]) -> int:

@@ -27,7 +27,7 @@ def outside_funnels(density: LogDensity, modes: list[Mode], rng: np.random.Gener
         least = sound[0].log_mass - np.median(falls) + d / 2
     z = typical_draws(density, _starts(density, state, rng), state, rng)
     logp, spread = density.logp_at(z, state), _spread(z)
-    if np.median(logp) + np.sum(np.log(np.sqrt(2 * np.pi * np.e) * spread)) < least:
+    if np.median(logp) + np.sum(np.log(spread) + (1 + np.log(2 * np.pi)) / 2) < least:
         return sound
     middle = np.argsort(logp)[len(z) // 2]
     return [Mode(z[middle], state, logp[middle], np.diag(spread / 2), False, draws=z), *sound]
