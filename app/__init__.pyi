@@ -19,7 +19,7 @@ from bayescheck.validation.checks.report import Report as Report
 from bayescheck.validation.checks.rule import check_rule as check_rule
 from bayescheck.validation.claims.functions import unnormalised as unnormalised
 from bayescheck.validation.priors.comparison import compare_priors as compare_priors
-from bayescheck.validation.priors.point_null import bayes_factor as bayes_factor
+from bayescheck.validation.priors.evidence import bayes_factor as bayes_factor
 from bayescheck.validation.reference.posteriors import derive as derive
 from bayescheck.validation.reference.posteriors import integrate as integrate
 from bayescheck.validation.results.verdict import Verdict as Verdict

@@ -19,7 +19,7 @@ from bayescheck.validation import points
 from bayescheck.validation.calibration.inference import read_inference
 from bayescheck.validation.calibration.quantities import Added, Quantities
 from bayescheck.validation.calibration.ranks import effective_size, move_together, rank, thinned
-from bayescheck.validation.calibration.simulator import World
+from bayescheck.validation.calibration.simulator import PriorSimulator
 from bayescheck.validation.compare.rounding import TRIAL_ROWS, precision, rounding_error
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.tolerances import LEAST_RANKED_ESS
@@ -30,7 +30,7 @@ _PROBES, _PROBE_ATTEMPTS = 3, 30
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SimulationResult:
     """A fit has no ranks if it failed, or mixed too slowly to be thinned."""
 
     ranks: Floats | None = None
@@ -60,7 +60,7 @@ class Experiment:
         seed: int,
     ) -> None:
         self._density = density = Density(model)
-        self._world = World(density, simulator, transformed=isinstance(inference, str))
+        self._simulator = PriorSimulator(density, simulator, transformed=isinstance(inference, str))
         self._inference = read_inference(density, inference, tune, target_accept)
         self._quantities = Quantities(density, quantities)
         self._draws, self._seed, self._built_in = draws, seed, isinstance(inference, str)
@@ -82,16 +82,16 @@ class Experiment:
         }
 
     @quiet()
-    def __call__(self, index: int) -> Outcome:
+    def __call__(self, index: int) -> SimulationResult:
         try:
             return self._simulate(index)
         except Failure as failure:
-            return Outcome(failure=str(failure))
+            return SimulationResult(failure=str(failure))
         except InputError as error:
             # In the first simulation it is a mistake in the call; later, a fault on some data.
             if index == 0:
                 raise
-            return Outcome(failure=str(error))
+            return SimulationResult(failure=str(error))
 
     @quiet()
     def measure(self, probes: Floats) -> Floats:
@@ -112,7 +112,7 @@ class Experiment:
         Every simulation would then share one Monte Carlo error, which bends the ranks.
         """
         rng = stream(self._seed, "fixed seed")
-        if names := self._world.repeated(rng):
+        if names := self._simulator.repeated(rng):
             cause = f"the simulator returns the same {', '.join(names)}"
         elif not self._built_in and self._fits_repeat(rng):
             cause = "the inference uses the same random numbers"
@@ -126,7 +126,7 @@ class Experiment:
     def _fits_repeat(self, rng: np.random.Generator) -> bool:
         for _ in range(_PROBE_ATTEMPTS):
             with suppress(Failure, InputError):  # the simulations will report these
-                density = self._density.with_data(self._world(rng)[1])
+                density = self._density.with_data(self._simulator(rng)[1])
                 first = self._inference(density, rng, self._draws)
                 if first.independent:  # we drew them ourselves
                     return False
@@ -134,8 +134,8 @@ class Experiment:
                 return move_together(*(points.flatten(f.point, density.shapes) for f in fits))
         return False
 
-    def _simulate(self, index: int) -> Outcome:
-        truth, data = self._world(stream(self._seed, "truth", index))
+    def _simulate(self, index: int) -> SimulationResult:
+        truth, data = self._simulator(stream(self._seed, "truth", index))
         density = self._density.with_data(data)
         rng = stream(self._seed, "fit", index)
         for factor in _LONGER:
@@ -152,7 +152,7 @@ class Experiment:
         ranks = rank(actual, kept, stream(self._seed, "ties", index))
         # NUTS's draws differ from one processor to another, so they are left out of the checksum.
         checked = np.arcsinh(values[:1] if self._built_in else values)
-        return Outcome(
+        return SimulationResult(
             ranks if ess >= LEAST_RANKED_ESS else None,
             len(chain),
             len(kept),
@@ -185,7 +185,7 @@ class Experiment:
         examples, failures = [], []
         for attempt in range(_PROBE_ATTEMPTS):
             try:
-                truth, data = self._world(stream(self._seed, "probe", attempt))
+                truth, data = self._simulator(stream(self._seed, "probe", attempt))
                 values = self._quantities(truth, self._density.with_data(data))
             except Failure as failure:
                 failures.append(failure)

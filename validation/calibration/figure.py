@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation.calibration.bands import LEVELS, Bands
+from bayescheck.validation.calibration.uniformity import LEVELS, Bands
 from bayescheck.validation.results.plots import BLUE, GREY, VERMILION, canvas
 from bayescheck.validation.results.verdict import Finding, Verdict
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from bayescheck.validation.modes.search import find_modes, scattered, slope_and_
 
 
 @dataclass(frozen=True)
-class Fit:
+class FittedDraws:
     """`extensible` says that asking for more draws would give a longer chain."""
 
     point: Point
@@ -29,8 +30,7 @@ class Fit:
     divergences: int = 0
 
 
-class Inference(Protocol):
-    def __call__(self, density: Density, rng: np.random.Generator, draws: int) -> Fit: ...
+type Inference = Callable[[Density, np.random.Generator, int], FittedDraws]
 
 
 def read_inference(density: Density, inference: Any, tune: int, target_accept: float) -> Inference:
@@ -39,9 +39,9 @@ def read_inference(density: Density, inference: Any, tune: int, target_accept: f
         return _Users(density, inference.update if is_prior else inference)
     if inference not in ("nuts", "laplace"):
         raise InputError(f'inference is {inference!r}, but must be "nuts", "laplace" or a function')
-    for name in density.discrete:
+    if density.discrete:
         raise InputError(
-            f"{name} is discrete, and {inference!r} needs continuous variables: "
+            f"{density.discrete[0]} is discrete, and {inference!r} needs continuous variables: "
             "sum it out, as with pm.Mixture, or pass inference= a function from the data to draws, "
             "such as one that builds the model on them and returns pm.sample()"
         )
@@ -51,30 +51,18 @@ def read_inference(density: Density, inference: Any, tune: int, target_accept: f
         raise InputError(
             "the model has no gradient for NUTS: pass your own sampler as the inference"
         )
-    return _Nuts(tune, target_accept)
+    return partial(_nuts, tune=tune, target_accept=target_accept)
 
 
-@dataclass(frozen=True)
-class _Nuts:
-    tune: int
-    target_accept: float
-
-    def __call__(self, density: Density, rng: np.random.Generator, draws: int) -> Fit:
-        for start in _starts(density, rng):
-            with suppress(RuntimeError):  # nutpie's word for a start with no finite gradient
-                chains = nuts(
-                    density,
-                    [start],
-                    rng,
-                    draws=draws,
-                    tune=self.tune,
-                    target_accept=self.target_accept,
-                )
-                break
-        else:
-            raise Failure("NUTS found no point of positive density to start from")
-        divergences = int(chains.statistics["diverging"].sum())
-        return Fit(density.constrain(chains.z[0]), extensible=True, divergences=divergences)
+def _nuts(density: Density, rng: np.random.Generator, draws: int, **options: Any) -> FittedDraws:
+    for start in _starts(density, rng):
+        with suppress(RuntimeError):  # what nutpie raises at a start with no finite gradient
+            chains = nuts(density, [start], rng, draws=draws, **options)
+            break
+    else:
+        raise Failure("NUTS found no point of positive density to start from")
+    divergences = int(chains.statistics["diverging"].sum())
+    return FittedDraws(density.constrain(chains.z[0]), extensible=True, divergences=divergences)
 
 
 def _starts(density: Density, rng: np.random.Generator) -> Iterator[Floats]:
@@ -84,7 +72,7 @@ def _starts(density: Density, rng: np.random.Generator) -> Iterator[Floats]:
     yield from elsewhere[np.isfinite(density.logp_at(elsewhere))][:3]
 
 
-def _laplace(density: Density, rng: np.random.Generator, draws: int) -> Fit:
+def _laplace(density: Density, rng: np.random.Generator, draws: int) -> FittedDraws:
     """The Gaussian at the heaviest peak, on the unconstrained scale."""
     try:
         peak = find_modes(density, rng, starts=2)[0]
@@ -96,7 +84,7 @@ def _laplace(density: Density, rng: np.random.Generator, draws: int) -> Fit:
     except (InputError, np.linalg.LinAlgError) as error:
         raise Failure("the Laplace approximation found no peak of positive curvature") from error
     offsets = np.linalg.solve(root.T, rng.standard_normal((density.dimension, MOST_KEPT))).T
-    return Fit(density.constrain(peak.centre + scale * offsets), independent=True)
+    return FittedDraws(density.constrain(peak.centre + scale * offsets), independent=True)
 
 
 class _Users:
@@ -106,7 +94,7 @@ class _Users:
         extras = ["data", "rng", "seed", "draws"]
         self._function = UserFunction(function, "inference", density.data, extras, lone="data")
 
-    def __call__(self, density: Density, rng: np.random.Generator, draws: int) -> Fit:
+    def __call__(self, density: Density, rng: np.random.Generator, draws: int) -> FittedDraws:
         data = copies(density.data)
         whole = data if len(data) > 1 else next(iter(data.values()))
         answer = self._function.seeded({"data": whole, "draws": draws, **data}, rng)
@@ -118,7 +106,7 @@ class _Users:
         if isinstance(answer, np.ndarray | list) and len(density.shapes) == 1:
             answer = dict.fromkeys(density.shapes, answer)
         if isinstance(answer, Mapping) and any(map(_is_array, answer.values())):
-            return Fit(_chain(density, answer), extensible=extensible)
+            return FittedDraws(_chain(density, answer), extensible=extensible)
         if answer is None or _is_array(answer):
             problem = f"the inference returned a {type(answer).__name__}"
             raise mistake(density, f"{problem}, but must return a dict of draws or a distribution")
@@ -126,20 +114,20 @@ class _Users:
         point = law.sample(MOST_KEPT, rng) if law else None
         if point is None:
             raise InputError("the inference returned a log density, which cannot be drawn from")
-        return Fit(_chain(density, point), independent=True)
+        return FittedDraws(_chain(density, point), independent=True)
 
 
 def _is_array(value: Any) -> bool:
     return isinstance(value, list | tuple | float | int) or hasattr(value, "__array__")
 
 
-def _from_trace(density: Density, trace: Any, extensible: bool) -> Fit:
+def _from_trace(density: Density, trace: Any, extensible: bool) -> FittedDraws:
     """ArviZ's tree, with the chains end to end: if they disagree, that shows as slow mixing."""
     found = [name for name in density.shapes if name in trace.posterior]
     arrays = {name: trace.posterior[name].transpose("chain", "draw", ...).values for name in found}
     point = _chain(density, {name: np.concatenate(chains) for name, chains in arrays.items()})
     diverging = np.asarray(getattr(trace, "sample_stats", {}).get("diverging", 0))
-    return Fit(point, extensible=extensible, divergences=int(diverging.sum()))
+    return FittedDraws(point, extensible=extensible, divergences=int(diverging.sum()))
 
 
 def _chain(density: Density, draws: Mapping[str, Any]) -> Point:

@@ -16,7 +16,8 @@ _BEYOND_CHANCE = 6  # standard errors
 def effective_size(draws: Floats) -> float:
     """The least effective sample size of any column, for its location or for its spread.
 
-    It is Geyer's initial monotone estimate on ranks, so heavy tails do not disturb it.
+    It is Geyer's initial monotone estimate on ranks, so heavy tails do not disturb it. It runs
+    on every fit, and `az.ess` would take about eight times as long for the bulk and folded ranks.
     """
     blocks = np.split(draws, range(_COLUMNS_AT_ONCE, draws.shape[1], _COLUMNS_AT_ONCE), axis=1)
     return len(draws) / max(_autocorrelation_time(block.T) for block in blocks)

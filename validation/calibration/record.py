@@ -12,7 +12,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.files import write_whole
 from bayescheck.validation import points
-from bayescheck.validation.calibration.experiment import Experiment, Outcome
+from bayescheck.validation.calibration.experiment import Experiment, SimulationResult
 
 FORMAT, VERSION = "bayescheck calibration", 1
 MOST_RANKS = 10**8
@@ -20,7 +20,7 @@ _COLUMNS = {"draws": "i8", "kept": "i8", "ess": "f8", "divergences": "i8", "chec
 _REPLAYED = 3
 
 
-class Record:
+class RunRecord:
     """`table` has a row for each simulation, by number, whether or not it is `done`."""
 
     def __init__(
@@ -57,13 +57,13 @@ class Record:
     def waiting(self) -> list[int]:
         return np.flatnonzero(~self.table["done"][: self.simulations]).tolist()
 
-    def add(self, index: int, outcome: Outcome) -> None:
-        if outcome.failure:
-            self.failures[index] = outcome.failure
+    def add(self, index: int, result: SimulationResult) -> None:
+        if result.failure:
+            self.failures[index] = result.failure
         else:
-            self.constant &= outcome.constant
-        ranks = np.nan if outcome.ranks is None else outcome.ranks
-        self.table[index] = (True, *(getattr(outcome, name) for name in _COLUMNS), ranks)
+            self.constant &= result.constant
+        ranks = np.nan if result.ranks is None else result.ranks
+        self.table[index] = (True, *(getattr(result, name) for name in _COLUMNS), ranks)
 
     def write(self, path: Path) -> None:
         (done,) = np.nonzero(self.table["done"])

@@ -11,11 +11,16 @@ import numpy as np
 
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
-from bayescheck.validation.calibration.bands import Bands, counts
-from bayescheck.validation.calibration.distortion import Distortion, Resolution
-from bayescheck.validation.calibration.judging import RankFinding, judge
 from bayescheck.validation.calibration.ranks import slack
-from bayescheck.validation.calibration.record import Record
+from bayescheck.validation.calibration.record import RunRecord
+from bayescheck.validation.calibration.uniformity import (
+    Bands,
+    Distortion,
+    RankFinding,
+    Resolution,
+    counts,
+    judge,
+)
 from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
 from bayescheck.validation.results.verdict import Verdict
 from bayescheck.validation.tolerances import COARSEST_BIAS, LEAST_RANKED_ESS
@@ -42,7 +47,7 @@ class Calibration(Result):
 
     verdict: Verdict
 
-    def __init__(self, record: Record, stopped: str = "") -> None:
+    def __init__(self, record: RunRecord, stopped: str = "") -> None:
         self._record, self.stopped, self.simulations = record, stopped, record.simulations
         planned = record.table[: self.simulations]
         fits = planned[planned["done"]]
@@ -78,7 +83,7 @@ class Calibration(Result):
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """The result of a saved run. It needs neither the model nor any code in the file."""
-        return cls(Record.read(Path(path)))
+        return cls(RunRecord.read(Path(path)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write what `load` reads, and what `calibrate(..., save=path)` carries on from."""
@@ -102,7 +107,7 @@ class Calibration(Result):
         if self.findings:
             columns = ["quantity", "verdict", "truth below median", "in 90% interval", "ranks"]
             blocks.append(Table(columns, [*map(self._row, self._record.shapes)]))
-        return blocks + [note for note in (self._fits(), self._reach(), *self._failures()) if note]
+        return [*blocks, *filter(None, [self._fits(), self._detectable(), *self._failures()])]
 
     def to_dict(self) -> dict[str, Any]:
         names = "verdict message stopped simulations finished ranked unmixed divergent divergences"
@@ -125,7 +130,7 @@ class Calibration(Result):
     def _conclusion(self) -> tuple[Verdict, str]:
         wrong = [f for f in self._worst_first() if f.verdict == Verdict.DISAGREES]
         if wrong and not self.stopped:
-            others = f" (and {len(wrong) - 1} more outside the bands)" * (len(wrong) > 1)
+            others = f" (and {len(wrong) - 1} more outside the bands)" if len(wrong) > 1 else ""
             return Verdict.DISAGREES, f"{wrong[0].part}: {wrong[0].message}{others}"
         if doubt := self._doubt():
             return Verdict.INCONCLUSIVE, doubt
@@ -144,7 +149,8 @@ class Calibration(Result):
         suspect = self.finished - len(self._sound)
         bands = replace(self._bands, ranks=len(self._sound), unknown=suspect)
         if suspect and not bands.surely_hold(counts(self._sound)):
-            faults = ["diverged"] * bool(self.divergent) + ["mixed too slowly"] * bool(self.unmixed)
+            counted = {"diverged": self.divergent, "mixed too slowly": self.unmixed}
+            faults = [fault for fault, count in counted.items() if count]
             remedy = "raise target_accept" if self.divergent else "take more draws"
             return (
                 f"{suspect:,} of {self.finished:,} fits {' or '.join(faults)}, which is enough "
@@ -175,25 +181,24 @@ class Calibration(Result):
         """An array is shown by its worst element."""
         findings = [self.findings[label] for label in self._labels_of(name)]
         worst = max(findings, key=lambda finding: finding.measured)
-        label = worst.part + f", worst of {len(findings)}" * (len(findings) > 1)
+        label = f"{worst.part}, worst of {len(findings)}" if len(findings) > 1 else worst.part
         shares = f"{worst.below_median:.1%}", f"{worst.coverage_90:.1%}"
         return [label, worst.verdict, *shares, worst.message]
 
     def _fits(self) -> str:
-        diverged = f"{self.divergent:,} diverged"
-        diverged += f" ({self.divergences:,} divergences in all)" * bool(self.divergent)
+        in_all = f" ({self.divergences:,} divergences in all)" if self.divergent else ""
+        typical = f" A typical rank is among {self.kept} draws." if self.ranked else ""
         return (
-            f"Of {self.finished:,} fits, {len(self.failures):,} failed, {diverged} and "
-            f"{self.unmixed:,} mixed too slowly to rank (effective size under {LEAST_RANKED_ESS})."
-            + f" A typical rank is among {self.kept} draws."
-            * bool(self.ranked)
+            f"Of {self.finished:,} fits, {len(self.failures):,} failed, {self.divergent:,} "
+            f"diverged{in_all} and {self.unmixed:,} mixed too slowly to rank "
+            f"(effective size under {LEAST_RANKED_ESS}).{typical}"
         )
 
-    def _reach(self) -> str:
+    def _detectable(self) -> str:
         bias, narrow, wide = self.resolution.bias, self.resolution.narrow, self.resolution.wide
-        seen = [f"a bias of {bias:.2g} posterior sd"] * (bias > 0)
+        seen = [f"a bias of {bias:.2g} posterior sd"] if bias > 0 else []
         seen += [f"an sd {factor:.3g}× the right one" for factor in (narrow, wide) if factor > 0]
-        return f"Smallest errors it would catch 9 times in 10: {'; '.join(seen)}." * bool(seen)
+        return f"Smallest errors it would catch 9 times in 10: {'; '.join(seen)}." if seen else ""
 
     def _failures(self) -> list[str]:
         first = {why: index for index, why in reversed(self.failures.items())}

@@ -11,10 +11,10 @@ from typing import Any
 from bayescheck.inputs.arrays import finite, require, whole_number
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.files import require_writable
-from bayescheck.validation.calibration.experiment import Experiment, Outcome
+from bayescheck.validation.calibration.experiment import Experiment, SimulationResult
 from bayescheck.validation.calibration.quantities import Added
 from bayescheck.validation.calibration.ranks import LEAST_DRAWS
-from bayescheck.validation.calibration.record import Record
+from bayescheck.validation.calibration.record import RunRecord
 from bayescheck.validation.calibration.result import INTERRUPTED, Calibration
 from bayescheck.validation.parallel import run_tasks
 from bayescheck.validation.results.progress import progress
@@ -86,9 +86,9 @@ def calibrate(
     record = _record(setup(), simulations, path)
     saved_at = monotonic()
 
-    def keep(index: int, outcome: Outcome) -> None:
+    def keep(index: int, result: SimulationResult) -> None:
         nonlocal saved_at
-        record.add(index, outcome)
+        record.add(index, result)
         advance()
         if path and monotonic() > saved_at + _SAVE_EVERY:
             record.write(path)
@@ -109,11 +109,11 @@ def calibrate(
     return Calibration(record, stopped)
 
 
-def _record(experiment: Experiment, simulations: int, path: Path | None) -> Record:
+def _record(experiment: Experiment, simulations: int, path: Path | None) -> RunRecord:
     if path is None or not path.exists():
-        record = Record.begin(experiment, simulations)
+        record = RunRecord.begin(experiment, simulations)
     else:
-        record = Record.read(path)
+        record = RunRecord.read(path)
         if difference := record.difference(experiment):
             raise InputError(f"{path} holds {difference}: save this run in another file")
         record.plan(simulations)

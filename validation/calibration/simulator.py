@@ -1,4 +1,4 @@
-"""The truth and its data, drawn from the prior."""
+"""Prior predictive simulation: the true parameters and their data."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -19,7 +19,7 @@ _MOST_REJECTIONS = 5000
 _REPEATS = 100  # a few counts can come out the same many times by chance
 
 
-class World:
+class PriorSimulator:
     """Calling it gives the true point, of one row, and the data by name.
 
     A transform that only marks where the model's own data end is no part of the prior. It binds the

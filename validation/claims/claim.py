@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayescheck.analytic.from_scipy import multivariate_family
 from bayescheck.analytic.posterior import Marginal, Point, Posterior
 from bayescheck.inputs.arrays import finite, numbers
 from bayescheck.inputs.errors import InputError
@@ -13,7 +14,7 @@ from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.claims.deterministics import Variables
 from bayescheck.validation.claims.distribution import Law, mistake, require_known, require_shape
 from bayescheck.validation.claims.factors import of_factors, of_free, read_factor, subject_of
-from bayescheck.validation.claims.forms import elementwise, is_scipy, of_elements
+from bayescheck.validation.claims.forms import elementwise, of_elements
 from bayescheck.validation.claims.functions import ClaimFunction, is_function
 from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, MODE, NORMALISATION, Part
 from bayescheck.validation.model.density import Density
@@ -121,11 +122,11 @@ def _about(variables: Variables, claim: Any) -> tuple[str, ...]:
     density = variables.density
     names = tuple(density.shapes)
     if isinstance(claim, Posterior):
-        named = len(claim.names) > 1 or claim.names[0] in variables.deterministics
+        named = len(claim.names) > 1 or claim.names[0] in density.deterministics
         return claim.names if named or len(names) > 1 else names
     if is_function(claim):
         return ClaimFunction(variables, claim, names).names or names
-    if is_scipy("normal_inverse_gamma")(claim) and len(names) == 2:
+    if multivariate_family(claim) == "normal_inverse_gamma" and len(names) == 2:
         positive = [name for name in names if _is_positive(density, name)]
         if len(positive) != 1:
             raise mistake(

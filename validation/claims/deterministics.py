@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from bayescheck.analytic.bisection import first_float
-from bayescheck.analytic.distributions.numerical import Numerical, over_leading_axes
-from bayescheck.analytic.posterior import Marginal, Point
+from bayescheck.analytic.distributions.numerical import over_leading_axes
+from bayescheck.analytic.distributions.preimage import Preimage
+from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
@@ -89,13 +90,8 @@ class Deterministic:
         return np.where(inside, np.log(abs(self._apply(self._slopes, x))), -np.inf)
 
     def backward(self, y: Floats) -> Floats:
-        """By bisection of the floats; the nearest bound where `y` is out of range."""
-        lower, upper = self.bounds
-        x = first_float(
-            lambda x: self.sign * self.forward(x) >= self.sign * y,
-            np.nextafter(lower, upper),
-            upper,
-        )
+        """The nearest bound where `y` is out of range."""
+        x = first_float(lambda x: self.sign * self.forward(x) >= self.sign * y, *self.bounds)
         return np.where(np.isnan(y), np.nan, x)
 
     def holds(self, law: Law) -> bool:
@@ -126,7 +122,7 @@ class Deterministic:
         whole = typical is not None and not law.is_function and self.holds(typical)
         marginals = dict(law.marginals)
         if self.name in marginals:
-            marginals[self.free] = _OfFree(self, marginals.pop(self.name))
+            marginals[self.free] = Preimage(self, marginals.pop(self.name))
         return replace(
             law,
             names=tuple(self.free if name == self.name else name for name in law.names),
@@ -138,39 +134,16 @@ class Deterministic:
         )
 
 
-class _OfFree(Numerical):
-    """The marginal of the free variable, from the `claimed` one of its Deterministic."""
-
-    def __init__(self, change: Deterministic, claimed: Marginal) -> None:
-        self.change, self.claimed, self.shape = change, claimed, change.shape
-
-    def support(self) -> tuple[Any, Any]:
-        return self.change.bounds
-
-    def _turned(self, q: Floats) -> Floats:
-        return np.where(self.change.sign > 0, q, 1 - q)
-
-    def _logpdf(self, x: Floats) -> Floats:
-        return self.claimed.logpdf(self.change.forward(x)) + self.change.log_slope(x)
-
-    def _cdf(self, x: Floats) -> Floats:
-        return self._turned(self.claimed.cdf(self.change.forward(x)))
-
-    def _ppf(self, q: Floats) -> Floats:
-        return self.change.backward(self.claimed.ppf(self._turned(q)))
-
-
 class Variables:
     """What a claim can name: the free variables of `density`, and its one-to-one Deterministics."""
 
     def __init__(self, density: Density) -> None:
         self.density = density
-        self.deterministics = density.deterministics.keys()
         self._changes: dict[str, Deterministic] = {}
 
     def changes(self, names: Iterable[str]) -> list[Deterministic]:
         """Those for the Deterministics among `names`."""
-        wanted = [name for name in names if name in self.deterministics]
+        wanted = [name for name in names if name in self.density.deterministics]
         self._changes |= {
             n: Deterministic(self.density, n) for n in wanted if n not in self._changes
         }
@@ -178,7 +151,7 @@ class Variables:
 
     def free(self, name: str) -> str:
         """The free variable that `name` is, or is a function of."""
-        if name in self.deterministics:
+        if name in self.density.deterministics:
             return self.changes([name])[0].free
         require_known(self.density, [name], "the claim")
         return name

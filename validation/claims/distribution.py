@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from bayescheck.analytic.distributions.preimage import Monotone
 from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
@@ -15,17 +16,12 @@ from bayescheck.validation.logdensity import LogDensity
 type Sampler = Callable[[int, np.random.Generator, Point], Point]
 
 
-class Change(Protocol):
-    """The Deterministic `name`, a strictly monotone function of each element of `free`."""
+class Change(Monotone, Protocol):
+    """The Deterministic `name`, a function of the variable `free`."""
 
     name: str
     free: str
-    sign: Floats
     range: Floats
-
-    def forward(self, x: Floats) -> Floats: ...
-    def backward(self, y: Floats) -> Floats: ...
-    def log_slope(self, x: Floats) -> Floats: ...
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bayescheck.analytic.from_scipy import as_marginal
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
@@ -15,13 +16,7 @@ from bayescheck.inputs.functions import OUT_OF_RANGE, batch_or_loop, verified_ba
 from bayescheck.validation import points
 from bayescheck.validation.claims.deterministics import Variables
 from bayescheck.validation.claims.distribution import Law, mistake, totals
-from bayescheck.validation.claims.forms import (
-    Subject,
-    as_marginal,
-    elementwise,
-    of_elements,
-    read_law,
-)
+from bayescheck.validation.claims.forms import Subject, elementwise, of_elements, read_law
 from bayescheck.validation.claims.functions import ClaimFunction, Unnormalised, is_function
 from bayescheck.validation.model.distribution import Symbolic, is_symbolic
 

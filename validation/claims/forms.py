@@ -6,10 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
-from bayescheck.analytic import distributions
 from bayescheck.analytic.distributions.numerical import Stacked
-from bayescheck.analytic.frozen import Frozen, is_univariate
+from bayescheck.analytic.from_scipy import (
+    SingularNormal,
+    as_marginal,
+    element_marginal,
+    multivariate_family,
+)
+from bayescheck.analytic.frozen import Frozen
 from bayescheck.analytic.posterior import Marginal, Point, Posterior
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
@@ -18,8 +24,6 @@ from bayescheck.validation import points
 from bayescheck.validation.claims.distribution import Law, mistake, require_shape, totals
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.distribution import Symbolic, is_symbolic
-
-_OFF_THE_PLANE = 1e-9  # relative to the point's size; nearer than this is rounding
 
 
 @dataclass(frozen=True)
@@ -64,27 +68,6 @@ class Subject:
             raise mistake(self.density, f"the claim about {self} has shape {shape}")
         for name in self.shapes:
             self.require_kind(name, discrete)
-
-
-def as_marginal(distribution: Any) -> Marginal | None:
-    """The same law as a `Marginal`, or None if it is not one of SciPy's univariate ones or ours."""
-    if isinstance(distribution, Marginal):
-        return distribution
-    family: Any = getattr(distribution, "dist", None)
-    if hasattr(family, "freeze"):
-        values = [*distribution.args, *distribution.kwds.values()]
-        if any(getattr(value, "dtype", None) == np.float32 for value in values):
-            # SciPy would work out the normalising constant in float32 too.
-            keywords = {key: np.float64(value) for key, value in distribution.kwds.items()}
-            distribution = family(*map(np.float64, distribution.args), **keywords)
-    if getattr(family, "name", "") == "vonmises":
-        # SciPy's repeats along the whole line, where PyMC's variable lives between -π and π.
-        given = dict(zip(["kappa", "loc", "scale"], distribution.args, strict=False))
-        given |= distribution.kwds
-        if np.all(given.get("scale", 1) == 1):
-            centre = np.angle(np.exp(1j * np.asarray(given.get("loc", 0))))
-            return distributions.VonMises(centre, given["kappa"])
-    return Frozen(distribution) if is_univariate(distribution) else None
 
 
 def elementwise(subject: Subject, marginal: Marginal, source: Any) -> Law:
@@ -201,29 +184,13 @@ def _multivariate(subject: Subject, distribution: Any) -> Law:
     return _flat(subject, distribution, logpdf, draw)
 
 
-def _gaussian(subject: Subject, distribution: Any) -> Law:
-    """If it is singular, SciPy's draws miss its plane, and its density rejects points on it."""
-    rank, mean = distribution.cov_object.rank, distribution.mean
-    if not 0 < rank < len(mean):
-        return _multivariate(subject, distribution)
-    subject.require_size(mean.shape, discrete=False)
-    variances, axes = np.linalg.eigh(distribution.cov)
-    along, basis = distributions.Normal(0, np.sqrt(variances[-rank:])), axes[:, -rank:]
-
-    def logpdf(x: Floats) -> Floats:
-        distance = np.linalg.norm((x - mean) @ axes[:, :-rank], axis=1)
-        size = np.linalg.norm(x, axis=1) + np.linalg.norm(mean) + np.sqrt(variances[-1])
-        on_plane = along.logpdf((x - mean) @ basis).sum(axis=1)
-        return np.where(distance <= _OFF_THE_PLANE * size, on_plane, -np.inf)
-
-    return _flat(
-        subject, distribution, logpdf, lambda n, rng: mean + along.sample(n, rng) @ basis.T
-    )
+def _singular_normal(subject: Subject, distribution: Any) -> Law:
+    subject.require_size(distribution.mean.shape, discrete=False)
+    law = SingularNormal(distribution)
+    return _flat(subject, distribution, law.logpdf, law.sample)
 
 
 def _multinomial(subject: Subject, distribution: Any) -> Law:
-    from scipy import stats
-
     name, n, p = subject.names[0], distribution.n, distribution.p
     shape = np.broadcast_shapes((*np.shape(n), 1), p.shape)
     labels = subject.density.holds_labels(name)
@@ -238,11 +205,6 @@ def _multinomial(subject: Subject, distribution: Any) -> Law:
     return _rows(subject, [stats.multinomial(*pair) for pair in pairs])
 
 
-def is_scipy(family: str) -> Callable[[Any], bool]:
-    """SciPy does not export the classes of its multivariate laws."""
-    return lambda claim: type(claim).__name__ == f"{family}_frozen"
-
-
 def _is_list(claim: Any) -> bool:
     return isinstance(claim, list | tuple) and not any(map(np.isscalar, claim))
 
@@ -253,8 +215,8 @@ _FORMS: list[tuple[Callable[[Any], Any], Callable[[Subject, Any], Law]]] = [
     (is_symbolic, _pymc),
     (_is_list, _rows),
     (as_marginal, _univariate),
-    (is_scipy("multivariate_normal"), _gaussian),
-    (is_scipy("multinomial"), _multinomial),
+    (SingularNormal.fits, _singular_normal),
+    (lambda claim: multivariate_family(claim) == "multinomial", _multinomial),
     (lambda claim: hasattr(claim, "rvs") and not callable(claim), _multivariate),
 ]
 
@@ -270,16 +232,6 @@ def read_law(subject: Subject, distribution: Any) -> Law:
     )
 
 
-# By the name of SciPy's class. Its multivariate laws do not know their elements' own.
-_IN_ANALYTIC: dict[str, Any] = {
-    "multivariate_normal_frozen": lambda law: distributions.MvNormal(law.mean, law.cov),
-    "multivariate_t_frozen": lambda law: distributions.MvStudentT(law.df, law.loc, law.shape),
-    "dirichlet_frozen": lambda law: distributions.Dirichlet(law.alpha),
-    "wishart_frozen": lambda law: distributions.Wishart(law.df, law.scale),
-    "invwishart_frozen": lambda law: distributions.InverseWishart(law.df, law.scale),
-}
-
-
 def of_elements(subject: Subject, distribution: Any) -> Marginal | None:
     """The law of each element of one variable, if it is known. It costs more than `read_law`."""
     name, shape = subject.only
@@ -291,6 +243,6 @@ def of_elements(subject: Subject, distribution: Any) -> Marginal | None:
         marginal = Symbolic(distribution, subject.density.model).marginal()
     elif marginal:
         return marginal
-    with suppress(KeyError, InputError):  # another family, or a singular matrix
-        marginal = _IN_ANALYTIC[type(distribution).__name__](distribution)["x"]
+    else:
+        marginal = element_marginal(distribution)
     return marginal if marginal and np.shape(marginal.cdf(0.5)) == shape else None

@@ -51,7 +51,7 @@ def of_variables(
 ) -> UserFunction:
     """A function whose arguments name Deterministics, or any free variables `but` those."""
     free = [name for name in variables.density.shapes if name not in but]
-    return UserFunction(function, _ROLE, free, if_required=variables.deterministics)
+    return UserFunction(function, _ROLE, free, if_required=variables.density.deterministics)
 
 
 class ClaimFunction:

@@ -21,6 +21,7 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape, Shape_i
 
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.functions import summary
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.model.private import unviewed, without_initial_values
 from bayescheck.validation.model.program import Program
@@ -51,13 +52,9 @@ def unevaluable(model: pm.Model, error: Exception) -> InputError:
         except Exception:
             return InputError(
                 f"PyMC cannot evaluate the log density of {rv.name}, whose data have shape "
-                f"{data.shape}. Do its parameters have that shape too? {_first_line(error)}"
+                f"{data.shape}. Do its parameters have that shape too? {summary(error)}"
             )
-    return InputError(f"PyMC cannot evaluate the model's log density: {_first_line(error)}")
-
-
-def _first_line(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}".splitlines()[0]
+    return InputError(f"PyMC cannot evaluate the model's log density: {summary(error)}")
 
 
 def require_not_random(model: pm.Model, outputs: Sequence[Variable]) -> None:

@@ -120,16 +120,10 @@ def _as_arrays(node: Apply) -> list[Variable] | None:
         zeros = sum(
             pt.zeros_like(x.sum(tuple(range(batch, x.ndim)), keepdims=True)) for x in node.inputs
         )
-        return [
-            pt.concatenate([x + zeros for x in node.inputs], op.axis + batch).astype(
-                node.outputs[0].dtype
-            )
-        ]
-    if (
-        batch
-        and node.inputs[0].type.shape[-2:] == (2, 2)
-        and (result := _two_by_two(op, *node.inputs))
-    ):
+        joined = pt.concatenate([x + zeros for x in node.inputs], op.axis + batch)
+        return [joined.astype(node.outputs[0].dtype)]
+    small = batch and node.inputs[0].type.shape[-2:] == (2, 2)
+    if small and (result := _two_by_two(op, *node.inputs)):
         return result
     if isinstance(op, SolveTriangular) and op.b_ndim == 1 and batch:
         matrix, vectors = node.inputs
@@ -154,11 +148,8 @@ def _two_by_two(op: Op, matrix: Variable, *rest: Variable) -> list[Variable] | N
         return square(*(x / (a * d - b * c) for x in (d, -b, -c, a)))
     if isinstance(op, SolveTriangular) and not op.unit_diagonal:
         sides = rest[0] if op.b_ndim == 2 else rest[0][..., None]
-        (a, b, c, d), x, y = (
-            (v[..., None] for v in (a, b, c, d)),
-            sides[..., 0, :],
-            sides[..., 1, :],
-        )
+        a, b, c, d = (v[..., None] for v in (a, b, c, d))
+        x, y = sides[..., 0, :], sides[..., 1, :]
         pair = (x / a, (y - c * x / a) / d) if op.lower else ((x - b * y / d) / a, y / d)
         solved = pt.stack(pair, -2)
         return [solved if op.b_ndim == 2 else solved[..., 0]]

@@ -122,16 +122,8 @@ class PriorComparison(Displayable):
         return blocks
 
     def to_dict(self) -> dict[str, Any]:
-        keys = (
-            "log_evidence",
-            "bayes_factor",
-            "log_bayes_factor",
-            "conflict",
-            "conflict_p_value",
-            "unchecked",
-            "note",
-            "caveat",
-        )
+        keys = ["log_evidence", "bayes_factor", "log_bayes_factor", "conflict", "conflict_p_value"]
+        keys += ["unchecked", "note", "caveat"]
         priors = {
             label: {key: getattr(result, key) for key in keys}
             | {"parameters": {name: asdict(e) for name, e in result.estimates.items()}}

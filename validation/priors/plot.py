@@ -10,11 +10,13 @@ from bayescheck.analytic.posterior import Marginal
 from bayescheck.validation.results.display import cell
 from bayescheck.validation.results.plots import PALETTE, canvas
 
+_COLUMNS, _MOST_PANELS = 3, 6
+
 
 def plot(marginals: Mapping[str, Mapping[str, Marginal]], in_conflict: Collection[str]) -> Figure:
     """`marginals` is by the label of a prior, and then by the name of a number."""
-    names = [*dict.fromkeys(name for own in marginals.values() for name in own)][:6]
-    figure, axes = canvas(1 + (len(names) > 3), min(len(names), 3))
+    names = [*dict.fromkeys(name for own in marginals.values() for name in own)][:_MOST_PANELS]
+    figure, axes = canvas(2 if len(names) > _COLUMNS else 1, min(len(names), _COLUMNS))
     lines = {}
     for ax, name in zip(axes, names, strict=False):
         for colour, (label, own) in zip(cycle(PALETTE), marginals.items()):

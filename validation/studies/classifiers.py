@@ -91,7 +91,8 @@ class Comparison(Displayable):
         # A misspelt label makes a small class, so the smallest are named.
         by_size = sorted(self.classes, key=self.classes.__getitem__)
         sizes = [f"{label!r} ({self.classes[label]})" for label in by_size[:CLASSES_NAMED]]
-        sizes += ["…"] * (len(by_size) > CLASSES_NAMED)
+        if len(by_size) > CLASSES_NAMED:
+            sizes.append("…")
         return [
             Heading(
                 f"Cross-validated error: {self.examples} examples, {len(self.classes)} classes, "

@@ -165,6 +165,6 @@ def _sizes(sizes: ArrayLike, replications: int) -> list[int]:
 
 
 def _shown(found: Measure) -> str:
-    if found.value != found.value:
+    if np.isnan(found.value):
         return "–"
     return f"{found.value:.4g} ± {found.error:.2g}" + ("" if found.reliable else " ?")

@@ -5,9 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, stats
 
-from bayescheck.validation.calibration.bands import CHANCES, Bands, counts
-from bayescheck.validation.calibration.distortion import Distortion
 from bayescheck.validation.calibration.ranks import effective_size, rank, slack, thinned
+from bayescheck.validation.calibration.uniformity import CHANCES, Bands, Distortion, counts
 
 
 def autoregressive(rho, shape, rng):
