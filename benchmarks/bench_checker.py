@@ -9,18 +9,21 @@ import traceback
 import warnings
 from argparse import ArgumentParser
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import groupby
 from pathlib import Path
 from time import perf_counter
 
+import numpy as np
 from scipy import stats
 from timing import show_figure
 
 import bayescheck as bc
 from bayescheck.validation.catalogue import CASES
-from bayescheck.validation.checks.posterior import FAILED, WITNESSES
+from bayescheck.validation.checks.posterior import FAILED, WITNESSES, examine
+from bayescheck.validation.claims.claim import Claim
+from bayescheck.validation.model.density import Density
 from bayescheck.validation.parallel import run_tasks
 from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET
 
@@ -53,7 +56,7 @@ class Outcome:
 def worker(section, options):
     """One process's `work(indices)`, which gives the outcome of each claim about those models."""
     warnings.simplefilter("ignore", RuntimeWarning)  # naive formulas overflow in the far tails
-    slips = cache(lambda: list(planted.slips()))
+    slips, searched = cache(lambda: list(planted.slips())), {}
 
     def build(index, slip):
         if section == "slips":
@@ -72,7 +75,14 @@ def worker(section, options):
         quick = ["density"] if (section, kind) == ("wide", "slip") and outcome.joint else None
         try:
             witnesses = options.witness or quick
-            report = bc.check(model, **claims, witnesses=witnesses, seed=options.seed + index)
+            if quick and (inquiry := searched.pop(index, None)):  # the same model, and its modes
+                claim = Claim.read(inquiry.density, **claims)
+                assert all(map(np.array_equal, Density(model).numbers, inquiry.density.numbers))
+                report = examine(replace(inquiry, claim=claim), witnesses)
+            else:
+                report = bc.check(model, **claims, witnesses=witnesses, seed=options.seed + index)
+                searched.clear()
+                searched[index] = report.inquiry
             outcome.verdict, reason = str(report.verdict), report.reason
             outcome.witnesses = {name: str(said.verdict) for name, said in report.witnesses.items()}
             if failures := [why for why in report.skipped.values() if why.startswith(FAILED)]:
