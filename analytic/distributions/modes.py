@@ -1,31 +1,28 @@
-"""The highest point of a density that is known in closed form, where its mode is not."""
+"""The mode of a density that is known in closed form, by compass search and Newton's method."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from bayescheck.analytic.curvature import OnRows
+from bayescheck.analytic.optimize import Maximum, compass_search, newton, ranked, ties
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import NoUniqueMode
 
-type OnRows = Callable[[Floats], Floats]  # of each row
+_LENGTHS = np.exp2(-np.arange(24.0))
 
 
 def highest(logpdf: OnRows, starts: Sequence[tuple[Floats, Floats]], whole: bool) -> Floats:
-    """The best of the peaks above the starts, among whole numbers if `whole`.
+    """The best of the local maxima above the starts, among whole numbers if `whole`.
 
     A start is a point and a matrix whose rows are steps of about one sd.
     """
-    peaks = np.array([_climb(logpdf, point, steps, whole) for point, steps in starts])
-    heights = np.nan_to_num(logpdf(peaks), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
-    best = int(heights.argmax())
-    rivals = peaks[np.isclose(heights, heights[best], rtol=1e-14, atol=1e-13)]
-    if whole:
-        rivals = np.concatenate([rivals, _level_neighbours(logpdf, peaks[best], starts[best][1])])
-    if np.any(abs(rivals - peaks[best]) > 1e-4 * abs(starts[best][1]).max(0)):
+    maxima = ranked(_maximum(logpdf, point, steps, whole) for point, steps in starts)
+    if not maxima or len(ties(maxima)) > 1 or maxima[0].flat:
         raise NoUniqueMode("the density is highest at more than one point")
-    return peaks[best]
+    return maxima[0].centre
 
 
 def elementwise_mode(law: Marginal, parts: Sequence[Marginal], points: Sequence[Any]) -> Floats:
@@ -47,38 +44,16 @@ def elementwise_mode(law: Marginal, parts: Sequence[Marginal], points: Sequence[
     return modes[()]
 
 
-def _moves(steps: Floats, whole: bool) -> Floats:
-    moves = np.concatenate([steps, -steps])
-    return np.sign(moves) * np.ceil(abs(moves)) if whole else moves
-
-
-def _level_neighbours(logpdf: OnRows, point: Floats, steps: Floats) -> Floats:
-    neighbours = point + np.sign(_moves(steps, True))
-    return neighbours[abs(logpdf(neighbours) - logpdf(point[None])) < 1e-13]
-
-
-def _climb(logpdf: OnRows, point: Floats, steps: Floats, whole: bool) -> Floats:
-    """A compass search over many step lengths at once, which copes with edges and poles."""
-    lengths = 2.0 ** -np.arange(24)
-    moves = _moves(np.concatenate(np.multiply.outer(lengths, steps)), whole)
-    height, tries = logpdf(point[None])[0], moves
-    while (heights := np.fmax(logpdf(point + tries), -np.inf)).max() > height:
-        move = tries[heights.argmax()]
-        point, height = point + move, heights.max()
-        tries = np.vstack([moves, _moves(np.outer(4 * lengths, move), whole)])  # gathering speed
-    return point if whole else _polished(logpdf, point, steps / 1000, height)
-
-
-def _polished(logpdf: OnRows, point: Floats, steps: Floats, height: float) -> Floats:
-    """Heights place a smooth peak to only half the digits; a Newton step finds the rest."""
-
-    def slope(at: Floats) -> Floats:
-        near, far = (logpdf(at + k * steps) - logpdf(at - k * steps) for k in (1, 2))
-        return (8 * near - far) / 12
-
+def _maximum(logpdf: OnRows, start: Floats, steps: Floats, whole: bool) -> Maximum:
+    x = compass_search(logpdf, start, steps, _LENGTHS, whole=whole)
+    logp = float(np.fmax(logpdf(x[None])[0], -np.inf))
+    slack = 1e-13 + 1e-14 * abs(logp) if np.isfinite(logp) else 0
+    if whole:
+        neighbours = x + np.sign(np.vstack([steps, -steps]))
+        flat = bool((logpdf(neighbours) > logp - 1e-13).any())
+        return Maximum(x, np.empty(0), logp, np.eye(len(x)), False, slack, flat)
     with np.errstate(invalid="ignore"):
-        curvature = np.array([(slope(point + step) - slope(point - step)) / 2 for step in steps])
-    if not np.isfinite(curvature).all():
-        return point
-    better = point - np.linalg.lstsq(curvature, slope(point))[0] @ steps
-    return better if logpdf(better[None])[0] >= height - 1e-13 * (1 + abs(height)) else point
+        polished = newton(logpdf, x, steps.T / 2)
+    smooth = polished is not None and logpdf(polished[None])[0] >= logp - 1e-13 * (1 + abs(logp))
+    centre = x if polished is None or not smooth else polished
+    return Maximum(centre, np.empty(0), logp, steps.T, bool(smooth), slack)

@@ -17,7 +17,7 @@ from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.claims.distribution import mistake
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.nuts import nuts
-from bayescheck.validation.modes.search import find_modes, scattered, slope_and_curvature
+from bayescheck.validation.modes.search import find_modes, gradient_and_hessian, scattered
 
 
 @dataclass(frozen=True)
@@ -77,10 +77,10 @@ def _laplace(density: Density, rng: np.random.Generator, draws: int) -> FittedDr
     try:
         peak = find_modes(density, rng, starts=2)[0]
         scale = np.linalg.norm(peak.axes, axis=1)
-        _, (curvature,) = slope_and_curvature(
+        _, (hessian,) = gradient_and_hessian(
             density, peak.centre[None], peak.state[None], scale[None]
         )
-        root = np.linalg.cholesky(curvature)
+        root = np.linalg.cholesky(-hessian)
     except (InputError, np.linalg.LinAlgError) as error:
         raise Failure("the Laplace approximation found no peak of positive curvature") from error
     offsets = np.linalg.solve(root.T, rng.standard_normal((density.dimension, MOST_KEPT))).T

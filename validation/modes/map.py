@@ -2,135 +2,102 @@
 
 `find_MAP` compiles the model afresh on each call and stalls on badly scaled variables. So it is
 handed a one-variable model whose potential is the compiled `model.logp(jacobian=False)`, with the
-coordinates measured in sds from a peak.
+coordinates measured in sds from a mode.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from bayescheck.analytic.curvature import OnRows
+from bayescheck.analytic.optimize import newton, simplex_options
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import costs, points
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.model.find_map import find_map
-from bayescheck.validation.modes.coordinates import ascend_by_coordinates
-from bayescheck.validation.modes.search import Mode, climb, distinct, slope_and_curvature
+from bayescheck.validation.modes.search import Mode, climb, coordinate_ascent, mode_at
+from bayescheck.validation.tolerances import LEAST_DIP
+
+_RELEVANT = 50  # nats under the highest mode, beyond which `find_MAP` is not started
 
 
 @dataclass(frozen=True)
-class Maximum:
-    """`located` says that it is a smooth peak within 1e-8 sd; not a bound, kink or plateau."""
+class MapEstimate:
+    """`located` says that it is a smooth mode within 1e-8 sd; not a bound, kink or plateau."""
 
     point: Point
-    height: float
+    logp: float
     located: bool
 
 
-def _by_gradient(density: LogDensity, peak: Mode, starts: Floats, tolerance: float) -> Floats:
+def _logp(density: LogDensity, mode: Mode) -> OnRows:
+    return partial(density.logp_at, state=mode.state, jacobian=False)
+
+
+def _estimate(density: LogDensity, mode: Mode, z: Floats, located: bool) -> MapEstimate:
+    point = points.take(density.constrain(z[None], mode.state), 0)
+    return MapEstimate(point, float(_logp(density, mode)(z[None])[0]), located)
+
+
+def _by_gradient(density: LogDensity, mode: Mode, starts: Floats, tolerance: float) -> Floats:
     """Each row of `starts` climbs its own copy of the density, all in one call."""
-    base = _heights(density, peak, starts).sum()
+    base = _logp(density, mode)(mode.at(starts)).sum()
 
     def with_gradient(u: Floats) -> tuple[float, Floats]:
-        z = peak.at(u.reshape(starts.shape))
-        logp, gradient = density.gradient_at(z, peak.state, jacobian=False)
+        z = mode.at(u.reshape(starts.shape))
+        logp, gradient = density.gradient_at(z, mode.state, jacobian=False)
         # A search steps back from a finite cliff, but stops dead at an infinite one.
         if not (np.isfinite(logp).all() and np.isfinite(gradient).all()):
             return base - 1e10, np.zeros(u.size)
-        return logp.sum(), (gradient @ peak.axes).ravel()
+        return logp.sum(), (gradient @ mode.axes).ravel()
 
     method = "BFGS" if starts.size <= 100 else "L-BFGS-B"
     ends = find_map(with_gradient, starts.ravel(), method=method, tol=tolerance, maxiter=200)
     return ends.reshape(starts.shape)
 
 
-def _heights(density: LogDensity, peak: Mode, u: Floats) -> Floats:
-    return density.logp_at(peak.at(u), peak.state, jacobian=False)
+def polished(density: LogDensity, mode: Mode, u: Floats) -> MapEstimate:
+    """The maximum near the point `u` sds from `mode`, by ever more patient methods."""
+    d, logp = density.dimension, _logp(density, mode)
+
+    def gradient(z: Floats) -> Floats:
+        return density.gradient_at(z, mode.state, jacobian=False)[1]
+
+    if not d:
+        return _estimate(density, mode, mode.centre, located=True)
+    if density.differentiable:
+        locate = partial(newton, logp, axes=mode.axes, gradient=gradient, most_steps=3)
+        if (z := locate(mode.at(u))) is None:
+            u = _by_gradient(density, mode, u[None], 1e-12)[0]
+            z = locate(mode.at(u))
+        if z is not None:
+            return _estimate(density, mode, z, located=True)
+    if d > 10:  # too many for Nelder-Mead, as at a lasso's kinks
+        z = coordinate_ascent(density, logp, mode.at(u), mode.scale, np.geomspace(1, 3e-12, 30))
+    else:
+        options = simplex_options(u, 0.1, xatol=1e-10, maxiter=200 * d)
+        u = find_map(lambda u: (logp(mode.at(u[None]))[0], u), u, method="Nelder-Mead", **options)
+        z = mode.at(u)
+    return _estimate(density, mode, z, located=False)
 
 
-def _ascents(density: LogDensity, peak: Mode, starts: Floats) -> list[Maximum]:
-    starts = np.where(np.isfinite(_heights(density, peak, starts))[:, None], starts, 0)
-    if density.dimension and density.differentiable and peak.smooth:
-        starts = _by_gradient(density, peak, starts, 1e-4)
-    return [_finished(density, peak, u) for u in starts]
-
-
-def _finished(density: LogDensity, peak: Mode, u: Floats) -> Maximum:
-    """Ever more patient methods, until one has located the top."""
-    d = density.dimension
-
-    def height(u: Floats) -> float:
-        return float(_heights(density, peak, u[None])[0])
-
-    located = not d
-    if d and density.differentiable:
-        u, located = _polished(density, peak, u)
-        if not located:
-            u, located = _polished(density, peak, _by_gradient(density, peak, u[None], 1e-12)[0])
-    if not located and d <= 10:
-        simplex = np.vstack([u, u + 0.1 * np.eye(d)])
-        options = {"initial_simplex": simplex, "xatol": 1e-10, "fatol": np.inf, "maxiter": 200 * d}
-        u = find_map(lambda u: (height(u), u), u, method="Nelder-Mead", **options)
-    z = peak.at(u)
-    if not located and d > 10:  # as at a lasso's kinks
-        steps = np.outer(np.linalg.norm(peak.axes, axis=1), 0.4 ** np.arange(30))
-        z = ascend_by_coordinates(_height(density, peak), z, steps, density.size)
-    return _maximum(density, peak, z, located)
-
-
-def polished_at(density: LogDensity, z: Floats, state: Floats, scale: Floats) -> Maximum:
-    """The maximum at which a climb has all but arrived."""
-    z, state = z[None], state[None]
-    (peak,) = distinct(density, [], z, state, density.logp_at(z, state), scale[None])
-    return _finished(density, peak, np.zeros(density.dimension))
-
-
-def _height(density: LogDensity, peak: Mode) -> Callable[[Floats], Floats]:
-    return partial(density.logp_at, state=peak.state, jacobian=False)
-
-
-def _maximum(density: LogDensity, peak: Mode, z: Floats, located: bool) -> Maximum:
-    point = points.take(density.constrain(z[None], peak.state), 0)
-    return Maximum(point, float(_height(density, peak)(z[None])[0]), located)
-
-
-def _at_a_bound(density: LogDensity, peak: Mode, best: Maximum) -> Maximum:
-    """`best`, or a higher point at a bound: a pole can hold too little mass to make a peak."""
-    steps = np.tile([16.0, 32, 128, 600], (density.dimension, 1))
-    z = ascend_by_coordinates(_height(density, peak), peak.centre, steps, density.size, sweeps=1)
-    bound = _maximum(density, peak, z, located=False)
-    if bound.height < best.height + 1e-3:
+def _at_a_bound(density: LogDensity, mode: Mode, best: MapEstimate) -> MapEstimate:
+    """`best`, or a higher point at a bound: a pole can hold too little mass to make a mode."""
+    lengths = np.array([16.0, 32, 128, 600])
+    z = coordinate_ascent(density, _logp(density, mode), mode.centre, 1, lengths, sweeps=1)
+    bound = _estimate(density, mode, z, located=False)
+    if bound.logp < best.logp + 1e-3:
         return best
-    rounding = density.rounding_at(z[None], peak.state)[0]
-    return bound if bound.height > best.height + 100 * rounding else best
+    rounding = density.rounding_at(z[None], mode.state)[0]
+    return bound if bound.logp > best.logp + 100 * rounding else best
 
 
-def _polished(density: LogDensity, peak: Mode, u: Floats) -> tuple[Floats, bool]:
-    """Newton steps on the gradient, which sees further than a line search on rounded heights."""
-    scale = np.linalg.norm(peak.axes, axis=1)
-    to_sds = peak.axes / scale[:, None]
-    for _ in range(3):
-        z = peak.at(u[None])
-        slope, curvature = slope_and_curvature(density, z, peak.state[None], scale[None], False)
-        curvature = to_sds.T @ curvature[0] @ to_sds
-        bends = np.linalg.eigvalsh(curvature)
-        if not 1e-2 < bends[0] <= bends[-1] < 1e2:
-            break
-        step = np.linalg.solve(curvature, slope[0] @ to_sds)
-        if abs(step).max() > 1e-2:
-            break
-        u = u + step
-        if abs(step).max() < 1e-8 + np.max(4 * np.spacing(abs(z)) / scale):
-            return u, True
-    return u, False
-
-
-def _with_neighbouring_states(density: LogDensity, peaks: list[Mode]) -> list[Mode]:
+def _with_neighbouring_states(density: LogDensity, modes: list[Mode]) -> list[Mode]:
     """A better state may show only once the continuous variables have followed it."""
-    top = max(peaks, key=lambda peak: peak.height)
+    top = max(modes, key=lambda mode: mode.logp)
     steps = np.vstack([np.eye(len(top.state)), -np.eye(len(top.state))])
     work = len(steps) * density.dimension * (density.size + density.dimension**2 / 20)
     for _ in range(min(64, int(costs.NEIGHBOURING_STATES / work))):
@@ -138,26 +105,30 @@ def _with_neighbouring_states(density: LogDensity, peaks: list[Mode]) -> list[Mo
         allowed = np.isfinite(density.logp_at(z, states))
         if not allowed.any():
             break
-        z, heights, scales = climb(density, z[allowed], states[allowed])
-        if heights.max() < top.height + 1e-4:
+        z, logp, scale = climb(density, z[allowed], states[allowed])
+        i = logp.argmax()
+        if logp[i] < top.logp + LEAST_DIP:
             break
-        best = [heights.argmax()]
-        (top,) = distinct(density, [], z[best], states[allowed][best], heights[best], scales[best])
-        peaks = [*peaks, top]
-    return peaks
+        top = mode_at(density, z[i], states[allowed][i], logp[i], scale[i])
+        modes = [*modes, top]
+    return modes
 
 
 @quiet()
-def joint_maximum(density: LogDensity, peaks: list[Mode], rng: np.random.Generator) -> Maximum:
-    """The best that `find_MAP` reaches from either side of each of the highest peaks."""
+def joint_maximum(density: LogDensity, modes: list[Mode], rng: np.random.Generator) -> MapEstimate:
+    """The best that `find_MAP` reaches from either side of each of the highest modes."""
     if density.discrete and density.dimension:
-        peaks = _with_neighbouring_states(density, peaks)
-    heights = [density.logp_at(p.centre[None], p.state, jacobian=False)[0] for p in peaks]
-    found: list[Maximum] = []
-    for i in np.argsort(heights)[::-1][:4]:
-        if not found or heights[i] > max(heights) - 50:
-            offset = rng.standard_normal(density.dimension)
-            offset /= np.linalg.norm(offset)
-            found += _ascents(density, peaks[i], np.array([offset, -offset]))
-    best = max(found, key=lambda maximum: round(maximum.height, 9) + 1e-9 * maximum.located)
-    return _at_a_bound(density, peaks[np.argmax(heights)], best) if density.dimension else best
+        modes = _with_neighbouring_states(density, modes)
+    logp = [_logp(density, mode)(mode.centre[None])[0] for mode in modes]
+    found: list[MapEstimate] = []
+    for i in np.argsort(logp)[::-1][:4]:
+        if found and not logp[i] > max(logp) - _RELEVANT:
+            continue
+        mode, offset = modes[i], rng.standard_normal(density.dimension)
+        starts = np.array([offset, -offset]) / np.linalg.norm(offset)
+        starts[~np.isfinite(_logp(density, mode)(mode.at(starts)))] = 0
+        if density.dimension and density.differentiable and mode.smooth:
+            starts = _by_gradient(density, mode, starts, 1e-4)
+        found += [polished(density, mode, u) for u in starts]
+    best = max(found, key=lambda maximum: round(maximum.logp, 9) + 1e-9 * maximum.located)
+    return _at_a_bound(density, modes[np.argmax(logp)], best) if density.dimension else best

@@ -1,17 +1,21 @@
-"""Whether a mode that was found is the only one: a search proves only what it found.
+"""Multistart Newton's method again, to see whether a mode that was found is the only one.
 
-Newton's method starts from the prior, in every discrete state if they are few, and from far down
-each variable's scale with the others following, which is where a funnel has its neck.
+It starts from the prior, in every discrete state if they are few, and from far down each
+variable's scale with the others following, where a funnel may lie. The models that need these are
+in tests/validation/modes/test_search.py.
 """
+
+from functools import partial
 
 import numpy as np
 
+from bayescheck.analytic.optimize import dips
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import costs, points
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.modes.map import Maximum, polished_at
-from bayescheck.validation.modes.search import better_state, climb, dip
+from bayescheck.validation.modes.map import MapEstimate, polished
+from bayescheck.validation.modes.search import better_state, climb, mode_at
 from bayescheck.validation.tolerances import LEAST_DIP
 
 _FEWEST_STARTS, _MOST_STARTS = 6, 32
@@ -19,8 +23,8 @@ _PUSHES = (-20.0, 20, -6, 6)  # on the unconstrained scale
 
 
 def search_for_rivals(
-    density: LogDensity, best: Maximum, rng: np.random.Generator
-) -> tuple[Maximum, Point | None]:
+    density: LogDensity, best: MapEstimate, rng: np.random.Generator
+) -> tuple[MapEstimate, Point | None]:
     """The highest mode found, and another at which some start ended, unless none did."""
     affordable = int(costs.THOROUGH_STEP / costs.newton_step(density))
     count = int(np.clip(affordable, _FEWEST_STARTS, _MOST_STARTS))
@@ -41,16 +45,20 @@ def search_for_rivals(
     for _ in range(2 if states is not None else 8):
         if states is None:
             state = np.array([better_state(density, *row) for row in zip(z, state, strict=True)])
-        z, height, scale = climb(density, z, state, jacobian=False)
+        z, logp, scale = climb(density, z, state, jacobian=False)
 
-    order = np.argsort(-height)
+    order = np.argsort(-logp)
     top = order[0]
-    if height[top] > best.height + 1e-3 and density.rounding_at(z[[top]], state[top])[0] < 1e-3:
-        best = polished_at(density, z[top], state[top], scale[top])
+    if logp[top] > best.logp + 1e-3 and density.rounding_at(z[[top]], state[top])[0] < 1e-3:
+        mode = mode_at(density, z[top], state[top], logp[top], scale[top])
+        best = polished(density, mode, np.zeros(density.dimension))
+    if states is not None and not density.dimension:  # every point has been tried
+        return best, None
     highest: dict[bytes, int] = {}
-    for i in order if z.size or states is None else ():
+    for i in order:
         own = highest.setdefault(state[i].tobytes(), i)
-        fall = dip(density, z[i], z[own], state[i], jacobian=False) if own != i else 0
+        in_state = partial(density.logp_at, state=state[i], jacobian=False)
+        fall = dips(in_state, z[[i]], z[own])[0] if own != i else 0
         stuck = states is None and own != top
         if stuck or (fall > LEAST_DIP and fall > 100 * density.rounding_at(z[[i]], state[i])[0]):
             return best, points.take(density.constrain(z[[i]], state[i]), 0)

@@ -1,57 +1,41 @@
-"""Where a model keeps its mass, found from the model alone.
+"""Multistart Newton's method, for the modes of a log density.
 
-The search runs on the unconstrained scale with the Jacobian, where a proper density has no pole at
-a bound. All starts climb together, so each step is one batch of points.
+It runs on the unconstrained scale with the Jacobian, where a proper density has no pole at a
+bound. All starts climb together, so each step is one batch of points.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from bayescheck.analytic import curvature
+from bayescheck.analytic.optimize import Maximum, compass_search, dips
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import costs, points
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.modes.coordinates import ascend_by_coordinates
 from bayescheck.validation.tolerances import LEAST_DIP
 
 _STEP_LENGTHS = np.array([1 / 256, 1 / 32, 1 / 6, 1 / 2, 1, 2, 6, 32, 256])
-_DISTANCES = 2.0 ** np.arange(-40, 41)
+_MOST_STEPS, _MOST_SWEEPS = 60, 200
+_LEAST_GAIN = 1e-5  # in nats, for a climb to go on
 _MOST_STATES = 64  # that each get a climb of their own
 BLURRED = 1e-8  # rounding for each element of a model, which marks a point as far down a funnel
 
 
 @dataclass(frozen=True)
-class Mode:
-    """A local maximum of `logp_at`. The columns of `axes` reach about one sd from `centre`.
+class Mode(Maximum):
+    """A local maximum of `logp_at`. One that stands in for a funnel has typical `draws`."""
 
-    `smooth` says that a Gaussian fits it; otherwise it may be a kink, a wall or a funnel's neck.
-    One that stands in for a neck has `draws` from the typical set.
-    """
-
-    centre: Floats
-    state: Floats
-    height: float
-    axes: Floats
-    smooth: bool
     draws: Floats | None = None
-
-    def at(self, offsets: Floats) -> Floats:
-        """The coordinates that lie `offsets` sds away."""
-        return self.centre + offsets @ self.axes.T
 
     def point(self, density: LogDensity) -> Point:
         """The centre on the variables' own scale, as a batch of one."""
         return density.constrain(self.centre[None], self.state)
-
-    @property
-    def log_mass(self) -> float:
-        """Laplace's approximation."""
-        log_volume = np.linalg.slogdet(np.sqrt(2 * np.pi) * self.axes).logabsdet
-        return float(self.height + log_volume)
 
 
 def scattered(density: LogDensity, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
@@ -62,7 +46,7 @@ def scattered(density: LogDensity, rng: np.random.Generator, count: int) -> tupl
     z = np.nan_to_num(z, posinf=30, neginf=-30)
     spread = np.geomspace(0.3, 100, len(z))[:, None] * rng.standard_normal(z.shape)
     far = np.geomspace(1, 1e12, len(z))[:, None] * rng.standard_normal(z.shape)
-    marked_z, marked_state = _at_landmarks(density)
+    marked_z, marked_state = _at_constants(density)
     return np.vstack([z, z + spread, z[0] + far, marked_z]), np.vstack([*[state] * 3, marked_state])
 
 
@@ -79,7 +63,7 @@ def _arrays_like(density: LogDensity, shape: tuple[int, ...]) -> Floats:
     return np.concatenate([np.empty((0, *shape)), *rows])[:32]
 
 
-def _at_landmarks(density: LogDensity) -> tuple[Floats, Floats]:
+def _at_constants(density: LogDensity) -> tuple[Floats, Floats]:
     """The start with one variable at a time moved to each of the model's own numbers."""
     ranges = [(x.min(), x.max()) for x in density.data.values() if x.size]
     of_data = np.reshape(ranges, (-1, 2)) @ [[1, 0.5, 0], [0, 0.5, 1]]  # a support may hug these
@@ -98,56 +82,96 @@ def _at_landmarks(density: LogDensity) -> tuple[Floats, Floats]:
 
 @quiet()
 def find_modes(density: LogDensity, rng: np.random.Generator, starts: int = 12) -> list[Mode]:
-    """The distinct peaks reached from up to `starts` places, the heaviest first."""
+    """The distinct modes reached from up to `starts` places, the heaviest first."""
     starts = costs.affordable(costs.QUICK_STEP, costs.newton_step(density), min(2, starts), starts)
     places, states = _feasible(density, *scattered(density, rng, 4 * starts))
     z, state = _promising(density, places, states, starts)
-    z, height, scale = climb(density, z, state)
+    z, logp, scale = climb(density, z, state)
     far = np.flatnonzero(abs(z).max(axis=1, initial=0) > 20)
-    if len(far) and (density.rounding_at(z[far], state[far]) > 1 + 1e-9 * abs(height[far])).any():
-        # Far out, cancellation raises peaks of its own, as in a beta-binomial's gamma functions.
+    if len(far) and (density.rounding_at(z[far], state[far]) > 1 + 1e-9 * abs(logp[far])).any():
+        # Far out, cancellation raises modes of its own, as in a beta-binomial's gamma functions.
         real = np.argsort(density.rounding_at(places, states))[: 1 + len(places) // 3]
         z, state = _promising(density, places[real], states[real], starts)
-        z, height, scale = climb(density, z, state, wary=True)
+        z, logp, scale = climb(density, z, state, wary=True)
     if density.discrete and density.all_states(_MOST_STATES) is None:
         for _ in range(8):
-            highest = np.argsort(-height)[:4]
+            highest = np.argsort(-logp)[:4]
             better = np.array([better_state(density, z[i], state[i]) for i in highest])
             if np.array_equal(better, state[highest]):
                 break
             state[highest] = better
-            z[highest], height[highest], scale[highest] = climb(density, z[highest], better)
-    return distinct(density, [], z, state, height, scale)
+            z[highest], logp[highest], scale[highest] = climb(density, z[highest], better)
+    return distinct(density, [], z, state, logp, scale)
 
 
 def better_state(density: LogDensity, z: Floats, state: Floats) -> Floats:
     """Where the states are too many to try, they are climbed too."""
 
-    lower, upper = density.state_bounds
-
-    def height(states: Floats) -> Floats:
-        inside = density.allows(states)
-        heights = np.full(len(states), -np.inf)
-        heights[inside] = density.logp_at(np.tile(z, (len(states[inside]), 1)), states[inside])
-        return heights
+    def logp(states: Floats) -> Floats:
+        inside, values = density.allows(states), np.full(len(states), -np.inf)
+        values[inside] = density.logp_at(np.tile(z, (len(states[inside]), 1)), states[inside])
+        return values
 
     near = np.arange(1, costs.affordable(costs.STATE_SWEEP, len(state) ** 2 * density.size, 4, 512))
     lengths = np.union1d(near, 4.0 ** np.arange(8))
-    steps = np.tile(lengths[lengths <= max(1, np.max(upper - lower))], (len(state), 1)).astype(
-        float
-    )
-    return ascend_by_coordinates(height, state, steps, density.size)
+    lengths = lengths[lengths <= max(1, np.ptp(density.state_bounds, axis=0).max())]
+    return coordinate_ascent(density, logp, state, 1, lengths)
+
+
+def coordinate_ascent(
+    density: LogDensity,
+    logp: curvature.OnRows,
+    x: Floats,
+    scale: Floats | float,
+    lengths: Floats,
+    sweeps: int = _MOST_SWEEPS,
+) -> Floats:
+    """As much of a compass search as is affordable. It does not step onto a pole."""
+
+    def finite(rows: Floats) -> Floats:
+        return np.nan_to_num(logp(rows), nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
+
+    work = 2 * len(lengths) * len(x) * (density.size + len(x))
+    sweeps = costs.affordable(costs.COORDINATE_ASCENT, work, 0, sweeps)
+    return compass_search(finite, x, scale * np.eye(len(x)), lengths, sweeps)
 
 
 def distinct(
-    density: LogDensity, known: list[Mode], z: Floats, state: Floats, height: Floats, scale: Floats
+    density: LogDensity, known: list[Mode], z: Floats, state: Floats, logp: Floats, scale: Floats
 ) -> list[Mode]:
-    """The `known` peaks and those of `climb`'s summits that are new, the heaviest first."""
-    peaks = list(known)
-    for i in np.argsort(-height):
-        if not any(_same_hill(density, peak, z[i], state[i]) for peak in peaks):
-            peaks.append(_measured(density, z[i], state[i], height[i], scale[i]))
-    return sorted(peaks, key=lambda peak: -peak.log_mass)
+    """The `known` modes and those ends of a `climb` that are new, the heaviest first."""
+    modes = list(known)
+    for i in np.argsort(-logp):
+        if not any(_belongs_to(density, mode, z[i], state[i]) for mode in modes):
+            modes.append(mode_at(density, z[i], state[i], logp[i], scale[i]))
+    return sorted(modes, key=lambda mode: -mode.log_mass)
+
+
+def with_modes_above(
+    density: LogDensity, known: list[Mode], z: Floats, state: Floats
+) -> list[Mode]:
+    """The `known` modes, and those reached from the rows of `z` in one `state`."""
+    state = np.tile(state, (len(z), 1))
+    z, logp, scale = climb(density, z, state)
+    real = density.rounding_at(z, state) < 0.01  # far out, cancellation leaves only noise
+    return distinct(density, known, z[real], state[real], logp[real], scale[real])
+
+
+def _belongs_to(density: LogDensity, mode: Mode, z: Floats, state: Floats) -> bool:
+    if not np.array_equal(mode.state, state):
+        return False
+    if np.linalg.norm(np.linalg.lstsq(mode.axes, z - mode.centre)[0]) < 0.1:
+        return True
+    return bool(dips(partial(density.logp_at, state=state), z[None], mode.centre)[0] <= LEAST_DIP)
+
+
+def mode_at(density: LogDensity, z: Floats, state: Floats, logp: float, scale: Floats) -> Mode:
+    """The mode at which a climb has ended."""
+    if not density.dimension:
+        return Mode(z, state, logp, np.empty((0, 0)), smooth=True)
+    _, (hessian,) = gradient_and_hessian(density, z[None], state[None], scale[None])
+    axes, smooth = curvature.laplace_axes(partial(density.logp_at, state=state), z, hessian, scale)
+    return Mode(z, state, logp, axes, smooth)
 
 
 def _feasible(density: LogDensity, z: Floats, state: Floats) -> tuple[Floats, Floats]:
@@ -185,28 +209,24 @@ def _promising(density: LogDensity, z: Floats, state: Floats, count: int) -> tup
     return z[chosen], state[chosen]
 
 
-def slope_and_curvature(
+def gradient_and_hessian(
     density: LogDensity, z: Floats, state: Floats, scale: Floats, jacobian: bool = True
 ) -> tuple[Floats, Floats]:
-    """The gradient and minus the Hessian at each row of `z`, in units of `scale`."""
-    count, d = z.shape
-    h = (z + np.maximum(1e-3 * scale, 64 * np.spacing(abs(z)))) - z
-    stencil = np.vstack([np.zeros(d), np.eye(d), -np.eye(d)])
+    """At each row of `z`, in units of `scale`. What is not finite counts as zero."""
 
-    def around(z: Floats, h: Floats) -> Floats:
-        return (z[:, None] + h[:, None] * stencil).reshape(-1, d)
+    def logp(rows: Floats) -> Floats:
+        return density.logp_at(rows, np.repeat(state, len(rows) // len(z), axis=0), jacobian)
 
-    places, states = around(z, h), np.repeat(state, 2 * d + 1, axis=0)
-    if density.differentiable:
-        gradients = density.gradient_at(places, states, jacobian)[1]
-    else:
-        steps, states = np.repeat(h, 2 * d + 1, axis=0), np.repeat(states, 2 * d + 1, axis=0)
-        heights = density.logp_at(around(places, steps), states, jacobian).reshape(-1, 2 * d + 1)
-        gradients = (heights[:, 1 : d + 1] - heights[:, d + 1 :]) / (2 * steps)
-    gradients = gradients.reshape(count, 2 * d + 1, d) * scale[:, None]
-    curvature = (gradients[:, d + 1 :] - gradients[:, 1 : d + 1]) * (scale / (2 * h))[..., None]
-    curvature = (curvature + curvature.mT) / 2
-    return tuple(np.where(np.isfinite(a), a, 0) for a in (gradients[:, 0], curvature))  # type: ignore[return-value]
+    def exact(rows: Floats) -> Floats:
+        return density.gradient_at(rows, np.repeat(state, len(rows) // len(z), axis=0), jacobian)[1]
+
+    h = (z + np.maximum(1e-3 * scale, 64 * np.spacing(abs(z)))) - z  # so that z + h is exact
+    slope, bend = curvature.gradient_and_hessian(
+        logp, z, h, exact if density.differentiable else None
+    )
+    steps = scale / h
+    slope, bend = slope * steps, bend * steps[:, None] * steps[..., None]
+    return np.where(np.isfinite(slope), slope, 0), np.where(np.isfinite(bend), bend, 0)
 
 
 def climb(
@@ -217,32 +237,32 @@ def climb(
     jacobian: bool = True,
     held: Any = False,
 ) -> tuple[Floats, Floats, Floats]:
-    """Newton's method from each row of `z`: the summits, their heights and each axis's scale.
+    """Newton's method from each row of `z`: the ends, their `logp` and each coordinate's scale.
 
     A `wary` climb takes no step to where rounding could account for the gain. Coordinates
     stay put where `held` is true.
     """
-    z, height = z.copy(), density.logp_at(z, state, jacobian)
+    z, logp = z.copy(), density.logp_at(z, state, jacobian)
     free = ~np.broadcast_to(held, z.shape)
     scale, reach = np.maximum(1, 1e-3 * abs(z)), np.ones(len(z))
     active = np.arange(len(z) if density.dimension else 0)
     heaviest, widths = np.full(len(z), -np.inf), scale.copy()
-    for _ in range(60):
+    for _ in range(_MOST_STEPS):
         if not active.size:
             break
-        slope, curvature = slope_and_curvature(
+        slope, hessian = gradient_and_hessian(
             density, z[active], state[active], scale[active], jacobian
         )
         slope, moves = slope * free[active], free[active, None] & free[active, :, None]
-        curvature = np.where(moves, curvature, np.eye(density.dimension))
-        rescale = np.clip(abs(np.diagonal(curvature, axis1=1, axis2=2)) ** -0.5, 1e-12, 10)
+        precision = np.where(moves, -hessian, np.eye(density.dimension))
+        rescale = np.clip(abs(np.diagonal(precision, axis1=1, axis2=2)) ** -0.5, 1e-12, 10)
         scale[active] *= rescale
-        values, vectors = np.linalg.eigh(curvature * rescale[:, None] * rescale[..., None])
+        values, vectors = np.linalg.eigh(precision * rescale[:, None] * rescale[..., None])
         along = np.vecmat(slope * rescale, vectors) / np.maximum(abs(values), 1e-13)
         # Down a proper funnel the scales collapse and Laplace's mass falls. On the way to a true
         # narrow mode, or down an improper funnel, it rises.
         volumes = np.log(scale[active]) - np.log(np.maximum(abs(values), 1e-13)) / 2
-        log_mass = height[active] + volumes.sum(axis=1)
+        log_mass = logp[active] + volumes.sum(axis=1)
         heavier = active[log_mass > heaviest[active]]
         heaviest[active], widths[heavier] = np.fmax(heaviest[active], log_mass), scale[heavier]
         step = np.matvec(vectors, along) * scale[active] * reach[active, None] * free[active]
@@ -252,60 +272,22 @@ def climb(
 
         trials = z[active, None] + _STEP_LENGTHS[:, None] * step[:, None]
         states = np.repeat(state[active], len(_STEP_LENGTHS), axis=0)
-        heights = density.logp_at(np.vstack(trials), states, jacobian).reshape(len(active), -1)
-        heights[heights == np.inf] = -np.inf
+        tried = density.logp_at(np.vstack(trials), states, jacobian).reshape(len(active), -1)
+        tried[tried == np.inf] = -np.inf
         if wary:
-            rounding = density.rounding_at(np.vstack(trials), states).reshape(heights.shape)
-            heights[rounding > np.maximum(1e-3, (heights - height[active, None]) / 1e4)] = -np.inf
-        best = np.arange(len(active)), heights.argmax(axis=1)
-        gain = heights[best] - height[active]
+            rounding = density.rounding_at(np.vstack(trials), states).reshape(tried.shape)
+            tried[rounding > np.maximum(1e-3, (tried - logp[active, None]) / 1e4)] = -np.inf
+        best = np.arange(len(active)), tried.argmax(axis=1)
+        gain = tried[best] - logp[active]
         up = gain > 0
-        z[active[up]], height[active[up]] = trials[best][up], heights[best][up]
+        z[active[up]], logp[active[up]] = trials[best][up], tried[best][up]
         reach[active] = np.where(up, np.minimum(1, 30 * reach[active]), reach[active] / 1e3)
         expected = np.sum(along**2 * abs(values), axis=1) + np.sum((slope * rescale) ** 2, axis=1)
-        going = np.where(up, gain > 1e-5, (expected > 1e-5) & (reach[active] > 1e-13))
+        going = np.where(up, gain > _LEAST_GAIN, (expected > _LEAST_GAIN) & (reach[active] > 1e-13))
         collapsed = (gain > 1) & (scale[active] < 1e-2 * widths[active]).any(axis=1)
         # Quadrature, which reaches three dimensions, needs to know where a funnel ends.
         if jacobian and density.dimension > 3 and collapsed.any():
             rows = active[collapsed]
             going[collapsed] = density.rounding_at(z[rows], state[rows]) <= BLURRED * density.size
         active = active[going]
-    return z, height, scale
-
-
-def _same_hill(density: LogDensity, peak: Mode, z: Floats, state: Floats) -> bool:
-    """Whether the straight path from a lower summit up to `peak` has no dip."""
-    if not np.array_equal(peak.state, state):
-        return False
-    if np.linalg.norm(np.linalg.lstsq(peak.axes, z - peak.centre)[0]) < 0.1:
-        return True
-    return dip(density, z, peak.centre, state) <= LEAST_DIP
-
-
-def dip(density: LogDensity, z: Floats, top: Floats, state: Floats, jacobian: bool = True) -> float:
-    """How far the log density falls below that at `z`, on the straight path up to `top`."""
-    path = z + np.array([0, 0.01, 0.05, 0.2, 0.35, 0.5, 0.8, 0.95])[:, None] * (top - z)
-    heights = density.logp_at(path, state, jacobian)
-    return float(heights[0] - heights.min())
-
-
-def _measured(density: LogDensity, z: Floats, state: Floats, height: float, scale: Floats) -> Mode:
-    """The peak's axes from its curvature, stretched where the density does not fall as promised."""
-    d = density.dimension
-    if not d:
-        return Mode(z, state, height, np.empty((0, 0)), smooth=True)
-    values, vectors = np.linalg.eigh(
-        slope_and_curvature(density, z[None], state[None], scale[None])[1][0]
-    )
-    axes = scale[:, None] * vectors / np.sqrt(np.where(values > 1e-14, values, 1))
-
-    def fall(offsets: Floats) -> Floats:
-        both = density.logp_at(np.vstack([z + offsets, z - offsets]), state)
-        return height - both.reshape(2, -1)
-
-    falls = fall(axes.T)
-    rough = ~((falls.min(axis=0) > 0.15) & (falls.min(axis=0) < 1) & (falls.max(axis=0) < 10))
-    for i in np.flatnonzero(rough):
-        fallen = fall(np.outer(_DISTANCES, axes[:, i])).min(axis=0) > 0.3
-        axes[:, i] *= _DISTANCES[fallen.argmax()] if fallen.any() else 1
-    return Mode(z, state, height, axes, smooth=not rough.any())
+    return z, logp, scale

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import chdtrc, chdtri
 
+from bayescheck.analytic.optimize import nelder_mead
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
@@ -109,11 +109,5 @@ def _deviance(density: Density, candidates: Point) -> Floats:
 def _maximum(
     f: Callable[[Point], Floats], place: Callable[[Floats], Point], start: Floats, steps: Floats
 ) -> tuple[Point, float]:
-    simplex = start + np.vstack([0 * start, np.diag(steps)])
-    found = minimize(
-        lambda x: -f(place(x[None]))[0],
-        start,
-        method="Nelder-Mead",
-        options={"initial_simplex": simplex, "xatol": np.inf, "fatol": 1e-3},
-    )
-    return place(found.x[None]), -found.fun
+    x = nelder_mead(lambda x: f(place(x)), start, np.diag(steps), [1], xatol=np.inf, fatol=1e-3)
+    return place(x[None]), f(place(x[None]))[0]

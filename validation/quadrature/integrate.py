@@ -9,13 +9,13 @@ from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.modes.improper import can_diverge, require_finite_necks
+from bayescheck.validation.modes.improper import can_diverge, require_finite_funnels
 from bayescheck.validation.modes.search import Mode, find_modes
 from bayescheck.validation.quadrature.budget import EvaluationBudget
 from bayescheck.validation.quadrature.nested import Effort
 from bayescheck.validation.quadrature.posterior import Integral
 from bayescheck.validation.quadrature.solution import Enumeration, Solution
-from bayescheck.validation.quadrature.survey import hills
+from bayescheck.validation.quadrature.survey import modes_to_integrate
 
 MOST_INTEGRATED = 3  # continuous dimensions
 # By the number of continuous dimensions
@@ -50,7 +50,7 @@ def integrate_density(
     except (ImproperPosterior, NotConverged) as error:
         if isinstance(error, ImproperPosterior) and _can_diverge(density, peaks[0]):
             raise
-        require_finite_necks(density, [*peaks, *find_modes(density, rng, starts=48)])
+        require_finite_funnels(density, [*peaks, *find_modes(density, rng, starts=48)])
         if isinstance(error, NotConverged):
             raise
         raise NotConverged(_failure(np.inf)) from None
@@ -65,13 +65,13 @@ def _solve(
     # Where evaluations are nearly free, more of them guard against a peak that nothing hints at.
     cheap = density.dimension == 1 and density.size * len(states) < 1000
     effort = Effort(target / _SHARE[density.dimension], *((16, 32) if cheap else (1, 4)))
-    solution = Solution(budget, hills(density, peaks, rng), states, effort)
+    solution = Solution(budget, modes_to_integrate(density, peaks, rng), states, effort)
     goal = max(target, 100 * solution.rounding)
     if not solution.error <= goal:
         _require_falling_rays(solution)
         peaks = find_modes(density, rng, starts=48)
         effort = Effort(effort.tolerance / 10, 4 * effort.pieces, 2 * effort.tail_probes)
-        again = Solution(budget, hills(density, peaks, rng), states, effort)
+        again = Solution(budget, modes_to_integrate(density, peaks, rng), states, effort)
         solution = again if again.error < solution.error else solution
     if not solution.error <= min(100 * goal, max(goal, 1e-3), 0.1):
         raise NotConverged(_failure(solution.error))

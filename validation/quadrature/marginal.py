@@ -7,10 +7,11 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebval
 from numpy.typing import ArrayLike
 
+from bayescheck.analytic.optimize import Maximum, ranked
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats, numbers, probabilities
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation.quadrature.modes import Summit, only_mode, polish, ranked
+from bayescheck.validation.quadrature.modes import only_mode, polish
 from bayescheck.validation.quadrature.outer import OuterIntegral
 from bayescheck.validation.quadrature.panels import TO_SERIES, gauss_rule, log_sum
 from bayescheck.validation.quadrature.tails import SIDES
@@ -202,7 +203,7 @@ class PanelMarginal(Marginal):
             result[afresh] = self.outer.log_density(y[afresh]) - self.log_mass
         return result - self._link.log_slope(y)
 
-    def summits(self) -> tuple[Floats, Floats]:
+    def maxima(self) -> tuple[Floats, Floats]:
         """Where on the first coordinate the density has its local maxima, and how wide they are."""
         smooth = self._panels.error < 0.01
         logp, y = self._log_density_at_nodes()[smooth].ravel(), self._y[smooth].ravel()
@@ -220,19 +221,19 @@ class PanelMarginal(Marginal):
         return y[found], np.minimum(drops, abs(self.outer.nested.roots[0, 0, 0]))
 
     @cached_property
-    def _modes(self) -> list[Summit]:
+    def _modes(self) -> list[Maximum]:
         def f(y: Floats) -> Floats:
             return self._log_density(y[:, 0])
 
         noise = self._noise
-        starts = zip(*self.summits(), strict=True)
+        starts = zip(*self.maxima(), strict=True)
         return ranked(
             [polish(f, np.array([y]), np.array([[sd]]), [self._axis], noise) for y, sd in starts]
         )
 
     @quiet()
     def mode(self) -> Floats:
-        def value(summit: Summit) -> Floats:
-            return self._link.value(summit.place[0])[()]
+        def value(maximum: Maximum) -> Floats:
+            return self._link.value(maximum.centre[0])[()]
 
         return only_mode(self._modes, value, f"the density of {self._label}")

@@ -87,7 +87,7 @@ class NestedIntegral:
         values = self.budget.logp(z, state) + log_jacobian
         values[~(values < np.inf)] = -np.inf  # one point of a pole has no mass
         noise = [np.interp(y[:, k], a.noise_at, a.noise) for k, a in enumerate(self.axes)]
-        fall = np.nan_to_num(abs(values - self.top.height), posinf=0)
+        fall = np.nan_to_num(abs(values - self.top.logp), posinf=0)
         return values, np.max(noise, axis=0) * (1 + fall)
 
     def along(self, prefix: Floats, request: Floats) -> LineIntegrals:

@@ -2,25 +2,26 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bayescheck.analytic.curvature import metropolis
 from bayescheck.analytic.distributions import Categorical
 from bayescheck.analytic.distributions.numerical import Stacked
+from bayescheck.analytic.optimize import Maximum
 from bayescheck.analytic.posterior import Marginal, Point, Posterior, Size
 from bayescheck.inputs.arrays import Floats, numbers
 from bayescheck.inputs.errors import InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.quadrature.budget import EvaluationBudget
-from bayescheck.validation.quadrature.modes import Summit, only_mode
+from bayescheck.validation.quadrature.modes import only_mode
 from bayescheck.validation.quadrature.panels import log_sum_by
 from bayescheck.validation.quadrature.solution import Enumeration, Solution, label
-from bayescheck.validation.quadrature.survey import stir
 from bayescheck.validation.results.display import Block, Displayable, Heading, Table, plain
 from bayescheck.validation.results.labels import datatree
 
@@ -125,27 +126,29 @@ class Integral(Posterior, Displayable):
 
     @cached_property
     @quiet()
-    def _summits(self) -> list[Summit]:
+    def _maxima(self) -> list[Maximum]:
         """Each once, although many coordinates lead to one corner of the support."""
-        places: dict[bytes, Summit] = {}
-        for summit in self._solution.summits():
-            near = summit.place + np.vstack([0 * summit.place, np.diag(summit.scale)])
-            rows = points.flatten(self._density.constrain(near, summit.state), self._density.shapes)
+        places: dict[bytes, Maximum] = {}
+        for maximum in self._solution.maxima():
+            near = maximum.centre + np.vstack([0 * maximum.centre, np.diag(maximum.scale)])
+            rows = points.flatten(
+                self._density.constrain(near, maximum.state), self._density.shapes
+            )
             moves = bool(np.ptp(rows, axis=0).any())
-            places.setdefault(rows[0].tobytes(), replace(summit, flat=summit.flat and moves))
+            places.setdefault(rows[0].tobytes(), replace(maximum, flat=maximum.flat and moves))
         return [*places.values()]
 
-    def _point(self, summit: Summit) -> Point:
-        point = self._density.constrain(summit.place[None], summit.state)
+    def _point(self, maximum: Maximum) -> Point:
+        point = self._density.constrain(maximum.centre[None], maximum.state)
         return {name: values[0].astype(float) for name, values in point.items()}
 
     @property
     def modes(self) -> list[Point]:
         """The local maxima of the joint density, highest first."""
-        return [self._point(summit) for summit in self._summits]
+        return [self._point(maximum) for maximum in self._maxima]
 
     def joint_mode(self) -> Point:
-        return only_mode(self._summits, self._point, "the density")
+        return only_mode(self._maxima, self._point, "the density")
 
     def joint_logpdf(self, point: Mapping[str, ArrayLike]) -> Floats:
         shapes = self._density.shapes
@@ -181,7 +184,9 @@ class Integral(Posterior, Displayable):
         for _ in range(_STIRS if z.size else 0):
             one, other = pool[rng.integers(len(pool), size=(2, len(rows)))]
             leap = (one - other) * np.exp(rng.uniform(-2, 0, (len(rows), 1)))
-            drawn = stir(self._density, drawn, state[rows], leap[None], rng)
+            drawn = metropolis(
+                partial(self._density.logp_at, state=state[rows]), drawn, leap[None], rng
+            )
         point = self._density.constrain(drawn, state[rows])
         return {name: x.reshape(shape + x.shape[1:])[()] for name, x in point.items()}
 

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from bayescheck.analytic.optimize import Maximum, ranked
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.validation import points
@@ -18,7 +19,7 @@ from bayescheck.validation.quadrature.coordinates import (
     Solved,
 )
 from bayescheck.validation.quadrature.marginal import PanelMarginal
-from bayescheck.validation.quadrature.modes import Summit, polish, ranked
+from bayescheck.validation.quadrature.modes import polish
 from bayescheck.validation.quadrature.nested import Effort, LineIntegrals, NestedIntegral, nodes
 from bayescheck.validation.quadrature.outer import (
     OuterIntegral,
@@ -28,7 +29,7 @@ from bayescheck.validation.quadrature.outer import (
     require_integrable_pole,
 )
 from bayescheck.validation.quadrature.panels import log_sum
-from bayescheck.validation.quadrature.survey import horizons, in_frame
+from bayescheck.validation.quadrature.survey import cutoffs, in_frame
 from bayescheck.validation.quadrature.tails import Axis
 
 
@@ -55,12 +56,15 @@ class Enumeration:
     def nodes(self) -> tuple[Floats, Floats, Floats]:
         return np.empty((len(self.states), 0)), self.states, np.exp(self.log_state_masses)
 
-    def summits(self) -> list[Summit]:
+    def maxima(self) -> list[Maximum]:
         """The likeliest states."""
         logp, nowhere = self.log_state_masses, np.empty(0)
         best = np.argsort(-logp)[:8]
         return ranked(
-            [Summit(nowhere, logp[i], nowhere, 10 * self.error, state=self.states[i]) for i in best]
+            [
+                Maximum(nowhere, self.states[i], logp[i], np.eye(0), False, 10 * self.error)
+                for i in best
+            ]
         )
 
 
@@ -114,7 +118,7 @@ class Solution:
             peaks = [in_frame(coordinates.frame, peak) for peak in self._peaks]
             self._by_frame[coordinates.frame] = (
                 peaks,
-                horizons(self._budget.density, coordinates.frame, peaks),
+                cutoffs(self._budget.density, coordinates.frame, peaks),
             )
         peaks, axes = self._by_frame[coordinates.frame]
         if (rounding := axes[0].noise.min()) > 0.01:
@@ -152,17 +156,20 @@ class Solution:
         y, state, weights = self._rows
         return self._main.coordinates.to_z(y, state)[0], state, weights
 
-    def summits(self) -> list[Summit]:
+    def maxima(self) -> list[Maximum]:
         """The local maxima of the joint density, with their places as `z`."""
         nested, found = self._main, []
         for y, state, axes in self._starts():
-            summit = polish(partial(self._height, state=state), y, axes, nested.axes, self.rounding)
-            found.append(replace(summit, state=state))
+            maximum = polish(
+                partial(self._height, state=state), y, axes, nested.axes, self.rounding
+            )
+            found.append(replace(maximum, state=state))
         return [
             replace(
-                summit, place=nested.coordinates.to_z(summit.place[None], summit.state[None])[0][0]
+                maximum,
+                centre=nested.coordinates.to_z(maximum.centre[None], maximum.state[None])[0][0],
             )
-            for summit in ranked(found)
+            for maximum in ranked(found)
         ]
 
     def _height(self, y: Floats, state: Floats) -> Floats:
@@ -175,7 +182,7 @@ class Solution:
         """Every maximum along a lone coordinate; otherwise the peaks and the highest nodes."""
         nested = self._main
         if len(nested.axes) == 1 and not nested.width and nested.coordinates in self._outer:
-            places, widths = PanelMarginal(self._outer[nested.coordinates], "").summits()
+            places, widths = PanelMarginal(self._outer[nested.coordinates], "").maxima()
             return [
                 (np.array([y]), np.empty(0), np.array([[w]]))
                 for y, w in zip(places, widths, strict=True)

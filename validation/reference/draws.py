@@ -110,7 +110,7 @@ def _starts(density: Density, modes: list[Mode], rng: np.random.Generator) -> tu
     candidates = [density.prior_points(_CANDIDATES, rng), points.take(density.start, [0] * CHAINS)]
     far, far_state = density.unconstrain(points.join(candidates))
     far += rng.uniform(-1, 1, far.shape) * (far == far[-1])
-    usable = density.logp_at(far, far_state) > modes[0].height - _LONGEST_CLIMB
+    usable = density.logp_at(far, far_state) > modes[0].logp - _LONGEST_CLIMB
     if d and density.differentiable:
         usable &= np.isfinite(density.gradient_at(far, far_state)[1]).all(axis=1)
     chosen = np.flatnonzero(usable)[: CHAINS // 2]

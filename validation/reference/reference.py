@@ -11,7 +11,7 @@ from bayescheck.inputs.errors import InputError, NotConjugate, NotConverged
 from bayescheck.validation import costs
 from bayescheck.validation.conjugacy.closed_form import ClosedForm, closed_form
 from bayescheck.validation.modes.bulk import Bulk
-from bayescheck.validation.modes.improper import is_ridge, is_shelf
+from bayescheck.validation.modes.improper import is_plateau, is_ridge
 from bayescheck.validation.quadrature.integrate import MOST_INTEGRATED, cost, integrate_density
 from bayescheck.validation.quadrature.posterior import Integral
 from bayescheck.validation.tolerances import FITTED, HEAVIEST_WEIGHT, MARGIN
@@ -74,7 +74,7 @@ class Reference(Bulk):
         if is_ridge(density, mode):  # which takes quadrature long to give up on
             return True
         is_cheap = density.dimension < MOST_INTEGRATED
-        return not (is_cheap and self.integral) and is_shelf(density, mode)
+        return not (is_cheap and self.integral) and is_plateau(density, mode)
 
     def log_evidence(self) -> tuple[float, float]:
         """With a bound on its error. Failing an exact one, it is importance sampled."""

@@ -9,7 +9,7 @@ from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.validation import points
 from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.claims.parts import IMPLIED_MODE, NOTHING, Part
-from bayescheck.validation.modes.map import Maximum, joint_maximum
+from bayescheck.validation.modes.map import MapEstimate, joint_maximum
 from bayescheck.validation.modes.rivals import search_for_rivals
 from bayescheck.validation.results.verdict import Finding, Verdict, judged
 from bayescheck.validation.tolerances import FLOOR
@@ -45,7 +45,7 @@ def run(inquiry: Inquiry) -> WitnessResult:
 MAP = Witness("map", run, "search", "find_MAP")
 
 
-def _claimed_mode(inquiry: Inquiry, best: Maximum, rival: Point | None) -> Finding[Part]:
+def _claimed_mode(inquiry: Inquiry, best: MapEstimate, rival: Point | None) -> Finding[Part]:
     """Where starts end on different modes, only an exact posterior can say that none is higher."""
     finding = judge_mode(inquiry, inquiry.claim.mode, best.point, "find_MAP", best.located)
     if finding.verdict is not Verdict.AGREES or rival is None:
@@ -61,7 +61,7 @@ def _claimed_mode(inquiry: Inquiry, best: Maximum, rival: Point | None) -> Findi
 
 
 def _against(
-    inquiry: Inquiry, exact: Posterior, names: tuple[str, ...], best: Maximum
+    inquiry: Inquiry, exact: Posterior, names: tuple[str, ...], best: MapEstimate
 ) -> Finding[Part]:
     try:
         mode = exact.joint_mode()
@@ -78,7 +78,7 @@ def _against(
     return replace(finding, part=IMPLIED_MODE, exact=not inquiry.tolerance)
 
 
-def _against_density(inquiry: Inquiry, law: Law, best: Maximum) -> Finding[Part]:
+def _against_density(inquiry: Inquiry, law: Law, best: MapEstimate) -> Finding[Part]:
     """With no formula for the claim's mode, look round find_MAP's point for one it likes better."""
     density, mode = inquiry.density, inquiry.reference.modes[0]
     top = {name: value[None] for name, value in best.point.items()}

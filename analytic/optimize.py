@@ -1,0 +1,184 @@
+"""Local maximisation by Newton's method, Nelder-Mead and compass search; and telling modes apart.
+
+A function takes a matrix with a point in each row. The columns of `axes` are about one sd long.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+
+from bayescheck.analytic.curvature import OnRows, gradient_and_hessian
+from bayescheck.inputs.arrays import Floats
+
+_LEAST_CURVATURE, _MOST_CURVATURE = 1e-3, 1e2  # along `axes`; beyond them lie a plateau and a kink
+_RESTARTS = (0.3, -0.1, 1e-2, -1e-3, 1e-4, -1e-5)  # the size of each simplex, in sds
+_PATH = np.array([0, 1e-5, 1e-3, 0.01, 0.05, 0.2, 0.35, 0.5, 0.8, 0.95])
+_BLOCK = 2**20  # numbers in one batch of trial points
+
+
+@dataclass(frozen=True)
+class Maximum:
+    """A local maximum at `centre`, with any discrete variables at `state`.
+
+    `smooth` says that a Gaussian fits it; otherwise it may be a kink, a wall or a funnel, or be
+    `flat`. Its `logp` is known to within `slack`.
+    """
+
+    centre: Floats
+    state: Floats
+    logp: float
+    axes: Floats
+    smooth: bool
+    slack: float = 0
+    flat: bool = False
+
+    def at(self, offsets: Floats) -> Floats:
+        """The coordinates that lie `offsets` sds away."""
+        return self.centre + offsets @ self.axes.T
+
+    @property
+    def scale(self) -> Floats:
+        """The sd of each coordinate."""
+        return np.linalg.norm(self.axes, axis=1)
+
+    @property
+    def log_mass(self) -> float:
+        """Laplace's approximation."""
+        log_volume = np.linalg.slogdet(np.sqrt(2 * np.pi) * self.axes).logabsdet
+        return float(self.logp + log_volume)
+
+
+def newton(
+    logp: OnRows,
+    x: Floats,
+    axes: Floats,
+    noise: float = 1e-15,
+    gradient: OnRows | None = None,
+    most_steps: int = 20,
+) -> Floats | None:
+    """The maximum near `x`, or None unless it is smooth and curved.
+
+    Comparing values of `logp`, which rounding moves by `noise`, would place it to only half the
+    digits. With a `gradient` it is placed to 1e-8 sd, or as finely as doubles are spaced there.
+    """
+    d = axes.shape[1]
+
+    def derivatives(h: float) -> tuple[Floats, Floats]:
+        slope, hessian = gradient_and_hessian(
+            lambda u: logp(x + u @ axes.T),
+            np.zeros((1, d)),
+            np.full((1, d), h),
+            None if gradient is None else lambda u: gradient(x + u @ axes.T) @ axes,
+        )
+        return slope[0] / h, -hessian[0] / h**2
+
+    for _ in range(most_steps):
+        if gradient is None:
+            h = max(2e-3, noise**0.2)  # which balances noise against an error of order h⁴
+            (slope, curvature), (wide_slope, wide) = derivatives(h), derivatives(2 * h)
+            slope, tolerance = (4 * slope - wide_slope) / 3, 1e-6 + 10 * noise / h
+            diagonal = np.diag(curvature)
+            if not ((curvature - wide) ** 2 < 0.02**2 * np.outer(diagonal, diagonal)).all():
+                return None  # a kink, whose curvature depends on the step
+        else:
+            grain = float(np.max(np.spacing(abs(x)) / np.linalg.norm(axes, axis=1)))
+            (slope, curvature), tolerance = derivatives(max(1e-3, 64 * grain)), 1e-8 + 4 * grain
+            if not abs(curvature).max() < _MOST_CURVATURE:
+                return None
+        if not np.linalg.eigvalsh(curvature)[0] > _LEAST_CURVATURE:
+            return None
+        step = np.linalg.solve(curvature, slope)
+        x = x + axes @ step / max(1, np.linalg.norm(step))
+        if abs(step).max() < tolerance:
+            return x
+    return None
+
+
+def simplex_options(start: Floats, size: float, **options: float) -> dict[str, Any]:
+    """SciPy's options for a Nelder-Mead search that ends only when its simplex has shrunk."""
+    simplex = start + size * np.vstack([np.zeros(len(start)), np.eye(len(start))])
+    return {"initial_simplex": simplex, "xatol": 1e-14, "fatol": np.inf} | options
+
+
+def nelder_mead(
+    logp: OnRows, x: Floats, axes: Floats, sizes: Sequence[float] = _RESTARTS, **options: float
+) -> Floats:
+    """Restarted with a simplex of each size, because it stalls against a slanted wall."""
+    origin, best = np.zeros(axes.shape[1]), logp(x[None])[0]
+
+    def loss(u: Floats) -> float:
+        return -min(logp((x + axes @ u)[None])[0], 1e300)
+
+    for size in sizes if len(origin) > 1 else sizes[:1]:
+        settings = simplex_options(origin, size, **{"maxfev": 150 * len(origin)} | options)
+        found = minimize(loss, origin, method="Nelder-Mead", options=settings)
+        x, gain, best = x + axes @ found.x, -found.fun - best, -found.fun
+        if gain < 1e-13:
+            break
+    return x
+
+
+def compass_search(
+    logp: OnRows,
+    x: Floats,
+    directions: Floats,
+    lengths: Floats,
+    sweeps: int | None = None,
+    whole: bool = False,
+) -> Floats:
+    """Where moves of ± each length along the rows of `directions` lead: for kinks, poles, counts.
+
+    A sweep finds the best move in each direction, and takes as many of them together as is best.
+    The next one also searches along that step, to gather speed. Moves are rounded up if `whole`.
+    """
+    lengths, top, ways = np.concatenate([lengths, -lengths]), logp(x[None])[0], directions
+
+    def rounded(moves: Floats) -> Floats:
+        return np.sign(moves) * np.ceil(abs(moves)) if whole else moves
+
+    for _ in islice(count(), sweeps):
+        blocks = np.array_split(ways, min(len(ways), 1 + ways.size * len(lengths) // _BLOCK))
+        trials = (x + rounded(lengths[:, None] * block[:, None]) for block in blocks)
+        values = np.concatenate([logp(rows.reshape(-1, len(x))) for rows in trials])
+        values = np.fmax(values, -np.inf).reshape(len(ways), -1)
+        best = values.max(axis=1)
+        order = np.argsort(-best)[: min(len(directions), np.sum(best > top))]
+        if not order.size:
+            break
+        steps = np.cumsum(rounded(lengths[values[order].argmax(axis=1), None] * ways[order]), 0)
+        together = np.fmax(logp(x + steps), -np.inf) if len(order) > 1 else best[order]
+        step, top = steps[together.argmax()], together.max()
+        x, ways = x + step, np.vstack([directions, 4 * step])
+    return x
+
+
+def dips(logp: OnRows, starts: Floats, end: Floats) -> Floats:
+    """The deepest fall of `logp` on the line from each start to `end`: none within one mode."""
+    path = starts[:, None] + _PATH[:, None] * (end - starts)[:, None]
+    values = logp(path.reshape(len(starts) * len(_PATH), len(end))).reshape(path.shape[:2])
+    return np.max(np.maximum.accumulate(values, axis=1) - values, axis=1)
+
+
+def ranked(maxima: Iterable[Maximum]) -> list[Maximum]:
+    """The distinct ones of maxima that have been located, highest first."""
+    kept: list[Maximum] = []
+    # Within its slack a smooth one comes first, since Newton's method has placed it better.
+    for maximum in sorted(maxima, key=lambda m: -m.logp - m.slack * m.smooth):
+        if maximum.logp > -np.inf and not any(_coincide(maximum, other) for other in kept):
+            kept.append(maximum)
+    return kept
+
+
+def _coincide(one: Maximum, other: Maximum) -> bool:
+    near = np.minimum(one.scale, other.scale) * max(0.01, 10 * np.sqrt(one.slack))
+    same_place = (abs(one.centre - other.centre) <= near).all()
+    return bool(same_place) and np.array_equal(one.state, other.state)
+
+
+def ties(maxima: Sequence[Maximum]) -> list[Maximum]:
+    """The first of `ranked` maxima, and any that are as high."""
+    return [other for other in maxima if other.logp >= maxima[0].logp - maxima[0].slack]
