@@ -115,7 +115,7 @@ def closed_form(bulk: Bulk) -> ClosedForm:
     try:
         fit = fitted(LogDensitySlice.around(density, bulk.modes[0], density.logp))
     except ImproperPosterior as error:
-        # That was seen with the other variables held, which in a funnel's neck proves nothing.
+        # That was seen with the other variables held, which deep in a funnel proves nothing.
         if len(density.shapes) == 1 and (density.has_flat_prior or density.has_potentials):
             raise
         raise NotConjugate(f"where we looked, {error}") from None

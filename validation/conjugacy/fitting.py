@@ -1,4 +1,4 @@
-"""From a log density to a product of known distributions.
+"""Recognising a product of known distributions by its full conditionals.
 
 Each variable is fitted while the others are held. A joint family is known by those full
 conditionals, and fresh points say whether the guess holds.
@@ -26,7 +26,7 @@ _STRETCHES = np.array([1, 1, 3, 30, 1e3])
 def fit(target: LogDensitySlice) -> list[Factor]:
     """Independent factors whose product is proportional to the density, or `NotConjugate`."""
     if not np.isfinite(target.origin_logp):
-        raise NotConjugate("the density is not finite at its peak")
+        raise NotConjugate("the density is not finite at its mode")
     conditionals = {name: conditional(target, name) for name in target.density.shapes}
     factors = [
         _factor(target, {name: conditionals[name] for name in group}) for group in groups(target)

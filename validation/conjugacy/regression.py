@@ -1,4 +1,4 @@
-"""The one mechanism: regress a log density on a family's sufficient statistics.
+"""Weighted least squares of a log density on a family's sufficient statistics.
 
 If nothing but rounding is left over, the density is in that family, and the coefficients are its
 natural parameters.
@@ -22,10 +22,10 @@ class Regression(NamedTuple):
 
 
 def regress(statistics: Floats, logp: Floats, noise: Floats) -> Regression:
-    """Fit each group's `logp` (groups, readings) by a constant and `statistics` (…, terms).
+    """Fit each group's `logp` (groups, points) by a constant and `statistics` (…, terms).
 
-    Readings are weighted by their `noise`, so those far out in a tail fix a coefficient to full
-    precision, however narrow the density is. A reading with infinite noise is ignored.
+    Points are weighted by their `noise`, so those far out in a tail fix a coefficient to full
+    precision, however narrow the density is. A point with infinite noise is ignored.
     """
     used = np.isfinite(noise)
     terms = np.concatenate([statistics, np.ones((*logp.shape, 1))], axis=-1)

@@ -1,4 +1,4 @@
-"""The families of one number, fitted to each element of a variable while the rest are held."""
+"""Univariate exponential families, fitted to each element of a variable while the rest are held."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A log density, a model's or a claim's, as something to take readings from."""
+"""Slices of a log density, a model's or a claim's: a few elements move and the rest are held."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ _ELEMENTS_AT_ONCE = 2**20
 class LogDensitySlice:
     """`logp` over the variables of `density`. Points are flat rows, as in `points.flatten`.
 
-    Readings are taken by moving a few elements away from `origin`. `nearby` holds valid points
+    It is evaluated by moving a few elements away from `origin`. `nearby` holds valid points
     around it, which set each element's scale.
     """
 
@@ -50,9 +50,9 @@ class LogDensitySlice:
         return np.fmax(self.logp(points.unflatten(x, self.density.shapes)), -np.inf)
 
     def varying(self, columns: Columns, values: Floats) -> Floats:
-        """Heights of shape (groups, readings), when each group's `columns` alone take `values`.
+        """Values of shape (groups, count), when each group's `columns` alone take `values`.
 
-        `columns` has shape (groups, width), and `values` (groups, readings, width).
+        `columns` has shape (groups, width), and `values` (groups, count, width).
         """
         groups, count, width = values.shape
         columns, values = np.repeat(columns, count, axis=0), values.reshape(-1, width)
@@ -106,7 +106,7 @@ class LogDensitySlice:
 
     @cached_property
     def noise(self) -> float:
-        """Rounding near the origin: what sixth differences leave of a short run of readings."""
+        """Rounding near the origin: what sixth differences leave of a short run of values."""
         steps = 0.5 + 1e-3 * np.arange(24)[:, None]
         logp = self.at(self.origin + steps * (self.other - self.origin))
         roughness = np.nan_to_num(np.std(np.diff(logp, 6)) / np.sqrt(924), posinf=0)

@@ -10,7 +10,7 @@ from bayescheck.inputs.errors import InputError, NotConjugate
 from bayescheck.validation.conjugacy.regression import MOST_MISFIT, regress
 from bayescheck.validation.conjugacy.slice import EPSILON, Columns, LogDensitySlice
 
-MOST_CORRELATED = 300  # a Gaussian in d dimensions takes d²/2 readings
+MOST_CORRELATED = 300  # a Gaussian in d dimensions takes d²/2 evaluations
 
 
 def fit_tied(target: LogDensitySlice, name: str) -> Any:
@@ -73,7 +73,7 @@ def _wishart(target: LogDensitySlice, columns: Columns, origin: Floats) -> Any:
 def fit_gaussian(target: LogDensitySlice, columns: Columns, sd: Floats) -> laws.MvNormal:
     """The law of correlated elements, whose sds given each other are `sd`.
 
-    There is one reading for each statistic, along each axis and each pair of axes, so the
+    There is one evaluation for each statistic, along each axis and each pair of axes, so the
     regression solves by differences. A second pass along the axes that the first found keeps the
     digits of an ill-conditioned covariance.
     """

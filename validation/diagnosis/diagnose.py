@@ -129,7 +129,7 @@ class _Diagnoser:
 
     def distribution(self, law: Law, message: str) -> None:
         claim, implied = self._slice(law), self.inquiry.reference.closed_form
-        # A joint fit is dear, and is of use only beside an exact posterior.
+        # A joint fit is costly, and is of use only beside an exact posterior.
         claimed = _attempt(fitted, claim) if self.implied else None
         if claimed and not _has_fixed_bounds(claimed, claim):
             claimed = None
@@ -385,7 +385,7 @@ def _as_claimed(name: str, law: Law) -> str:
 
 
 def _conditionals(name: str, law: Law, *targets: LogDensitySlice) -> list[Any]:
-    """On each surface, the law given the rest of `name`, or of its claimed Deterministic."""
+    """On each slice, the law given the rest of `name`, or of its claimed Deterministic."""
     change = next((change for change in law.changes if change.free == name), None)
     return [_attempt(conditional, _changed(s, change) if change else s, name) for s in targets]
 

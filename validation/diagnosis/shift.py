@@ -39,7 +39,7 @@ def between_marginals(claimed: Mapping[str, Marginal], implied: Any) -> Shift:
         labels = points.labels({name: np.shape(true.mean())})
         moments = centre_and_spread(law, robust), centre_and_spread(true, robust)
         shift = _shift(labels, *moments, words=("median", "spread") if robust else None)
-        if len(claimed) < 3 and np.ndim(true.mean()) < 2 and not true.discrete:  # else too dear
+        if len(claimed) < 3 and np.ndim(true.mean()) < 2 and not true.discrete:  # else too costly
             ends = abs(np.subtract(law.interval(), true.interval()) / moments[1][1])
             if ends.max() > max(5 * shift.size, 1e-9):  # the slip is in the tails
                 label, size = labels[ends.argmax() % len(labels)], float(ends.max())

@@ -1,4 +1,7 @@
-"""Adaptive integration along many lines at once, on the log scale.
+"""Adaptive Chebyshev quadrature along many lines at once, on the log scale.
+
+A *line* is one integral in one variable. It starts as panels where its mass is expected, and single
+points that probe its tails at growing distances. A tail gets a panel only if it may hold mass.
 
 Each round evaluates every open panel of every line in one batch. A panel is kept if its polynomial
 fits, dropped if it cannot hold any mass, and otherwise cut where its values show trouble.
@@ -29,7 +32,8 @@ from bayescheck.validation.quadrature.tails import SIDES
 
 _FINE, _COARSE = gauss_rule(48), gauss_rule(36)
 _MOST_ROUNDS = 80
-_LOOSEST = 3e-3
+_LOOSEST = 3e-3  # the relative error allowed to an inner integral that hardly matters
+_SLOWEST_TAIL = 14  # the log of the most that a tail can hold, over its density: exp(−w / 1e6)
 _EPSILON = np.finfo(float).eps
 
 
@@ -113,7 +117,11 @@ def refine(
 
 
 class _PanelEstimate:
-    """What the values at the nodes say about each panel."""
+    """Each panel's mass and error, from the values at its nodes.
+
+    `reducible` is the log of the error that subdivision could remove, and a panel is `at_limit`
+    if rounding leaves none. A `smooth` panel is one that a polynomial fits.
+    """
 
     def __init__(self, panels: Panels, values: Floats, errors: Floats, accuracy: Accuracy) -> None:
         self.panels, self.y = panels, panels.at(NODES)
@@ -152,7 +160,7 @@ class _PanelEstimate:
         unresolved = abs(fine - coarse)
         self.smooth = unresolved < 0.01
 
-        # A panel that no polynomial fits is known only to lie under its ceiling.
+        # A panel that no polynomial fits is known only to lie under its upper bound.
         self.log_mass = np.where(self.smooth, top + fine, np.fmax(top + np.log(mass), -np.inf))
         self.least_mass, rough = self.log_mass.copy(), ~self.smooth
         self.least_mass[rough] = log_sum(lower_bounds(values[rough], GAPS) + np.log(GAPS))
@@ -160,7 +168,7 @@ class _PanelEstimate:
         avoidable = np.where(misfit > 2 * noise + jitter, misfit, 0) + unresolved
         self.at_limit = cramped | (avoidable < 8 * _EPSILON) | (np.ptp(values, axis=1) < noise)
         self.reducible = np.where(self.smooth, weighted + np.log(avoidable), bound)
-        # At the limit of a double there is no gap left for a peak to hide in, but all is blurred.
+        # A panel only a few floats wide can hide no mode, but rounding moves its nodes.
         bound = np.where(cramped, weighted + 1 + jitter, bound)
         unsure = np.fmax(np.fmax(bound, weighted + noise), -np.inf)
         known = weighted + np.log(misfit + unresolved + noise) + noise
@@ -186,7 +194,7 @@ def integrate_lines(
 ) -> tuple[Lines, Any]:
     """Integrate each line between `ends`, and say on which sides its mass may go on past them.
 
-    The panels between `breaks` are evaluated with a ladder of scouts from there to each end.
+    The panels between `breaks` are evaluated at once with `tail_probes` points out to each end.
     """
     count = len(breaks)
     line, k = np.nonzero(breaks[:, 1:] > breaks[:, :-1])
@@ -194,7 +202,7 @@ def integrate_lines(
     edge = breaks[:, [0, -1], None]
     reach = np.maximum((edge[:, 1:] - edge[:, :1]) / 2, np.spacing(abs(edge)))
     span = np.log1p(abs(ends[:, None] - edge) / reach)
-    # Distances from the middle, in logs: the first rung doubles it and the last is at the end.
+    # Distances from the middle, in logs: the first probe doubles it and the last is at the end.
     logs = span * np.minimum(np.log(2) / span, 1 / tail_probes) ** np.linspace(1, 0, tail_probes)
     logs = np.concatenate([0 * span, logs], axis=2)
     probes = edge + SIDES[:, None] * reach * np.expm1(logs)
@@ -210,7 +218,7 @@ def integrate_lines(
         values[nodes.size :].reshape(count, 2, tail_probes),
     )
 
-    # Each ladder continues the two outermost nodes on its side.
+    # Each run of probes continues the two outermost nodes on its side.
     outermost = np.searchsorted(line, np.arange(count)[:, None] + [-0.5, 0.5]) - [0, 1]
     pair: Any = (
         np.clip(outermost, 0, max(len(line) - 1, 0))[..., None],
@@ -235,8 +243,7 @@ def integrate_lines(
     excess = (log_sum(bounds) - negligible[..., 0])[line, side] - accuracy.depth
     tail_panels = OpenPanels(line, lower, upper, SIDES[side] * logs[last], excess)
     lines = refine(f, core, first, tail_panels, accuracy)
-    # The slowest tail worth the name, exp(-w / 1e6), holds this much past the end.
-    past = probed[..., -1] + np.log(reach[..., 0]) + span[..., 0] + 14
+    past = probed[..., -1] + np.log(reach[..., 0]) + span[..., 0] + _SLOWEST_TAIL
     threshold = (
         lines.log_mass - 1e-9 * abs(lines.log_mass) + np.log(accuracy.tolerance) - accuracy.depth
     )

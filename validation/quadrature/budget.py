@@ -22,7 +22,7 @@ class EvaluationBudget:
         if self.evaluations > self.limit:
             raise NotConverged(
                 f"the integral had not converged after {self.limit:,.0f} evaluations: the density "
-                "is too rough or has too many peaks. Sample it, with bc.check(model)"
+                "is too rough or has too many modes. Sample it, with bc.check(model)"
             )
         if self.evaluations > self._compile_after:
             self.density = self.density.compiled()

@@ -1,6 +1,6 @@
-"""Coordinates in which a chosen number of the model comes first.
+"""Changes of variables that make a chosen element of the model the first coordinate.
 
-Integrating out the rest then leaves that number's marginal density, as a function of one variable.
+Integrating out the rest then leaves that element's marginal density, as a function of one variable.
 """
 
 from dataclasses import dataclass, field, replace
@@ -85,15 +85,15 @@ class Frame:
 
 @dataclass(frozen=True)
 class Solved:
-    """A frame with one coordinate traded for a number that depends on several.
+    """A frame with one coordinate traded for an element that depends on several.
 
-    The second of two ordered values is such a number. The traded coordinate is found as a root.
+    The second of two ordered values is such an element. The traded coordinate is found as a root.
     """
 
     base: Frame
     density: LogDensity = field(repr=False)
     name: str
-    element: int
+    index: int
     link: Link
     pivot: int
     step: float
@@ -135,12 +135,12 @@ class Solved:
 
     def _coordinate(self, z: Floats, state: Floats) -> Floats:
         values = self.density.constrain(z, state)[self.name]
-        return self.link.coordinate(values.reshape(len(z), -1)[:, self.element])
+        return self.link.coordinate(values.reshape(len(z), -1)[:, self.index])
 
 
 @dataclass(frozen=True)
 class Coordinates:
-    """A frame's coordinates in `order`. `link` takes the first of them to the chosen number."""
+    """A frame's coordinates in `order`. `link` takes the first of them to the chosen element."""
 
     frame: Frame | Solved
     order: tuple[int, ...]
@@ -157,10 +157,13 @@ type Element = tuple[str, int]  # a variable's name and the flat index of one of
 
 
 class CoordinateChooser:
-    """`by_element` has None for a number that is constant, or that no coordinate moves one way."""
+    """Finds each element's coordinates, by evaluating the model's transforms on a grid.
 
-    def __init__(self, density: LogDensity, peak: Mode, states: Floats) -> None:
-        self._density, self._peak = density, peak
+    `by_element` has None for one that is constant, or that is monotone along no coordinate.
+    """
+
+    def __init__(self, density: LogDensity, mode: Mode, states: Floats) -> None:
+        self._density, self._mode = density, mode
         names = [name for name in density.shapes if name not in density.discrete]
         ends = np.cumsum([density.sizes[name] for name in names])
         self._columns = {
@@ -177,38 +180,38 @@ class CoordinateChooser:
         point = density.constrain(z, np.repeat(states, len(z) // len(states), axis=0))
         self._values = {n: point[n].reshape(len(states), *self._z.shape[:2], -1) for n in names}
 
-        numbers = [(n, i) for n in names for i in range(self._values[n].shape[-1])]
-        self._links = {number: self._link(number) for number in numbers}
-        self._aligned = {n: found for n in numbers if (found := self._alignment(n))}
+        elements = [(n, i) for n in names for i in range(self._values[n].shape[-1])]
+        self._links = {element: self._link(element) for element in elements}
+        self._aligned = {n: found for n in elements if (found := self._alignment(n))}
         signs = dict(self._aligned.values())
         self._frame = Frame(
             signs=tuple(signs.get(column, 1) for column in range(d)),
             transformed=tuple(self._saturates(n, c) for n in names for c in self._columns[n]),
             sticks=self._sticks(None),
         )
-        self.by_element = {number: self._coordinates(number) for number in numbers}
+        self.by_element = {element: self._coordinates(element) for element in elements}
 
     def plain(self) -> Coordinates:
         return self._starting_with(0, self._frame, Link())
 
-    def _link(self, number: Element) -> Link:
+    def _link(self, element: Element) -> Link:
         """A bound is an extreme value that stays put between the two far distances."""
-        name, element = number
+        name, index = element
         if name in self._simplices:
             return Link(0, 1)
-        far = self._values[name][:, 1:, :, element]
+        far = self._values[name][:, 1:, :, index]
         extremes = np.array([np.nanmin(far, axis=(0, 2)), np.nanmax(far, axis=(0, 2))])
         extremes[abs(extremes) < 1e-30] = 0
         return Link(*np.where(extremes[:, 0] == extremes[:, 1], extremes[:, 1], [-np.inf, np.inf]))
 
-    def _alignment(self, number: Element) -> tuple[int, int] | None:
-        """The column and sign of the coordinate that the link alone takes to this number."""
-        name, element = number
-        if name in self._simplices or not np.ptp(self._values[name][..., element]):
+    def _alignment(self, element: Element) -> tuple[int, int] | None:
+        """The column and sign of the coordinate that the link alone takes to this element."""
+        name, index = element
+        if name in self._simplices or not np.ptp(self._values[name][..., index]):
             return None
         for column, sign in product(self._columns[name], (1, -1)):
-            expected = self._links[number].value(sign * self._z[..., column])
-            if np.allclose(self._values[name][..., element], expected, rtol=1e-12, atol=1e-30):
+            expected = self._links[element].value(sign * self._z[..., column])
+            if np.allclose(self._values[name][..., index], expected, rtol=1e-12, atol=1e-30):
                 return column, sign
         return None
 
@@ -227,27 +230,27 @@ class CoordinateChooser:
                 sticks.append((tuple(columns), tuple(np.roll(range(parts), -np.argmax(leads)))))
         return tuple(sticks)
 
-    def _coordinates(self, number: Element) -> Coordinates | None:
-        (name, element), link = number, self._links[number]
+    def _coordinates(self, element: Element) -> Coordinates | None:
+        (name, index), link = element, self._links[element]
         if link.lower == link.upper:
             return None
-        if number in self._aligned:
-            return self._starting_with(self._aligned[number][0], self._frame, link)
+        if element in self._aligned:
+            return self._starting_with(self._aligned[element][0], self._frame, link)
         if name in self._simplices:
             parts = self._density.shapes[name][-1]
-            column = self._columns[name][element // parts * (parts - 1)]
+            column = self._columns[name][index // parts * (parts - 1)]
             return self._starting_with(
-                column, replace(self._frame, sticks=self._sticks(number)), link
+                column, replace(self._frame, sticks=self._sticks(element)), link
             )
         for column in reversed(self._columns[name]):
-            sd = float(np.linalg.norm(self._peak.axes[column]))
-            z = np.tile(self._peak.centre, (41, 1))
+            sd = float(np.linalg.norm(self._mode.axes[column]))
+            z = np.tile(self._mode.centre, (41, 1))
             z[:, column] += np.sinh(np.linspace(-1, 1, 41) * np.arcsinh(20 + abs(z[0, column])))
-            values = self._density.constrain(z, self._peak.state)[name].reshape(len(z), -1)
-            rises = np.diff(values[:, element])
+            values = self._density.constrain(z, self._mode.state)[name].reshape(len(z), -1)
+            rises = np.diff(values[:, index])
             if rises.any() and ((rises >= 0).all() or (rises <= 0).all()):
                 step = 1e-3 * (1 if self._frame.transformed[column] else sd)
-                frame = Solved(self._frame, self._density, name, element, link, column, step)
+                frame = Solved(self._frame, self._density, name, index, link, column, step)
                 return self._starting_with(column, frame, link)
         return None
 

@@ -1,4 +1,4 @@
-"""The outermost line of a sweep: one number's marginal density, its tails and its error."""
+"""The outermost integral of a nest: one element's marginal density, its tails and its error."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,9 +13,9 @@ from bayescheck.validation.quadrature.panels import log_sum
 from bayescheck.validation.quadrature.tails import SIDES, Tail
 
 _TAIL_PROBES = 14
-_ERRATIC = 0.2  # a change of slope, from rung to rung, that no power law shows
-# By dimensions: the nats under the peak at which a steep tail is taken to have ended, and the rungs
-# before which the climb pauses to see whether it has.
+_ERRATIC = 0.2  # a change of slope, from probe to probe, that no power law shows
+# By dimensions: the nats under the mode at which a steep tail is taken to have ended, and the
+# probes before which the search pauses to see whether it has.
 _NEGLIGIBLE = {1: 150, 2: 150, 3: 50}
 _PAUSES = {1: [], 2: [2, 6, 10], 3: [1, 2, 3, 4, 5, 6, 7, 8, 10, 12]}
 
@@ -36,20 +36,20 @@ class OuterIntegral:
 
 
 def find_tail(nested: NestedIntegral, states: Floats, label: str) -> Tail:
-    """Climb each side's ladder until the density is nil, or can no longer be computed.
+    """Probe outwards on each side until the density is negligible, or can no longer be computed.
 
-    The sweep's first axis then ends there.
+    The first axis then ends there.
     """
     axis, guess = nested.axes[0], nested.top.log_mass
     assert axis.ray
     w, alone = axis.probes(_TAIL_PROBES), len(nested.axes) == 1
     y, stretch = axis.at(w), axis.log_stretch(w)
-    past_peaks = SIDES[:, None] * y > np.max(np.outer(SIDES, nested.centres[:, 0]), axis=1)[:, None]
+    past_modes = SIDES[:, None] * y > np.max(np.outer(SIDES, nested.centres[:, 0]), axis=1)[:, None]
     # A gentle slope is followed to the end however low it lies, since it may never converge.
     gentle = alone | ((axis.ray.rate < 3) & (axis.ray.logp > -np.inf))
     squares = np.where(nested.coordinates.link.bounded, 0, 2)[:, None] * w
     lowest = guess - _NEGLIGIBLE[len(nested.axes)] - squares
-    negligible = np.where(gentle[:, None] & past_peaks, -np.inf, lowest)
+    negligible = np.where(gentle[:, None] & past_modes, -np.inf, lowest)
     logp, errors = np.full((2, *w.shape), np.nan)
 
     def visit(which: Any, tolerance: float) -> None:
@@ -66,15 +66,15 @@ def find_tail(nested: NestedIntegral, states: Floats, label: str) -> Tail:
             visit(going[:, None] & np.isin(index, stage), 3e-3)
         ended = logp + errors <= negligible
         holds = np.cumprod(ended | alone | (errors < 0.2), axis=1).astype(bool)
-        going &= (holds & ~(ended & past_peaks))[:, stage[-1]]
+        going &= (holds & ~(ended & past_modes))[:, stage[-1]]
 
     def through(last: Any) -> Tail:
         four = np.array([[0], [1]]), np.maximum(last[:, None] + [-3, -2, -1, 0], 0)
-        closed = (ended & past_peaks)[four][:, 3:]
-        unknown = (last[:, None] < 2) | ~past_peaks[four][:, 3:]
+        closed = (ended & past_modes)[four][:, 3:]
+        unknown = (last[:, None] < 2) | ~past_modes[four][:, 3:]
         known = np.where(closed, -np.inf, np.where(unknown, guess, logp[four]))
         tail = Tail.settling(w[four], known, np.where(unknown, np.inf, errors[four]))
-        # Ripples, as of a period near zero, give a tail that is all but nil a slope of any sign.
+        # Oscillations, as of a period near zero, give a negligible tail a slope of any sign.
         erratic = (abs(tail.bend) > _ERRATIC) & (tail.logp < lowest[four][:, 3])
         return replace(tail, logp=np.where(erratic, -np.inf, tail.logp))
 
@@ -83,7 +83,7 @@ def find_tail(nested: NestedIntegral, states: Floats, label: str) -> Tail:
     matters = tail.integral(2)[0] + 2 * tail.w > guess - 20
     if matters.any() and not alone:
         visit(matters[:, None] & holds & (index > last[:, None] - 4), nested.effort.tolerance)
-        # The last rung may be blurred by an inner coordinate's own horizon.
+        # The last probe may be blurred by an inner coordinate's own cutoff.
         blurred = errors[[0, 1], last] > 1e-5 + 100 * errors[[0, 1], last - 1]
         tail = through(last - (matters & blurred))
     nested.axes[0] = replace(axis, cutoff=tail.w)
@@ -92,7 +92,7 @@ def find_tail(nested: NestedIntegral, states: Floats, label: str) -> Tail:
 
 
 def first_guess(nested: NestedIntegral) -> tuple[float, float]:
-    """A rough centre and spread for the number, from the heaviest peak."""
+    """A rough centre and spread for the element, from the heaviest mode."""
     y = nested.centres[0, 0] + nested.roots[0, 0, 0] * np.array([-1, 0, 1])
     below, centre, above = nested.coordinates.link.value(np.clip(y, *nested.axes[0].ends))
     return centre, max(abs(above - below) / 2, 1e-300)
@@ -101,7 +101,7 @@ def first_guess(nested: NestedIntegral) -> tuple[float, float]:
 def integrate_outer(
     nested: NestedIntegral, states: Floats, tail: Tail, centre: float, spread: float
 ) -> OuterIntegral:
-    """Integrate along the sweep's first coordinate, between the tails."""
+    """Integrate along the first coordinate, between the tails."""
     effort, link, axis = nested.effort, nested.coordinates.link, nested.axes[0]
     finite = [tail.integral(order)[0] < np.inf for order in (1, 2)]
     power = np.where(link.bounded, 2, np.sum(finite, axis=0))
@@ -120,7 +120,7 @@ def integrate_outer(
     breaks = nested.breaks(states[:1], any_state=True)
     lines, _ = integrate_lines(f, breaks, axis.ends, effort.tail_probes, accuracy)
     if lines.log_mass[0] == -np.inf:
-        raise NotConverged("the integral found no mass around the model's peak")
+        raise NotConverged("the integral found no mass around the model's mode")
     mass = tail.integral()[0]
     beyond = np.where(tail.integral()[1] < np.inf, mass, -np.inf)[None]
     total = np.logaddexp(lines.log_mass, log_sum(beyond))
@@ -130,7 +130,7 @@ def integrate_outer(
 
 def _require_finite(tail: Tail, label: str, nested: NestedIntegral) -> None:
     for side in np.flatnonzero(tail.integral()[0] == np.inf):
-        # A line that missed a peak is too low, so a low tail with no steady slope proves nothing.
+        # A line that missed a mode is too low, so a low tail with no steady slope proves nothing.
         if abs(tail.bend[side]) > _ERRATIC and tail.logp[side] < nested.top.log_mass:
             raise NotConverged(f"the density is too rough to follow into the tail of {label}")
         limit = nested.coordinates.link.value(SIDES * np.inf)[side]

@@ -1,7 +1,7 @@
-"""Short intervals on which the log of an integrand is a polynomial.
+"""Chebyshev interpolation of the log of an integrand, on short intervals called panels.
 
 A log density is far smoother than the density: a Gaussian's is a parabola. So 17 values describe a
-whole peak, even one that falls between them, and the exponential is then integrated at no cost in
+whole mode, even one that falls between them, and the exponential is then integrated at no cost in
 evaluations. Within a panel, t runs from 0 to 1.
 """
 
@@ -89,7 +89,7 @@ class FittedPanels(Panels):
 def upper_bounds(values: Floats, gaps: Floats) -> Floats:
     """How high a log integrand may rise in each gap between its nodes.
 
-    A concave function stays under the secants of both neighbouring gaps. A cusp or a narrow hill
+    A concave function stays under the secants of both neighbouring gaps. A cusp or a narrow mode
     on a convex slope does not, so the gaps beside a local maximum get a wide margin.
     """
     left, right = values[:, :-1], values[:, 1:]

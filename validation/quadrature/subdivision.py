@@ -1,4 +1,4 @@
-"""Cutting up a panel that no polynomial fits: at its walls, around its kinks, or in two."""
+"""Subdivision of a panel that does not fit: at a support's edge, around a kink, or in two."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

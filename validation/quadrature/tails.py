@@ -1,4 +1,4 @@
-"""What lies beyond the horizon, past which a log density overflows or is lost to rounding.
+"""Power-law extrapolation past the cutoff, where a log density overflows or is lost to rounding.
 
 Nearly every tail ends as a power law, which is a straight line against w, the log of a plain
 coordinate's distance or a transformed coordinate itself. Its slope decides whether the mass and the
@@ -21,7 +21,7 @@ class Axis:
 
     `unit` is the distance at w = 0 of a plain coordinate, and None for a transformed one. `noise`
     is the rounding of the log density, for each nat of its fall, at the places `noise_at`. `ray`
-    is how the density ends along this coordinate when the others stay at the peak.
+    is how the density ends along this coordinate when the others stay at the mode.
     """
 
     origin: float
@@ -44,7 +44,7 @@ class Axis:
         return np.zeros_like(w) if self.unit is None else np.log(self.unit) + w
 
     def probes(self, count: int) -> Floats:
-        """A ladder of w on each side, up to the horizon."""
+        """Values of w on each side, growing geometrically up to the cutoff."""
         return self.cutoff[:, None] * 0.75 ** np.arange(count)[::-1]
 
     @property
@@ -56,7 +56,7 @@ class Axis:
 class Tail:
     """Past `w`, the log density per unit of w is `logp` less `rate` for each further unit.
 
-    The rate grew by `bend` over the last rung, and is blurred by `noise`. The density at `w` is
+    The rate grew by `bend` over the last probe, and is blurred by `noise`. The density at `w` is
     still `lag` under that line, which fades as exp(−w).
     """
 
@@ -69,14 +69,14 @@ class Tail:
 
     @classmethod
     def through(cls, w: Floats, logp: Floats, errors: Floats) -> "Tail":
-        """From three rungs on the last axis."""
+        """From three probes on the last axis."""
         rates = -np.diff(logp) / np.diff(w)
         noise = 2 * errors.max(axis=-1) / np.diff(w)[..., 0] + 1e-12
         return cls(w[..., 2], logp[..., 2], rates[..., 1], np.diff(rates)[..., 0], noise)
 
     @classmethod
     def settling(cls, w: Floats, logp: Floats, errors: Floats) -> "Tail":
-        """From four rungs, allowing for a lag where that explains the bend.
+        """From four probes, allowing for a lag where that explains the bend.
 
         This matters near an upper bound, where doubles run out before the line is straight.
         """
@@ -99,7 +99,7 @@ class Tail:
     def integral(self, order: Floats | float = 0) -> tuple[Floats, Floats]:
         """The logs of ∫ density × exp(order × (w' − w)) and of its error.
 
-        If it diverges the first is inf. If the rungs cannot tell, the second is.
+        If it diverges the first is inf. If the probes cannot tell, the second is.
         """
         rate, doubt = self.rate - order, 2 * abs(self.bend) + self.noise
         slowest = rate - 2 * np.maximum(-self.bend, 0) - self.noise
@@ -117,9 +117,9 @@ class Tail:
 
 
 def rest_of_line(w: Floats, logp: Floats, errors: Floats) -> tuple[Floats, Floats]:
-    """The logs of an inner line's mass past the horizon and of its error, from four rungs.
+    """The logs of an inner line's mass past the cutoff and of its error, from four probes.
 
-    The third rung is just short of the last. An inner line's own peak may lie near the horizon or
+    The third probe is just short of the last. An inner line's own mode may lie near the cutoff or
     past it, so one line can never show that the mass is infinite, only that it is unknown.
     """
     mass, error = Tail.through(*(a[:, [0, 1, 3]] for a in (w, logp, errors))).integral()
