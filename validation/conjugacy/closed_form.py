@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bayescheck.analytic.distributions.factor import Factor
 from bayescheck.analytic.posterior import Marginal, Point, Posterior, Size
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, NotConjugate
@@ -16,7 +17,6 @@ from bayescheck.validation import points
 from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.compare.residuals import residuals
 from bayescheck.validation.conjugacy import latex
-from bayescheck.validation.conjugacy.factor import Factor
 from bayescheck.validation.conjugacy.fitting import fit
 from bayescheck.validation.conjugacy.slice import LogDensitySlice
 from bayescheck.validation.modes.bulk import Bulk

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from bayescheck.analytic import distributions as laws
+from bayescheck.analytic.distributions.factor import Factor
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError, NotConjugate
 from bayescheck.validation import points
-from bayescheck.validation.conjugacy.factor import Factor
 from bayescheck.validation.conjugacy.scalars import fit_elements, fit_table
 from bayescheck.validation.conjugacy.slice import LogDensitySlice
 from bayescheck.validation.conjugacy.vectors import fit_gaussian, fit_tied

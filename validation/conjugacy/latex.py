@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.validation.conjugacy.factor import Factor
+from bayescheck.analytic.distributions.factor import Factor
 
 _GREEK = {
     *("alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "kappa", "lambda"),

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from bayescheck.analytic.distributions import Normal, Pareto, PowerLaw, StudentT
+from bayescheck.analytic.distributions.factor import Factor
 from bayescheck.analytic.distributions.numerical import centre_and_spread, sd_or_spread
 from bayescheck.analytic.distributions.truncated import Truncated
 from bayescheck.analytic.posterior import Marginal, Point, Posterior
@@ -22,7 +23,6 @@ from bayescheck.validation import costs, points
 from bayescheck.validation.claims.distribution import Change, Law, totals
 from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, MODE, NORMALISATION, Part
 from bayescheck.validation.conjugacy.closed_form import ClosedForm, fitted, formula
-from bayescheck.validation.conjugacy.factor import Factor
 from bayescheck.validation.conjugacy.fitting import conditional, groups
 from bayescheck.validation.conjugacy.slice import Columns, LogDensitySlice, support
 from bayescheck.validation.diagnosis import shift, slips

@@ -1,4 +1,4 @@
-"""One distribution, laid over some of a model's variables."""
+"""One distribution, laid over named variables of any shapes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,7 +13,8 @@ from bayescheck.analytic.distributions import Categorical, Joint
 from bayescheck.analytic.distributions.truncated import Truncated
 from bayescheck.analytic.posterior import Marginal, Point, Size
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.points import Shapes
+
+type Slot = Mapping[str, tuple[int, ...]]  # the names and shapes of some variables
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Factor:
     """
 
     law: Any
-    slots: tuple[Shapes, ...]
+    slots: tuple[Slot, ...]
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -72,7 +73,7 @@ class Factor:
         }
         lead = np.broadcast_shapes(*leads.values())
 
-        def stacked(slot: Shapes, part: Marginal) -> Floats:
+        def stacked(slot: Slot, part: Marginal) -> Floats:
             pieces = (np.broadcast_to(point[n], lead + shape) for n, shape in slot.items())
             flat = [x.reshape(*lead, prod(x.shape[len(lead) :])) for x in pieces]
             return np.concatenate(flat, axis=-1).reshape(lead + np.shape(part.mean()))
@@ -98,7 +99,7 @@ class Factor:
         return {name: value for piece in pieces for name, value in piece.items()}
 
 
-def _split(slot: Shapes, values: Floats, lead: tuple[int, ...]) -> Point:
+def _split(slot: Slot, values: Floats, lead: tuple[int, ...]) -> Point:
     ends = np.cumsum([prod(shape) for shape in slot.values()])
     blocks = np.split(np.reshape(values, (*lead, ends[-1])), ends[:-1], axis=-1)
     return {n: b.reshape(lead + slot[n])[()] for n, b in zip(slot, blocks, strict=True)}
