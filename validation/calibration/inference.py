@@ -73,7 +73,7 @@ def _starts(density: Density, rng: np.random.Generator) -> Iterator[Floats]:
 
 
 def _laplace(density: Density, rng: np.random.Generator, draws: int) -> FittedDraws:
-    """The Gaussian at the heaviest peak, on the unconstrained scale."""
+    """The Gaussian at the heaviest mode, on the unconstrained scale."""
     try:
         peak = find_modes(density, rng, starts=2)[0]
         scale = np.linalg.norm(peak.axes, axis=1)
@@ -82,7 +82,7 @@ def _laplace(density: Density, rng: np.random.Generator, draws: int) -> FittedDr
         )
         root = np.linalg.cholesky(-hessian)
     except (InputError, np.linalg.LinAlgError) as error:
-        raise Failure("the Laplace approximation found no peak of positive curvature") from error
+        raise Failure("the Laplace approximation found no mode of positive curvature") from error
     offsets = np.linalg.solve(root.T, rng.standard_normal((density.dimension, MOST_KEPT))).T
     return FittedDraws(density.constrain(peak.centre + scale * offsets), independent=True)
 
