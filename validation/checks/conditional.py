@@ -123,7 +123,7 @@ def _places(whole: Density, cases: int, rng: np.random.Generator) -> list[tuple[
     offsets = rng.standard_normal((count, whole.dimension))
     start, prior = whole.unconstrain(whole.start), whole.unconstrain(whole.prior_points(count, rng))
     # A variable that the prior left at its start would sit on a special value, such as 0.
-    prior = prior[0] + offsets * (prior[0] == start[0]), prior[1]
+    prior = prior[0] + rng.standard_normal(offsets.shape) * (prior[0] == start[0]), prior[1]
     sources = {
         "near the posterior's mode": (mode.at(1.5 * offsets), mode.state),
         "from the prior": prior,
