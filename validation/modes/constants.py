@@ -1,14 +1,16 @@
-"""A second search for modes, at the places that the model itself names.
+"""A second multistart search, for quadrature, which cannot see a narrow mode that nothing hints at.
 
-No quadrature can see a narrow mode that nothing hints at. But such a mode nearly always sits on one
-of the model's constants, on a mixture's component, or at a mirror image of another mode.
+Such a mode nearly always sits on the model's constants or on a mixture's components
+(`test_spikes_in_two_variables_at_once`), or mirrors another one
+(`test_all_six_labellings_of_three_means`). Second differences at the same places show what is
+narrow but no local maximum (`test_a_bump_too_low_to_be_a_mode`).
 """
 
 from functools import partial
 from itertools import permutations, product
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayescheck.analytic.optimize import dips
 from bayescheck.inputs.arrays import Floats
@@ -20,16 +22,16 @@ _RELEVANT = 50  # nats under the top: a mode a billion times as wide would still
 
 
 def candidates(density: LogDensity, top: Mode) -> tuple[Floats, Floats]:
-    """The `z` and the logp of each place worth a look, highest first."""
+    """The `z` and `logp` of each place worth a look, highest first."""
     centre, d = top.point(density), density.dimension
-    marks = np.union1d(constants(density), density.component_centres(centre))
+    numbers = np.union1d(constants(density), density.component_centres(centre))
 
-    # Each number goes to each mark: in all combinations if that is cheap, or else one at a time.
+    # Each element goes to each number: in all combinations if that is cheap, or else one at a time.
     row = points.flatten(centre, density.shapes)[0]
     fixed = [
         n in density.discrete for n, shape in density.shapes.items() for _ in np.ndindex(shape)
     ]
-    choices = [np.array([x] if stays else [x, *marks]) for x, stays in zip(row, fixed, strict=True)]
+    choices = [np.array([x] if stays else [x, *numbers]) for x, stays in zip(row, fixed, strict=True)]
     if np.prod([float(len(c)) for c in choices]) * (density.size + 10) < costs.CONSTANTS_GRID:
         rows = np.array(np.meshgrid(*choices)).reshape(len(row), -1).T
     else:
@@ -86,6 +88,6 @@ def spikes(density: LogDensity, modes: list[Mode], z: Floats, logp: Floats) -> l
     return found[len(modes) :][:8]
 
 
-def _covers(mode: Mode, z: Floats, widths: Floats, narrow: Any) -> bool:
+def _covers(mode: Mode, z: Floats, widths: Floats, narrow: NDArray[np.bool_]) -> bool:
     """Whether `mode` already draws panels of about these widths to this place."""
     return bool(((abs(z - mode.centre) < 8 * mode.scale) & (mode.scale < 5 * widths))[narrow].all())

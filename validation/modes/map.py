@@ -2,7 +2,9 @@
 
 `find_MAP` compiles the model afresh on each call and stalls on badly scaled variables. So it is
 handed a one-variable model whose potential is the compiled `model.logp(jacobian=False)`, with the
-coordinates measured in sds from a mode.
+coordinates measured in sds from a mode. Bounds are also tried, for a pole
+(`test_a_pole_with_little_mass_is_still_the_mode`), and neighbouring states for a better one
+(`test_a_switch_that_pays_only_once_its_coefficient_has_moved`).
 """
 
 from dataclasses import dataclass

@@ -1,14 +1,22 @@
 """Multistart Newton's method, for the modes of a log density.
 
 It runs on the unconstrained scale with the Jacobian, where a proper density has no pole at a
-bound. All starts climb together, so each step is one batch of points.
+bound. All starts climb together, so each step is one batch of points. The starts are prior
+draws, plain and jittered. Each further stage is there for a kind of model, here with its test:
+
+- far starts, for a support far from everything: `test_a_support_far_from_every_constant`
+- starts at constants, for a spike or a narrow support: `narrow_support_set_by_the_data`
+- the diagonal, where several variables must move at once: `test_a_support_that_no_start_lies_in`
+- the wary climb, where cancellation raises false modes: `test_rat_tumours_have_infinite_means`
+- the climb over states, for many switches: `test_the_mode_of_more_states_than_can_be_tried`
+- the stop in a funnel: `test_a_climb_down_a_funnel_stops_early_and_is_replaced`
 """
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayescheck.analytic import curvature
 from bayescheck.analytic.optimize import Maximum, compass_search, dips
@@ -24,7 +32,7 @@ _STEP_LENGTHS = np.array([1 / 256, 1 / 32, 1 / 6, 1 / 2, 1, 2, 6, 32, 256])
 _MOST_STEPS, _MOST_SWEEPS = 60, 200
 _LEAST_GAIN = 1e-5  # in nats, for a climb to go on
 _MOST_STATES = 64  # that each get a climb of their own
-BLURRED = 1e-8  # rounding for each element of a model, which marks a point as far down a funnel
+BLURRED = 1e-8  # rounding for each element of a model, which numbers a point as far down a funnel
 
 
 @dataclass(frozen=True)
@@ -46,8 +54,8 @@ def scattered(density: LogDensity, rng: np.random.Generator, count: int) -> tupl
     z = np.nan_to_num(z, posinf=30, neginf=-30)
     spread = np.geomspace(0.3, 100, len(z))[:, None] * rng.standard_normal(z.shape)
     far = np.geomspace(1, 1e12, len(z))[:, None] * rng.standard_normal(z.shape)
-    marked_z, marked_state = _at_constants(density)
-    return np.vstack([z, z + spread, z[0] + far, marked_z]), np.vstack([*[state] * 3, marked_state])
+    named_z, named_state = _at_constants(density)
+    return np.vstack([z, z + spread, z[0] + far, named_z]), np.vstack([*[state] * 3, named_state])
 
 
 def constants(density: LogDensity) -> Floats:
@@ -67,11 +75,11 @@ def _at_constants(density: LogDensity) -> tuple[Floats, Floats]:
     """The start with one variable at a time moved to each of the model's own numbers."""
     ranges = [(x.min(), x.max()) for x in density.data.values() if x.size]
     of_data = np.reshape(ranges, (-1, 2)) @ [[1, 0.5, 0], [0, 0.5, 1]]  # a support may hug these
-    marks = np.append(constants(density), of_data[:4])
+    numbers = np.append(constants(density), of_data[:4])
     moved = [name for name in density.shapes if name not in density.discrete][:4]
     batches = [points.take(density.start, [])]
     for name in moved:
-        values = np.multiply.outer(marks, np.ones(density.shapes[name]))
+        values = np.multiply.outer(numbers, np.ones(density.shapes[name]))
         if density.shapes[name]:
             values = np.concatenate([values, _arrays_like(density, density.shapes[name])])
         batches.append(points.take(density.start, [0] * len(values)) | {name: values})
@@ -235,12 +243,12 @@ def climb(
     state: Floats,
     wary: bool = False,
     jacobian: bool = True,
-    held: Any = False,
+    held: NDArray[np.bool_] | bool = False,
 ) -> tuple[Floats, Floats, Floats]:
     """Newton's method from each row of `z`: the ends, their `logp` and each coordinate's scale.
 
     A `wary` climb takes no step to where rounding could account for the gain. Coordinates
-    stay put where `held` is true.
+    stay put where `held` is true. A climb down a funnel ends once it is `BLURRED`.
     """
     z, logp = z.copy(), density.logp_at(z, state, jacobian)
     free = ~np.broadcast_to(held, z.shape)

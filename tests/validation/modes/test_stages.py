@@ -1,0 +1,97 @@
+"""A model for each stage of the search for modes that the other stages do not solve."""
+
+from itertools import permutations
+
+import numpy as np
+import pymc as pm
+import pytest
+
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.modes.bulk import Bulk
+from bayescheck.validation.modes.map import joint_maximum
+from bayescheck.validation.quadrature.survey import modes_to_integrate
+
+
+def centres(model, seed):
+    bulk = Bulk(Density(model), seed)
+    with np.errstate(all="ignore"):
+        modes = modes_to_integrate(bulk.density, bulk.local_modes, bulk.rng("survey"))
+    return np.array([mode.centre for mode in modes])
+
+
+def all_found(expected, found, within):
+    return abs(np.array(expected)[:, None] - found).max(axis=2).min(axis=1).max() < within
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_all_six_labellings_of_three_means(seed):
+    means = [-3.7, 0.6, 4.4]
+    with pm.Model() as model:
+        mu, y = pm.Normal("mu", 0, 10, shape=3), np.add.outer(means, np.linspace(-0.3, 0.3, 30))
+        pm.NormalMixture("y", np.full(3, 1 / 3), mu, 0.2, observed=y.ravel())
+    assert all_found([*permutations(means)], centres(model, seed), 1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_spikes_in_two_variables_at_once(seed):
+    with pm.Model() as model:
+        pm.NormalMixture("a", [0.9, 0.1], [0, 0.7], [3, 1e-4])
+        pm.NormalMixture("b", [0.9, 0.1], [0, -2.3], [3, 1e-4])
+    assert all_found([[0.7, -2.3]], centres(model, seed), 1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_switch_that_pays_only_once_its_coefficient_has_moved(seed):
+    y, variances = np.tile([4, 0.1, -5, 0.2], 5), np.array([[0.01], [9]])
+    with pm.Model() as model:
+        b = pm.Normal("b", 0, 0.1 + 2.9 * pm.Bernoulli("k", 0.5, shape=20))
+        pm.Normal("y", b, observed=y)
+    bulk = Bulk(Density(model), seed)
+    best = joint_maximum(bulk.density, bulk.local_modes, bulk.rng("map"))
+    assert [*best.point["k"]] == [*np.argmax(-np.log(variances) - y**2 / (1 + variances), axis=0)]
+
+
+def test_a_support_that_no_start_lies_in():
+    with pm.Model() as model:
+        for name in "abc":
+            x = pm.Flat(name)
+            pm.Uniform(f"y_{name}", x - 1, x + 1, observed=20.0)
+    assert abs(Bulk(Density(model)).local_modes[0].centre - 20).max() <= 1
+
+
+def test_a_support_far_from_every_constant():
+    with pm.Model() as model:
+        pm.Uniform("y", pm.Flat("a") * 1e-3, pm.Flat("b") * 1e-3, observed=[-900.0, 800])
+    a, b = Bulk(Density(model)).local_modes[0].centre
+    assert a <= -9e5
+    assert b >= 8e5
+
+
+def test_a_bump_too_low_to_be_a_mode():
+    with pm.Model() as model:
+        pm.NormalMixture("x", [1 - 1e-7, 1e-7], [0, 1.3], [1, 1e-3])
+    assert all_found([[1.3]], centres(model, 0), 1e-3)
+
+
+def test_a_climb_down_a_funnel_stops_early_and_is_replaced():
+    y, sd = np.array([28, 8, -3, 7, -1, 1, 18, 12]), np.array([15, 10, 16, 11, 9, 11, 10, 18])
+    with pm.Model() as model:
+        theta = pm.Normal("theta", pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5), shape=8)
+        pm.Normal("y", theta, sd, observed=y)
+    bulk = Bulk(Density(model))
+    # Doubles could follow it down to 1e-15.
+    assert min(mode.point(bulk.density)["tau"][0] for mode in bulk.local_modes) > 1e-12
+    with np.errstate(all="ignore"):
+        assert 1 < np.median(bulk.typical["tau"]) < 8  # the posterior median is 2.7
+
+
+def test_a_climb_to_a_narrow_mode_is_not_taken_for_a_funnel():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(12, 4))
+    y = x @ [3, -20, 7, 11] + rng.normal(0, 1e-8, 12)
+    with pm.Model() as model:
+        pm.Normal("y", x @ pm.Flat("b", shape=4), pm.HalfFlat("sigma"), observed=y)
+    bulk, squares = Bulk(Density(model)), np.linalg.lstsq(x, y)[1][0]
+    top = bulk.local_modes[0]
+    assert top.smooth
+    assert top.point(bulk.density)["sigma"][0] == pytest.approx(np.sqrt(squares / 11), rel=1e-2)
