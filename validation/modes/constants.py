@@ -31,7 +31,9 @@ def candidates(density: LogDensity, top: Mode) -> tuple[Floats, Floats]:
     fixed = [
         n in density.discrete for n, shape in density.shapes.items() for _ in np.ndindex(shape)
     ]
-    choices = [np.array([x] if stays else [x, *numbers]) for x, stays in zip(row, fixed, strict=True)]
+    choices = [
+        np.array([x] if stays else [x, *numbers]) for x, stays in zip(row, fixed, strict=True)
+    ]
     if np.prod([float(len(c)) for c in choices]) * (density.size + 10) < costs.CONSTANTS_GRID:
         rows = np.array(np.meshgrid(*choices)).reshape(len(row), -1).T
     else:
