@@ -23,6 +23,7 @@ TARGETS = {1: 1e-8, 2: 1e-6, 3: 1e-4}
 _SHARE = {1: 300, 2: 100, 3: 25}  # the target over the tolerance of one panel
 _MOST_STATES = {0: 200_000, 1: 4096, 2: 256, 3: 16}
 _USUAL_EVALUATIONS = {0: 1, 1: 300, 2: 5000, 3: 300_000}
+_MORE_STARTS = 48  # of the search for modes, once an integral has failed
 _DEPTHS = np.array([20.0, 40, 60])  # along a coordinate, where a bounded likelihood is level
 
 
@@ -39,18 +40,18 @@ def cost(density: LogDensity) -> float:
 
 @quiet()
 def integrate_density(
-    density: LogDensity, peaks: list[Mode] | None = None, seed: int = 0
+    density: LogDensity, modes: list[Mode] | None = None, seed: int = 0
 ) -> Integral:
     states, budget, rng = _states(density), EvaluationBudget(density), stream(seed, "quadrature")
     if not density.dimension:
         return Integral(budget, Enumeration(budget, states))
-    peaks = peaks or find_modes(density, rng)
+    modes = modes or find_modes(density, rng)
     try:
-        solution = _solve(budget, peaks, states, rng)
+        solution = _solve(budget, modes, states, rng)
     except (ImproperPosterior, NotConverged) as error:
-        if isinstance(error, ImproperPosterior) and _can_diverge(density, peaks[0]):
+        if isinstance(error, ImproperPosterior) and _can_diverge(density, modes[0]):
             raise
-        require_finite_funnels(density, [*peaks, *find_modes(density, rng, starts=48)])
+        require_finite_funnels(density, [*modes, *find_modes(density, rng, starts=_MORE_STARTS)])
         if isinstance(error, NotConverged):
             raise
         raise NotConverged(_failure(np.inf)) from None
@@ -59,19 +60,19 @@ def integrate_density(
 
 
 def _solve(
-    budget: EvaluationBudget, peaks: list[Mode], states: Floats, rng: np.random.Generator
+    budget: EvaluationBudget, modes: list[Mode], states: Floats, rng: np.random.Generator
 ) -> Solution:
     density, target = budget.density, TARGETS[budget.density.dimension]
-    # Where evaluations are nearly free, more of them guard against a peak that nothing hints at.
+    # Where evaluations are nearly free, more of them guard against a mode that nothing hints at.
     cheap = density.dimension == 1 and density.size * len(states) < 1000
     effort = Effort(target / _SHARE[density.dimension], *((16, 32) if cheap else (1, 4)))
-    solution = Solution(budget, modes_to_integrate(density, peaks, rng), states, effort)
+    solution = Solution(budget, modes_to_integrate(density, modes, rng), states, effort)
     goal = max(target, 100 * solution.rounding)
     if not solution.error <= goal:
         _require_falling_rays(solution)
-        peaks = find_modes(density, rng, starts=48)
+        modes = find_modes(density, rng, starts=_MORE_STARTS)
         effort = Effort(effort.tolerance / 10, 4 * effort.pieces, 2 * effort.tail_probes)
-        again = Solution(budget, modes_to_integrate(density, peaks, rng), states, effort)
+        again = Solution(budget, modes_to_integrate(density, modes, rng), states, effort)
         solution = again if again.error < solution.error else solution
     if not solution.error <= min(100 * goal, max(goal, 1e-3), 0.1):
         raise NotConverged(_failure(solution.error))
@@ -102,20 +103,20 @@ def _states(density: LogDensity) -> Floats:
 
 
 def _require_falling_rays(solution: Solution) -> None:
-    """No marginal exists when two coordinates diverge at once, so look along each from the peak."""
+    """No marginal exists when two coordinates diverge at once, so look along each from the mode."""
     rays = (axis.ray.integral()[0] for axis in solution.axes if axis.ray)
     if solution.error > 1 and any((mass == np.inf).any() for mass in rays):
         raise ImproperPosterior(
-            "the posterior is improper: its density does not fall away from its peak fast enough "
+            "the posterior is improper: its density does not fall away from its mode fast enough "
             "to have finite mass. Give it proper priors, or more data"
         )
 
 
-def _can_diverge(density: LogDensity, peak: Mode) -> bool:
+def _can_diverge(density: LogDensity, mode: Mode) -> bool:
     """Whether the model allows infinite mass at some end of some coordinate."""
     start = density.unconstrain(density.start)[0][0]
     ends = product(range(density.dimension), (-_DEPTHS, _DEPTHS))
-    return any(can_diverge(density, peak, k, start[k] + depths) for k, depths in ends)
+    return any(can_diverge(density, mode, k, start[k] + depths) for k, depths in ends)
 
 
 def _failure(error: float) -> str:

@@ -1,4 +1,4 @@
-"""One number's marginal law, read from its profile."""
+"""One element's marginal, by Gauss-Legendre rules on the panels of its outer integral."""
 
 from functools import cached_property
 from typing import Any
@@ -42,7 +42,7 @@ class PanelMarginal(Marginal):
         self._y = panels.at(self._t)
         self._x = self._link.value(self._y)
 
-        # In a tail, x = anchor + reach × exp(growth × (w − horizon)).
+        # In a tail, x = anchor + reach × exp(growth × (w − cutoff)).
         link = self._link
         bounds = np.array([link.lower, link.upper])
         self._anchor = np.select(
@@ -156,7 +156,7 @@ class PanelMarginal(Marginal):
         return self._link.value(y).reshape(shape)[()]
 
     def _support(self) -> list[float]:
-        """A wall where the panels end at one, or else the end of the coordinate."""
+        """The ends of the panels where the support ends there, or else those of the coordinate."""
         ends = np.array([self._panels.lower[0], self._panels.upper[-1]])
         outside = ends + SIDES * 1e-3 * abs(self.outer.nested.roots[0, 0, 0])
         return [*np.where(self.outer.log_density(outside) == -np.inf, ends, SIDES * np.inf)]

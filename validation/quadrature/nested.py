@@ -1,8 +1,8 @@
-"""Nested integration in one chart: each coordinate's integrand is an integral over the later ones.
+"""Nested (iterated) integration: each coordinate's integrand is an integral over the later ones.
 
-Every line is centred and scaled on its own, so correlation, funnels and slanted walls cost little.
+Every line is centred and scaled on its own, so correlation, funnels and slanted edges cost little.
 A *prefix* is a row that fixes the discrete state and the coordinates before a line's own. A
-*need* is a row of two numbers: the floor and the tolerance of that line's `Accuracy`.
+*request* is a row of two numbers: the floor and the tolerance of that line's `Accuracy`.
 """
 
 from dataclasses import dataclass, replace
@@ -29,34 +29,40 @@ class Effort:
     """How hard to look."""
 
     tolerance: float  # of one panel
-    pieces: int  # the panels that each peak starts in
-    tail_probes: int  # of the ladder that scouts each tail
+    pieces: int  # the panels that each mode starts in
+    tail_probes: int  # the points at which each tail is first evaluated
 
 
 @dataclass(frozen=True)
 class LineIntegrals(Lines):
-    """Lines with their tails: `beyond` is the log mass past the horizon on each side."""
+    """Lines with their tails: `beyond` is the log mass past the cutoff on each side."""
 
     beyond: Floats
 
 
 class NestedIntegral:
+    """The integral in one order of coordinates.
+
+    Each mode is a normal with a row of `centres` and the Cholesky factor in `roots`. A prefix has
+    `width` discrete columns, and `exact` is the request for full accuracy.
+    """
+
     def __init__(
         self,
         budget: EvaluationBudget,
         coordinates: Coordinates,
-        peaks: list[Mode],
+        modes: list[Mode],
         axes: list[Axis],
         effort: Effort,
     ) -> None:
-        """`peaks` and `axes` are in the order of the chart's frame."""
+        """`modes` and `axes` are in the order of the frame of `coordinates`."""
         self.budget, self.coordinates, self.effort = budget, coordinates, effort
         order = list(coordinates.order)
         self.axes = [axes[k] for k in order]
-        self.centres = np.array([peak.centre[order] for peak in peaks])
-        self.roots = np.array([np.linalg.qr(peak.axes[order].T, mode="r").T for peak in peaks])
-        self.peak_states = np.array([peak.state for peak in peaks])
-        self.top, self.width = peaks[0], self.peak_states.shape[1]
+        self.centres = np.array([mode.centre[order] for mode in modes])
+        self.roots = np.array([np.linalg.qr(mode.axes[order].T, mode="r").T for mode in modes])
+        self.mode_states = np.array([mode.state for mode in modes])
+        self.top, self.width = modes[0], self.mode_states.shape[1]
         self.exact = np.array([-np.inf, effort.tolerance])
         self._found: list[list[Floats]] = [[] for _ in order]
 
@@ -138,9 +144,9 @@ class NestedIntegral:
     def conditional_normals(
         self, prefix: Floats, reach: float = np.inf
     ) -> tuple[Floats, Floats, Floats]:
-        """Each peak's Gaussian given each prefix: its centre and sd, and the prefix's distance.
+        """Each mode's Gaussian given each prefix: its centre and sd, and the prefix's distance.
 
-        A transformed coordinate counts as no further than `reach` from the peak.
+        A transformed coordinate counts as no further than `reach` from the mode.
         """
         level = prefix.shape[1] - self.width
         offsets = prefix[:, None, self.width :] - self.centres[:, :level]
@@ -152,7 +158,7 @@ class NestedIntegral:
         return centre, sd, np.sum(scores**2, axis=-1)
 
     def breaks(self, prefix: Floats, any_state: bool = False) -> Floats:
-        """The ends of each line's first panels, around every peak that it passes near."""
+        """The ends of each line's first panels, around every mode that it passes near."""
         (centre, sd, distance), pieces = self.conditional_normals(prefix), self.effort.pieces
         if len(self.centres) > 1:
             # Near a bound a ridge stops moving, and a line that starts far off may find another.
@@ -160,16 +166,17 @@ class NestedIntegral:
             centre, sd = np.hstack([centre, bounded]), np.tile(sd, 2)
             distance = np.stack([distance, nearer])
             if not any_state:
-                own = (prefix[:, None, : self.width] == self.peak_states).all(axis=-1)
+                own = (prefix[:, None, : self.width] == self.mode_states).all(axis=-1)
                 distance = np.where(own | ~own.any(axis=1, keepdims=True), distance, np.inf)
             wanted = np.hstack([d <= d.min(axis=1, keepdims=True) + 100 for d in distance])
             for k in range(1, centre.shape[1]):
                 close = abs(centre[:, :k] - centre[:, [k]]) < 3 * sd[:, :k]
                 wanted[:, k] &= ~(wanted[:, :k] & close & (sd[:, :k] < 3 * sd[:, [k]])).any(axis=1)
-            # A peak that is not wanted repeats one that is, which makes no new panel.
+            # A mode that is not wanted repeats one that is, which makes no new panel.
             chosen = np.where(wanted, np.arange(wanted.shape[1]), wanted.argmax(axis=1)[:, None])
             centre, sd = (np.take_along_axis(a, chosen, axis=1) for a in (centre, sd))
-            pieces += pieces % 2 * bool(wanted.sum(axis=1).max() > 1)  # a node at each centre
+            if wanted.sum(axis=1).max() > 1:
+                pieces += pieces % 2  # which puts a node at each centre
         lower, upper = self.axes[prefix.shape[1] - self.width].ends
         centre = np.clip(np.nan_to_num(centre), lower, upper)
         sd = np.maximum(sd, 64 * np.spacing(abs(centre)))
@@ -236,7 +243,7 @@ def nodes(
 def _gauss_nodes(
     lines: LineIntegrals, ends: Floats, tolerance: float
 ) -> tuple[Any, Floats, Floats]:
-    """Each panel's shortest sufficient Gauss rule, and an atom at the horizon for each tail."""
+    """Each panel's shortest sufficient Gauss rule, and an atom at the cutoff for each tail."""
     panels = lines.panels
     total = lines.log_mass[panels.line]
     logs = [(panels.values - total[:, None]) @ matrix + np.log(w) for _, w, matrix in _RULES]

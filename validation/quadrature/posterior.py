@@ -25,7 +25,7 @@ from bayescheck.validation.quadrature.solution import Enumeration, Solution, lab
 from bayescheck.validation.results.display import Block, Displayable, Heading, Table, plain
 from bayescheck.validation.results.labels import datatree
 
-_STIRS = 30
+_METROPOLIS_STEPS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +68,10 @@ class Integral(Posterior, Displayable):
 
     @cached_property
     def laws(self) -> dict[str, Marginal]:
-        """The marginal of each single number, by a label such as `beta[1]`."""
+        """The marginal of each single element, by a label such as `beta[1]`."""
         shapes = self._density.shapes
         each = ((name, k) for name, shape in shapes.items() for k in range(prod(shape)))
-        return {label(shapes, number): self._law(*number) for number in each}
+        return {label(shapes, element): self._law(*element) for element in each}
 
     @property
     def rows(self) -> dict[str, Marginal]:
@@ -131,9 +131,8 @@ class Integral(Posterior, Displayable):
         places: dict[bytes, Maximum] = {}
         for maximum in self._solution.maxima():
             near = maximum.centre + np.vstack([0 * maximum.centre, np.diag(maximum.scale)])
-            rows = points.flatten(
-                self._density.constrain(near, maximum.state), self._density.shapes
-            )
+            point = self._density.constrain(near, maximum.state)
+            rows = points.flatten(point, self._density.shapes)
             moves = bool(np.ptp(rows, axis=0).any())
             places.setdefault(rows[0].tobytes(), replace(maximum, flat=maximum.flat and moves))
         return [*places.values()]
@@ -171,7 +170,7 @@ class Integral(Posterior, Displayable):
 
     @quiet()
     def joint_sample(self, size: Size, rng: np.random.Generator) -> Point:
-        """Independent draws: by the inverse cdf for one number, and otherwise from the nodes.
+        """Independent draws: by the inverse cdf for one element, and otherwise from the nodes.
 
         A node chosen by its weight is already right for smooth functions. Metropolis's steps, which
         keep the posterior as it is, then move each one off the grid.
@@ -181,12 +180,11 @@ class Integral(Posterior, Displayable):
         (z, state, weights), shape = self._nodes, tuple(np.atleast_1d(size).astype(int))
         rows = rng.choice(len(z), prod(shape), p=weights)
         drawn, pool = z[rows], z[rng.choice(len(z), 4096, p=weights)]
-        for _ in range(_STIRS if z.size else 0):
+        logp = partial(self._density.logp_at, state=state[rows])
+        for _ in range(_METROPOLIS_STEPS if z.size else 0):
             one, other = pool[rng.integers(len(pool), size=(2, len(rows)))]
             leap = (one - other) * np.exp(rng.uniform(-2, 0, (len(rows), 1)))
-            drawn = metropolis(
-                partial(self._density.logp_at, state=state[rows]), drawn, leap[None], rng
-            )
+            drawn = metropolis(logp, drawn, leap[None], rng)
         point = self._density.constrain(drawn, state[rows])
         return {name: x.reshape(shape + x.shape[1:])[()] for name, x in point.items()}
 

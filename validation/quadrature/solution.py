@@ -1,4 +1,7 @@
-"""One sweep for each number of the model. Each finds the evidence anew, which checks the others."""
+"""One nested integral for each element of the model, with that element outermost.
+
+Each gives the evidence anew, and their spread is added to the error.
+"""
 
 from dataclasses import replace
 from functools import cached_property, partial
@@ -22,7 +25,6 @@ from bayescheck.validation.quadrature.marginal import PanelMarginal
 from bayescheck.validation.quadrature.modes import polish
 from bayescheck.validation.quadrature.nested import Effort, LineIntegrals, NestedIntegral, nodes
 from bayescheck.validation.quadrature.outer import (
-    OuterIntegral,
     find_tail,
     first_guess,
     integrate_outer,
@@ -33,9 +35,9 @@ from bayescheck.validation.quadrature.survey import cutoffs, in_frame
 from bayescheck.validation.quadrature.tails import Axis
 
 
-def label(shapes: points.Shapes, number: Element) -> str:
-    name, element = number
-    return points.label(name, np.unravel_index(element, shapes[name]))
+def label(shapes: points.Shapes, element: Element) -> str:
+    name, index = element
+    return points.label(name, np.unravel_index(index, shapes[name]))
 
 
 class Enumeration:
@@ -59,33 +61,32 @@ class Enumeration:
     def maxima(self) -> list[Maximum]:
         """The likeliest states."""
         logp, nowhere = self.log_state_masses, np.empty(0)
-        best = np.argsort(-logp)[:8]
-        return ranked(
-            [
-                Maximum(nowhere, self.states[i], logp[i], np.eye(0), False, 10 * self.error)
-                for i in best
-            ]
-        )
+        best, axes, slack = np.argsort(-logp)[:8], np.eye(0), 10 * self.error
+        return ranked([Maximum(nowhere, self.states[i], logp[i], axes, False, slack) for i in best])
 
 
 class Solution:
+    """The evidence, the marginals and their error, for a model with continuous variables."""
+
     def __init__(
-        self, budget: EvaluationBudget, peaks: list[Mode], states: Floats, effort: Effort
+        self, budget: EvaluationBudget, modes: list[Mode], states: Floats, effort: Effort
     ) -> None:
-        self.states, self._budget, self._peaks, self._effort = states, budget, peaks, effort
-        self._chooser = CoordinateChooser(budget.density, peaks[0], states)
+        self.states, self._budget, self._modes, self._effort = states, budget, modes, effort
+        self._chooser = CoordinateChooser(budget.density, modes[0], states)
         self._by_frame: dict[Frame | Solved, tuple[list[Mode], list[Axis]]] = {}
         self.marginals: dict[Element, PanelMarginal] = {}
-        self._outer: dict[Coordinates, OuterIntegral] = {}
-        for number, coordinates in self._chooser.by_element.items():
+        for element, coordinates in self._chooser.by_element.items():
             if coordinates:
-                self.marginals[number] = self._marginal(
-                    self._nested(coordinates), label(budget.density.shapes, number)
-                )
-                self._outer[coordinates] = self.marginals[number].outer
+                name = label(budget.density.shapes, element)
+                self.marginals[element] = self._marginal(self._nested(coordinates), name)
+        # The joint posterior is read in coordinates that need no root finding.
+        marginals = self.marginals.values()
+        explicit = (m for m in marginals if isinstance(m.outer.nested.coordinates.frame, Frame))
+        self._first = first = next(explicit, None)
+        self._main = first.outer.nested if first else self._nested(self._chooser.plain())
 
-        evidences = [marginal.log_mass for marginal in self.marginals.values()]
-        errors = [marginal.error for marginal in self.marginals.values()]
+        evidences = [marginal.log_mass for marginal in marginals]
+        errors = [marginal.error for marginal in marginals]
         self.log_evidence, self.log_state_masses = evidences[np.argmin(errors)], np.zeros(1)
         if budget.density.discrete:
             evidences.append(float(log_sum(self._by_state.log_mass)))
@@ -97,51 +98,32 @@ class Solution:
 
     def _marginal(self, nested: NestedIntegral, name: str) -> PanelMarginal:
         tail = find_tail(nested, self.states, name)
-        marginal = PanelMarginal(
-            integrate_outer(nested, self.states, tail, *first_guess(nested)), name
-        )
+        centre, spread = first_guess(nested)
+        integrate = partial(integrate_outer, nested, self.states, tail, centre)
+        marginal = PanelMarginal(integrate(spread), name)
         # Errors were weighted by a guess of the spread, which must not have been too wide.
-        if (
-            0 < 3 * marginal.unit < marginal.outer.spread
-            and marginal.error > 30 * self._effort.tolerance
-        ):
-            marginal = PanelMarginal(
-                integrate_outer(nested, self.states, tail, marginal.outer.centre, marginal.unit),
-                name,
-            )
+        if 0 < 3 * marginal.unit < spread and marginal.error > 30 * self._effort.tolerance:
+            marginal = PanelMarginal(integrate(marginal.unit), name)
         if not marginal.error < 1e-3:
             require_integrable_pole(marginal.outer, name)
         return marginal
 
     def _nested(self, coordinates: Coordinates) -> NestedIntegral:
-        if coordinates.frame not in self._by_frame:
-            peaks = [in_frame(coordinates.frame, peak) for peak in self._peaks]
-            self._by_frame[coordinates.frame] = (
-                peaks,
-                cutoffs(self._budget.density, coordinates.frame, peaks),
-            )
-        peaks, axes = self._by_frame[coordinates.frame]
+        if (frame := coordinates.frame) not in self._by_frame:
+            modes = [in_frame(frame, mode) for mode in self._modes]
+            self._by_frame[frame] = modes, cutoffs(self._budget.density, frame, modes)
+        modes, axes = self._by_frame[frame]
         if (rounding := axes[0].noise.min()) > 0.01:
             raise NotConverged(
-                f"rounding moves the model's log density by up to {rounding:.1g} at its peak, so "
+                f"rounding moves the model's log density by up to {rounding:.1g} at its mode, so "
                 "it cannot be integrated: centre or rescale the data"
             )
-        return NestedIntegral(self._budget, coordinates, peaks, axes, self._effort)
-
-    @cached_property
-    def _main(self) -> NestedIntegral:
-        """A sweep in coordinates that need no root finding."""
-        candidates = (
-            p.nested
-            for coordinates, p in self._outer.items()
-            if isinstance(coordinates.frame, Frame)
-        )
-        return next(candidates, None) or self._nested(self._chooser.plain())
+        return NestedIntegral(self._budget, coordinates, modes, axes, self._effort)
 
     @cached_property
     def _by_state(self) -> LineIntegrals:
-        if self._main.coordinates in self._outer and not self._budget.density.discrete:
-            return self._outer[self._main.coordinates].line
+        if self._first and not self._budget.density.discrete:
+            return self._first.outer.line
         return self._main.along(self.states, self._main.exact)
 
     @cached_property
@@ -154,46 +136,39 @@ class Solution:
     def nodes(self) -> tuple[Floats, Floats, Floats]:
         """`z`, `state` and probabilities."""
         y, state, weights = self._rows
-        return self._main.coordinates.to_z(y, state)[0], state, weights
+        return self._z(y, state), state, weights
 
     def maxima(self) -> list[Maximum]:
         """The local maxima of the joint density, with their places as `z`."""
-        nested, found = self._main, []
+        found = []
         for y, state, axes in self._starts():
-            maximum = polish(
-                partial(self._height, state=state), y, axes, nested.axes, self.rounding
-            )
+            logp = partial(self._logp, state=state)
+            maximum = polish(logp, y, axes, self._main.axes, self.rounding)
             found.append(replace(maximum, state=state))
-        return [
-            replace(
-                maximum,
-                centre=nested.coordinates.to_z(maximum.centre[None], maximum.state[None])[0][0],
-            )
-            for maximum in ranked(found)
-        ]
+        return [replace(m, centre=self._z(m.centre[None], m.state)[0]) for m in ranked(found)]
 
-    def _height(self, y: Floats, state: Floats) -> Floats:
-        state = np.broadcast_to(state, (len(y), state.shape[-1]))
-        return self._budget.density.logp_at(
-            self._main.coordinates.to_z(y, state)[0], state, jacobian=False
-        )
+    def _z(self, y: Floats, state: Floats) -> Floats:
+        return self._main.coordinates.to_z(y, np.broadcast_to(state, (len(y), state.shape[-1])))[0]
+
+    def _logp(self, y: Floats, state: Floats) -> Floats:
+        return self._budget.density.logp_at(self._z(y, state), state, jacobian=False)
 
     def _starts(self) -> list[tuple[Floats, Floats, Floats]]:
-        """Every maximum along a lone coordinate; otherwise the peaks and the highest nodes."""
+        """Every maximum along a lone coordinate; otherwise the modes and the highest nodes."""
         nested = self._main
-        if len(nested.axes) == 1 and not nested.width and nested.coordinates in self._outer:
-            places, widths = PanelMarginal(self._outer[nested.coordinates], "").maxima()
+        if len(nested.axes) == 1 and not nested.width and self._first:
+            places, widths = self._first.maxima()
             return [
                 (np.array([y]), np.empty(0), np.array([[w]]))
                 for y, w in zip(places, widths, strict=True)
             ]
-        starts = list(zip(nested.centres, nested.peak_states, nested.roots, strict=True))
+        starts = list(zip(nested.centres, nested.mode_states, nested.roots, strict=True))
         y, state, weights = self._rows
-        # The highest node on each side of the peak, since a pole or a tie may lie in any of them.
+        # The highest node on each side of the mode, since a pole or a tie may lie in any of them.
         heavy = np.argsort(-weights)[:: 1 + len(y) // int(1e7 / self._budget.density.size + 100)]
         y, state = y[heavy], state[heavy]
-        logp = self._height(y, state)
-        best = max(self._height(centre[None], own)[0] for centre, own, _ in starts)
+        logp = self._logp(y, state)
+        best = max(self._logp(centre[None], own)[0] for centre, own, _ in starts)
         scores = np.linalg.solve(nested.roots[0], (y - nested.centres[0]).T).T
         for side in np.vstack([scores.T > 2, scores.T < -2, np.ones(len(y), bool)]):
             top = np.argmax(np.where(side, logp, -np.inf))
