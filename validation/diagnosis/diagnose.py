@@ -87,6 +87,7 @@ class _Diagnoser:
 
     def __init__(self, inquiry: Inquiry, integral: Integral | None) -> None:
         self.inquiry, self.density, self.integral = inquiry, inquiry.density, integral
+        self.reference, self.claim = inquiry.reference, inquiry.claim
         self.observations = sum(
             x.size for name, x in self.density.data.items() if name not in self.density.given
         )
@@ -97,9 +98,7 @@ class _Diagnoser:
 
     @cached_property
     def model(self) -> LogDensitySlice:
-        return LogDensitySlice.around(
-            self.density, self.inquiry.reference.modes[0], self.density.logp
-        )
+        return LogDensitySlice.around(self.density, self.reference.modes[0], self.density.logp)
 
     def messages(self) -> list[str]:
         if not self.faults:
@@ -115,8 +114,8 @@ class _Diagnoser:
         # Nobody expects a report to take long to print, as an integral in three dimensions can.
         cheap = self.density.dimension < MOST_INTEGRATED and cost(self.density) < costs.WITNESS / 10
         with suppress(Exception):  # as in `diagnose`
-            known = self.inquiry.reference.closed_form or self.integral
-            return known or (self.inquiry.reference.integral if cheap else None)
+            known = self.reference.closed_form or self.integral
+            return known or (self.reference.integral if cheap else None)
         return self.integral
 
     @cached_property
@@ -128,7 +127,7 @@ class _Diagnoser:
     # The joint distribution
 
     def distribution(self, law: Law, message: str) -> None:
-        claim, implied = self._slice(law), self.inquiry.reference.closed_form
+        claim, implied = self._slice(law), self.reference.closed_form
         # A joint fit is costly, and is of use only beside an exact posterior.
         claimed = _attempt(fitted, claim) if self.implied else None
         if claimed and not _has_fixed_bounds(claimed, claim):
@@ -152,7 +151,7 @@ class _Diagnoser:
 
     def _wrongly_independent(self, claim: LogDensitySlice) -> str | None:
         """What the claim keeps apart and the model does not: variables, or one's elements."""
-        shapes, rng = self.density.shapes, self.inquiry.reference.rng("dependence")
+        shapes, rng = self.density.shapes, self.reference.rng("dependence")
         if len(shapes) > _MOST_PAIRED:
             return None
         if np.isfinite(claim.at(claim.other[None])) and len(groups(claim)) > len(
@@ -177,10 +176,8 @@ class _Diagnoser:
         target = replace(self.model, logp=on_the_prior if law.is_function else law.logpdf)
         if np.isfinite(target.origin_logp):
             return target
-        draws = law.sample(
-            points.count(self.inquiry.reference.typical), self.inquiry.reference.rng("diagnosis")
-        )
-        x = points.flatten(self.inquiry.reference.typical | (draws or {}), self.density.shapes)
+        draws = law.sample(points.count(self.reference.typical), self.reference.rng("diagnosis"))
+        x = points.flatten(self.reference.typical | (draws or {}), self.density.shapes)
         x = x[np.argsort(-target.at(x))]
         return replace(target, origin=x[0], nearby=x[:0:-1])
 
@@ -250,7 +247,7 @@ class _Diagnoser:
         self.notes += [
             f"The claim about {c.name} is read as one about {c.free}." for c in law.changes
         ]
-        if implied := self.inquiry.reference.closed_form:
+        if implied := self.reference.closed_form:
             self.notes += [f"The model implies {formula(f, 6)}." for f in implied.factors[:3]]
 
     def _note(self, found: shift.Shift | None) -> None:
@@ -299,12 +296,10 @@ class _Diagnoser:
 
     def mean(self, name: str) -> None:
         if self.implied:
-            self.summary(
-                "mean", {name: self.inquiry.claim.mean[name]}, {name: self.implied[name].mean()}
-            )
+            self.summary("mean", {name: self.claim.mean[name]}, {name: self.implied[name].mean()})
 
     def mode(self) -> None:
-        claimed = self.inquiry.claim.mode
+        claimed = self.claim.mode
         with suppress(NoUniqueMode):
             if self.implied:
                 self.summary("mode", claimed, self.implied.joint_mode())
@@ -315,7 +310,7 @@ class _Diagnoser:
     @cached_property
     def unconstrained_mode(self) -> Point:
         """Its continuous variables; empty unless only a Jacobian sets it apart from the mode."""
-        density, (mode, *others) = self.density, self.inquiry.reference.modes
+        density, (mode, *others) = self.density, self.reference.modes
         around = mode.at(np.vstack([np.zeros(density.dimension), np.eye(density.dimension)]))
         if others or not np.ptp(density.log_jacobian(around, mode.state)):
             return {}
@@ -341,7 +336,7 @@ class _Diagnoser:
             self._note(shift.Shift(size, f"The {what} is off by {brief(size)} posterior sds."))
 
     def evidence(self, claimed: float) -> None:
-        joint, form = self.inquiry.claim.joint, self.inquiry.reference.closed_form
+        joint, form = self.claim.joint, self.reference.closed_form
         if self.implied:
             exact = self.implied.log_evidence
         elif joint and not self.faults:
