@@ -142,9 +142,11 @@ def _is_rough(prober: Prober, suspects: Probes, excess: Floats, usual: Probes) -
     """
     ends = usual.x[prober.rng.integers(len(usual.x), size=(2, len(excess)))]
     directions = (ends[0] - ends[1]) * ~prober.discrete / np.sqrt(max(prober.density.dimension, 1))
-    steps = np.outer([1e-4, 3e-3], np.arange(8))
-    lines = prober.at(np.vstack([suspects.x + step * directions for step in steps.ravel()]))
-    differences = np.diff((lines.logp - lines.logq).reshape(*steps.shape, -1), 4, axis=1)
+    # With one digit left, as in 1 − cdf, a formula is a staircase whose steps are as wide as high.
+    widest = np.where(abs(excess) < 1, abs(excess), 0)[:, None] / 10
+    steps = [k * h * directions for h in (1e-4, 3e-3, widest) for k in range(8)]
+    lines = prober.at(np.vstack([suspects.x + step for step in steps]))
+    differences = np.diff((lines.logp - lines.logq).reshape(3, 8, -1), 4, axis=1)
     noise = np.max(abs(differences), axis=(0, 1), where=np.isfinite(differences), initial=0)
     return bool(np.mean(abs(excess) < 2 * noise) > 0.5)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.modes.search import Mode, scattered
+from bayescheck.validation.modes.search import BLURRED, Mode, scattered
 
 _CHAINS, _ITERATIONS, _LEAPFROGS = 32, 60, 6
 _NON_GAUSSIAN = 10  # times √d; the middle 80% of a Gaussian's log densities span 1.8 √d
@@ -89,5 +89,5 @@ def _is_in_a_funnel(density: LogDensity, mode: Mode, rng: np.random.Generator) -
     too_steep = np.quantile(_falls(density, mode, rng), 0.25) > 20 * density.dimension
     if mode.smooth:
         return bool(too_steep)
-    blurred = density.rounding(mode.point(density))[0] > 1e-8 * density.size
+    blurred = density.rounding(mode.point(density))[0] > BLURRED * density.size
     return bool(too_steep or blurred or np.linalg.cond(mode.axes) > 1e12)

@@ -227,3 +227,9 @@ def test_a_conditional_is_not_tried_at_a_start_that_a_vague_prior_fell_back_on()
     with pm.Model() as model:
         pm.Normal("x", 0, 1 / abs(pm.Flat("b")))
     assert bc.check_conditional(model, "x", lambda b: stats.norm(0, 1 / abs(b)), cases=9)
+
+
+@pytest.mark.parametrize("jump", [1e-3, 0.1, 0.6])
+def test_a_jump_in_a_tail_is_a_slip_and_not_rounding(jump):
+    claim = bc.unnormalised(lambda x: -2 * (x - 1.5) ** 2 + jump * (x > 2.8))
+    assert {check(standard_normal(), claim, seed=s).verdict for s in range(8)} == {"disagrees"}
