@@ -146,7 +146,10 @@ def _is_rough(prober: Prober, suspects: Probes, excess: Floats, usual: Probes) -
     widest = np.where(abs(excess) < 1, abs(excess), 0)[:, None] / 10
     steps = [k * h * directions for h in (1e-4, 3e-3, widest) for k in range(8)]
     lines = prober.at(np.vstack([suspects.x + step for step in steps]))
-    differences = np.diff((lines.logp - lines.logq).reshape(3, 8, -1), 4, axis=1)
+    residual = (lines.logp - lines.logq).reshape(3, 8, -1)
+    # On one of those steps the error doubles within a fiftieth of an sd, as no slip does.
+    drift = residual[1:2, 4:] - residual[1:2, :1]
+    differences = np.concatenate([np.diff(residual, 4, axis=1), drift])
     noise = np.max(abs(differences), axis=(0, 1), where=np.isfinite(differences), initial=0)
     return bool(np.mean(abs(excess) < 2 * noise) > 0.5)
 
