@@ -25,7 +25,7 @@ from bayescheck.validation.tolerances import (
     SMALLEST,
 )
 
-_SUSPECTS = 24
+_SUSPECTS, _LINES = 24, 12
 _IN_LOGS = "write it in logs, as with logsf and log_expit, and centre any sums of squares"
 
 
@@ -91,7 +91,10 @@ def residuals(bulk: Bulk, law: Law, least: float = FLOOR, also: Point | None = N
     if len(excess) >= (16 if bulk.density.dimension else 1):
         finding = _largest(found, law)
         suspects = np.argsort(-error / tolerance)[: min(_SUSPECTS, failed.sum())]
-        if failed.any() and _is_rough(prober, compared[suspects], excess[suspects], usual):
+        # A few suspects in a tail get more lines, since one line may run along a contour.
+        lines = range(_LINES if mostly_tested else 1)
+        suspect = prober, compared[suspects], excess[suspects], usual
+        if failed.any() and any(_is_rough(*suspect) for _ in lines):
             if not mostly_tested:
                 doubt = f"{finding.message}, but the formula's own rounding is as large: {_IN_LOGS}"
                 return replace(found, finding=finding.in_doubt(doubt, veto=True))
@@ -142,12 +145,10 @@ def _is_rough(prober: Prober, suspects: Probes, excess: Floats, usual: Probes) -
     """
     ends = usual.x[prober.rng.integers(len(usual.x), size=(2, len(excess)))]
     directions = (ends[0] - ends[1]) * ~prober.discrete / np.sqrt(max(prober.density.dimension, 1))
-    # With one digit left, as in 1 − cdf, a formula is a staircase whose steps are as wide as high.
-    widest = np.where(abs(excess) < 1, abs(excess), 0)[:, None] / 10
-    steps = [k * h * directions for h in (1e-4, 3e-3, widest) for k in range(8)]
+    steps = [k * h * directions for h in (1e-4, 3e-3) for k in range(8)]
     lines = prober.at(np.vstack([suspects.x + step for step in steps]))
-    residual = (lines.logp - lines.logq).reshape(3, 8, -1)
-    # On one of those steps the error doubles within a fiftieth of an sd, as no slip does.
+    residual = (lines.logp - lines.logq).reshape(2, 8, -1)
+    # With one digit left, as in 1 − cdf, a formula is flat, and its error doubles along the line.
     drift = residual[1:2, 4:] - residual[1:2, :1]
     differences = np.concatenate([np.diff(residual, 4, axis=1), drift])
     noise = np.max(abs(differences), axis=(0, 1), where=np.isfinite(differences), initial=0)
