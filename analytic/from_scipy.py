@@ -31,6 +31,12 @@ def as_marginal(law: Any) -> Marginal | None:
     """The same law as a `Marginal`, or None if it is not one of SciPy's univariate ones or ours."""
     if isinstance(law, Marginal):
         return law
+    if hasattr(getattr(law, "dist", None), "freeze"):
+        values = [*law.args, *law.kwds.values()]
+        if any(getattr(value, "dtype", None) == np.float32 for value in values):
+            # SciPy would work out the normalising constant in float32 too.
+            keywords = {key: np.float64(value) for key, value in law.kwds.items()}
+            law = law.dist(*map(np.float64, law.args), **keywords)
     if getattr(getattr(law, "dist", None), "name", "") == "vonmises":
         # SciPy's repeats along the whole line, where PyMC's variable lives between -π and π.
         given = dict(zip(["kappa", "loc", "scale"], law.args, strict=False)) | law.kwds

@@ -19,6 +19,7 @@ from bayescheck.validation.tolerances import SLIVER
 _RAY = np.array([0, 1, 2, 3, 5, 8, 16, 64, 1e3, 1e6])  # in sds
 _TAILS = np.array([1e-9, 1e-6, 1e-3, 1 - 1e-3, 1 - 1e-6, 1 - 1e-9])
 _MOST_RAYS, _CORNERS = 400, 400
+_PER_COMPONENT = 400  # a light component may show only in its own tail
 
 
 @dataclass(frozen=True)
@@ -83,8 +84,10 @@ class Prober:
         source = self.law.source
         is_mixture = isinstance(source, Mixture) and self.law.names == tuple(self.shapes)
         mixed = zip(source.components, source.weights, strict=True) if is_mixture else ()
-        draws = [law.joint_sample(24, self.rng) for law, weight in mixed if weight > 1e-250]
-        rows = [np.hstack([x.reshape(24, -1) for x in draw.values()]) for draw in draws]
+        draws = [
+            law.joint_sample(_PER_COMPONENT, self.rng) for law, weight in mixed if weight > 1e-250
+        ]
+        rows = [np.hstack([x.reshape(_PER_COMPONENT, -1) for x in draw.values()]) for draw in draws]
         return self.at(np.vstack([np.empty((0, len(self.discrete))), *rows]))
 
     def far_afield(self, typical: Probes) -> Probes:

@@ -9,6 +9,7 @@ from scipy import stats
 
 import bayescheck as bc
 from bayescheck.validation.model.density import Density
+from bayescheck.validation.results.labels import datatree
 
 COORDS = {
     "row": ["z", "a"],
@@ -75,7 +76,7 @@ def test_a_dim_used_twice_or_left_out_falls_back_on_a_default_name():
         pm.Normal("s", dims=("g", "g"))
         pm.Normal("t", shape=(3, 2))
     density = Density(model)
-    tree = density.datatree({name: x[None] for name, x in density.start.items()})
+    tree = datatree(density.coords, {n: x[None] for n, x in density.start.items()}, {}, {})
     assert density.labels[1::4] == ["s[u, v]", "t[0, 1]", "t[2, 1]"]
     assert tree["posterior"]["s"].dims == ("chain", "draw", "g", "s_dim_1")
 
