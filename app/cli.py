@@ -35,6 +35,7 @@ class ExitCode(IntEnum):
 def _run(command: Callable[..., Any], options: dict[str, Any]) -> ExitCode:
     # Being terminated, as by `timeout` or a scheduler, must clean up workers and drafts too.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    result = None
     try:
         with stdout_reserved():
             result = command(**options)
@@ -51,7 +52,7 @@ def _run(command: Callable[..., Any], options: dict[str, Any]) -> ExitCode:
         complain("inconclusive: the machine ran out of memory")
         return ExitCode.INCONCLUSIVE
     except KeyboardInterrupt:
-        complain("interrupted: no verdict was reached")
+        complain("interrupted" if result is not None else "interrupted: no verdict was reached")
         return ExitCode.INTERRUPTED
     except Exception:
         traceback.print_exc()

@@ -59,7 +59,7 @@ class CaseResult:
                     density.findings[0].measured if density else None,
                     _parameters(report),
                     report.to_dict(),
-                    *((report.blocks(), report.plot()) if illustrated else ()),
+                    *(([*report.blocks()], report.plot()) if illustrated else ()),
                 )
         except Exception as error:  # One case's failure must not stop the others.
             reason = f"the check failed with {type(error).__name__}: {error}"

@@ -9,6 +9,8 @@ from shutil import get_terminal_size
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from bayescheck.validation.results.display import Displayable
 
 _STDOUT, _STDERR = 1, 2
@@ -30,17 +32,36 @@ def stdout_reserved() -> Iterator[None]:
 
 
 def show(result: "Displayable", *, as_json: bool) -> None:
+    """Each part is printed as soon as it is known, so a verdict does not wait for the sampler."""
     from rich.console import Console
 
+    console = Console(width=get_terminal_size(fallback=(140, 24)).columns)
+    parts = _as_json(result) if as_json else _as_text(result, console)
+    while True:
+        with stdout_reserved():
+            part = next(parts, None)
+        if part is None:
+            return
+        _print(part)
+
+
+def _as_json(result: "Displayable") -> Iterator[str]:
     from bayescheck.validation.results.display import plain
 
-    if as_json:
-        text = json.dumps(plain(result.to_dict()), indent=2, allow_nan=False)
-    else:
-        console = Console(width=get_terminal_size(fallback=(140, 24)).columns)
+    yield json.dumps(plain(result.to_dict()), indent=2, allow_nan=False)
+
+
+def _as_text(result: "Displayable", console: "Console") -> Iterator[str]:
+    gap = ""
+    for part in result.__rich_console__(console, console.options):
         with console.capture() as captured:
-            console.print(result)
-        text = "\n".join(line.rstrip() for line in captured.get().rstrip().splitlines())
+            console.print(part)
+        text = gap + "\n".join(line.rstrip() for line in captured.get().splitlines())
+        yield text.rstrip()
+        gap = text[len(text.rstrip()) :]  # blank lines wait until something follows them
+
+
+def _print(text: str) -> None:
     # A reader such as `head` may leave early, and the exit code must still be the verdict.
     try:
         encoding = sys.stdout.encoding or "utf-8"

@@ -21,7 +21,8 @@ from timing import show_figure
 
 import bayescheck as bc
 from bayescheck.validation.catalogue import CASES
-from bayescheck.validation.checks.posterior import FAILED, WITNESSES, examine
+from bayescheck.validation.checks.hearing import FAILED
+from bayescheck.validation.checks.posterior import WITNESSES, examine
 from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.parallel import run_tasks
@@ -71,22 +72,24 @@ def worker(section, options):
     def judge(index, kind):
         label, model, claims = build(index, kind == "slip")
         outcome, start = Outcome(index, kind, "claim" in claims), perf_counter()
-        # The density is all that can see a small slip in a large model, and it is far quicker.
-        quick = ["density"] if (section, kind) == ("wide", "slip") and outcome.joint else None
         try:
-            witnesses = options.witness or quick
-            if quick and (inquiry := searched.pop(index, None)):  # the same model, and its modes
+            if inquiry := searched.pop(index, None):  # the same model: its modes and integral serve
                 claim = Claim.read(inquiry.density, **claims)
                 assert all(map(np.array_equal, Density(model).numbers, inquiry.density.numbers))
-                report = examine(replace(inquiry, claim=claim), witnesses)
+                report = examine(replace(inquiry, claim=claim), options.witness)
             else:
-                report = bc.check(model, **claims, witnesses=witnesses, seed=options.seed + index)
+                seed = options.seed + index
+                report = bc.check(model, **claims, witnesses=options.witness, seed=seed)
                 searched.clear()
-                searched[index] = report.inquiry
+                if section == "wide":
+                    searched[index] = report.inquiry
             outcome.verdict, reason = str(report.verdict), report.reason
-            outcome.witnesses = {name: str(said.verdict) for name, said in report.witnesses.items()}
-            if failures := [why for why in report.skipped.values() if why.startswith(FAILED)]:
-                outcome.verdict, reason = "crash", failures[0]
+            heard = report.hearing.results() if options.whole else report.hearing.said.items()
+            for witness, said in heard:
+                if not isinstance(said, str):
+                    outcome.witnesses[witness.name] = str(said.verdict)
+                elif said.startswith(FAILED):
+                    outcome.verdict, reason = "crash", said
         except Exception as error:
             reason = traceback.format_exc() if options.verbose else repr(error)[:200]
         outcome.seconds = perf_counter() - start
@@ -186,6 +189,7 @@ def main():
     parser.add_argument("--only", type=index_range, nargs="+", help="indices, such as 7 40-49")
     parser.add_argument("--claims", choices=EXPECTED, help="default: both")
     parser.add_argument("--witness", action="append", choices=WITNESSES, help="default: all")
+    parser.add_argument("--whole", action="store_true", help="go on once the verdict is settled")
     parser.add_argument("--workers", type=int, help="default: one for each core")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(

@@ -97,7 +97,7 @@ def fit(
             if several is not None:
                 sections += [("The posteriors", (), several.comparison.plot())]
             sections += [
-                (f"Prior: {f.prior.text}", f.report.blocks(), f.report.plot()) for f in fits
+                (f"Prior: {f.prior.text}", [*f.report.blocks()], f.report.plot()) for f in fits
             ]
             title = f"The posterior for {sample.columns[0]}"
             write_page(report, "report.html", title=title, result=result, sections=sections)

@@ -8,14 +8,16 @@ import pymc as pm
 
 from bayescheck.analytic.frozen import one_number
 from bayescheck.inputs.arrays import positive, whole_number
-from bayescheck.inputs.errors import ImproperPosterior, InputError
+from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
-from bayescheck.validation.checks.doubts import doubted
+from bayescheck.validation.checks.hearing import Hearing
 from bayescheck.validation.checks.report import Report
-from bayescheck.validation.checks.weigh import overruled, weigh, weigh_methods
+from bayescheck.validation.checks.weigh import weigh, weigh_methods
 from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.graphs import require_model
+from bayescheck.validation.model.private import snapshot
 from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.results.verdict import Verdict
 from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET
@@ -23,9 +25,8 @@ from bayescheck.validation.witnesses.density import DENSITY
 from bayescheck.validation.witnesses.map import MAP
 from bayescheck.validation.witnesses.quadrature import QUADRATURE
 from bayescheck.validation.witnesses.sampling import SAMPLING
-from bayescheck.validation.witnesses.witness import Inquiry, Skipped, Witness
+from bayescheck.validation.witnesses.witness import Inquiry, Witness
 
-FAILED = "it failed with"
 WITNESSES = {witness.name: witness for witness in (DENSITY, QUADRATURE, MAP, SAMPLING)}
 
 type Witnesses = Iterable[str | Witness] | None
@@ -55,7 +56,8 @@ def check(
     the log evidence too.
 
     `witnesses` picks from "density", "quadrature", "map" and "sampling". By default all that apply
-    run, save any that the amount of data would make slow.
+    run, save any that the amount of data would make slow; those that cannot change the verdict
+    wait until the report is first asked for what they find.
 
     `log_evidence` is a claimed log p(data). `seed` fixes every random choice.
 
@@ -63,7 +65,8 @@ def check(
     >>> bc.check(model, stats.beta(9, 3), witnesses=["density"]).verdict
     'agrees'
     """
-    density = Density(model)
+    require_model(model)
+    density = Density(snapshot(model))
     claimed = Claim.read(
         density, claim, marginals=marginals, mode=mode, mean=mean, log_evidence=log_evidence
     )
@@ -101,29 +104,16 @@ def examine(inquiry: Inquiry, witnesses: Witnesses = None) -> Report:
     for law in claim.laws.values():  # a fault in the user's function is no witness's
         law.logpdf(points.take(reference.typical, [0, 1]))
 
-    heard, skipped = {}, {}
-    for witness in called:
-        try:
-            heard[witness] = doubted(inquiry, witness, witness.run(inquiry))
-        except Skipped as reason:
-            skipped[witness.name] = str(reason)
-        except (InputError, ImproperPosterior):
-            raise
-        except Exception as error:  # a failed method costs its own witness only
-            skipped[witness.name] = f"{FAILED} {type(error).__name__}: {str(error)[:200]}"
-    said = [finding for result in heard.values() for finding in result.findings]
-    results = {
-        witness.name: replace(r, findings=[overruled(f, said, witness.method) for f in r.findings])
-        for witness, r in heard.items()
-    }
-    findings = [finding for result in results.values() for finding in result.findings]
+    hearing = Hearing(inquiry, called)
+    hearing.settle(hear_all=witnesses is not None)
+    findings = hearing.findings
     if claim.parts:
         verdict, why = weigh(claim.parts, findings, set(kinds), inquiry.tolerance)
     elif reference.integral:
         verdict, why = weigh_methods(findings)
     else:
         verdict, why = Verdict.INCONCLUSIVE, reference.why_no_integral
-    return Report(verdict, why, results, skipped, inquiry)
+    return Report(verdict, why, hearing)
 
 
 def _called(witnesses: Witnesses) -> list[Witness]:

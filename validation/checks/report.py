@@ -1,6 +1,6 @@
 """What `check` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ from bayescheck.analytic.posterior import Marginal, Point, Posterior
 from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
+from bayescheck.validation.checks.hearing import Hearing
 from bayescheck.validation.claims.parts import Part
 from bayescheck.validation.diagnosis.diagnose import Diagnosis, diagnose
 from bayescheck.validation.quadrature.posterior import Integral
@@ -32,6 +33,8 @@ _MOST_ROWS = 12
 class Report(Result):
     """The verdict, its reason, the result of each witness that ran, and why others did not.
 
+    All but the verdict and its reason is worked out on first use, from the model as it was.
+
     >>> model = models.bernoulli([1, 0, 1], prior=pm.Beta.dist(7, 2))
     >>> report = bc.check(model, stats.beta(9, 4), witnesses=["density"])
     >>> report.verdict, list(report.witnesses)
@@ -40,22 +43,36 @@ class Report(Result):
 
     verdict: Verdict
     reason: str
-    witnesses: dict[str, WitnessResult]
-    skipped: dict[str, str]
-    inquiry: Inquiry
+    hearing: Hearing
+
+    @property
+    def inquiry(self) -> Inquiry:
+        return self.hearing.inquiry
+
+    @property
+    def witnesses(self) -> dict[str, WitnessResult]:
+        return {w.name: said for w, said in self.hearing.results() if not isinstance(said, str)}
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        return {w.name: said for w, said in self.hearing.results() if isinstance(said, str)}
+
+    def _found_by(self, kind: str, attribute: str) -> Any:
+        found = (getattr(said, attribute, None) for _, said in self.hearing.results(kind))
+        return next(filter(None, found), None)
 
     @property
     def map(self) -> Point:
         """The joint mode that `find_MAP` found; empty if that witness did not run."""
-        return next((r.mode for r in self.witnesses.values() if r.mode), {})
+        return self._found_by("search", "mode") or {}
 
     @property
     def draws(self) -> Draws | None:
-        return next((r.draws for r in self.witnesses.values() if r.draws), None)
+        return self._found_by("draws", "draws")
 
     @property
     def integral(self) -> Integral | None:
-        return next((r.integral for r in self.witnesses.values() if r.integral), None)
+        return self._found_by("exact", "integral")
 
     @property
     def idata(self) -> "DataTree | None":
@@ -67,7 +84,7 @@ class Report(Result):
         """Where the slip is and how much it matters, when the verdict is *disagrees*."""
         if self.verdict is not Verdict.DISAGREES:
             return None
-        findings = [f for result in self.witnesses.values() for f in result.findings]
+        findings = self.hearing.all_findings_that_matter()
         failed = {f.part: f.message for f in reversed(findings) if f.verdict is self.verdict}
         return diagnose(self.inquiry, failed, self.integral)
 
@@ -128,23 +145,22 @@ class Report(Result):
 
         claimed = {} if self else self.inquiry.claim.marginals
         marginals = Marginals(self.exact_marginals, claimed, self.exact_mode, self.map, self.draws)
-        found = next((r.residuals for r in self.witnesses.values() if r.residuals), None)
+        found = self._found_by("exact", "residuals")
         return plot(self.verdict, self.inquiry.reference, marginals, found)
 
-    def blocks(self) -> Sequence[Block]:
+    def blocks(self) -> Iterator[Block]:
         first, *rest = (self.diagnosis and self.diagnosis.messages) or [self.reason]
+        yield from (Heading(first, self.verdict), *rest)
         rows: list[list[object]] = [
             [name, w.verdict, *_rounded(w.measured, w.tolerance, w.resolution), w.unit, w.message]
             for name, w in self.witnesses.items()
         ]
         columns = ["witness", "verdict", "error", "allowed", "sees", "unit", "finding"]
-        return [
-            Heading(first, self.verdict),
-            *rest,
-            *([Table(columns, rows)] if rows else []),
-            *self._summary_table(),
-            *(f"The {name} witness did not run: {why}." for name, why in self.skipped.items()),
-        ]
+        if rows:
+            yield Table(columns, rows)
+        yield from self._summary_table()
+        for name, why in self.skipped.items():
+            yield f"The {name} witness did not run: {why}."
 
     def _summary_table(self) -> list[Block]:
         titles = {

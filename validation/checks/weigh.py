@@ -6,6 +6,17 @@ from bayescheck.validation.claims.parts import DISTRIBUTION, IMPLIED_MODE, INTEG
 from bayescheck.validation.results.verdict import Finding, Verdict, worst
 
 
+def is_decided(part: Part, findings: Sequence[Finding[Part]]) -> bool:
+    """Whether an exact witness has spoken on it, after which draws can change nothing."""
+    own = (finding for finding in findings if finding.exact and finding.part == part)
+    return any(finding.verdict is not Verdict.INCONCLUSIVE or finding.veto for finding in own)
+
+
+def is_refuted(findings: Sequence[Finding[Part]]) -> bool:
+    """Whether the first refutation is exact, so that no further finding can overrule it."""
+    return next((f.exact for f in findings if f.verdict is Verdict.DISAGREES), False)
+
+
 def overruled(
     finding: Finding[Part], findings: Sequence[Finding[Part]], method: str
 ) -> Finding[Part]:

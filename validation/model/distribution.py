@@ -70,8 +70,8 @@ class Symbolic(Numerical):
 
     def __init__(self, distribution: Any, model: pm.Model) -> None:
         self.distribution = distribution
-        own = set(model.basic_RVs)
-        if used := [v.name for v in ancestors([distribution], own) if v in own]:
+        own = {rv.name for rv in model.basic_RVs}  # by name, since the model may be a copy
+        if used := [v.name for v in ancestors([distribution]) if v.owner and v.name in own]:
             raise InputError(
                 f"the claim uses the model's own variable {used[0]}. Write a distribution with "
                 "numbers, such as pm.Gamma.dist(12, 7); one that depends on a variable is a "

@@ -5,6 +5,7 @@ imported on use: if that fails, `nuts` falls back on `pm.sample`.
 """
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,13 @@ from pymc.distributions.distribution import PartialObservedRV
 from pymc.distributions.mixture import _HurdleRV
 from pymc.distributions.multivariate import _LKJCholeskyCovRV
 from pymc.distributions.transforms import _default_transform
+from pytensor.compile import SharedVariable
 from pytensor.compile.ops import ViewOp
+from pytensor.graph import Variable as AnyVariable
 from pytensor.graph import clone_replace
+from pytensor.graph.basic import clone_get_equiv
+from pytensor.graph.traversal import graph_inputs
+from pytensor.tensor import TensorConstant
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.model.template import Variable
@@ -59,11 +65,41 @@ def unviewed(deterministic: Variable) -> Variable:
     return node.inputs[0] if node and isinstance(node.op, ViewOp) else deterministic
 
 
+def _with_attributes(model: pm.Model, **changed: Any) -> pm.Model:
+    twin = object.__new__(type(model))
+    vars(twin).update(vars(model), **changed)
+    return twin
+
+
 def without_initial_values(model: pm.Model) -> pm.Model:
     """A shallow copy, for `pm.do` and `pm.observe`, which refuse a model with initial values."""
-    twin = object.__new__(type(model))
-    vars(twin).update(vars(model), rvs_to_initial_values=dict.fromkeys(model.free_RVs))
-    return twin
+    return _with_attributes(model, rvs_to_initial_values=dict.fromkeys(model.free_RVs))
+
+
+def snapshot(model: pm.Model) -> pm.Model:
+    """A copy that no later change to the model, or to its data, can reach.
+
+    `model.copy()` refuses initial values, and shares arrays with the original.
+    """
+    tables = {name: t for name, t in vars(model).items() if isinstance(t, list | dict)}
+    entries = [x for t in tables.values() for x in (t.values() if isinstance(t, dict) else t)]
+    variables, twins = [x for x in entries if isinstance(x, AnyVariable)], {}
+    for root in graph_inputs(variables):
+        if isinstance(root, SharedVariable):
+            twins[root] = root.clone()
+            twins[root].container = deepcopy(root.container)
+        elif isinstance(root, TensorConstant) and root.data.ndim:
+            twins[root] = TensorConstant(root.type, root.data.copy(), root.name)
+    twins = clone_get_equiv([], variables, copy_inputs=False, copy_orphans=False, memo=twins)
+
+    def twin(x: Any) -> Any:
+        if isinstance(x, dict):
+            return type(x)({twin(key): twin(value) for key, value in x.items()})
+        if isinstance(x, list):
+            return type(x)([*map(twin, x)])
+        return twins.get(x, x) if isinstance(x, AnyVariable) else x
+
+    return _with_attributes(model, **twin(tables))
 
 
 # For the fast sampler only

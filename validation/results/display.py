@@ -3,7 +3,7 @@
 import copyreg
 import pickle
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import StringIO
 from math import isfinite
@@ -92,7 +92,7 @@ class Displayable(ABC):
     """A result that prints well everywhere."""
 
     @abstractmethod
-    def blocks(self) -> Sequence[Block]: ...
+    def blocks(self) -> Iterable[Block]: ...
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
@@ -187,6 +187,6 @@ def _in_page(block: Block) -> Markup:
             return Markup("<p>{}</p>").format(_marked(block))
 
 
-def html(blocks: Sequence[Block]) -> Markup:
+def html(blocks: Iterable[Block]) -> Markup:
     """An HTML fragment, with all text escaped."""
     return Markup('<div class="bayescheck">{}</div>').format(Markup().join(map(_in_page, blocks)))

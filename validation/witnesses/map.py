@@ -42,7 +42,12 @@ def run(inquiry: Inquiry) -> WitnessResult:
     return WitnessResult(findings, mode=best.point)
 
 
-MAP = Witness("map", run, "search", "find_MAP")
+def _has_a_formula_for_the_mode(inquiry: Inquiry) -> bool:
+    joint = inquiry.claim.joint
+    return bool(inquiry.claim.mode) or isinstance(joint and joint.source, Posterior)
+
+
+MAP = Witness("map", run, "search", "find_MAP", can_overturn=_has_a_formula_for_the_mode)
 
 
 def _claimed_mode(inquiry: Inquiry, best: MapEstimate, rival: Point | None) -> Finding[Part]:

@@ -57,7 +57,7 @@ def run(inquiry: Inquiry) -> WitnessResult:
     return attempt(DRAWS, 0.95) if first.draws and first.draws.trouble else first
 
 
-SAMPLING = Witness("sampling", run, "draws", "NUTS")
+SAMPLING = Witness("sampling", run, "draws", "NUTS", can_overturn=lambda _: False)
 
 
 def _findings(inquiry: Inquiry, sample: Draws) -> list[Finding[Part]]:

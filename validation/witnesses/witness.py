@@ -69,9 +69,13 @@ class Witness:
 
     An "exact" one can confirm a formula, a "search" only a mode, and "draws" nothing unless the
     user asks for no more. Those of the last kind share the false-alarm budget.
+
+    `can_overturn` says whether it could refute what another exact witness has confirmed. If not,
+    the verdict does not wait for it.
     """
 
     name: str
     run: Callable[[Inquiry], WitnessResult]
     kind: Literal["exact", "search", "draws"]
     method: str
+    can_overturn: Callable[[Inquiry], bool] = lambda _: True

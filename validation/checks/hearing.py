@@ -1,0 +1,81 @@
+"""Calling witnesses: at once those that could change the verdict, and the others on first use."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from bayescheck.inputs.errors import ImproperPosterior, InputError
+from bayescheck.inputs.quiet import quiet
+from bayescheck.validation.checks.doubts import doubted
+from bayescheck.validation.checks.weigh import is_decided, is_refuted, overruled
+from bayescheck.validation.claims.parts import Part
+from bayescheck.validation.results.verdict import Finding
+from bayescheck.validation.witnesses.witness import Inquiry, Skipped, Witness, WitnessResult
+
+FAILED = "it failed with"
+
+
+@dataclass
+class Hearing:
+    """What each witness that has run said: its result, or why it has none."""
+
+    inquiry: Inquiry
+    witnesses: Sequence[Witness]
+    said: dict[Witness, WitnessResult | str] = field(default_factory=dict)
+
+    def settle(self, hear_all: bool) -> None:
+        """Hear witnesses until the verdict is the one that all of them would give."""
+        density = self.inquiry.density
+        may_be_improper = density.has_flat_prior or density.has_potentials
+        for witness in self.witnesses:
+            # An exact witness may yet find that there is no posterior for the claim to be wrong of.
+            refuted = is_refuted(self.findings) and not (
+                may_be_improper and witness.kind == "exact"
+            )
+            if hear_all or (self._could_matter(witness) and not refuted):
+                self._hear(witness, fatal=(InputError, ImproperPosterior))
+
+    def results(self, kind: str | None = None) -> Iterator[tuple[Witness, WitnessResult | str]]:
+        """Of all the witnesses, or of those of one `kind`."""
+        for witness in self.witnesses:
+            if kind in (None, witness.kind):
+                self._hear(witness)
+                yield witness, self._weighed(witness)
+
+    @property
+    def findings(self) -> list[Finding[Part]]:
+        """So far."""
+        results = (self._weighed(witness) for witness in self.witnesses if witness in self.said)
+        return [f for r in results if not isinstance(r, str) for f in r.findings]
+
+    def all_findings_that_matter(self) -> list[Finding[Part]]:
+        """Unlike the verdict, this does not stop at the first part to be refuted."""
+        for witness in self.witnesses:
+            if self._could_matter(witness):
+                self._hear(witness)
+        return self.findings
+
+    def _could_matter(self, witness: Witness) -> bool:
+        parts, findings = self.inquiry.claim.parts, self.findings
+        decided = parts and all(is_decided(part, findings) for part in parts)
+        return not decided or witness.can_overturn(self.inquiry)
+
+    @quiet()
+    def _hear(self, witness: Witness, fatal: tuple[type[Exception], ...] = ()) -> None:
+        if witness in self.said:
+            return
+        try:
+            self.said[witness] = doubted(self.inquiry, witness, witness.run(self.inquiry))
+        except Skipped as reason:
+            self.said[witness] = str(reason)
+        except fatal:
+            raise
+        except Exception as error:  # a failed method costs its own witness only
+            self.said[witness] = f"{FAILED} {type(error).__name__}: {str(error)[:200]}"
+
+    def _weighed(self, witness: Witness) -> WitnessResult | str:
+        if isinstance(result := self.said[witness], str):
+            return result
+        every = [f for r in self.said.values() if not isinstance(r, str) for f in r.findings]
+        return replace(
+            result, findings=[overruled(f, every, witness.method) for f in result.findings]
+        )
