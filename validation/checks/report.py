@@ -150,7 +150,8 @@ class Report(Result):
 
     def blocks(self) -> Iterator[Block]:
         first, *rest = (self.diagnosis and self.diagnosis.messages) or [self.reason]
-        yield from (Heading(first, self.verdict), *rest)
+        yield Heading(first, self.verdict)
+        yield from rest
         rows: list[list[object]] = [
             [name, w.verdict, *_rounded(w.measured, w.tolerance, w.resolution), w.unit, w.message]
             for name, w in self.witnesses.items()

@@ -82,7 +82,8 @@ def check_rule(
 
     notes = []
     if left_out := sorted({n for n, i in plan if (n, i) not in tried}):
-        notes.append(f"Cases with no proper posterior were left out, at n = {_listed(left_out)}.")
+        at = ", ".join(map(str, left_out))
+        notes.append(f"Cases with no proper posterior were left out, at n = {at}.")
     failure = first_failure(trials)
     if failure and failure.verdict is Verdict.DISAGREES:
         n, i = next(key for key, trial in tried.items() if trial is failure)
@@ -90,10 +91,6 @@ def check_rule(
         notes += rule.escapes(failure)
     introduction = f"The smallest such case has {failure.group}:" if failure else ""
     return Trials("the rule", trials, failure, introduction, notes)
-
-
-def _listed(items: Iterable[object]) -> str:
-    return ", ".join(map(str, items))
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,8 @@ def weigh(
         if vetoes := [finding for finding in own if finding.veto]:
             return Verdict.INCONCLUSIVE, vetoes[0].message
         if not agreeing:
-            why = "".join(f": {finding.message}" for finding in own[:1])
+            failures = [f for f in reversed(findings) if f.part == NOTHING and not f.exact]
+            why = "".join(f": {finding.message}" for finding in [*own, *failures][:1])
             return Verdict.INCONCLUSIVE, f"no witness could vouch for the {part}{why}"
         if not any(finding.exact for finding in agreeing):
             best = min(agreeing, key=lambda finding: finding.resolution)

@@ -63,11 +63,11 @@ def typical_draws(
         for _ in range(_LEAPFROGS):
             momentum = momentum + lengths * slope / 2
             trial = trial + lengths * momentum
-            height, slope = evaluate(trial)
+            trial_logp, slope = evaluate(trial)
             momentum = momentum + lengths * slope / 2
-        rise = np.sum(momentum**2, axis=1) / 2 - height - energy
+        rise = np.sum(momentum**2, axis=1) / 2 - trial_logp - energy
         moves = np.isfinite(rise) & (rise < rng.exponential(size=len(z)))
-        z[moves], logp[moves], gradient[moves] = trial[moves], height[moves], slope[moves]
+        z[moves], logp[moves], gradient[moves] = trial[moves], trial_logp[moves], slope[moves]
         step *= np.where(moves, 1.25, 0.5)[:, None]
     return z
 

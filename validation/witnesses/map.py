@@ -100,7 +100,7 @@ def _against_density(inquiry: Inquiry, law: Law, best: MapEstimate) -> Finding[P
     distance = np.max(abs(x - x[0]) / inquiry.reference.scale, axis=1)
     rounding = inquiry.reference.rounding + inquiry.reference.floor() / 1e5
     resolution = max(FLOOR, 2 * np.sqrt(2 * rounding))
-    good = f"find_MAP gives {points.describe(best.point)}, where the claim peaks too"
+    good = f"find_MAP gives {points.describe(best.point)}, where the claim has its mode too"
     rival = int(np.argmax(logq))
     if not np.isfinite([logp[0], logq[0]]).all():
         return Finding(NOTHING, Verdict.INCONCLUSIVE, "find_MAP ended on a pole or a bound")
