@@ -28,19 +28,22 @@ class Shift(NamedTuple):
     message: str
 
 
-def lacks_moments(*marginals: Marginal) -> bool:
-    return not all(np.isfinite(law.sd()).all() for law in marginals)
+def comparable_moments(one: Marginal, other: Marginal) -> tuple[tuple[str, str], Moments, Moments]:
+    """The names and values of a centre and a spread that both have."""
+    robust = not all(np.isfinite(law.sd()).all() for law in (one, other))
+    words = ("median", "spread") if robust else ("mean", "sd")
+    return words, centre_and_spread(one, robust), centre_and_spread(other, robust)
 
 
 def between_marginals(claimed: Mapping[str, Marginal], implied: Any) -> Shift:
     shifts = []
     for name, law in claimed.items():
-        robust, true = lacks_moments(law, implied[name]), implied[name]
+        true = implied[name]
         labels = points.labels({name: np.shape(true.mean())})
-        moments = centre_and_spread(law, robust), centre_and_spread(true, robust)
-        shift = _shift(labels, *moments, words=("median", "spread") if robust else None)
+        words, of_claim, of_model = comparable_moments(law, true)
+        shift = _shift(labels, of_claim, of_model, words)
         if len(claimed) < 3 and np.ndim(true.mean()) < 2 and not true.discrete:  # else too costly
-            ends = abs(np.subtract(law.interval(), true.interval()) / moments[1][1])
+            ends = abs(np.subtract(law.interval(), true.interval()) / of_model[1])
             if ends.max() > max(5 * shift.size, 1e-9):  # the slip is in the tails
                 label, size = labels[ends.argmax() % len(labels)], float(ends.max())
                 moved = f"an end of the 95% interval of {label} by {brief(size)} posterior sds"
@@ -73,7 +76,7 @@ def by_reweighting(inquiry: Inquiry, law: Law, implied: Any) -> Shift | None:
     if len(x) == count and of_claim.sum() ** 2 < _LEAST_ESS * count * np.sum(of_claim**2):
         # The claim lies beyond the draws, so its mean is only bounded and its sd is unknown.
         claimed, hedge = (claimed[0], true[1]), "at least "
-    found = _shift(points.labels(density.shapes), claimed, true, hedge=hedge)
+    found = _shift(points.labels(density.shapes), claimed, true, ("mean", "sd"), hedge)
     return found if found.size else None  # the draws may all have missed the slip
 
 
@@ -100,21 +103,16 @@ def _varied_states(density: Density, z: Floats, state: Floats, rng: np.random.Ge
 
 
 def _shift(
-    labels: list[str],
-    claimed: Moments,
-    implied: Moments,
-    words: tuple[str, str] | None = None,
-    hedge: str = "",
+    labels: list[str], claimed: Moments, implied: Moments, words: tuple[str, str], hedge: str = ""
 ) -> Shift:
-    # A label that is certain has no sd, so it is measured in steps. A moment that overflowed
-    # measures nothing.
+    # A discrete variable with no sd is measured in steps. Moments that overflowed are ignored.
     unit = np.where(implied[1] > _CERTAIN * abs(implied[0]), implied[1], 1)
     moved, widened = (
         np.nan_to_num(np.ravel((mine - true) / unit), posinf=0, neginf=0)
         for mine, true in zip(claimed, implied, strict=True)
     )
     i = np.argmax(np.maximum(abs(moved), abs(widened)))
-    size, (centre, spread) = max(abs(moved[i]), abs(widened[i])), words or ("mean", "sd")
+    size, (centre, spread) = max(abs(moved[i]), abs(widened[i])), words
     effects = [
         f"moves the {centre} of {labels[i]} by {hedge}{brief(abs(moved[i]))} posterior sds",
         f"makes its {spread} {hedge}{brief(100 * abs(widened[i]))}% too "

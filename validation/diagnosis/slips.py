@@ -163,20 +163,19 @@ class Residual:
         self.values = claim.at(x) - self.logp
         self.noise = 1e-9 + 100 * model.noise_at(self.logp).max()
 
-    def _is_level(self, values: Floats) -> bool:
+    def _is_constant(self, values: Floats) -> bool:
         spread = np.ptp(values) + EPSILON * abs(values).max()  # huge values swallow a difference
         return len(values) > 8 and bool(spread < 100 * self.noise)
 
     def changes_of_variable(self) -> Iterator[str]:
         density = self.model.density
-        if self._is_level(self.values):
+        if self._is_constant(self.values):
             return
-        jacobian = density.log_jacobian(
-            *density.unconstrain(points.unflatten(self.x, density.shapes))
-        )
-        if self._is_level(self.values - jacobian):
+        point = points.unflatten(self.x, density.shapes)
+        jacobian = density.log_jacobian(*density.unconstrain(point))
+        if self._is_constant(self.values - jacobian):
             yield "a Jacobian left in, that of PyMC's unconstrained scale"
-        if self._is_level(self.values + jacobian):
+        if self._is_constant(self.values + jacobian):
             yield "a Jacobian left out"
         for name in [n for n in self.variables if n not in density.discrete][:_MOST_TRIED]:
             columns = self.model.columns([name])
@@ -187,10 +186,10 @@ class Residual:
             ]:
                 x = self.x.copy()
                 x[:, columns] **= power
-                stretch = (power - 1) * np.log(self.x[:, columns]).sum(axis=1)
-                if np.isfinite(stretch).all() and self._is_level(
-                    self.claim.at(x) + stretch - self.logp
-                ):
+                log_slope = (power - 1) * np.log(self.x[:, columns]).sum(axis=1)
+                if not np.isfinite(log_slope).all():
+                    continue
+                if self._is_constant(self.claim.at(x) + log_slope - self.logp):
                     yield slip
 
     @cached_property
