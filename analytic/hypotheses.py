@@ -18,7 +18,7 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.observations import common_shape, refuse_column
 from bayescheck.inputs.seeds import stream
 
-_BLOCK = 2**18
+_BLOCK = 2**18  # observations simulated at once
 
 
 class Hypotheses(Posterior):
@@ -37,7 +37,7 @@ class Hypotheses(Posterior):
         if not isinstance(laws, Sequence) or len(laws) < 2:
             raise InputError(f"laws is {laws!r}, but must be a list of two or more distributions")
         self._laws = comparable({f"laws[{h}]": law for h, law in enumerate(laws)})
-        self._log_masses = log_prior(prior, len(laws))
+        self._log_masses = _log_prior(prior, len(laws))
 
     def __repr__(self) -> str:
         return f"Hypotheses(probabilities={np.array2string(self.probabilities, separator=', ')})"
@@ -52,9 +52,9 @@ class Hypotheses(Posterior):
 
     def log_odds(self, of: int = 1, against: int = 0) -> Floats:
         """Exact even where the odds themselves overflow."""
-        law = self["hypothesis"]
-        for name, h in ("of", of), ("against", against):
-            require(h in range(len(self._laws)), h, name, f"from 0 to {len(self._laws) - 1}")
+        law, size = self["hypothesis"], len(self._laws)
+        require(of in range(size), of, "of", f"from 0 to {size - 1}")
+        require(against in range(size), against, "against", f"from 0 to {size - 1}")
         return law.logpdf(of) - law.logpdf(against)
 
     def for_groups(self, number: int) -> Self:
@@ -128,7 +128,7 @@ class Hypotheses(Posterior):
         return joint, shared
 
 
-def log_prior(prior: ArrayLike | None, size: int) -> Floats:
+def _log_prior(prior: ArrayLike | None, size: int) -> Floats:
     masses = np.full(size, 1 / size) if prior is None else probabilities(prior, "prior")
     with np.errstate(divide="ignore"):
         if size == 2 and masses.ndim == 0:

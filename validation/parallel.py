@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
 from multiprocessing import current_process
 from pickle import PicklingError
@@ -16,7 +17,6 @@ import cloudpickle
 import loky
 from threadpoolctl import ThreadpoolController
 
-from bayescheck.inputs.arrays import whole_number
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.threads import has_turn, turn
 
@@ -43,23 +43,23 @@ def run_tasks[Task, Result](
     of local processes, this one included; a `concurrent.futures.Executor`; or a Dask client.
     A worker's death raises `BrokenExecutor`, unless the executor replaces it as Dask does.
     """
-    job = _Job(setup, deque(tasks), keep)
+    job, is_dask = _Job(setup, deque(tasks), keep), hasattr(executor, "get_executor")
+    is_pool = is_dask or isinstance(executor, Executor)
+    if not (is_pool or executor is None or (isinstance(executor, int) and executor >= 1)):
+        raise InputError(
+            f"executor is {executor!r}, but must be a number of processes from 1 up, "
+            "a concurrent.futures.Executor or a Dask client"
+        )
     try:
-        is_dask = hasattr(executor, "get_executor")
-        if has_turn() and (is_dask or isinstance(executor, Executor)):
+        if not is_pool:
+            job.run_locally(executor)
+        elif has_turn():
             job.run_locally(1)  # its workers may be threads, which would wait for ours for ever
         elif is_dask:
             _run_on_dask(job, executor)
-        elif isinstance(executor, Executor):
+        else:
             workers = getattr(executor, "_max_workers", None) or loky.cpu_count()
             job.run_on(executor, _pickled(setup), lambda: workers)
-        elif executor is None or (isinstance(executor, int) and executor >= 1):
-            job.run_locally(executor and whole_number(executor, "executor"))
-        else:
-            raise InputError(
-                f"executor is {executor!r}, but must be a number of processes from 1 up, "
-                "a concurrent.futures.Executor or a Dask client"
-            )
     except BrokenExecutor as error:
         raise BrokenExecutor(
             "a worker process died: the system may have run out of memory, "
@@ -79,16 +79,16 @@ class _Worker[Task, Result]:
             return [self._work(task) for task in batch], perf_counter() - start
 
 
+@dataclass
 class _Job[Task, Result]:
-    def __init__(
-        self,
-        setup: Setup[Task, Result],
-        waiting: deque[Task],
-        keep: Callable[[Task, Result], object],
-    ) -> None:
-        self.setup, self.waiting, self.keep = setup, waiting, keep
-        self.running: dict[Future[tuple[bytes, float]], list[Task]] = {}
-        self.finished, self.seconds = 0, 0.0
+    """The tasks that are left, and how long the `finished` ones took, which sizes the batches."""
+
+    setup: Setup[Task, Result]
+    waiting: deque[Task]
+    keep: Callable[[Task, Result], object]
+    running: dict[Future[tuple[bytes, float]], list[Task]] = field(default_factory=dict)
+    finished: int = 0
+    seconds: float = 0.0
 
     def run_on(self, executor: Executor, payload: Any, workers: Callable[[], int]) -> None:
         try:
@@ -105,12 +105,12 @@ class _Job[Task, Result]:
             return
         cores = 1 if current_process().daemon else loky.cpu_count()  # a daemon cannot have children
         work, helpers = _Worker(self.setup), (processes or cores) - 1
-        if not (helpers and processes and len(self.waiting) > 1):
+        if processes is None:
             self._do_one(work)
             self.finished, self.seconds = 0, 0.0  # untimed: it may compile
-        while self.waiting and not (helpers and (processes or self._is_long())):
-            self._do_one(work)
-        if self.waiting:
+            while self.waiting and not self._is_long():
+                self._do_one(work)
+        if helpers and len(self.waiting) > 1:
             # Unless processes were asked for, a job that cannot travel simply stays here.
             with nullcontext() if processes else suppress(_CannotTravel):
                 self._share(work, min(helpers, len(self.waiting)))
@@ -147,7 +147,7 @@ class _Job[Task, Result]:
 
     def _collect(self, timeout: float) -> None:
         done, _ = wait(self.running, timeout, FIRST_COMPLETED)
-        for future in sorted(done, key=lambda f: f.exception() is not None):
+        for future in sorted(done, key=lambda f: f.exception() is not None):  # results first
             results, seconds = future.result()
             self._record(self.running.pop(future), cloudpickle.loads(results), seconds)
 

@@ -60,10 +60,10 @@ class Experiment:
         seed: int,
     ) -> None:
         self._density = density = Density(model)
-        self._simulator = PriorSimulator(density, simulator, transformed=isinstance(inference, str))
+        self._draws, self._seed, self._built_in = draws, seed, isinstance(inference, str)
+        self._simulator = PriorSimulator(density, simulator, transformed=self._built_in)
         self._inference = read_inference(density, inference, tune, target_accept)
         self._quantities = Quantities(density, quantities)
-        self._draws, self._seed, self._built_in = draws, seed, isinstance(inference, str)
         self.has_user_code = bool(simulator or quantities) or not self._built_in
 
         self._inputs = density.shapes | {name: data.shape for name, data in density.data.items()}
@@ -85,11 +85,9 @@ class Experiment:
     def __call__(self, index: int) -> SimulationResult:
         try:
             return self._simulate(index)
-        except Failure as failure:
-            return SimulationResult(failure=str(failure))
-        except InputError as error:
-            # In the first simulation it is a mistake in the call; later, a fault on some data.
-            if index == 0:
+        except (Failure, InputError) as error:
+            # In the first simulation, bad input is a mistake in the call; later, a fault on data.
+            if index == 0 and isinstance(error, InputError):
                 raise
             return SimulationResult(failure=str(error))
 

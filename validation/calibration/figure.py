@@ -16,7 +16,7 @@ from bayescheck.validation.results.plots import BLUE, GREY, VERMILION, canvas
 from bayescheck.validation.results.verdict import Finding, Verdict
 
 _MOST_PLOTTED = 12
-_OURS = ("title", "xlabel", "ylabel", "suspicious_points", "p_value_text")
+_HIDDEN = ("title", "xlabel", "ylabel", "suspicious_points", "p_value_text")
 
 
 @quiet()
@@ -54,6 +54,6 @@ def _draw_ecdf(ax: Any, ranks: Floats, coverage: bool, colour: str) -> None:
         sample_dims=["simulation"],
         coverage=coverage,
         plot_collection=az.PlotCollection(data, xr.DataTree(targets), backend="matplotlib"),
-        visuals={"ecdf_lines": {"color": colour}, **dict.fromkeys(_OURS, False)},
+        visuals={"ecdf_lines": {"color": colour}, **dict.fromkeys(_HIDDEN, False)},
     )
     ax.set_xticks(ticks := np.linspace(0, 1, 5), [f"{tick:g}" for tick in ticks])

@@ -75,16 +75,14 @@ def _starts(density: Density, rng: np.random.Generator) -> Iterator[Floats]:
 def _laplace(density: Density, rng: np.random.Generator, draws: int) -> FittedDraws:
     """The Gaussian at the heaviest mode, on the unconstrained scale."""
     try:
-        peak = find_modes(density, rng, starts=2)[0]
-        scale = np.linalg.norm(peak.axes, axis=1)
-        _, (hessian,) = gradient_and_hessian(
-            density, peak.centre[None], peak.state[None], scale[None]
-        )
+        mode = find_modes(density, rng, starts=2)[0]
+        at = mode.centre[None], mode.state[None], mode.scale[None]
+        _, (hessian,) = gradient_and_hessian(density, *at)
         root = np.linalg.cholesky(-hessian)
     except (InputError, np.linalg.LinAlgError) as error:
         raise Failure("the Laplace approximation found no mode of positive curvature") from error
     offsets = np.linalg.solve(root.T, rng.standard_normal((density.dimension, MOST_KEPT))).T
-    return FittedDraws(density.constrain(peak.centre + scale * offsets), independent=True)
+    return FittedDraws(density.constrain(mode.centre + mode.scale * offsets), independent=True)
 
 
 class _Users:

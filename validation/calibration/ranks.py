@@ -58,7 +58,7 @@ def thinned(draws: Floats, effective: float) -> Floats:
 def slack(effective: Floats) -> Floats:
     """How far from uniform the ranks among a right chain's thinned draws can be, as `Bands` has it.
 
-    A chain that roamed less than usual looks better mixed, so it is thinned less and not run again.
+    A chain that moved less than usual looks better mixed, so it is thinned less and not run again.
     No spacing removes that. On autoregressive chains it comes to about 1.4 / effective size.
     """
     return 2.5 / effective

@@ -23,24 +23,15 @@ _REPLAYED = 3
 class RunRecord:
     """`table` has a row for each simulation, by number, whether or not it is `done`."""
 
-    def __init__(
-        self, settings: dict[str, Any], probes: Floats, measured: Floats, simulations: int
-    ) -> None:
+    def __init__(self, settings: dict[str, Any], probes: Floats, measured: Floats) -> None:
         self.settings, self.probes, self.measured = settings, probes, measured
         self.shapes = {name: tuple(shape) for name, shape in settings["quantities"]}
         self.labels = points.labels(self.shapes)
         self.failures: dict[int, str] = {}
         self.fixed_seed = ""
         self.constant = set(range(len(self.labels)))  # the columns that no simulation has moved
-        self.table = np.zeros(
-            0, [("done", "?"), *_COLUMNS.items(), ("ranks", "f4", (len(self.labels),))]
-        )
-        self.plan(simulations)
-
-    @classmethod
-    def begin(cls, experiment: Experiment, simulations: int) -> Self:
-        probes = experiment.probes
-        return cls(experiment.settings, probes, experiment.measure(probes), simulations)
+        ranks = "ranks", "f4", (len(self.labels),)
+        self.table = np.zeros(0, [("done", "?"), *_COLUMNS.items(), ranks])
 
     def plan(self, simulations: int) -> None:
         """Make the run this long. Simulations beyond it are left out of the verdict, but kept."""
@@ -103,9 +94,8 @@ class RunRecord:
     @classmethod
     def _from_version_1(cls, header: dict[str, Any], arrays: dict[str, Any]) -> Self:
         done = arrays["simulation"]
-        record = cls(
-            header["settings"], arrays["probes"], arrays["measured"], done.max(initial=0) + 1
-        )
+        record = cls(header["settings"], arrays["probes"], arrays["measured"])
+        record.plan(done.max(initial=0) + 1)
         record.plan(header["simulations"])
         record.failures = {int(index): str(text) for index, text in header["failures"].items()}
         record.fixed_seed = str(header.get("fixed_seed", ""))
@@ -129,10 +119,8 @@ class RunRecord:
             if self.settings[name] != value:
                 return f"a run with {name} {self.settings[name]!r}, not {value!r}"
         if experiment.has_user_code:
-            for index in [
-                *np.flatnonzero(self.table["done"])[:_REPLAYED],
-                *sorted(self.failures)[:1],
-            ]:
+            replayed = np.flatnonzero(self.table["done"])[:_REPLAYED]
+            for index in [*replayed, *sorted(self.failures)[:1]]:
                 then, again = self.table["checksum"][index], experiment(int(index)).checksum
                 if not np.isclose(then, again, rtol=1e-9, atol=1e-9, equal_nan=True):
                     return (

@@ -62,7 +62,7 @@ class Calibration(Result):
         self.divergences = int(fits["divergences"].sum())
         self.kept = int(np.median(planned["kept"][ranked])) if self.ranked else 0
 
-        # Among slow chains, those that pass for mixed are the ones that happened to roam least.
+        # Among slow chains, those that pass for mixed are the ones that happened to move least.
         # Leaving the others out would make a right sampler look too narrow, so they are unknowns.
         chains = planned[ranked & (planned["kept"] < planned["draws"])]
         allowed = float(slack(chains["ess"]).sum()) / max(self.ranked, 1)
@@ -76,8 +76,8 @@ class Calibration(Result):
             self.resolution = distortion.resolution(self._bands)
             columns = {label: column[ranked] for label, column in self.ranks.items()}
             within = Verdict.INCONCLUSIVE if self._doubt() else Verdict.AGREES
-            self.findings = judge(columns, self._bands, distortion, within)
-            self.findings = {label: self._qualified(f) for label, f in self.findings.items()}
+            findings = judge(columns, self._bands, distortion, within)
+            self.findings = {label: self._qualified(f) for label, f in findings.items()}
         self.verdict, self.message = self._conclusion()
 
     @classmethod
@@ -110,15 +110,12 @@ class Calibration(Result):
         return [*blocks, *filter(None, [self._fits(), self._detectable(), *self._failures()])]
 
     def to_dict(self) -> dict[str, Any]:
-        names = "verdict message stopped simulations finished ranked unmixed divergent divergences"
-        return plain(
-            {
-                **{name: getattr(self, name) for name in (*names.split(), "kept", "failures")},
-                "resolution": asdict(self.resolution),
-                "settings": self._record.settings,
-                "findings": {label: asdict(finding) for label, finding in self.findings.items()},
-            }
-        )
+        outcome = "verdict", "message", "stopped", "simulations", "finished", "ranked"
+        fits = "unmixed", "divergent", "divergences", "kept", "failures"
+        findings = {label: asdict(finding) for label, finding in self.findings.items()}
+        details = {"resolution": asdict(self.resolution), "settings": self._record.settings}
+        named = {name: getattr(self, name) for name in outcome + fits}
+        return plain(named | details | {"findings": findings})
 
     def _qualified(self, finding: RankFinding) -> RankFinding:
         if self._record.fixed_seed:

@@ -111,11 +111,12 @@ def calibrate(
 
 def _record(experiment: Experiment, simulations: int, path: Path | None) -> RunRecord:
     if path is None or not path.exists():
-        record = RunRecord.begin(experiment, simulations)
+        probes = experiment.probes
+        record = RunRecord(experiment.settings, probes, experiment.measure(probes))
     else:
         record = RunRecord.read(path)
         if difference := record.difference(experiment):
             raise InputError(f"{path} holds {difference}: save this run in another file")
-        record.plan(simulations)
+    record.plan(simulations)
     record.fixed_seed = experiment.fixed_seed()
     return record

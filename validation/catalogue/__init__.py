@@ -6,14 +6,11 @@ from dataclasses import replace
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation.catalogue.case import Case
 from bayescheck.validation.catalogue.further import FURTHER
-from bayescheck.validation.catalogue.lectures import CONJUGATE, NON_CONJUGATE
+from bayescheck.validation.catalogue.lectures import LECTURES
 
 __all__ = ["CASES", "Case", "select"]
 
-CASES = {
-    case.name: case
-    for case in [*(replace(case, default=True) for case in CONJUGATE + NON_CONJUGATE), *FURTHER]
-}
+CASES = {c.name: replace(c, default=True) for c in LECTURES} | {c.name: c for c in FURTHER}
 
 
 def select(names: Iterable[str] = (), everything: bool = False) -> list[Case]:

@@ -34,7 +34,7 @@ def drug_trial(name: str, alpha: int, beta: int, successes: int, trials: int) ->
     )
 
 
-CONJUGATE = [
+LECTURES = [
     drug_trial("drug-trial-3", 7, 2, 2, 3),
     drug_trial("drug-trial-15", 7, 2, 11, 15),
     drug_trial("drug-trial-50", 7, 2, 35, 50),
@@ -110,9 +110,7 @@ CONJUGATE = [
             y, laws=[pm.Normal.dist(0, 1), pm.Normal.dist(1, 1)], prior=pm.Bernoulli.dist(0.2)
         ),
     ),
-]
-
-NON_CONJUGATE = [
+    # Priors that are not conjugate
     Case(
         "drug-trial-logit-normal",
         "11 successes in 15, logit-normal prior",

@@ -68,7 +68,7 @@ def _prior_draws(density: Density, fixed: Point, rng: np.random.Generator) -> Po
 def _prior_ranks(density: Density, candidates: Point, drawn: Point, centre: Point) -> Floats:
     """The prior mass of the `drawn` variables where its density is no higher than at a candidate.
 
-    That depends on the scale, so the prior has the benefit of its own and the unconstrained one.
+    That depends on the scale, so it is the larger of that on the variables' own and PyMC's.
     """
     held = {n: np.repeat([x], _DRAWS, axis=0) for n, x in centre.items() if n not in drawn}
     both = points.join([candidates, drawn | held])
@@ -87,7 +87,7 @@ def _deviance(density: Density, candidates: Point) -> Floats:
         return np.fmax(np.sum(others, axis=0), -np.inf)
 
     values = log_likelihood(candidates)
-    best, highest = points.take(candidates, [values.argmax()]), float(values.max())
+    best, maximum = points.take(candidates, [values.argmax()]), float(values.max())
     # With fewer data than parameters the likelihood may have no maximum.
     continuous = [name for name in density.shapes if name not in density.discrete]
     direct = density.parents(density.model.observed_RVs)
@@ -95,18 +95,18 @@ def _deviance(density: Density, candidates: Point) -> Floats:
     if 0 < fitted <= sum(data.size for data in density.data.values()):
         z, state = density.unconstrain(candidates)
         place = partial(density.constrain, state=state[values.argmax()])
-        best, highest = _maximum(log_likelihood, place, z[values.argmax()], z.std(axis=0))
-        # The coordinates end where the prior does, but the likelihood may rise on beyond.
+        best, maximum = _maximise(log_likelihood, place, z[values.argmax()], z.std(axis=0))
+        # The unconstrained scale covers only the prior's support; the MLE may lie outside it.
         loose = {name: density.shapes[name] for name in continuous if not density.is_tied(name)}
         if loose:
             start, steps = points.flatten(best, loose)[0], points.flatten(candidates, loose).std(0)
-            highest = _maximum(
+            _, maximum = _maximise(
                 log_likelihood, lambda x: best | points.unflatten(x, loose), start, steps
-            )[1]
-    return 2 * (max(highest, values.max()) - values)
+            )
+    return 2 * (max(maximum, values.max()) - values)
 
 
-def _maximum(
+def _maximise(
     f: Callable[[Point], Floats], place: Callable[[Floats], Point], start: Floats, steps: Floats
 ) -> tuple[Point, float]:
     x = nelder_mead(lambda x: f(place(x)), start, np.diag(steps), [1], xatol=np.inf, fatol=1e-3)

@@ -24,9 +24,10 @@ def plot(marginals: Mapping[str, Mapping[str, Marginal]], in_conflict: Collectio
                 x = np.unique(law.ppf(np.linspace(0.001, 0.999, 400)))
                 if not law.discrete:
                     x = np.union1d(x, np.linspace(x[0], x[-1], 100))
-                style, shown = ("--", " (in conflict)") if label in in_conflict else ("-", "")
-                style, shown = f"{style}o" if law.discrete else style, cell(label) + shown
-                (lines[shown],) = ax.plot(x, np.exp(law.logpdf(x)), style, color=colour)
+                dashes, note = ("--", " (in conflict)") if label in in_conflict else ("-", "")
+                style = f"{dashes}o" if law.discrete else dashes
+                (line,) = ax.plot(x, np.exp(law.logpdf(x)), style, color=colour)
+                lines[cell(label) + note] = line
         ax.set_xlabel(cell(name), parse_math=False)
         ax.set_ylim(bottom=0)
     for ax in axes[len(names) :]:

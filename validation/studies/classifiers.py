@@ -23,6 +23,7 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.labels import Codes, Labels, encoded, examples
 from bayescheck.inputs.seeds import stream
 from bayescheck.inputs.threads import turn
+from bayescheck.validation import points
 from bayescheck.validation.results.display import Block, Displayable, Heading, Table, plain
 
 type Split = tuple[Codes, Codes]
@@ -89,10 +90,8 @@ class Comparison(Displayable):
         ]
         widest = np.nanmax([list(row.values()) for row in self.standard_errors.values()])
         # A misspelt label makes a small class, so the smallest are named.
-        by_size = sorted(self.classes, key=self.classes.__getitem__)
-        sizes = [f"{label!r} ({self.classes[label]})" for label in by_size[:CLASSES_NAMED]]
-        if len(by_size) > CLASSES_NAMED:
-            sizes.append("…")
+        by_size = sorted(self.classes.items(), key=lambda item: item[1])
+        sizes = points.abridged([f"{label!r} ({size})" for label, size in by_size], CLASSES_NAMED)
         return [
             Heading(
                 f"Cross-validated error: {self.examples} examples, {len(self.classes)} classes, "
@@ -143,7 +142,10 @@ def compare_classifiers(
         raise InputError(f"there are {len(X):,} examples, but the limit is {MOST_ROWS:,}")
     classes, y = encoded(y, "y", len(X))
     _require_classes(classes, len(X))
-    select = _number_to_select(select, X.shape[1])
+    if select is None:
+        select = min(100, (X.shape[1] + 1) // 2)
+    elif whole_number(select, "select", 1) > X.shape[1]:
+        raise InputError(f"select is {select}, but there are only {X.shape[1]} features")
     counts = dict(zip(classes.tolist(), np.bincount(y).tolist(), strict=True))
     notes = ["Features are selected inside each fold, by their F statistic."]
 
@@ -264,14 +266,6 @@ def _require_classes(classes: Labels, rows: int) -> None:
         )
 
 
-def _number_to_select(select: int | None, features: int) -> int:
-    if select is None:
-        return min(100, (features + 1) // 2)
-    if whole_number(select, "select", 1) > features:
-        raise InputError(f"select is {select}, but there are only {features} features")
-    return select
-
-
 def _splits(y: Codes, groups: Codes | None, folds: int | None, state: int) -> list[Split]:
     largest_class = int(np.bincount(y).max())
     most = largest_class if groups is None else int(groups.max()) + 1
@@ -280,9 +274,10 @@ def _splits(y: Codes, groups: Codes | None, folds: int | None, state: int) -> li
     if folds is None:
         singly = groups is not None and most <= MOST_GROUPS_LEFT_OUT_SINGLY
         folds = most if singly else min(FOLDS, largest_class)
-    if groups is not None and whole_number(folds, "folds", 2) == most:
+    folds = whole_number(folds, "folds", 2)
+    if groups is not None and folds == most:
         splitter = LeaveOneGroupOut()
-    elif whole_number(folds, "folds", 2) > min(most, largest_class):
+    elif folds > min(most, largest_class):
         limit = "groups" if most < largest_class else "examples in the largest class"
         raise InputError(f"folds is {folds}, but there are only {min(most, largest_class)} {limit}")
     else:

@@ -19,8 +19,7 @@ def formula(
     """Is `claim(n)` the bias, variance or MSE at every size?"""
     each = [_at_one_size(part, claim, row, z) for row in rows]
     verdict = worst(finding.verdict for finding in each)
-    deciding = [finding for finding in each if finding.verdict == verdict]
-    return max(deciding, key=lambda finding: finding.measured)
+    return max((f for f in each if f.verdict == verdict), key=lambda f: f.measured)
 
 
 def _at_one_size(part: str, claim: Callable[[int], float], row: Row, z: float) -> Finding[str]:
@@ -60,7 +59,7 @@ def unbiased(rows: Sequence[Row], z: float) -> Finding[str]:
 
 
 def asymptotically_unbiased(early: Row, last: Row, z: float) -> Finding[str]:
-    before, after = early.bias, last.bias
+    before, after, verdict = early.bias, last.bias, INCONCLUSIVE
     if not after.reliable:
         return Finding("asymptotically unbiased", INCONCLUSIVE, _doubt(after))
     decay = early.n / last.n
@@ -70,14 +69,11 @@ def asymptotically_unbiased(early: Row, last: Row, z: float) -> Finding[str]:
         sharp = z * after.error <= COARSEST_SHARE * sqrt(last.variance.value)
         verdict = AGREES if sharp else INCONCLUSIVE
         message = f"at n = {last.n} any bias is below {most:.2g}"
-    elif not before.reliable:
-        verdict = INCONCLUSIVE
-    elif most < (abs(before.value) - z * before.error) * decay**FALLING:
-        verdict = AGREES
-    elif least > (abs(before.value) + z * before.error) * decay**STALLED:
-        verdict = DISAGREES if _settled(early, last, z) else INCONCLUSIVE
-    else:
-        verdict = INCONCLUSIVE
+    elif before.reliable:
+        if most < (abs(before.value) - z * before.error) * decay**FALLING:
+            verdict = AGREES
+        elif least > (abs(before.value) + z * before.error) * decay**STALLED:
+            verdict = DISAGREES if _settled(early, last, z) else INCONCLUSIVE
     return Finding("asymptotically unbiased", verdict, message)
 
 
@@ -88,7 +84,8 @@ def consistent(early: Row, last: Row, z: float) -> Finding[str]:
     tail_falls = tail.reliable and tail.value - z * tail.error > 0
     verdict = INCONCLUSIVE
     if typical.reliable and typical.value - z * typical.error > FALLING:
-        verdict = AGREES if tail_falls and not _bias_stalls(early, last, z) else INCONCLUSIVE
+        stalls = last.bias.reliable and asymptotically_unbiased(early, last, z).verdict != AGREES
+        verdict = AGREES if tail_falls and not stalls else INCONCLUSIVE
     elif typical.reliable and typical.value + z * typical.error < STALLED:
         # A quantile that sits on an atom stays put while rarer errors shrink.
         stalled = overall.value / 2 < STALLED if overall.reliable else last.typical.error > 0
@@ -107,16 +104,13 @@ def rate(early: Row, last: Row) -> Measure:
 
 
 def _fall(part: str, early: Row, last: Row) -> Measure:
+    """The r in `part` ∝ n^−r, with its error by the delta method."""
     before, after = getattr(early, part), getattr(last, part)
     if not (before.reliable and after.reliable and before.value > 0 and after.value > 0):
         return Measure(nan, nan, reliable=False)
     run = log(last.n / early.n)
     error = sqrt((before.error / before.value) ** 2 + (after.error / after.value) ** 2)
     return Measure(log(before.value / after.value) / run, error / run)
-
-
-def _bias_stalls(early: Row, last: Row, z: float) -> bool:
-    return last.bias.reliable and asymptotically_unbiased(early, last, z).verdict != AGREES
 
 
 def _settled(early: Row, last: Row, z: float) -> bool:
