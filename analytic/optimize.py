@@ -1,4 +1,4 @@
-"""Local maximisation by Newton's method, Nelder-Mead and compass search; and telling modes apart.
+"""Local maximisation by Newton's method and by direct search; and telling modes apart.
 
 A function takes a matrix with a point in each row. The columns of `axes` are about one sd long.
 """
@@ -13,9 +13,11 @@ from scipy.optimize import minimize
 
 from bayescheck.analytic.curvature import OnRows, gradient_and_hessian
 from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.seeds import stream
 
 _LEAST_CURVATURE, _MOST_CURVATURE = 1e-3, 1e2  # along `axes`; beyond them lie a plateau and a kink
-_RESTARTS = (0.3, -0.1, 1e-2, -1e-3, 1e-4, -1e-5)  # the size of each simplex, in sds
+_POPULATION, _TRIALS, _MOST_GENERATIONS = 24, 96, 300
+_LONGEST_MOVE = 3  # times a difference; at half this, the population shrinks too soon
 _PATH = np.array([0, 1e-5, 1e-3, 0.01, 0.05, 0.2, 0.35, 0.5, 0.8, 0.95])
 _BLOCK = 2**20  # numbers in one batch of trial points
 
@@ -104,22 +106,39 @@ def simplex_options(start: Floats, size: float, **options: float) -> dict[str, A
     return {"initial_simplex": simplex, "xatol": 1e-14, "fatol": np.inf} | options
 
 
-def nelder_mead(
-    logp: OnRows, x: Floats, axes: Floats, sizes: Sequence[float] = _RESTARTS, **options: float
-) -> Floats:
-    """Restarted with a simplex of each size, because it stalls against a slanted wall."""
-    origin, best = np.zeros(axes.shape[1]), logp(x[None])[0]
+def nelder_mead(logp: OnRows, x: Floats, axes: Floats, size: float, **options: float) -> Floats:
+    """From a simplex of `size` sds. It can stall against a wall or a kink that slants."""
+    origin = np.zeros(axes.shape[1])
 
     def loss(u: Floats) -> float:
         return -min(logp((x + axes @ u)[None])[0], 1e300)
 
-    for size in sizes if len(origin) > 1 else sizes[:1]:
-        settings = simplex_options(origin, size, **{"maxfev": 150 * len(origin)} | options)
-        found = minimize(loss, origin, method="Nelder-Mead", options=settings)
-        x, gain, best = x + axes @ found.x, -found.fun - best, -found.fun
-        if gain < 1e-13:
+    settings = simplex_options(origin, size, maxfev=150 * len(origin), **options)
+    return x + axes @ minimize(loss, origin, method="Nelder-Mead", options=settings).x
+
+
+def differential_evolution(logp: OnRows, x: Floats, axes: Floats, noise: float = 1e-15) -> Floats:
+    """The maximum near `x`, on a wall, a corner or a kink too (Storn and Price, 1997).
+
+    Each trial moves one of the best points so far along the difference of two others. Those points
+    fill a level set, so the moves take its shape however thin and slanted it becomes. The search
+    ends when their values differ only by `noise`. SciPy's version would need bounds.
+    """
+    rng = stream(0, "differential evolution")
+    best, values = x[None], logp(x[None])
+    trials = x + 0.05 * rng.standard_normal((_TRIALS, axes.shape[1])) @ axes.T
+    for _ in range(_MOST_GENERATIONS):
+        best, values = np.vstack([best, trials]), np.append(values, logp(trials))
+        order = np.argsort(-values, kind="stable")[:_POPULATION]
+        best, values = best[order], values[order]
+        if values[0] == np.inf or values[-1] >= values[0] - noise - 4 * np.spacing(abs(values[0])):
             break
-    return x
+        base, one = rng.integers(_POPULATION, size=(2, _TRIALS))
+        other = (one + rng.integers(1, _POPULATION, _TRIALS)) % _POPULATION  # never the same one
+        trials = best[base] + rng.uniform(0, _LONGEST_MOVE, (_TRIALS, 1)) * (
+            best[one] - best[other]
+        )
+    return best[0]
 
 
 def compass_search(

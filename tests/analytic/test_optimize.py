@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import linalg, stats
+from sweeps import sample
 
 from bayescheck.analytic.curvature import (
     gradient_and_hessian,
@@ -14,6 +15,7 @@ from bayescheck.analytic.curvature import (
 from bayescheck.analytic.optimize import (
     Maximum,
     compass_search,
+    differential_evolution,
     dips,
     nelder_mead,
     newton,
@@ -66,19 +68,39 @@ def test_newton_refuses_what_is_no_smooth_maximum(logp, gradient):
     assert newton(logp, np.zeros(1), np.eye(1), gradient=gradient) is None
 
 
-def test_nelder_mead_finds_the_tip_of_a_slanted_kink():
+def direct_search(logp, start):
+    axes = np.eye(len(start))
+    return differential_evolution(logp, nelder_mead(logp, np.array(start, float), axes, 0.3), axes)
+
+
+def test_direct_search_finds_the_tip_of_a_slanted_kink():
     def logp(x):
         return -abs(x[:, 0] - 1) / 2 - 2 * abs(x[:, 1] - 2 * x[:, 0])
 
-    assert nelder_mead(logp, np.array([4.0, 3]), np.eye(2)) == pytest.approx([1, 2], abs=1e-10)
+    assert direct_search(logp, [4, 3]) == pytest.approx([1, 2], abs=1e-10)
 
 
-@pytest.mark.xfail(strict=True, reason="the simplex collapses against the wall, 1e-5 short")
-def test_nelder_mead_slides_along_a_slanted_wall():
+def test_direct_search_slides_along_a_slanted_wall():
     def logp(x):
         return np.where(x @ [1, 2] >= 5, -np.sum(x**2, axis=1), -np.inf)
 
-    assert nelder_mead(logp, np.array([4.0, 3]), np.eye(2)) == pytest.approx([1, 2], abs=1e-6)
+    assert direct_search(logp, [4, 3]) == pytest.approx([1, 2], abs=1e-6)
+
+
+@pytest.mark.parametrize(("d", "walls"), [(2, 1), (2, 2), (3, 1), (3, 2), (3, 3)])
+@pytest.mark.parametrize("seed", sample(range(20), [0, 1]))
+def test_direct_search_reaches_the_mode_on_random_walls_edges_and_corners(d, walls, seed):
+    """By the Karush-Kuhn-Tucker conditions, a positive sum of the normals is the mode."""
+    rng = np.random.default_rng(seed)
+    normals = rng.standard_normal((walls, d))
+    mode = rng.uniform(0.2, 2, walls) @ normals
+    start = mode + np.linalg.pinv(normals) @ np.ones(walls) + linalg.null_space(normals).sum(axis=1)
+
+    def logp(x):
+        inside = ((x - mode) @ normals.T >= 0).all(axis=1)
+        return np.where(inside, -np.sum(x**2, axis=1) / 2, -np.inf)
+
+    assert direct_search(logp, start) == pytest.approx(mode, abs=1e-6)
 
 
 def test_compass_search_finds_a_lassos_zeros():

@@ -109,5 +109,5 @@ def _deviance(density: Density, candidates: Point) -> Floats:
 def _maximise(
     f: Callable[[Point], Floats], place: Callable[[Floats], Point], start: Floats, steps: Floats
 ) -> tuple[Point, float]:
-    x = nelder_mead(lambda x: f(place(x)), start, np.diag(steps), [1], xatol=np.inf, fatol=1e-3)
+    x = nelder_mead(lambda x: f(place(x)), start, np.diag(steps), 1, xatol=np.inf, fatol=1e-3)
     return place(x[None]), f(place(x[None]))[0]

@@ -1,4 +1,4 @@
-"""Modes of an integrated density, by Newton's method or else Nelder-Mead.
+"""Modes of an integrated density, by Newton's method or else a direct search.
 
 They are on the variables' own scale, so they may lie on a kink, a bound, a pole or a plateau.
 """
@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from bayescheck.analytic.curvature import OnRows
-from bayescheck.analytic.optimize import Maximum, nelder_mead, newton, ties
+from bayescheck.analytic.optimize import Maximum, differential_evolution, nelder_mead, newton, ties
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.validation.quadrature.tails import SIDES, Axis
@@ -27,7 +27,9 @@ def polish(f: OnRows, start: Floats, axes: Floats, limits: Sequence[Axis], noise
         return np.fmax(f(np.clip(y, *ends)), -np.inf)
 
     if (located := newton(within, start, axes, noise)) is None:
-        place = np.clip(nelder_mead(within, start, axes), *ends)
+        place = np.clip(nelder_mead(within, start, axes, 0.3), *ends)
+        if len(place) > 1:  # the simplex may have stalled against a slanted wall
+            place = np.clip(differential_evolution(within, place, axes, noise), *ends)
         located = newton(within, place, axes, noise)
     if located is not None:
         return Maximum(located, np.empty(0), within(located[None])[0], axes, True, slack)

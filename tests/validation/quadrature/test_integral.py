@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import gammaln, logsumexp
+from sweeps import swept
 
 import bayescheck as bc
 from bayescheck import models
@@ -151,3 +152,12 @@ def test_much_data_needs_few_evaluations():
         assert (
             abs(ours[name].ppf(0.9) - exact[name].ppf(0.9)) < ours.error * exact[name].sd() < 1e-7
         )
+
+
+@pytest.mark.parametrize("normal", [[1, 2], swept([3, -1]), swept([1, 2, -3])])
+def test_the_mode_on_a_slanted_wall_is_its_point_nearest_the_priors_mean(normal):
+    with pm.Model() as model:
+        x = pm.Normal("x", shape=len(normal))
+        pm.Potential("wall", pm.math.switch((x * normal).sum() >= 5, 0, -np.inf))
+    nearest = 5 * np.array(normal) / np.dot(normal, normal)
+    assert bc.integrate(model).mode() == pytest.approx(nearest, abs=1e-6)
