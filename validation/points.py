@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
@@ -36,6 +37,11 @@ def unflatten(matrix: Floats, shapes: Shapes) -> Point:
     ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes.values()])
     blocks = zip(shapes.items(), np.split(matrix, ends[:-1], axis=1), strict=True)
     return {name: block.reshape(len(matrix), *shape) for (name, shape), block in blocks}
+
+
+def owners(shapes: Shapes) -> NDArray[np.str_]:
+    """The variable that each column of `flatten` belongs to."""
+    return np.repeat([*shapes], [np.prod(shape, dtype=int) for shape in shapes.values()])
 
 
 def label(name: str, index: Iterable[Any]) -> str:

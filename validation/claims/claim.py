@@ -13,8 +13,8 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.claims.deterministics import Variables
 from bayescheck.validation.claims.distribution import Law, mistake, require_known, require_shape
-from bayescheck.validation.claims.factors import of_factors, of_free, read_factor, subject_of
-from bayescheck.validation.claims.forms import elementwise, of_elements
+from bayescheck.validation.claims.factors import of_factors, read_factor
+from bayescheck.validation.claims.forms import Subject, elementwise, of_elements
 from bayescheck.validation.claims.functions import ClaimFunction, is_function
 from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, MODE, NORMALISATION, Part
 from bayescheck.validation.model.density import Density
@@ -49,9 +49,8 @@ class Claim:
             if finite(log_evidence, "log_evidence").size != 1:
                 raise InputError("log_evidence must be one number: sum it over the groups")
             log_evidence = finite(log_evidence).item()
-        return cls(
-            laws, _values(density, mode, "mode"), _values(density, mean, "mean"), log_evidence
-        )
+        mode, mean = _values(density, mode, "mode"), _values(density, mean, "mean")
+        return cls(laws, mode, mean, log_evidence)
 
     @property
     def joint(self) -> Law | None:
@@ -96,21 +95,19 @@ def _values(density: Density, given: Any, where: str) -> Point:
                 f"a function of a variable to the variable: claim its law in marginals= instead",
             )
         array = numbers(value, f"{where}[{name!r}]")
-        require_shape(density, name, array.shape, f"{where}[{name!r}]")
+        require_shape(density, name, array.shape, density.shapes[name], f"{where}[{name!r}]")
         values[name] = array.reshape(density.shapes[name])
     return values
 
 
 def _joint(variables: Variables, claim: Any) -> Law:
-    density = variables.density
-    names = tuple(density.shapes)
     if isinstance(claim, Mapping):
         law = of_factors(variables, claim)
     else:
         law, _ = read_factor(variables, _about(variables, claim), claim)
-    if missing := [name for name in names if name not in law.names]:
+    if missing := [name for name in variables.density.shapes if name not in law.names]:
         raise mistake(
-            density,
+            variables.density,
             f"the claim leaves out {', '.join(missing)}; "
             "a claim about only some variables goes in marginals=",
         )
@@ -142,12 +139,12 @@ def _about(variables: Variables, claim: Any) -> tuple[str, ...]:
 
 def _is_positive(density: Density, name: str) -> bool:
     negative = density.start | {name: -1 - abs(density.start[name])}
-    return not density.logp(negative)[0] > -float("inf")
+    return not density.logp(negative)[0] > -np.inf
 
 
 def read_marginal(variables: Variables, name: str, claim: Any) -> dict[Part, Law]:
     """Laws by their part. Right elements must not vouch for a wrong correlation."""
-    subject, part = subject_of(variables, (name,)), Part("marginal", name)
+    subject, part = Subject.of(variables, (name,)), Part("marginal", name)
     law, given = read_factor(variables, (name,), claim)
     if given:
         raise InputError(
@@ -157,7 +154,7 @@ def read_marginal(variables: Variables, name: str, claim: Any) -> dict[Part, Law
     if marginal is None:
         return {part: law}
     apart = elementwise(subject, marginal, claim)
-    apart = of_free(variables, apart, apart)
+    apart = variables.of_free(apart, apart)
     if np.prod(subject.shapes[name]) == 1 or (law.marginals and _are_alike(law, apart)):
         return {part: apart}
     return {part: apart, Part("dependence", name): replace(law, marginals={})}

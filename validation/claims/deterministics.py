@@ -37,7 +37,9 @@ class Deterministic:
         if self.free in density.discrete or density.is_tied(self.free):
             raise self._refusal(f"depends on {self.free}, which is discrete or constrained")
         self._value = density.evaluator([y])
-        x = self._trial_values()
+        start, state = density.unconstrain(density.start)
+        offsets = np.random.default_rng(0).standard_normal((len(_REACH), density.dimension))
+        x = density.constrain(start + _REACH[:, None] * offsets, state)[self.free]
         if self._value(self._point(x[:1]))[0].shape[1:] != self.shape:
             raise self._refusal(f"has another shape than {self.free}")
         # The two gradients differ by just these weights if the Jacobian is diagonal.
@@ -65,12 +67,6 @@ class Deterministic:
             f"the claim names the Deterministic {self.name}, which {reason}; it must be a "
             "one-to-one function of one continuous variable, element by element",
         )
-
-    def _trial_values(self) -> Floats:
-        density = self._density
-        start, state = density.unconstrain(density.start)
-        offsets = np.random.default_rng(0).standard_normal((len(_REACH), density.dimension))
-        return density.constrain(start + _REACH[:, None] * offsets, state)[self.free]
 
     def _point(self, x: Floats) -> Point:
         return points.take(self._density.start, np.zeros(len(x), int)) | {self.free: x}
@@ -141,25 +137,30 @@ class Variables:
         self.density = density
         self._changes: dict[str, Deterministic] = {}
 
+    def _change(self, name: str) -> Deterministic:
+        if name not in self._changes:
+            self._changes[name] = Deterministic(self.density, name)
+        return self._changes[name]
+
     def changes(self, names: Iterable[str]) -> list[Deterministic]:
         """Those for the Deterministics among `names`."""
-        wanted = [name for name in names if name in self.density.deterministics]
-        self._changes |= {
-            n: Deterministic(self.density, n) for n in wanted if n not in self._changes
-        }
-        return [self._changes[name] for name in wanted]
+        return [self._change(name) for name in names if name in self.density.deterministics]
 
     def free(self, name: str) -> str:
         """The free variable that `name` is, or is a function of."""
         if name in self.density.deterministics:
-            return self.changes([name])[0].free
+            return self._change(name).free
         require_known(self.density, [name], "the claim")
         return name
 
     def values(self, names: Iterable[str], point: Point) -> Point:
         """As a user's function gets them: labels and counts are integers."""
         values = {name: np.asarray(point[self.free(name)]) for name in names}
-        values |= {
-            change.name: change.forward(point[change.free]) for change in self.changes(names)
-        }
+        values |= {c.name: c.forward(point[c.free]) for c in self.changes(names)}
         return {n: x.astype(int) if n in self.density.discrete else x for n, x in values.items()}
+
+    def of_free(self, law: Law, typical: Law | None) -> Law:
+        """`law`, with a free variable for each Deterministic in it."""
+        for change in self.changes(law.names):
+            law = change.law_of_free(law, typical)
+        return law

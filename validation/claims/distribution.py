@@ -13,6 +13,7 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
 from bayescheck.validation.logdensity import LogDensity
 
+type Shape = tuple[int, ...]
 type Sampler = Callable[[int, np.random.Generator, Point], Point]
 
 
@@ -68,13 +69,6 @@ def require_known(density: LogDensity, names: Any, where: str) -> None:
             raise mistake(density, f"{where} names {name!r}, which is not a free variable")
 
 
-def require_shape(
-    density: LogDensity,
-    name: str,
-    shape: tuple[int, ...],
-    where: str,
-    wanted: tuple[int, ...] | None = None,
-) -> None:
-    wanted = density.shapes[name] if wanted is None else wanted
+def require_shape(density: LogDensity, name: str, shape: Shape, wanted: Shape, where: str) -> None:
     if shape != wanted and not np.prod(shape) == np.prod(wanted) == 1:
         raise mistake(density, f"{where} has shape {shape}, but {name} has shape {wanted}")

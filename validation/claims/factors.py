@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.analytic.from_scipy import as_marginal
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
@@ -16,48 +15,34 @@ from bayescheck.inputs.functions import OUT_OF_RANGE, batch_or_loop, verified_ba
 from bayescheck.validation import points
 from bayescheck.validation.claims.deterministics import Variables
 from bayescheck.validation.claims.distribution import Law, mistake, totals
-from bayescheck.validation.claims.forms import Subject, elementwise, of_elements, read_law
+from bayescheck.validation.claims.forms import Subject, of_elements, read_batch, read_law
 from bayescheck.validation.claims.functions import ClaimFunction, Unnormalised, is_function
-from bayescheck.validation.model.distribution import Symbolic, is_symbolic
-
-
-def subject_of(variables: Variables, names: tuple[str, ...]) -> Subject:
-    free = [variables.free(name) for name in names]
-    if len(set(free)) < len(free):
-        problem = f"the claim about {', '.join(names)} gives one variable twice"
-        raise mistake(variables.density, problem)
-    shapes = (variables.density.shapes[name] for name in free)
-    return Subject(variables.density, dict(zip(names, shapes, strict=True)))
-
-
-def of_free(variables: Variables, law: Law, typical: Law | None) -> Law:
-    """`law`, with a free variable for each Deterministic in it."""
-    for change in variables.changes(law.names):
-        law = change.law_of_free(law, typical)
-    return law
+from bayescheck.validation.model.distribution import is_symbolic
 
 
 def read_factor(
     variables: Variables, names: tuple[str, ...], claim: Any
 ) -> tuple[Law, tuple[str, ...]]:
     """The law of the free variables behind `names`, and the free variables that it is given."""
-    subject = subject_of(variables, names)
+    subject = Subject.of(variables, names)
     if not is_function(claim):
         law = _distribution(subject, claim)
-        return of_free(variables, law, law), ()
+        return variables.of_free(law, law), ()
     function = ClaimFunction(variables, claim, names)
     own = [variables.free(name) for name in names]
     given = [variables.free(name) for name in function.names]
     if set(names) & set(function.names):
         others = tuple(name for name in given if name not in own)
         law = _log_density(subject, function, claim, others)
-        return of_free(variables, law, None), others
+        return variables.of_free(law, None), others
     if isinstance(claim, Unnormalised) or set(own) & set(given):
         raise InputError(f"the claim about {subject} is a log density, so it must take {subject}")
     if not given:
         return read_factor(variables, names, function.function({}))
-    law = _conditional(subject, function, claim)
-    return of_free(variables, law, _typical(variables, subject, function)), tuple(given)
+    typical = None
+    if variables.changes(names):  # a Deterministic needs the conditional's law at some point
+        (typical,) = function.at_each(subject.density.start, lambda x, _: _distribution(subject, x))
+    return variables.of_free(_conditional(subject, function, claim), typical), tuple(given)
 
 
 def _distribution(subject: Subject, claim: Any) -> Law:
@@ -96,31 +81,11 @@ def _log_density(
     return Law(subject.names, claim, function.log_density, up_to_constant=up_to_constant)
 
 
-def _typical(variables: Variables, subject: Subject, rule: ClaimFunction) -> Law | None:
-    """A conditional's law at the model's start, which only a Deterministic needs."""
-    if not variables.changes(subject.names):
-        return None
-    return rule.at_each(subject.density.start, lambda answer, _: _distribution(subject, answer))[0]
-
-
 def _conditional(subject: Subject, rule: ClaimFunction, source: Any) -> Law:
     """The factor whose distribution `rule` returns."""
 
     def at_once(point: Point) -> Law:
-        """A law with parameters for each of the points, whose draws have a row for each."""
-        name, shape = subject.only
-        answer = rule.at_once(point, len(shape))
-        if is_symbolic(answer):
-            symbolic = Symbolic(answer, subject.density.model)
-            return Law(
-                (name,),
-                answer,
-                lambda batch: totals(symbolic.terms(batch[name]), batch),
-                lambda count, rng, _: {name: symbolic.draws(1, rng).reshape(count, *shape)},
-            )
-        if marginal := as_marginal(answer):
-            return elementwise(subject, marginal, answer)
-        raise TypeError("only univariate distributions broadcast")
+        return read_batch(subject, rule.at_once(point, len(subject.only[1])))
 
     def many(point: Point) -> Floats:
         return at_once(point).logpdf(point)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from bayescheck.analytic.curvature import OnRows
 from bayescheck.analytic.distributions.numerical import Stacked
 from bayescheck.analytic.from_scipy import (
     SingularNormal,
@@ -21,6 +22,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.functions import OUT_OF_RANGE, batch_or_loop
 from bayescheck.validation import points
+from bayescheck.validation.claims.deterministics import Variables
 from bayescheck.validation.claims.distribution import Law, mistake, require_shape, totals
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.distribution import Symbolic, is_symbolic
@@ -32,6 +34,13 @@ class Subject:
 
     density: Density
     shapes: dict[str, tuple[int, ...]]
+
+    @classmethod
+    def of(cls, variables: Variables, names: tuple[str, ...]) -> "Subject":
+        density, free = variables.density, {name: variables.free(name) for name in names}
+        if len(set(free.values())) < len(names):
+            raise mistake(density, f"the claim about {', '.join(names)} gives one variable twice")
+        return cls(density, {name: density.shapes[free[name]] for name in names})
 
     def __str__(self) -> str:
         return ", ".join(self.shapes)
@@ -61,7 +70,7 @@ class Subject:
 
     def require(self, name: str, shape: tuple[int, ...], discrete: bool) -> None:
         self.require_kind(name, discrete)
-        require_shape(self.density, name, shape, f"the claim about {name}", self.shapes[name])
+        require_shape(self.density, name, shape, self.shapes[name], f"the claim about {name}")
 
     def require_size(self, shape: tuple[int, ...], discrete: bool) -> None:
         if np.prod(shape) != sum(map(np.prod, self.shapes.values())):
@@ -111,13 +120,8 @@ def _posterior(subject: Subject, posterior: Posterior) -> Law:
     return Law(names, posterior, logpdf, sampler, marginals)
 
 
-def _flat(
-    subject: Subject,
-    source: Any,
-    logpdf: Callable[[Floats], Floats],
-    draw: Callable[[int, np.random.Generator], Any],
-) -> Law:
-    """From functions that have a row for each point, with all the subject's elements in it."""
+def _flat(subject: Subject, source: Any, logpdf: OnRows, draw: Callable[..., Any]) -> Law:
+    """From `logpdf(x)` and `draw(count, rng)`, with all of a point's elements in one row."""
 
     def sampler(count: int, rng: np.random.Generator, _: Point) -> Point:
         return points.unflatten(np.reshape(draw(count, rng), (count, -1)), subject.shapes)
@@ -230,6 +234,16 @@ def read_law(subject: Subject, distribution: Any) -> Law:
         f"the claim about {subject} is a {type(distribution).__name__}, but must be a posterior, "
         "or a SciPy or PyMC distribution with its parameters, such as stats.beta(9, 3)"
     )
+
+
+def read_batch(subject: Subject, distribution: Any) -> Law:
+    """A distribution with parameters for each of many points, whose draws have a row for each."""
+    if is_symbolic(distribution):
+        law = Symbolic(distribution, subject.density.model)
+        return _flat(subject, distribution, law.terms, lambda _, rng: law.draws(1, rng))
+    if marginal := as_marginal(distribution):
+        return elementwise(subject, marginal, distribution)
+    raise TypeError("only univariate distributions broadcast")
 
 
 def of_elements(subject: Subject, distribution: Any) -> Marginal | None:

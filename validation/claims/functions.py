@@ -17,7 +17,7 @@ from bayescheck.validation.claims.distribution import totals
 from bayescheck.validation.model.distribution import is_symbolic
 
 _ROLE = "the claim's function"
-_PATIENCE = 32  # failures with no success, after which a function is taken to fail everywhere
+_MOST_FAILURES = 32  # with no success, after which a function is taken to fail everywhere
 
 
 class NoAnswer(InputError):
@@ -84,7 +84,7 @@ class ClaimFunction:
                 results.append(None)
                 self._failures += 1
                 last = error, given
-        if self._failures >= _PATIENCE and not self._has_answered:
+        if self._failures >= _MOST_FAILURES and not self._has_answered:
             raise _no_answer(*last) from last[0]
         return results
 

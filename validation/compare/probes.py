@@ -47,7 +47,7 @@ class Prober:
     def __init__(self, bulk: Bulk, law: Law) -> None:
         self.bulk, self.law, self.density = bulk, law, bulk.density
         self.shapes, self.rng = self.density.shapes, bulk.rng("density")
-        names = [name for name, shape in self.shapes.items() for _ in np.ndindex(shape)]
+        names = points.owners(self.shapes)
         self.discrete = np.isin(names, self.density.discrete)
         # A simplex or a covariance matrix does not survive a move along one of its elements.
         self.tied_names = [*filter(self.density.is_tied, self.shapes)]

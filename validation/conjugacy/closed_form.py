@@ -75,10 +75,8 @@ class ClosedForm(Posterior, Displayable):
         return None  # a notebook would prefer it to the LaTeX
 
     def blocks(self) -> Sequence[Block]:
-        return [
-            *map(formula, self.factors),
-            self.caveat or f"log evidence {self.log_evidence:.10g}",
-        ]
+        evidence = self.caveat or f"log evidence {self.log_evidence:.10g}"
+        return [*map(formula, self.factors), evidence]
 
     def to_dict(self) -> dict[str, Any]:
         factors = [

@@ -21,6 +21,11 @@ from bayescheck.validation.conjugacy.vectors import fit_gaussian, fit_tied
 from bayescheck.validation.results.wording import listed
 
 _STRETCHES = np.array([1, 1, 3, 30, 1e3])
+# The power that makes it a variance, and the joint law with a spread for each mean or one for all
+_SCALAR_SPREADS: dict[type, tuple[int, Any, Any]] = {
+    laws.Gamma: (-1, laws.NormalGammaDistribution, laws.MvNormalGamma),
+    laws.InverseGamma: (1, laws.NormalInverseGammaDistribution, laws.MvNormalInverseGamma),
+}
 
 
 def fit(target: LogDensitySlice) -> list[Factor]:
@@ -28,9 +33,7 @@ def fit(target: LogDensitySlice) -> list[Factor]:
     if not np.isfinite(target.origin_logp):
         raise NotConjugate("the density is not finite at its mode")
     conditionals = {name: conditional(target, name) for name in target.density.shapes}
-    factors = [
-        _factor(target, {name: conditionals[name] for name in group}) for group in groups(target)
-    ]
+    factors = [_factor(target, {n: conditionals[n] for n in group}) for group in groups(target)]
     _confirm(target, factors)
     return factors
 
@@ -45,11 +48,11 @@ def conditional(target: LogDensitySlice, name: str) -> Any:
 def groups(target: LogDensitySlice) -> list[list[str]]:
     """The variables, split wherever moving two together does no more than moving each."""
     names = list(target.density.shapes)
-    masks = np.zeros((len(names), len(target.origin)), bool)
-    for mask, name in zip(masks, names, strict=True):
-        mask[target.columns([name])] = True
+    if len(names) == 1:
+        return [names]
+    masks = np.array(names)[:, None] == target.owners
     both = np.zeros((len(names), len(names)))
-    for i, mask in enumerate(masks if len(names) > 1 else []):
+    for i, mask in enumerate(masks):
         moved = np.where(mask | masks[i:], target.other, target.origin)
         both[i, i:] = both[i:, i] = target.at(moved) - target.origin_logp
     linked = abs(both - both.diagonal() - both.diagonal()[:, None]) > 100 * target.noise_at(both)
@@ -82,10 +85,8 @@ def _gaussian(target: LogDensitySlice, conditionals: dict[str, Any]) -> Any:
     """A Normal if the elements are independent, and otherwise an MvNormal."""
     columns = target.columns([*conditionals])
     first, *more = conditionals.values()
-    mu, sigma = (
-        np.concatenate([np.ravel(law.parameters[key]) for law in conditionals.values()])
-        for key in ("mu", "sigma")
-    )
+    mu = np.concatenate([np.ravel(law.mu) for law in conditionals.values()])
+    sigma = np.concatenate([np.ravel(law.sigma) for law in conditionals.values()])
     flat = laws.Normal(mu, sigma)
     x = mu + sigma * np.random.default_rng(0).normal(0, 1e3, (8, len(mu)))
     logp = target.varying(columns[None], x[None])[0]
@@ -101,22 +102,16 @@ def _coupled(gaussian: Any, spread_at_mean: Any, spread: Floats) -> Any:
 
     Given the elements, each of them adds 1/2 to the spread's shape, and a vector 1 to its df.
     """
-    law, mu, apart = spread_at_mean, np.ravel(gaussian.mu), isinstance(gaussian, laws.Normal)
-    joint: Any
+    law, mu = spread_at_mean, np.ravel(gaussian.mu)
     if isinstance(law, laws.Gamma | laws.InverseGamma):
-        is_variance = isinstance(law, laws.InverseGamma)
-        shape, size = law.parameters.values()
-        variance = spread if is_variance else 1 / spread
-        if apart and mu.size == spread.size:
+        power, elementwise, shared = _SCALAR_SPREADS[type(law)]
+        (shape, size), variance = law.parameters.values(), spread**power
+        if isinstance(gaussian, laws.Normal) and mu.size == spread.size:
             mu, sigma = (np.reshape(value, spread.shape) for value in (mu, gaussian.sigma))
-            joint = (
-                laws.NormalInverseGammaDistribution if is_variance else laws.NormalGammaDistribution
-            )
-            return joint(mu, variance / sigma**2, shape - 1 / 2, size)
+            return elementwise(mu, variance / sigma**2, shape - 1 / 2, size)
         if spread.size == 1:
-            joint = laws.MvNormalInverseGamma if is_variance else laws.MvNormalGamma
             rest = type(law)(shape.item() - mu.size / 2, size.item()).parameters
-            return joint.from_root(_root(gaussian) * np.sqrt(variance.item()), mu=mu, **rest)
+            return shared.from_root(_root(gaussian) * np.sqrt(variance.item()), mu=mu, **rest)
     if isinstance(law, laws.Wishart | laws.InverseWishart) and mu.size == len(spread):
         is_variance = isinstance(law, laws.InverseWishart)
         variance = spread if is_variance else np.linalg.inv(spread)
@@ -138,9 +133,8 @@ def _confirm(target: LogDensitySlice, factors: list[Factor]) -> None:
     shapes, rng = target.density.shapes, np.random.default_rng(1)
     draws = {n: x for factor in factors for n, x in factor.sample(40, rng).items()}
     x = points.flatten(draws, shapes)
-    names = target.density.discrete
-    stretches = np.resize(_STRETCHES, (len(x), 1)) * np.ones_like(x)
-    stretches[:, target.columns(names) if names else []] = 1
+    discrete = np.isin(target.owners, target.density.discrete)
+    stretches = np.where(discrete, 1, np.resize(_STRETCHES, (len(x), 1)))
     x = np.vstack([target.origin, target.origin + stretches * (x - target.origin)])
     fitted = np.sum([factor.logpdf(points.unflatten(x, shapes)) for factor in factors], axis=0)
     x, fall = x[np.isfinite(fitted)], (fitted - fitted[0])[np.isfinite(fitted)]

@@ -44,8 +44,8 @@ def _array(value: Any) -> str:
         return _number(value)
 
     def listed(items: Any, show: Any, between: str, dots: str) -> str:
-        shown = [*map(show, items[:_MOST_ENTRIES]), *[dots] * (len(items) > _MOST_ENTRIES)]
-        return between.join(shown)
+        shown = between.join(map(show, items[:_MOST_ENTRIES]))
+        return shown + between + dots if len(items) > _MOST_ENTRIES else shown
 
     rows = np.reshape(value, (-1, np.shape(value)[-1]))
     body = listed(rows, lambda row: listed(row, _number, " & ", r"\cdots"), r" \\ ", r"\vdots")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,7 @@ class ExponentialFamily:
     Statistics are measured from the origin, so that they keep their digits far from 0.
     """
 
-    lower: float
-    upper: float
+    support: tuple[float, float]
     statistics: Callable[[Floats, Floats], Sequence[Floats]]
     law: Callable[..., Any]
 
@@ -43,42 +43,35 @@ def _gaussian(law: Any, slope: Floats, curve: Floats, origin: Floats) -> Any:
     return law(origin - slope / (2 * curve), np.sqrt(-0.5 / curve))
 
 
-POWER_LAW = ExponentialFamily(0, np.inf, lambda x, o: [_log_ratio(x, o)], lambda power, _: -power)
+_POSITIVE = (0, np.inf)
+POWER_LAW = ExponentialFamily(_POSITIVE, lambda x, o: [_log_ratio(x, o)], lambda power, _: -power)
 VON_MISES = ExponentialFamily(
-    -np.pi,
-    np.pi,
+    (-np.pi, np.pi),
     lambda x, _: [np.cos(x), np.sin(x)],
     lambda c, s, _: laws.VonMises(np.arctan2(s, c), np.hypot(c, s)),
 )
 FAMILIES = (
     POWER_LAW,
     ExponentialFamily(
-        -np.inf,
-        np.inf,
-        lambda x, o: [x - o, (x - o) ** 2],
-        lambda slope, curve, o: _gaussian(laws.Normal, slope, curve, o),
+        (-np.inf, np.inf), lambda x, o: [x - o, (x - o) ** 2], partial(_gaussian, laws.Normal)
     ),
     ExponentialFamily(
-        0,
-        1,
+        (0, 1),
         lambda x, o: [_log_ratio(x, o), np.log1p(-x) - np.log1p(-o)],
         lambda a, b, _: laws.Beta(a + 1, b + 1),
     ),
     ExponentialFamily(
-        0,
-        np.inf,
+        _POSITIVE,
         lambda x, o: [_log_ratio(x, o), x - o],
         lambda power, slope, _: laws.Gamma(power + 1, -slope),
     ),
     ExponentialFamily(
-        0,
-        np.inf,
+        _POSITIVE,
         lambda x, o: [_log_ratio(x, o), (o - x) / o / x],
         lambda power, slope, _: laws.InverseGamma(-power - 1, -slope),
     ),
     ExponentialFamily(
-        0,
-        np.inf,
+        _POSITIVE,
         lambda x, o: [_log_ratio(x, o), _log_ratio(x, o) ** 2],
         lambda power, curve, o: _gaussian(LogNormal, power + 1, curve, np.log(o)),
     ),
@@ -105,18 +98,15 @@ def fit_elements(target: LogDensitySlice, name: str) -> Marginal:
     noise = np.where(used, target.noise_at(logp), np.inf)
 
     def is_whole(family: ExponentialFamily) -> bool:
-        return bool((deep | (ends == [family.lower, family.upper])).all())
+        return bool((deep | (ends == family.support)).all())
 
     def holds(family: ExponentialFamily) -> bool:
-        within = (family.lower <= lower).all() and (upper <= family.upper).all()
+        within = (family.support[0] <= lower).all() and (upper <= family.support[1]).all()
         return is_whole(family) if family is VON_MISES else bool(within)
 
-    fits = {
-        family: regress(
-            np.stack(family.statistics(x, origin), -1), logp - target.origin_logp, noise
-        )
-        for family in sorted(filter(holds, FAMILIES), key=is_whole, reverse=True)
-    }
+    rise = logp - target.origin_logp
+    families = sorted(filter(holds, FAMILIES), key=is_whole, reverse=True)
+    fits = {f: regress(np.stack(f.statistics(x, origin), -1), rise, noise) for f in families}
     least = min(fit.misfit for fit in fits.values())
     if least > MOST_MISFIT or np.isinf(logp[used]).any():
         raise NotConjugate(f"the density of {name} is in no known family")
@@ -133,19 +123,16 @@ def fit_elements(target: LogDensitySlice, name: str) -> Marginal:
         if (is_whole(family) or family is POWER_LAW) and not deep.any():
             raise ImproperPosterior(f"the posterior of {name} has infinite mass") from None
         raise NotConjugate(f"the density of {name} is in no known family") from None
-    return law if is_whole(family) else _truncated(name, law, lower, upper)
+    if not is_whole(family):
+        law = Truncated(law, lower, upper)
+        if not np.all(law.mass > 1e-250):
+            raise NotConjugate(f"{name} is confined too far out in the tail of a known family")
+    return law
 
 
 def _outwards(origin: Floats, scale: Floats, end: Floats) -> Floats:
     away = origin + np.sign(end) * scale * _TOWARDS_INFINITY
     return np.where(np.isinf(end), away, end + (origin - end) * _TOWARDS_AN_END)
-
-
-def _truncated(name: str, whole: Any, lower: Floats, upper: Floats) -> Truncated:
-    law = Truncated(whole, lower, upper)
-    if not np.all(law.mass > 1e-250):
-        raise NotConjugate(f"{name} is confined too far out in the tail of a known family")
-    return law
 
 
 def fit_table(target: LogDensitySlice, name: str) -> laws.Categorical:

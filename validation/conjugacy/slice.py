@@ -1,6 +1,6 @@
 """Slices of a log density, a model's or a claim's: a few elements move and the rest are held."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -68,12 +68,11 @@ class LogDensitySlice:
         return self.varying(columns[:, None], values[..., None])
 
     def columns(self, names: Sequence[str]) -> Columns:
-        return np.concatenate([self._columns[name] for name in names])
+        return np.concatenate([np.flatnonzero(self.owners == name) for name in names])
 
     @cached_property
-    def _columns(self) -> Mapping[str, Columns]:
-        places: Any = np.arange(len(self.origin))[None]
-        return {n: p.ravel() for n, p in points.unflatten(places, self.density.shapes).items()}
+    def owners(self) -> Any:
+        return points.owners(self.density.shapes)
 
     @property
     def point(self) -> Point:
@@ -93,9 +92,8 @@ class LogDensitySlice:
     @cached_property
     def neighbours(self) -> Floats:
         """Points of positive density within a few `scale`s of the origin."""
-        reach = 4 * self.scale
-        for name in filter(self.density.is_tied, self.density.shapes):
-            reach[self.columns([name])] = np.inf
+        tied = np.isin(self.owners, [*filter(self.density.is_tied, self.density.shapes)])
+        reach = np.where(tied, np.inf, 4 * self.scale)
         x = np.clip(self.nearby, self.origin - reach, self.origin + reach)
         return x[np.isfinite(self.at(x))]
 

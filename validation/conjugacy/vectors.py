@@ -1,5 +1,6 @@
 """The families of a whole vector or matrix, fitted while the other variables are held."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,11 @@ def fit_tied(target: LogDensitySlice, name: str) -> Any:
     """The law of a variable whose elements cannot move alone: a simplex or a covariance matrix."""
     columns, shape = target.columns([name]), target.density.shapes[name]
     origin, other = (x[columns].reshape(shape) for x in (target.origin, target.other))
-    try:
+    with suppress(InputError, np.linalg.LinAlgError, NotConjugate):
         if np.allclose([origin.sum(axis=-1), other.sum(axis=-1)], 1):
             return _dirichlet(target, columns, origin)
         if origin.ndim == 2 and len(origin) == len(origin.T) and np.allclose(other, other.T):
             return _wishart(target, columns, origin)
-    except (InputError, np.linalg.LinAlgError, NotConjugate):
-        pass
     raise NotConjugate(f"the density of {name} is in no known family")
 
 

@@ -8,15 +8,15 @@ narrow but no local maximum (`test_a_bump_too_low_to_be_a_mode`).
 
 from functools import partial
 from itertools import permutations, product
+from math import prod
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayescheck.analytic.optimize import dips
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import costs, points
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.modes.search import Mode, constants, with_modes_above
+from bayescheck.validation.modes.search import Mode, at_constants, constants, with_modes_above
 
 _RELEVANT = 50  # nats under the top: a mode a billion times as wide would still be negligible
 
@@ -25,21 +25,14 @@ def candidates(density: LogDensity, top: Mode) -> tuple[Floats, Floats]:
     """The `z` and `logp` of each place worth a look, highest first."""
     centre, d = top.point(density), density.dimension
     numbers = np.union1d(constants(density), density.component_centres(centre))
+    z = at_constants(density, centre, numbers)[0]
 
-    # Each element goes to each number: in all combinations if that is cheap, or else one at a time.
-    row = points.flatten(centre, density.shapes)[0]
-    fixed = [
-        n in density.discrete for n, shape in density.shapes.items() for _ in np.ndindex(shape)
-    ]
-    choices = [
-        np.array([x] if stays else [x, *numbers]) for x, stays in zip(row, fixed, strict=True)
-    ]
-    if np.prod([float(len(c)) for c in choices]) * (density.size + 10) < costs.CONSTANTS_GRID:
-        rows = np.array(np.meshgrid(*choices)).reshape(len(row), -1).T
-    else:
-        columns = np.arange(len(row))
-        rows = np.vstack([np.where(columns == k, c[:, None], row) for k, c in enumerate(choices)])
-    z = density.unconstrain(points.unflatten(rows, density.shapes))[0]
+    # Where it is cheap, the elements also take the numbers in all combinations.
+    row = zip(points.flatten(centre, density.shapes)[0], points.owners(density.shapes), strict=True)
+    choices = [[x] if name in density.discrete else [x, *numbers] for x, name in row]
+    if prod(map(len, choices)) * (density.size + 10) < costs.CONSTANTS_GRID:
+        grid = np.reshape(np.meshgrid(*choices), (len(choices), -1)).T
+        z = np.vstack([z, density.unconstrain(points.unflatten(grid, density.shapes))[0]])
     mirrors = np.array([*permutations(top.centre)])[:, None] * [*product([1, -1], repeat=d)]
     z = np.unique(np.vstack([z[np.isfinite(z).all(axis=1)], *mirrors]), axis=0)
     logp = density.logp_at(z, top.state)
@@ -85,11 +78,8 @@ def spikes(density: LogDensity, modes: list[Mode], z: Floats, logp: Floats) -> l
     for i in np.flatnonzero(levels_off.any(axis=(1, 2))):
         narrow = levels_off[i].any(axis=1)
         widths = np.where(narrow, steps[np.arange(d), levels_off[i].argmax(axis=1)] / 2, sds[0])
-        if not any(_covers(mode, z[i], widths, narrow) for mode in found):
+        # A mode nearby, and about as narrow, already draws panels to this place.
+        covers = ((abs(z[i] - m.centre) < 8 * m.scale) & (m.scale < 5 * widths) for m in found)
+        if not any(covered[narrow].all() for covered in covers):
             found.append(Mode(z[i], state, logp[i], np.diag(widths), smooth=False))
     return found[len(modes) :][:8]
-
-
-def _covers(mode: Mode, z: Floats, widths: Floats, narrow: NDArray[np.bool_]) -> bool:
-    """Whether `mode` already draws panels of about these widths to this place."""
-    return bool(((abs(z - mode.centre) < 8 * mode.scale) & (mode.scale < 5 * widths))[narrow].all())

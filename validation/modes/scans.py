@@ -1,6 +1,6 @@
 """A grid scan for the modes of a density that has very many, as that of a frequency has.
 
-A climb there ends on the nearest mode, however low. So each coordinate is scanned across its
+A search there ends on the nearest mode, however low. So each coordinate is scanned across its
 prior, ever more finely until the grid resolves them (`test_the_one_frequency_that_fits_is_found`).
 """
 

@@ -54,7 +54,7 @@ def scattered(density: LogDensity, rng: np.random.Generator, count: int) -> tupl
     z = np.nan_to_num(z, posinf=30, neginf=-30)
     spread = np.geomspace(0.3, 100, len(z))[:, None] * rng.standard_normal(z.shape)
     far = np.geomspace(1, 1e12, len(z))[:, None] * rng.standard_normal(z.shape)
-    named_z, named_state = _at_constants(density)
+    named_z, named_state = at_constants(density, density.start, constants(density))
     return np.vstack([z, z + spread, z[0] + far, named_z]), np.vstack([*[state] * 3, named_state])
 
 
@@ -71,18 +71,19 @@ def _arrays_like(density: LogDensity, shape: tuple[int, ...]) -> Floats:
     return np.concatenate([np.empty((0, *shape)), *rows])[:32]
 
 
-def _at_constants(density: LogDensity) -> tuple[Floats, Floats]:
-    """The start with one variable at a time moved to each of the model's own numbers."""
+def at_constants(density: LogDensity, point: Point, numbers: Floats) -> tuple[Floats, Floats]:
+    """`point` with one variable, or element of a short one, moved to each of `numbers` in turn."""
     ranges = [(x.min(), x.max()) for x in density.data.values() if x.size]
     of_data = np.reshape(ranges, (-1, 2)) @ [[1, 0.5, 0], [0, 0.5, 1]]  # a support may hug these
-    numbers = np.append(constants(density), of_data[:4])
-    moved = [name for name in density.shapes if name not in density.discrete][:4]
-    batches = [points.take(density.start, [])]
-    for name in moved:
-        values = np.multiply.outer(numbers, np.ones(density.shapes[name]))
-        if density.shapes[name]:
-            values = np.concatenate([values, _arrays_like(density, density.shapes[name])])
-        batches.append(points.take(density.start, [0] * len(values)) | {name: values})
+    numbers, batches = np.append(numbers, of_data[:4]), [points.take(point, [])]
+    for name in [name for name in density.shapes if name not in density.discrete][:4]:
+        shape = density.shapes[name]
+        values = np.multiply.outer(numbers, np.ones(shape))
+        if shape:
+            singly = np.eye(point[name].size).reshape(-1, *shape) if density.dimension <= 3 else ()
+            moved = [np.where(element, values, point[name]) for element in singly]
+            values = np.concatenate([values, _arrays_like(density, shape), *moved])
+        batches.append(points.take(point, [0] * len(values)) | {name: values})
     z, state = density.unconstrain(points.join(batches))
     reached = np.isfinite(z).all(axis=1)
     return z[reached], state[reached]

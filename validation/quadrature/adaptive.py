@@ -51,7 +51,7 @@ class Accuracy:
     floor: Floats
     depth: float = 4
     most_panels: int = 256
-    log_weight: Callable[[Floats], Floats] | None = None
+    log_weight: Callable[[Floats], Floats] = lambda y: np.zeros((1, *y.shape[1:]))
     safety: float = 0.5
 
     def allowance(self, log_mass: Floats) -> Floats:
@@ -62,11 +62,21 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class Lines:
-    """For each line its log mass and the log of its absolute error, and the panels of them all."""
+    """For each line its log mass and the log of its absolute error, and the panels of them all.
+
+    `beyond` is the part of that log mass which lies past the cutoff, on each side.
+    """
 
     log_mass: Floats
     log_error: Floats
     panels: FittedPanels
+    beyond: Floats
+
+    def with_tails(self, beyond: Floats) -> "Lines":
+        return replace(self, log_mass=np.logaddexp(self.log_mass, log_sum(beyond)), beyond=beyond)
+
+    def with_error(self, log_error: Floats) -> "Lines":
+        return replace(self, log_error=np.logaddexp(self.log_error, log_error))
 
 
 def refine(
@@ -94,13 +104,9 @@ def refine(
         loss, rest = estimate.log_error, ~done
         if rest.any():
             allowed = np.where(allowance > -np.inf, allowance, estimate.log_mass - 40)[:, None]
-            weight, excess = (
-                (estimate.log_weight - allowed)[rest],
-                (estimate.bounds - allowed)[rest],
-            )
-            panels, lost = cut(
-                f, panels[rest], estimate.values[rest], weight, excess, accuracy.depth
-            )
+            weight, excess = estimate.log_weight - allowed, estimate.bounds - allowed
+            gaps = estimate.values[rest], weight[rest], excess[rest]
+            panels, lost = cut(f, panels[rest], *gaps, accuracy.depth)
             loss[rest] = lost + allowed[rest, 0]
         else:
             panels = tail_panels[:0]
@@ -113,7 +119,7 @@ def refine(
         aim = np.clip(np.exp(-panels.excess), accuracy.tolerance[panels.line], _LOOSEST)
         owners, aims = np.repeat(panels.line, DEGREE + 1), np.repeat(aim, DEGREE + 1)
         values, errors = f(owners, panels.at(NODES).ravel(), aims)
-    return Lines(log_mass, log_error, FittedPanels.joined(kept))
+    return Lines(log_mass, log_error, FittedPanels.joined(kept), np.full((count, 2), -np.inf))
 
 
 class _PanelEstimate:
@@ -124,11 +130,9 @@ class _PanelEstimate:
     """
 
     def __init__(self, panels: Panels, values: Floats, errors: Floats, accuracy: Accuracy) -> None:
-        self.panels, self.y = panels, panels.at(NODES)
-        self.values = values = values.reshape(self.y.shape) + panels.log_stretch(NODES)
-        log_weight = (
-            accuracy.log_weight(self.y) if accuracy.log_weight else np.zeros((1, DEGREE + 1))
-        )
+        self.panels, y = panels, panels.at(NODES)
+        self.values = values = values.reshape(y.shape) + panels.log_stretch(NODES)
+        log_weight = accuracy.log_weight(y)
         self.log_weight = np.maximum(log_weight[:, 1:], log_weight[:, :-1])
         self.bounds = upper_bounds(values, GAPS) + np.log(GAPS) + self.log_weight
         bound = log_sum(self.bounds)
@@ -144,12 +148,8 @@ class _PanelEstimate:
         noise = np.sum(share * errors, axis=1, where=share > 0) / mass + 2 * _EPSILON * abs(top)
         ulp = _EPSILON * np.maximum(abs(panels.lower), abs(panels.upper))
         cramped = panels.upper - panels.lower < 200 * ulp
-        jitters = abs(
-            np.diff(values)
-            / np.diff(self.y)
-            * _EPSILON
-            * np.minimum(abs(self.y[:, 1:]), abs(self.y[:, :-1]))
-        )
+        slopes = np.diff(values) / np.diff(y)
+        jitters = abs(slopes) * _EPSILON * np.minimum(abs(y[:, 1:]), abs(y[:, :-1]))
         jitter = np.max(jitters, axis=1, where=jitters < np.inf, initial=0)
 
         misfit = accuracy.safety * abs(relative @ TO_SERIES[:, -4:]).sum(axis=1)
@@ -178,15 +178,8 @@ class _PanelEstimate:
     def fitted(self, rows: Any) -> FittedPanels:
         panels, log_mass = self.panels[rows], self.log_mass[rows]
         values = np.where(self.smooth[rows, None], self.values[rows], log_mass[:, None])
-        return FittedPanels(
-            panels.line,
-            panels.lower,
-            panels.upper,
-            panels.growth,
-            values,
-            log_mass,
-            self.unweighted_error[rows],
-        )
+        intervals = panels.line, panels.lower, panels.upper, panels.growth
+        return FittedPanels(*intervals, values, log_mass, self.unweighted_error[rows])
 
 
 def integrate_lines(
@@ -213,24 +206,19 @@ def integrate_lines(
     aims = np.where(np.arange(len(owners)) < nodes.size, accuracy.tolerance[owners], ROUGHLY)
     values, errors = f(owners, np.concatenate([nodes.ravel(), probes[..., 1:].ravel()]), aims)
     first = values[: nodes.size], errors[: nodes.size]
-    inside, probed = (
-        first[0].reshape(nodes.shape),
-        values[nodes.size :].reshape(count, 2, tail_probes),
-    )
+    inside = values[: nodes.size].reshape(nodes.shape)
+    probed = values[nodes.size :].reshape(count, 2, tail_probes)
 
     # Each run of probes continues the two outermost nodes on its side.
     outermost = np.searchsorted(line, np.arange(count)[:, None] + [-0.5, 0.5]) - [0, 1]
-    pair: Any = (
-        np.clip(outermost, 0, max(len(line) - 1, 0))[..., None],
-        [[1, 0], [DEGREE - 1, DEGREE]],
-    )
+    outermost = np.clip(outermost, 0, max(len(line) - 1, 0))
+    pair: Any = outermost[..., None], [[1, 0], [DEGREE - 1, DEGREE]]
     logp = np.concatenate([inside[pair] if len(line) else probed[..., [0, 0]], probed], axis=2)
     gaps = abs(np.diff(probes, prepend=nodes[pair][..., :1] if len(line) else edge))
     steps = np.concatenate([gaps[..., :1] / reach, np.diff(logs)], axis=2)
     bounds = upper_bounds(logp.reshape(2 * count, -1), steps.reshape(2 * count, -1))
     bounds = np.fmax(bounds.reshape(gaps.shape) + np.log(gaps), -np.inf)[..., 1:]
-    if accuracy.log_weight:
-        bounds += accuracy.log_weight(probes[..., 1:])
+    bounds += accuracy.log_weight(probes[..., 1:])
 
     least = log_sum_by(line, log_sum(lower_bounds(inside, GAPS) + np.log(np.diff(nodes))), count)
     negligible = (accuracy.allowance(least) - accuracy.depth)[:, None, None]
@@ -244,8 +232,5 @@ def integrate_lines(
     tail_panels = OpenPanels(line, lower, upper, SIDES[side] * logs[last], excess)
     lines = refine(f, core, first, tail_panels, accuracy)
     past = probed[..., -1] + np.log(reach[..., 0]) + span[..., 0] + _SLOWEST_TAIL
-    threshold = (
-        lines.log_mass - 1e-9 * abs(lines.log_mass) + np.log(accuracy.tolerance) - accuracy.depth
-    )
-    open_ended = past > threshold[:, None]
-    return replace(lines, log_error=np.logaddexp(lines.log_error, skipped)), open_ended
+    threshold = lines.log_mass - 1e-9 * abs(lines.log_mass) + np.log(accuracy.tolerance)
+    return lines.with_error(skipped), past > threshold[:, None] - accuracy.depth

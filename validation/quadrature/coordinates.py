@@ -1,21 +1,26 @@
 """Changes of variables that make a chosen element of the model the first coordinate.
 
 Integrating out the rest then leaves that element's marginal density, as a function of one variable.
+An *element* is known by its column in `points.flatten`.
 """
 
 from dataclasses import dataclass, field, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy.optimize.elementwise import find_root
 from scipy.special import expit, log_expit
 
 from bayescheck.inputs.arrays import Floats
+from bayescheck.validation import points
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.search import Mode
 from bayescheck.validation.quadrature.panels import log_sum
 
 LARGEST_LOG = 300.0  # for a transformed coordinate: the square of exp(300) is still a double
+
+type Stick = tuple[tuple[int, ...], tuple[int, ...]]  # its columns; the order its parts break off
 
 
 @dataclass(frozen=True)
@@ -55,14 +60,11 @@ class Link:
 
 @dataclass(frozen=True)
 class Frame:
-    """PyMC's coordinates, some with their sign changed and each simplex as a broken stick.
-
-    A stick is its columns, and the order in which its parts break off.
-    """
+    """PyMC's coordinates, some with their sign changed and each simplex as a broken stick."""
 
     signs: tuple[float, ...]
     transformed: tuple[bool, ...]
-    sticks: tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]
+    sticks: tuple[Stick, ...]
 
     def to_z(self, y: Floats, state: Floats) -> tuple[Floats, Floats]:
         """`z`, and the log of the Jacobian."""
@@ -92,8 +94,7 @@ class Solved:
 
     base: Frame
     density: LogDensity = field(repr=False)
-    name: str
-    index: int
+    element: int
     link: Link
     pivot: int
     step: float
@@ -134,26 +135,23 @@ class Solved:
         return y
 
     def _coordinate(self, z: Floats, state: Floats) -> Floats:
-        values = self.density.constrain(z, state)[self.name]
-        return self.link.coordinate(values.reshape(len(z), -1)[:, self.index])
+        return self.link.coordinate(_elements(self.density, z, state)[:, self.element])
+
+
+def _elements(density: LogDensity, z: Floats, state: Floats) -> Floats:
+    return points.flatten(density.constrain(z, state), density.shapes)
 
 
 @dataclass(frozen=True)
 class Coordinates:
-    """A frame's coordinates in `order`. `link` takes the first of them to the chosen element."""
+    """A frame's coordinates, rotated to begin with `first`, which `link` takes to the element."""
 
     frame: Frame | Solved
-    order: tuple[int, ...]
-    link: Link
+    first: int = 0
+    link: Link = Link()
 
     def to_z(self, y: Floats, state: Floats) -> tuple[Floats, Floats]:
-        return self.frame.to_z(y[:, np.argsort(self.order)], state)
-
-    def from_z(self, z: Floats, state: Floats) -> Floats:
-        return self.frame.from_z(z, state)[:, self.order]
-
-
-type Element = tuple[str, int]  # a variable's name and the flat index of one of its elements
+        return self.frame.to_z(np.roll(y, self.first, axis=1), state)
 
 
 class CoordinateChooser:
@@ -164,12 +162,15 @@ class CoordinateChooser:
 
     def __init__(self, density: LogDensity, mode: Mode, states: Floats) -> None:
         self._density, self._mode = density, mode
-        names = [name for name in density.shapes if name not in density.discrete]
-        ends = np.cumsum([density.sizes[name] for name in names])
-        self._columns = {
-            n: range(e - density.sizes[n], e) for n, e in zip(names, ends, strict=True)
-        }
-        self._simplices = density.simplices
+        # The variable that each element belongs to, and each coordinate.
+        self._names = points.owners(density.shapes)
+        self._owners = np.array(density.coordinates)
+        # Each row of a simplex, as its coordinates and its elements.
+        self._simplices: list[tuple[Any, Any]] = []
+        for name in density.simplices:
+            k = density.shapes[name][-1]
+            columns, parts = (np.flatnonzero(x == name) for x in (self._owners, self._names))
+            self._simplices += zip(columns.reshape(-1, k - 1), parts.reshape(-1, k), strict=True)
 
         # Each corner of a cube at three distances, in up to eight of the discrete states.
         d, states = density.dimension, states[np.linspace(0, len(states) - 1, 8).astype(int)]
@@ -177,82 +178,72 @@ class CoordinateChooser:
         near = self._corners * np.sqrt([0.3, 0.7, 1.9][:d])
         self._z = np.array([near, LARGEST_LOG / 2 * self._corners, LARGEST_LOG * self._corners])
         z = np.tile(self._z.reshape(-1, d), (len(states), 1))
-        point = density.constrain(z, np.repeat(states, len(z) // len(states), axis=0))
-        self._values = {n: point[n].reshape(len(states), *self._z.shape[:2], -1) for n in names}
+        values = _elements(density, z, np.repeat(states, len(z) // len(states), axis=0))
+        self._values = values.reshape(len(states), *self._z.shape[:2], -1)
 
-        elements = [(n, i) for n in names for i in range(self._values[n].shape[-1])]
+        elements = np.flatnonzero(np.isin(self._names, self._owners)).tolist()
         self._links = {element: self._link(element) for element in elements}
         self._aligned = {n: found for n in elements if (found := self._alignment(n))}
         signs = dict(self._aligned.values())
-        self._frame = Frame(
+        self.frame = Frame(
             signs=tuple(signs.get(column, 1) for column in range(d)),
-            transformed=tuple(self._saturates(n, c) for n in names for c in self._columns[n]),
+            transformed=tuple(map(self._saturates, range(d))),
             sticks=self._sticks(None),
         )
         self.by_element = {element: self._coordinates(element) for element in elements}
 
-    def plain(self) -> Coordinates:
-        return self._starting_with(0, self._frame, Link())
+    def _columns(self, element: int) -> list[int]:
+        """The coordinates of the variable that it belongs to."""
+        return np.flatnonzero(self._owners == self._names[element]).tolist()
 
-    def _link(self, element: Element) -> Link:
+    def _link(self, element: int) -> Link:
         """A bound is an extreme value that stays put between the two far distances."""
-        name, index = element
-        if name in self._simplices:
+        if self._names[element] in self._density.simplices:
             return Link(0, 1)
-        far = self._values[name][:, 1:, :, index]
+        far = self._values[:, 1:, :, element]
         extremes = np.array([np.nanmin(far, axis=(0, 2)), np.nanmax(far, axis=(0, 2))])
         extremes[abs(extremes) < 1e-30] = 0
         return Link(*np.where(extremes[:, 0] == extremes[:, 1], extremes[:, 1], [-np.inf, np.inf]))
 
-    def _alignment(self, element: Element) -> tuple[int, int] | None:
+    def _alignment(self, element: int) -> tuple[int, int] | None:
         """The column and sign of the coordinate that the link alone takes to this element."""
-        name, index = element
-        if name in self._simplices or not np.ptp(self._values[name][..., index]):
+        values = self._values[..., element]
+        if self._names[element] in self._density.simplices or not np.ptp(values):
             return None
-        for column, sign in product(self._columns[name], (1, -1)):
+        for column, sign in product(self._columns(element), (1, -1)):
             expected = self._links[element].value(sign * self._z[..., column])
-            if np.allclose(self._values[name][..., index], expected, rtol=1e-12, atol=1e-30):
+            if np.allclose(values, expected, rtol=1e-12, atol=1e-30):
                 return column, sign
         return None
 
-    def _saturates(self, name: str, column: int) -> bool:
+    def _saturates(self, column: int) -> bool:
         """Whether a coordinate stops mattering far out on one side, as a logarithm does."""
         on_axis = (self._corners[:, column] != 0) & (abs(self._corners).sum(axis=1) == 1)
-        moves = abs(np.diff(self._values[name][0, 1:][:, on_axis], axis=0))
-        return bool((moves.max(axis=-1) < 1e-20).any())
+        values = self._values[0, 1:][:, on_axis][..., self._names == self._owners[column]]
+        return bool((abs(np.diff(values, axis=0)).max(axis=-1) < 1e-20).any())
 
-    def _sticks(self, first: Element | None) -> tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]:
-        sticks = []
-        for name in self._simplices:
-            parts = self._density.shapes[name][-1]
-            for row, columns in enumerate(np.reshape(self._columns[name], (-1, parts - 1))):
-                leads = [(name, row * parts + part) == first for part in range(parts)]
-                sticks.append((tuple(columns), tuple(np.roll(range(parts), -np.argmax(leads)))))
-        return tuple(sticks)
+    def _sticks(self, first: int | None) -> tuple[Stick, ...]:
+        return tuple(
+            (tuple(columns), tuple(np.roll(range(len(parts)), -np.argmax(parts == first))))
+            for columns, parts in self._simplices
+        )
 
-    def _coordinates(self, element: Element) -> Coordinates | None:
-        (name, index), link = element, self._links[element]
+    def _coordinates(self, element: int) -> Coordinates | None:
+        link, mode = self._links[element], self._mode
         if link.lower == link.upper:
             return None
         if element in self._aligned:
-            return self._starting_with(self._aligned[element][0], self._frame, link)
-        if name in self._simplices:
-            parts = self._density.shapes[name][-1]
-            column = self._columns[name][index // parts * (parts - 1)]
-            return self._starting_with(
-                column, replace(self._frame, sticks=self._sticks(element)), link
-            )
-        for column in reversed(self._columns[name]):
-            sd = float(np.linalg.norm(self._mode.axes[column]))
-            z = np.tile(self._mode.centre, (41, 1))
+            return Coordinates(self.frame, self._aligned[element][0], link)
+        for columns, parts in self._simplices:
+            if element in parts:
+                frame = replace(self.frame, sticks=self._sticks(element))
+                return Coordinates(frame, columns[0], link)
+        for column in reversed(self._columns(element)):
+            z = np.tile(mode.centre, (41, 1))
             z[:, column] += np.sinh(np.linspace(-1, 1, 41) * np.arcsinh(20 + abs(z[0, column])))
-            values = self._density.constrain(z, self._mode.state)[name].reshape(len(z), -1)
-            rises = np.diff(values[:, index])
+            rises = np.diff(_elements(self._density, z, mode.state)[:, element])
             if rises.any() and ((rises >= 0).all() or (rises <= 0).all()):
-                step = 1e-3 * (1 if self._frame.transformed[column] else sd)
-                frame = Solved(self._frame, self._density, name, index, link, column, step)
-                return self._starting_with(column, frame, link)
+                step = 1e-3 * (1 if self.frame.transformed[column] else mode.scale[column])
+                solved = Solved(self.frame, self._density, element, link, column, step)
+                return Coordinates(solved, column, link)
         return None
-
-    def _starting_with(self, column: int, frame: Frame | Solved, link: Link) -> Coordinates:
-        return Coordinates(frame, tuple(np.roll(range(self._density.dimension), -column)), link)

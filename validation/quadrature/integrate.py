@@ -65,7 +65,8 @@ def _solve(
     density, target = budget.density, TARGETS[budget.density.dimension]
     # Where evaluations are nearly free, more of them guard against a mode that nothing hints at.
     cheap = density.dimension == 1 and density.size * len(states) < 1000
-    effort = Effort(target / _SHARE[density.dimension], *((16, 32) if cheap else (1, 4)))
+    pieces, tail_probes = (16, 32) if cheap else (1, 4)
+    effort = Effort(target / _SHARE[density.dimension], pieces, tail_probes)
     solution = Solution(budget, modes_to_integrate(density, modes, rng), states, effort)
     goal = max(target, 100 * solution.rounding)
     if not solution.error <= goal:

@@ -12,34 +12,39 @@ from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats, numbers, probabilities
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.quadrature.modes import only_mode, polish
-from bayescheck.validation.quadrature.outer import OuterIntegral
+from bayescheck.validation.quadrature.nested import NestedIntegral
+from bayescheck.validation.quadrature.outer import integrate_outer
 from bayescheck.validation.quadrature.panels import TO_SERIES, gauss_rule, log_sum
-from bayescheck.validation.quadrature.tails import SIDES
+from bayescheck.validation.quadrature.tails import SIDES, Tail
 
 _CELLS = 32
-_T, _WEIGHTS, _ = gauss_rule(8)
+_T, _WEIGHTS, _ = gauss_rule(8)  # within one cell
+_NODES = ((np.arange(_CELLS)[:, None] + _T) / _CELLS).ravel()  # across a panel
+_NODE_WEIGHTS = np.tile(_WEIGHTS, _CELLS)
 
 
 class PanelMarginal(Marginal):
     """Each panel is split into cells, so that a short Gauss rule gives the mass up to any point."""
 
-    def __init__(self, outer: OuterIntegral, label: str) -> None:
-        self.outer, self._label, self._tail = outer, label, outer.tail
-        self._link, self._axis = outer.nested.coordinates.link, outer.nested.axes[0]
-        self._panels = panels = outer.line.panels[np.argsort(outer.line.panels.lower)]
-        self.log_mass = float(outer.line.log_mass[0])
+    def __init__(
+        self, nested: NestedIntegral, tail: Tail, label: str, centre: float, spread: float
+    ) -> None:
+        """Integrates, with errors weighted for an element of about this `centre` and `spread`."""
+        self.nested, self._tail, self._label = nested, tail, label
+        self._centre, self._spread = centre, spread
+        self._link, self._axis = nested.coordinates.link, nested.axes[0]
+        self.line = line = integrate_outer(nested, tail, centre, spread)
+        self._panels = panels = line.panels[np.argsort(line.panels.lower)]
+        self.log_mass = float(line.log_mass[0])
         self._series = (panels.values - self.log_mass) @ TO_SERIES
-        self._t = ((np.arange(_CELLS)[:, None] + _T) / _CELLS).ravel()
-        masses = np.exp(chebval(2 * self._t - 1, self._series.T)) * np.resize(
-            _WEIGHTS, len(self._t)
-        )
-        self._beyond = np.exp(outer.line.beyond[0] - self.log_mass)
+        masses = np.exp(chebval(2 * _NODES - 1, self._series.T)) * _NODE_WEIGHTS
+        self._beyond = np.exp(line.beyond[0] - self.log_mass)
         # Normalised afresh, since the log of a large evidence has few digits after its point.
         total = masses.sum() / _CELLS + self._beyond.sum()
         self._series[:, 0] -= np.log(total)
         self._masses, self._beyond = masses / (_CELLS * total), self._beyond / total
         self._below = np.cumsum([self._beyond[0], *self._masses.reshape(-1, len(_T)).sum(axis=1)])
-        self._y = panels.at(self._t)
+        self._y = panels.at(_NODES)
         self._x = self._link.value(self._y)
 
         # In a tail, x = anchor + reach × exp(growth × (w − cutoff)).
@@ -59,7 +64,7 @@ class PanelMarginal(Marginal):
         return sizes * np.sign(self._reach) ** order
 
     def _moments(self) -> tuple[float, float]:
-        centre, (first, second) = self.outer.centre, (self._beyond_cutoff(k)[0] for k in (1, 2))
+        centre, (first, second) = self._centre, (self._beyond_cutoff(k)[0] for k in (1, 2))
         in_tails = np.sum(first + self._beyond * (self._anchor - centre))
         mean = centre + np.sum(self._masses * (self._x - centre)) + in_tails
         if not np.isfinite([mean, *second]).all():
@@ -84,19 +89,19 @@ class PanelMarginal(Marginal):
     @cached_property
     def error(self) -> float:
         """A bound on the error of the log mass and the cdf, and in sds of moments and quantiles."""
-        outer, panels, unit = self.outer, self._panels, self.unit
+        panels, unit = self._panels, self.unit
         finite = np.isfinite([0, self._mean, self._sd])
         in_tails = [abs(self._beyond_cutoff(k, unit)[1]).sum() for k in range(3)]
         of_mass = np.exp(log_sum(panels.log_error) - self.log_mass) + in_tails[0]
         # A quantile moves by the error in the mass over the density there.
         density = np.exp(self._log_density_at_nodes().ravel()[self._central_nodes].min())
         of_quantiles = of_mass * np.clip(0.25 / (unit * density), 1, 100)
-        weighted = np.exp(outer.line.log_error[0] - self.log_mass)
-        shift = abs(self._mean - outer.centre) / unit if finite[1] else 0
-        of_moments = weighted * (outer.spread / unit) ** finite[1:].sum()
+        weighted = np.exp(self.line.log_error[0] - self.log_mass)
+        shift = abs(self._mean - self._centre) / unit if finite[1] else 0
+        of_moments = weighted * (self._spread / unit) ** finite[1:].sum()
         of_moments += of_mass * shift ** finite[1:].sum() + sum(in_tails[1:])
-        error = np.max([of_moments, of_quantiles]) + np.spacing(abs(outer.centre)) / unit
-        return float(error) if error == error else np.inf
+        error = np.max([of_moments, of_quantiles]) + np.spacing(abs(self._centre)) / unit
+        return np.inf if np.isnan(error) else float(error)
 
     def mean(self) -> Floats:
         return np.array(self._mean)[()]
@@ -105,8 +110,8 @@ class PanelMarginal(Marginal):
         return np.array(self._sd)[()]
 
     def _log_density_at_nodes(self) -> Floats:
-        per_t = np.log(self._masses * _CELLS / np.resize(_WEIGHTS, len(self._t)))
-        return per_t - self._panels.log_stretch(self._t) - self._link.log_slope(self._y)
+        per_t = np.log(self._masses * _CELLS / _NODE_WEIGHTS)
+        return per_t - self._panels.log_stretch(_NODES) - self._link.log_slope(self._y)
 
     def _locate(self, y: Floats) -> tuple[Any, Floats]:
         """The last panel that starts at or before each `y`, and the t there."""
@@ -158,8 +163,8 @@ class PanelMarginal(Marginal):
     def _support(self) -> list[float]:
         """The ends of the panels where the support ends there, or else those of the coordinate."""
         ends = np.array([self._panels.lower[0], self._panels.upper[-1]])
-        outside = ends + SIDES * 1e-3 * abs(self.outer.nested.roots[0, 0, 0])
-        return [*np.where(self.outer.log_density(outside) == -np.inf, ends, SIDES * np.inf)]
+        outside = ends + SIDES * 1e-3 * self.nested.sd
+        return [*np.where(self.nested.log_density(outside) == -np.inf, ends, SIDES * np.inf)]
 
     @quiet()
     def logpdf(self, x: ArrayLike) -> Floats:
@@ -176,20 +181,17 @@ class PanelMarginal(Marginal):
         """The limit of the log density, which is finite if the tail's rate is one."""
         tail = self._tail
         excess, doubt = tail.rate[side] - 1, 2 * abs(tail.bend[side]) + tail.noise[side] + 1e-6
+        level = tail.logp[side] - self._link.log_slope(self._axis.ends)[side] - self.log_mass
         if tail.logp[side] == -np.inf:  # too steep to have been followed, but it may level off
             far = self._log_density(self._axis.origin + SIDES[side] * np.array([24.0, 30.0]))
-            excess, doubt = np.nan_to_num((far[0] - far[1]) / 6, nan=1), 0.01
-            return far[1] if abs(excess) <= doubt else -np.sign(excess) * np.inf
-        level = tail.logp[side] - self._link.log_slope(self._axis.ends)[side] - self.log_mass
+            excess, doubt, level = np.nan_to_num((far[0] - far[1]) / 6, nan=1), 0.01, far[1]
         return level if abs(excess) <= doubt else -np.sign(excess) * np.inf
 
     @cached_property
     def _noise(self) -> float:
         """How far `_log_density` may be off."""
-        nested = self.outer.nested
-        return max(
-            nested.axes[0].noise.min(), 10 * nested.effort.tolerance * (len(nested.axes) > 1)
-        )
+        of_inner_integrals = 10 * self.nested.effort.tolerance if len(self.nested.axes) > 1 else 0
+        return max(self._axis.noise.min(), of_inner_integrals)
 
     def _log_density(self, y: Floats) -> Floats:
         """From the model, or from the panels where they are exact and spare an integral."""
@@ -198,16 +200,16 @@ class PanelMarginal(Marginal):
         result = chebval(2 * t - 1, self._series[panel].T, tensor=False)
         result -= panels.log_stretch(t[:, None])[:, 0]
         afresh = (y < panels.lower) | (y > panels.upper) | (panels.error > self._noise)
-        afresh |= len(self.outer.nested.axes) == 1
+        afresh |= len(self.nested.axes) == 1
         if afresh.any():
-            result[afresh] = self.outer.log_density(y[afresh]) - self.log_mass
+            result[afresh] = self.nested.log_density(y[afresh]) - self.log_mass
         return result - self._link.log_slope(y)
 
-    def maxima(self) -> tuple[Floats, Floats]:
-        """Where on the first coordinate the density has its local maxima, and how wide they are."""
+    def near_maxima(self) -> list[tuple[Floats, Floats]]:
+        """A start on the first coordinate for each local maximum, with its width as `axes`."""
         smooth = self._panels.error < 0.01
         logp, y = self._log_density_at_nodes()[smooth].ravel(), self._y[smooth].ravel()
-        slack = 1e-9 + 4 * np.repeat(self._panels.error[smooth], len(self._t))
+        slack = 1e-9 + 4 * np.repeat(self._panels.error[smooth], len(_NODES))
         padded = np.pad(logp, 1, constant_values=-np.inf)
         tops = np.flatnonzero((logp >= padded[:-2]) & (logp > padded[2:]))
         found: list[int] = []
@@ -218,18 +220,15 @@ class PanelMarginal(Marginal):
             ):
                 found.append(top)
         drops = [np.min(abs(y - y[i]), where=logp < logp[i] - 0.5, initial=np.inf) for i in found]
-        return y[found], np.minimum(drops, abs(self.outer.nested.roots[0, 0, 0]))
+        widths = np.minimum(drops, self.nested.sd)
+        return list(zip(y[found, None], widths[:, None, None], strict=True))
 
     @cached_property
     def _modes(self) -> list[Maximum]:
-        def f(y: Floats) -> Floats:
+        def logp(y: Floats) -> Floats:
             return self._log_density(y[:, 0])
 
-        noise = self._noise
-        starts = zip(*self.maxima(), strict=True)
-        return ranked(
-            [polish(f, np.array([y]), np.array([[sd]]), [self._axis], noise) for y, sd in starts]
-        )
+        return ranked(polish(logp, *near, [self._axis], self._noise) for near in self.near_maxima())
 
     @quiet()
     def mode(self) -> Floats:

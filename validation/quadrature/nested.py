@@ -20,7 +20,7 @@ from bayescheck.validation.quadrature.panels import FittedPanels, gauss_rule, lo
 from bayescheck.validation.quadrature.survey import FIRST_PANEL
 from bayescheck.validation.quadrature.tails import SIDES, Axis, rest_of_line
 
-LINES_AT_ONCE = 2048
+_LINES_AT_ONCE = 2048
 _LINEAR_RANGE = 1.0  # of a log or a logit: about how far its inverse follows its tangent
 
 
@@ -33,15 +33,8 @@ class Effort:
     tail_probes: int  # the points at which each tail is first evaluated
 
 
-@dataclass(frozen=True)
-class LineIntegrals(Lines):
-    """Lines with their tails: `beyond` is the log mass past the cutoff on each side."""
-
-    beyond: Floats
-
-
 class NestedIntegral:
-    """The integral in one order of coordinates.
+    """The integral in one order of coordinates, summed over the discrete `states`.
 
     Each mode is a normal with a row of `centres` and the Cholesky factor in `roots`. A prefix has
     `width` discrete columns, and `exact` is the request for full accuracy.
@@ -53,24 +46,32 @@ class NestedIntegral:
         coordinates: Coordinates,
         modes: list[Mode],
         axes: list[Axis],
+        states: Floats,
         effort: Effort,
     ) -> None:
         """`modes` and `axes` are in the order of the frame of `coordinates`."""
-        self.budget, self.coordinates, self.effort = budget, coordinates, effort
-        order = list(coordinates.order)
+        self.budget, self.coordinates = budget, coordinates
+        self.states, self.effort = states, effort
+        order = np.roll(range(len(axes)), -coordinates.first)
         self.axes = [axes[k] for k in order]
         self.centres = np.array([mode.centre[order] for mode in modes])
         self.roots = np.array([np.linalg.qr(mode.axes[order].T, mode="r").T for mode in modes])
         self.mode_states = np.array([mode.state for mode in modes])
         self.top, self.width = modes[0], self.mode_states.shape[1]
+        self.sd = abs(self.roots[0, 0, 0])  # of the first coordinate, at the heaviest mode
         self.exact = np.array([-np.inf, effort.tolerance])
         self._found: list[list[Floats]] = [[] for _ in order]
 
-    def marginal(self, y: Floats, states: Floats, request: Floats) -> tuple[Floats, Floats]:
-        """The log density of the first coordinate, summed over `states`, and that log's error."""
+    def log_density(self, y: Floats) -> Floats:
+        """That of the first coordinate, to full accuracy."""
+        return self.marginal(y, *self.exact)[0]
+
+    def marginal(self, y: Floats, floor: Any, tolerance: Any) -> tuple[Floats, Floats]:
+        """The log density of the first coordinate, and that log's error."""
+        states = self.states
         prefix = np.column_stack([np.tile(states, (len(y), 1)), np.repeat(y, len(states))])
-        request = np.repeat(np.broadcast_to(request, (len(y), 2)), len(states), axis=0)
-        values, errors = self.integral(prefix, request)
+        request = np.column_stack([np.broadcast_to(x, len(y)) for x in (floor, tolerance)])
+        values, errors = self.integral(prefix, np.repeat(request, len(states), axis=0))
         if len(states) == 1:
             return values, errors
         values = values.reshape(len(y), len(states))
@@ -82,8 +83,8 @@ class NestedIntegral:
         if prefix.shape[1] - self.width == len(self.axes):
             return self._density(prefix[:, self.width :], prefix[:, : self.width])
         values, errors = np.empty((2, len(prefix)))
-        for start in range(0, len(prefix), LINES_AT_ONCE):
-            rows = slice(start, start + LINES_AT_ONCE)
+        for start in range(0, len(prefix), _LINES_AT_ONCE):
+            rows = slice(start, start + _LINES_AT_ONCE)
             lines = self.along(prefix[rows], request[rows])
             values[rows], errors[rows] = lines.log_mass, lines.log_error
         return values, _error_of_log(values, errors)
@@ -96,31 +97,28 @@ class NestedIntegral:
         fall = np.nan_to_num(abs(values - self.top.logp), posinf=0)
         return values, np.max(noise, axis=0) * (1 + fall)
 
-    def along(self, prefix: Floats, request: Floats) -> LineIntegrals:
+    def along(self, prefix: Floats, request: Floats) -> Lines:
         """Integrate along the coordinate that follows each prefix."""
         level = prefix.shape[1] - self.width
         request = np.broadcast_to(request, (len(prefix), 2))
         lines = self._along_from(prefix, request, self.breaks(prefix))
+        self._remember(prefix, lines)
         # An empty line may have missed a narrow support: look again where its neighbours found it.
-        fresh = np.ones(len(prefix), bool)
-        while True:
-            self._remember(prefix, lines, fresh)
+        while prefix.size and self._found[level] and (lines.log_mass == -np.inf).any():
             empty = np.flatnonzero(lines.log_mass == -np.inf)
-            if not (len(empty) and prefix.size and self._found[level]):
-                return lines
             again = self._along_from(prefix[empty], request[empty], self._hints(prefix[empty]))
             if not (again.log_mass > -np.inf).any():
-                return lines
+                break
+            self._remember(prefix[empty], again)
             lines.log_mass[empty], lines.log_error[empty] = again.log_mass, again.log_error
             lines.beyond[empty] = again.beyond
             added = replace(again.panels, line=empty[again.panels.line])
             lines = replace(lines, panels=FittedPanels.joined([lines.panels, added]))
-            fresh = np.isin(range(len(prefix)), empty)
+        return lines
 
-    def _along_from(self, prefix: Floats, request: Floats, breaks: Floats) -> LineIntegrals:
+    def _along_from(self, prefix: Floats, request: Floats, breaks: Floats) -> Lines:
         level = prefix.shape[1] - self.width
         axis, scale = self.axes[level], abs(self.roots[0, level, level])
-
         floor, tolerance = request.T
 
         def f(line: Any, y: Floats, aim: Floats) -> tuple[Floats, Floats]:
@@ -136,10 +134,7 @@ class NestedIntegral:
             values, errors = f(owners, axis.at(w, SIDES[side, None]).ravel(), tolerance[owners])
             logp = values.reshape(w.shape) + axis.log_stretch(w)
             beyond[line, side], doubt[line, side] = rest_of_line(w, logp, errors.reshape(w.shape))
-        log_mass = np.logaddexp(lines.log_mass, log_sum(beyond))
-        return LineIntegrals(
-            log_mass, np.logaddexp(lines.log_error, log_sum(doubt)), lines.panels, beyond
-        )
+        return lines.with_tails(beyond).with_error(log_sum(doubt))
 
     def conditional_normals(
         self, prefix: Floats, reach: float = np.inf
@@ -180,15 +175,14 @@ class NestedIntegral:
         lower, upper = self.axes[prefix.shape[1] - self.width].ends
         centre = np.clip(np.nan_to_num(centre), lower, upper)
         sd = np.maximum(sd, 64 * np.spacing(abs(centre)))
-        breaks = centre[..., None] + sd[..., None] * np.linspace(
-            -FIRST_PANEL, FIRST_PANEL, pieces + 1
-        )
+        scores = np.linspace(-FIRST_PANEL, FIRST_PANEL, pieces + 1)
+        breaks = centre[..., None] + sd[..., None] * scores
         return np.sort(np.clip(breaks.reshape(len(prefix), -1), lower, upper))
 
-    def _remember(self, prefix: Floats, lines: Lines, fresh: Any) -> None:
+    def _remember(self, prefix: Floats, lines: Lines) -> None:
         """Note where each line's mass lies."""
         panels = lines.panels
-        heavy = fresh[panels.line] & (panels.log_mass > lines.log_mass[panels.line] - 5)
+        heavy = panels.log_mass > lines.log_mass[panels.line] - 5
         found = np.column_stack([prefix[panels.line], panels.lower, panels.upper])[heavy]
         if len(found):
             self._found[prefix.shape[1] - self.width].append(found)
@@ -201,16 +195,12 @@ class NestedIntegral:
 
         def scores(rows: Floats) -> Floats:
             offsets = rows[:, self.width : self.width + level] - self.centres[0, :level]
-            return np.column_stack(
-                [1e3 * rows[:, : self.width], np.linalg.solve(root, offsets.T).T]
-            )
+            continuous = np.linalg.solve(root, offsets.T).T
+            return np.column_stack([1e3 * rows[:, : self.width], continuous])
 
         nearest = found[KDTree(scores(found)).query(scores(prefix))[1]]
-        drift = (
-            self.conditional_normals(prefix)[0][:, :1]
-            - self.conditional_normals(nearest[:, :-2])[0][:, :1]
-        )
-        lower, upper = nearest[:, -2:-1], nearest[:, -1:]
+        here, there = (self.conditional_normals(p)[0][:, :1] for p in (prefix, nearest[:, :-2]))
+        drift, lower, upper = here - there, nearest[:, -2:-1], nearest[:, -1:]
         breaks = lower + drift + (upper - lower) * np.linspace(-1, 2, 3 * self.effort.pieces + 1)
         return np.clip(breaks, *self.axes[level].ends)
 
@@ -223,7 +213,7 @@ _RULES = [gauss_rule(order) for order in (2, 4, 8, 12, 18, 24, 32, 40, 56)]
 
 
 def nodes(
-    nested: NestedIntegral, prefix: Floats, weights: Floats, lines: LineIntegrals
+    nested: NestedIntegral, prefix: Floats, weights: Floats, lines: Lines
 ) -> tuple[Floats, Floats]:
     """Full rows of state and coordinates, with their probabilities, under these weighted lines."""
     level, tolerance = prefix.shape[1] - nested.width, nested.effort.tolerance
@@ -233,16 +223,14 @@ def nodes(
     if level + 1 == len(nested.axes):
         return prefix, weights
     parts = []
-    for start in range(0, len(prefix), LINES_AT_ONCE):
-        rows = slice(start, start + LINES_AT_ONCE)
+    for start in range(0, len(prefix), _LINES_AT_ONCE):
+        rows = slice(start, start + _LINES_AT_ONCE)
         inner = nested.along(prefix[rows], nested.exact)
         parts.append(nodes(nested, prefix[rows], weights[rows], inner))
     return np.vstack([rows for rows, _ in parts]), np.concatenate([weights for _, weights in parts])
 
 
-def _gauss_nodes(
-    lines: LineIntegrals, ends: Floats, tolerance: float
-) -> tuple[Any, Floats, Floats]:
+def _gauss_nodes(lines: Lines, ends: Floats, tolerance: float) -> tuple[Any, Floats, Floats]:
     """Each panel's shortest sufficient Gauss rule, and an atom at the cutoff for each tail."""
     panels = lines.panels
     total = lines.log_mass[panels.line]

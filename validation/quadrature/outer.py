@@ -1,15 +1,15 @@
 """The outermost integral of a nest: one element's marginal density, its tails and its error."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, NotConverged
-from bayescheck.validation.quadrature.adaptive import Accuracy, integrate_lines
-from bayescheck.validation.quadrature.nested import LineIntegrals, NestedIntegral
-from bayescheck.validation.quadrature.panels import log_sum
+from bayescheck.validation.quadrature.adaptive import Accuracy, Lines, integrate_lines
+from bayescheck.validation.quadrature.nested import NestedIntegral
+from bayescheck.validation.quadrature.panels import FittedPanels
 from bayescheck.validation.quadrature.tails import SIDES, Tail
 
 _TAIL_PROBES = 14
@@ -20,29 +20,14 @@ _NEGLIGIBLE = {1: 150, 2: 150, 3: 50}
 _PAUSES = {1: [], 2: [2, 6, 10], 3: [1, 2, 3, 4, 5, 6, 7, 8, 10, 12]}
 
 
-@dataclass(frozen=True)
-class OuterIntegral:
-    """The error of `line` is weighted by 1 + ((x − centre) / spread)², where that is integrable."""
-
-    nested: NestedIntegral
-    states: Floats
-    line: LineIntegrals
-    tail: Tail
-    centre: float
-    spread: float
-
-    def log_density(self, y: Floats) -> Floats:
-        return self.nested.marginal(y, self.states, self.nested.exact)[0]
-
-
-def find_tail(nested: NestedIntegral, states: Floats, label: str) -> Tail:
+def find_tail(nested: NestedIntegral, label: str) -> Tail:
     """Probe outwards on each side until the density is negligible, or can no longer be computed.
 
     The first axis then ends there.
     """
     axis, guess = nested.axes[0], nested.top.log_mass
     assert axis.ray
-    w, alone = axis.probes(_TAIL_PROBES), len(nested.axes) == 1
+    w, alone = axis.cutoff[:, None] * 0.75 ** np.arange(_TAIL_PROBES)[::-1], len(nested.axes) == 1
     y, stretch = axis.at(w), axis.log_stretch(w)
     past_modes = SIDES[:, None] * y > np.max(np.outer(SIDES, nested.centres[:, 0]), axis=1)[:, None]
     # A gentle slope is followed to the end however low it lies, since it may never converge.
@@ -53,10 +38,8 @@ def find_tail(nested: NestedIntegral, states: Floats, label: str) -> Tail:
     logp, errors = np.full((2, *w.shape), np.nan)
 
     def visit(which: Any, tolerance: float) -> None:
-        request = np.column_stack(
-            [(negligible - stretch)[which] - 10, np.full(which.sum(), tolerance)]
-        )
-        values, found = nested.marginal(y[which], states, request)
+        floor = (negligible - stretch)[which] - 10
+        values, found = nested.marginal(y[which], floor, tolerance)
         logp[which] = np.where(found > errors[which], logp[which], values + stretch[which])
         errors[which] = np.fmin(found, errors[which])
 
@@ -87,7 +70,8 @@ def find_tail(nested: NestedIntegral, states: Floats, label: str) -> Tail:
         blurred = errors[[0, 1], last] > 1e-5 + 100 * errors[[0, 1], last - 1]
         tail = through(last - (matters & blurred))
     nested.axes[0] = replace(axis, cutoff=tail.w)
-    _require_finite(tail, label, nested)
+    if (diverges := tail.integral()[0] == np.inf).any():
+        raise _divergence(nested, tail, diverges.argmax(), label)
     return tail
 
 
@@ -98,10 +82,8 @@ def first_guess(nested: NestedIntegral) -> tuple[float, float]:
     return centre, max(abs(above - below) / 2, 1e-300)
 
 
-def integrate_outer(
-    nested: NestedIntegral, states: Floats, tail: Tail, centre: float, spread: float
-) -> OuterIntegral:
-    """Integrate along the first coordinate, between the tails."""
+def integrate_outer(nested: NestedIntegral, tail: Tail, centre: float, spread: float) -> Lines:
+    """Its error is weighted by 1 + ((x − centre) / spread)², where that is integrable."""
     effort, link, axis = nested.effort, nested.coordinates.link, nested.axes[0]
     finite = [tail.integral(order)[0] < np.inf for order in (1, 2)]
     power = np.where(link.bounded, 2, np.sum(finite, axis=0))
@@ -111,46 +93,41 @@ def integrate_outer(
         return np.logaddexp(0, np.where(y < axis.origin, *power) * distance)
 
     def f(_: Any, y: Floats, aim: Floats) -> tuple[Floats, Floats]:
-        room = log_weight(y) + np.log(abs(y - axis.origin) + abs(nested.roots[0, 0, 0]))
-        return nested.marginal(y, states, np.column_stack([nested.top.log_mass - 60 - room, aim]))
+        room = log_weight(y) + np.log(abs(y - axis.origin) + nested.sd)
+        return nested.marginal(y, nested.top.log_mass - 60 - room, aim)
 
     floor, tolerance = nested.exact[:, None]
     depth = 16 if len(nested.axes) == 1 else 4
     accuracy = Accuracy(tolerance, floor, depth, most_panels=8192, log_weight=log_weight, safety=2)
-    breaks = nested.breaks(states[:1], any_state=True)
+    breaks = nested.breaks(nested.states[:1], any_state=True)
     lines, _ = integrate_lines(f, breaks, axis.ends, effort.tail_probes, accuracy)
     if lines.log_mass[0] == -np.inf:
         raise NotConverged("the integral found no mass around the model's mode")
-    mass = tail.integral()[0]
-    beyond = np.where(tail.integral()[1] < np.inf, mass, -np.inf)[None]
-    total = np.logaddexp(lines.log_mass, log_sum(beyond))
-    line = LineIntegrals(total, lines.log_error, lines.panels, beyond)
-    return OuterIntegral(nested, states, line, tail, centre, spread)
+    log_mass, log_error = tail.integral()
+    return lines.with_tails(np.where(log_error < np.inf, log_mass, -np.inf)[None])
 
 
-def _require_finite(tail: Tail, label: str, nested: NestedIntegral) -> None:
-    for side in np.flatnonzero(tail.integral()[0] == np.inf):
-        # A line that missed a mode is too low, so a low tail with no steady slope proves nothing.
-        if abs(tail.bend[side]) > _ERRATIC and tail.logp[side] < nested.top.log_mass:
-            raise NotConverged(f"the density is too rough to follow into the tail of {label}")
-        limit = nested.coordinates.link.value(SIDES * np.inf)[side]
-        raise ImproperPosterior(
-            f"the posterior is improper: it has infinite mass as {label} goes to {limit:g}. "
-            "Give it a proper prior, or more data"
-        )
+def _divergence(nested: NestedIntegral, tail: Tail, side: Any, label: str) -> Exception:
+    # A line that missed a mode is too low, so a low tail with no steady slope proves nothing.
+    if abs(tail.bend[side]) > _ERRATIC and tail.logp[side] < nested.top.log_mass:
+        return NotConverged(f"the density is too rough to follow into the tail of {label}")
+    limit = nested.coordinates.link.value(SIDES * np.inf)[side]
+    return ImproperPosterior(
+        f"the posterior is improper: it has infinite mass as {label} goes to {limit:g}. "
+        "Give it a proper prior, or more data"
+    )
 
 
-def require_integrable_pole(outer: OuterIntegral, label: str) -> None:
+def require_integrable_pole(nested: NestedIntegral, panels: FittedPanels, label: str) -> None:
     """Close in on the least certain panel, in case a pole there has infinite mass."""
-    panels = outer.line.panels
     worst = panels[np.argmax(panels.log_error)]
     distances = (worst.upper - worst.lower) * np.array([1e9, 1e7, 1e5])
-    if distances[0] > abs(outer.nested.roots[0, 0, 0]):
+    if distances[0] > nested.sd:
         return
-    logp = outer.log_density((worst.lower + np.outer(SIDES, distances)).ravel()).reshape(2, 3)
+    logp = nested.log_density((worst.lower + np.outer(SIDES, distances)).ravel()).reshape(2, 3)
     pole = Tail.through(-np.log(distances), logp + np.log(distances), np.full(3, 1e-4))
     if (pole.integral()[0] == np.inf).any():
-        place = outer.nested.coordinates.link.value(np.round(worst.lower, 12) + 0)
+        place = nested.coordinates.link.value(np.round(worst.lower, 12) + 0)
         raise ImproperPosterior(
             f"the posterior is improper: it has infinite mass around {label} = {place:.6g}"
         )

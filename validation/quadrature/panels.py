@@ -109,14 +109,11 @@ def lower_bounds(values: Floats, gaps: Floats) -> Floats:
     """
     rises = np.diff(values)
     slopes = np.pad(rises / gaps, ((0, 0), (1, 1)), constant_values=np.nan)
-    concave = np.where(
-        rises > 0, slopes[:, :-2] >= slopes[:, 1:-1], slopes[:, 2:] <= slopes[:, 1:-1]
-    )
-    lower, higher = (
-        np.minimum(values[:, 1:], values[:, :-1]),
-        np.maximum(values[:, 1:], values[:, :-1]),
-    )
-    return np.fmax(lower, np.where(concave, higher - np.log1p(abs(rises)), np.nan))
+    before, own, after = slopes[:, :-2], slopes[:, 1:-1], slopes[:, 2:]
+    concave = np.where(rises > 0, before >= own, after <= own)
+    left, right = values[:, :-1], values[:, 1:]
+    chord = np.maximum(left, right) - np.log1p(abs(rises))
+    return np.fmax(np.minimum(left, right), np.where(concave, chord, np.nan))
 
 
 def log_sum(logs: Floats) -> Floats:

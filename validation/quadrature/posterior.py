@@ -21,7 +21,7 @@ from bayescheck.validation import points
 from bayescheck.validation.quadrature.budget import EvaluationBudget
 from bayescheck.validation.quadrature.modes import only_mode
 from bayescheck.validation.quadrature.panels import log_sum_by
-from bayescheck.validation.quadrature.solution import Enumeration, Solution, label
+from bayescheck.validation.quadrature.solution import Enumeration, Solution
 from bayescheck.validation.results.display import Block, Displayable, Heading, Table, plain
 from bayescheck.validation.results.labels import datatree
 
@@ -69,9 +69,8 @@ class Integral(Posterior, Displayable):
     @cached_property
     def laws(self) -> dict[str, Marginal]:
         """The marginal of each single element, by a label such as `beta[1]`."""
-        shapes = self._density.shapes
-        each = ((name, k) for name, shape in shapes.items() for k in range(prod(shape)))
-        return {label(shapes, element): self._law(*element) for element in each}
+        labels = points.labels(self._density.shapes)
+        return {label: self._law(element, label) for element, label in enumerate(labels)}
 
     @property
     def rows(self) -> dict[str, Marginal]:
@@ -84,24 +83,23 @@ class Integral(Posterior, Displayable):
         return {name: _stack(laws, shape) for name, shape in self._density.shapes.items()}
 
     @quiet()
-    def _law(self, name: str, element: int) -> Marginal:
+    def _law(self, element: int, label: str) -> Marginal:
         solution, density = self._solution, self._density
-        if (name, element) in solution.marginals:
-            return solution.marginals[name, element]
-        called = label(density.shapes, (name, element))
-        if name in density.discrete:
-            earlier = density.discrete[: density.discrete.index(name)]
-            values = solution.states[:, sum(density.sizes[n] for n in earlier) + element]
-            log_masses = solution.log_state_masses
+        if element in solution.marginals:
+            return solution.marginals[element]
+        discrete = points.owners(density.shapes)[element] in density.discrete
+        if discrete:
+            z = np.zeros((len(solution.states), density.dimension))
+            point, log_masses = density.constrain(z, solution.states), solution.log_state_masses
         else:
-            values = self.points[name].reshape(len(self.weights), -1)[:, element]
-            log_masses = np.log(self.weights)
+            point, log_masses = self.points, np.log(self.weights)
+        values = points.flatten(point, density.shapes)[:, element]
         possible = log_masses > -np.inf
-        values, index = np.unique(values[possible].astype(float), return_inverse=True)
+        values, index = np.unique(values[possible], return_inverse=True)
         log_masses = log_sum_by(index, log_masses[possible], len(values))
-        if name not in density.discrete and len(values) > 1:
-            return MomentsOnly(log_masses, values, label=called)
-        return Categorical(log_masses, values, 2 * self.error, f"the mode of {called}")
+        if not discrete and len(values) > 1:
+            return MomentsOnly(log_masses, values, label=label)
+        return Categorical(log_masses, values, 2 * self.error, f"the mode of {label}")
 
     @cached_property
     @quiet()
@@ -150,18 +148,14 @@ class Integral(Posterior, Displayable):
         return only_mode(self._maxima, self._point, "the density")
 
     def joint_logpdf(self, point: Mapping[str, ArrayLike]) -> Floats:
-        shapes = self._density.shapes
+        shapes, leads = self._density.shapes, []
         values = {name: numbers(point[name], name) for name in shapes}
         for name, shape in shapes.items():
-            if values[name].shape[values[name].ndim - len(shape) :] != shape:
+            leads.append(values[name].shape[: values[name].ndim - len(shape)])
+            if values[name].shape != leads[-1] + shape:
                 raise InputError(f"{name} has shape {values[name].shape}, but must end in {shape}")
-        batch = np.broadcast_shapes(
-            *(x.shape[: x.ndim - len(shapes[n])] for n, x in values.items())
-        )
-        rows = {
-            name: np.broadcast_to(values[name], batch + shape).reshape(-1, *shape)
-            for name, shape in shapes.items()
-        }
+        batch = np.broadcast_shapes(*leads)
+        rows = {n: np.broadcast_to(values[n], batch + s).reshape(-1, *s) for n, s in shapes.items()}
         with quiet():
             logp = self._density.logp(rows) - self.log_evidence
         for name in self._density.discrete:
@@ -183,8 +177,8 @@ class Integral(Posterior, Displayable):
         logp = partial(self._density.logp_at, state=state[rows])
         for _ in range(_METROPOLIS_STEPS if z.size else 0):
             one, other = pool[rng.integers(len(pool), size=(2, len(rows)))]
-            leap = (one - other) * np.exp(rng.uniform(-2, 0, (len(rows), 1)))
-            drawn = metropolis(logp, drawn, leap[None], rng)
+            move = (one - other) * np.exp(rng.uniform(-2, 0, (len(rows), 1)))
+            drawn = metropolis(logp, drawn, move[None], rng)
         point = self._density.constrain(drawn, state[rows])
         return {name: x.reshape(shape + x.shape[1:])[()] for name, x in point.items()}
 

@@ -13,38 +13,28 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.validation import points
 from bayescheck.validation.modes.search import Mode
+from bayescheck.validation.quadrature.adaptive import Lines
 from bayescheck.validation.quadrature.budget import EvaluationBudget
 from bayescheck.validation.quadrature.coordinates import (
     CoordinateChooser,
     Coordinates,
-    Element,
     Frame,
     Solved,
 )
 from bayescheck.validation.quadrature.marginal import PanelMarginal
 from bayescheck.validation.quadrature.modes import polish
-from bayescheck.validation.quadrature.nested import Effort, LineIntegrals, NestedIntegral, nodes
-from bayescheck.validation.quadrature.outer import (
-    find_tail,
-    first_guess,
-    integrate_outer,
-    require_integrable_pole,
-)
+from bayescheck.validation.quadrature.nested import Effort, NestedIntegral, nodes
+from bayescheck.validation.quadrature.outer import find_tail, first_guess, require_integrable_pole
 from bayescheck.validation.quadrature.panels import log_sum
 from bayescheck.validation.quadrature.survey import cutoffs, in_frame
 from bayescheck.validation.quadrature.tails import Axis
-
-
-def label(shapes: points.Shapes, element: Element) -> str:
-    name, index = element
-    return points.label(name, np.unravel_index(index, shapes[name]))
 
 
 class Enumeration:
     """The exact sum over a model that has only discrete variables."""
 
     def __init__(self, budget: EvaluationBudget, states: Floats) -> None:
-        self.states, self.marginals = states, dict[Element, PanelMarginal]()
+        self.states, self.marginals = states, dict[int, PanelMarginal]()
         logp = budget.logp(np.empty((len(states), 0)), states)
         if logp.max() == -np.inf:
             raise InputError("the model gives every value of its variables zero probability")
@@ -53,7 +43,7 @@ class Enumeration:
         self.log_evidence = float(log_sum(logp))
         self.log_state_masses = logp - self.log_evidence
         top = budget.density.constrain(np.empty((1, 0)), states[logp.argmax()])
-        self.rounding = self.error = float(budget.density.rounding(top)[0]) + 1e-15
+        self.error = float(budget.density.rounding(top)[0]) + 1e-15
 
     def nodes(self) -> tuple[Floats, Floats, Floats]:
         return np.empty((len(self.states), 0)), self.states, np.exp(self.log_state_masses)
@@ -72,18 +62,19 @@ class Solution:
         self, budget: EvaluationBudget, modes: list[Mode], states: Floats, effort: Effort
     ) -> None:
         self.states, self._budget, self._modes, self._effort = states, budget, modes, effort
-        self._chooser = CoordinateChooser(budget.density, modes[0], states)
+        chooser = CoordinateChooser(budget.density, modes[0], states)
         self._by_frame: dict[Frame | Solved, tuple[list[Mode], list[Axis]]] = {}
-        self.marginals: dict[Element, PanelMarginal] = {}
-        for element, coordinates in self._chooser.by_element.items():
-            if coordinates:
-                name = label(budget.density.shapes, element)
-                self.marginals[element] = self._marginal(self._nested(coordinates), name)
+        labels = points.labels(budget.density.shapes)
+        self.marginals = {
+            element: self._marginal(self._nested(coordinates), labels[element])
+            for element, coordinates in chooser.by_element.items()
+            if coordinates
+        }
         # The joint posterior is read in coordinates that need no root finding.
         marginals = self.marginals.values()
-        explicit = (m for m in marginals if isinstance(m.outer.nested.coordinates.frame, Frame))
+        explicit = (m for m in marginals if isinstance(m.nested.coordinates.frame, Frame))
         self._first = first = next(explicit, None)
-        self._main = first.outer.nested if first else self._nested(self._chooser.plain())
+        self._main = first.nested if first else self._nested(Coordinates(chooser.frame))
 
         evidences = [marginal.log_mass for marginal in marginals]
         errors = [marginal.error for marginal in marginals]
@@ -97,15 +88,14 @@ class Solution:
         self.axes = [axis for _, axes in self._by_frame.values() for axis in axes]
 
     def _marginal(self, nested: NestedIntegral, name: str) -> PanelMarginal:
-        tail = find_tail(nested, self.states, name)
+        tail = find_tail(nested, name)
         centre, spread = first_guess(nested)
-        integrate = partial(integrate_outer, nested, self.states, tail, centre)
-        marginal = PanelMarginal(integrate(spread), name)
+        marginal = PanelMarginal(nested, tail, name, centre, spread)
         # Errors were weighted by a guess of the spread, which must not have been too wide.
         if 0 < 3 * marginal.unit < spread and marginal.error > 30 * self._effort.tolerance:
-            marginal = PanelMarginal(integrate(marginal.unit), name)
+            marginal = PanelMarginal(nested, tail, name, centre, marginal.unit)
         if not marginal.error < 1e-3:
-            require_integrable_pole(marginal.outer, name)
+            require_integrable_pole(nested, marginal.line.panels, name)
         return marginal
 
     def _nested(self, coordinates: Coordinates) -> NestedIntegral:
@@ -118,19 +108,18 @@ class Solution:
                 f"rounding moves the model's log density by up to {rounding:.1g} at its mode, so "
                 "it cannot be integrated: centre or rescale the data"
             )
-        return NestedIntegral(self._budget, coordinates, modes, axes, self._effort)
+        return NestedIntegral(self._budget, coordinates, modes, axes, self.states, self._effort)
 
     @cached_property
-    def _by_state(self) -> LineIntegrals:
+    def _by_state(self) -> Lines:
         if self._first and not self._budget.density.discrete:
-            return self._first.outer.line
+            return self._first.line
         return self._main.along(self.states, self._main.exact)
 
     @cached_property
     def _rows(self) -> tuple[Floats, Floats, Floats]:
-        rows, weights = nodes(
-            self._main, self.states, np.exp(self.log_state_masses), self._by_state
-        )
+        shares = np.exp(self.log_state_masses)
+        rows, weights = nodes(self._main, self.states, shares, self._by_state)
         return rows[:, self._main.width :], rows[:, : self._main.width], weights
 
     def nodes(self) -> tuple[Floats, Floats, Floats]:
@@ -157,11 +146,7 @@ class Solution:
         """Every maximum along a lone coordinate; otherwise the modes and the highest nodes."""
         nested = self._main
         if len(nested.axes) == 1 and not nested.width and self._first:
-            places, widths = self._first.maxima()
-            return [
-                (np.array([y]), np.empty(0), np.array([[w]]))
-                for y, w in zip(places, widths, strict=True)
-            ]
+            return [(y, np.empty(0), axes) for y, axes in self._first.near_maxima()]
         starts = list(zip(nested.centres, nested.mode_states, nested.roots, strict=True))
         y, state, weights = self._rows
         # The highest node on each side of the mode, since a pole or a tie may lie in any of them.

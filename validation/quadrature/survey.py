@@ -57,11 +57,9 @@ def in_frame(frame: Frame | Solved, mode: Mode) -> Mode:
 def cutoffs(density: LogDensity, frame: Frame | Solved, modes: list[Mode]) -> list[Axis]:
     """Walk along each coordinate from the first of `modes` until rounding takes over."""
     top, shares_of_cutoff = modes[0], 0.88 ** np.arange(32)[::-1]
-    extents = [abs(p.centre - top.centre) + FIRST_PANEL * p.scale for p in modes]
+    extents = np.max([abs(m.centre - top.centre) + FIRST_PANEL * m.scale for m in modes], axis=0)
     axes = []
-    for origin, extent, transformed in zip(
-        top.centre, np.max(extents, axis=0), frame.transformed, strict=True
-    ):
+    for origin, extent, transformed in zip(top.centre, extents, frame.transformed, strict=True):
         far = np.full(2, _CUTOFF)
         if transformed:
             far = np.maximum(1, np.minimum(max(_CUTOFF, 4 * extent), LARGEST_LOG - SIDES * origin))

@@ -43,10 +43,6 @@ class Axis:
         """log |dy/dw|."""
         return np.zeros_like(w) if self.unit is None else np.log(self.unit) + w
 
-    def probes(self, count: int) -> Floats:
-        """Values of w on each side, growing geometrically up to the cutoff."""
-        return self.cutoff[:, None] * 0.75 ** np.arange(count)[::-1]
-
     @property
     def ends(self) -> Floats:
         return self.at(self.cutoff, SIDES)

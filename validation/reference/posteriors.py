@@ -80,7 +80,7 @@ def _read_given(model: pm.Model, given: Mapping[str, ArrayLike] | None) -> Point
     require_known(whole, given, "given")
     for name, value in given.items():
         array = finite(value, where := f"given[{name!r}]")
-        require_shape(whole, name, array.shape, where)
+        require_shape(whole, name, array.shape, whole.shapes[name], where)
         values[name] = array = array.reshape(whole.shapes[name])
         if name in whole.discrete:
             require(array == np.floor(array), array, where, "a whole number")

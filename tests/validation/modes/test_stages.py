@@ -6,6 +6,7 @@ import numpy as np
 import pymc as pm
 import pytest
 
+from bayescheck.validation import costs
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.map import joint_maximum
@@ -38,6 +39,14 @@ def test_spikes_in_two_variables_at_once(seed):
         pm.NormalMixture("a", [0.9, 0.1], [0, 0.7], [3, 1e-4])
         pm.NormalMixture("b", [0.9, 0.1], [0, -2.3], [3, 1e-4])
     assert all_found([[0.7, -2.3]], centres(model, seed), 1e-3)
+
+
+def test_a_spike_in_one_element_where_the_grid_of_constants_is_too_dear(monkeypatch):
+    monkeypatch.setattr(costs, "CONSTANTS_GRID", 0)
+    with pm.Model() as model:
+        x = pm.Normal("x", [0, 5], shape=2)
+        pm.Potential("spike", pm.math.log1p(50 * pm.math.exp(-(((x[0] - 1.3) / 1e-4) ** 2))))
+    assert all_found([[1.3, 5]], centres(model, 0), 1e-3)
 
 
 @pytest.mark.parametrize("seed", range(3))
