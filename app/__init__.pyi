@@ -13,6 +13,7 @@ from bayescheck.validation.calibration.result import Calibration as Calibration
 from bayescheck.validation.calibration.run import calibrate as calibrate
 from bayescheck.validation.checks.conditional import check_conditional as check_conditional
 from bayescheck.validation.checks.family import check_family as check_family
+from bayescheck.validation.checks.gibbs import check_gibbs as check_gibbs
 from bayescheck.validation.checks.posterior import assert_agrees as assert_agrees
 from bayescheck.validation.checks.posterior import check as check
 from bayescheck.validation.checks.report import Report as Report

@@ -1,10 +1,12 @@
-"""`bayescheck check`: a user's own model and claim."""
+"""`bayescheck check`: a user's own model, and whichever kinds of check the file defines."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
+import bayescheck
 from bayescheck import options
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.files import require_writable
@@ -12,9 +14,51 @@ from bayescheck.script import blaming_script, run_script
 from bayescheck.validation.results.progress import progress
 
 if TYPE_CHECKING:
-    from bayescheck.validation.checks.report import Report
+    from bayescheck.validation.results.display import Result
+
+type Names = dict[str, Any]
 
 _BY_NAME = ("marginals", "mode", "mean")
+
+
+class Kind(NamedTuple):
+    """A kind of check, run by the public `function`.
+
+    `read` gives its arguments from the file's names, or none if the file does not ask for it: a
+    working variable must not pass for a claim. It also gets those of the command's `options`.
+    """
+
+    title: str
+    function: str
+    read: Callable[[Names], Names]
+    options: tuple[str, ...] = ("tolerance", "witnesses", "seed")
+
+
+def _claim(names: Names) -> Names:
+    others = {n: names[n] for n in (*_BY_NAME, "log_evidence") if n in names}
+    claims = {name: value for name, value in others.items() if not callable(value)}
+    for name in _BY_NAME:
+        if not isinstance(claims.get(name, {}), dict | None):
+            raise InputError(
+                f"`{name}` is read as a claim, so it must be a dict by variable name; "
+                "if it is not a claim, rename it"
+            )
+    return claims | _among(names, "claim")
+
+
+def _conditionals(names: Names) -> Names:
+    asked = isinstance(names.get("conditionals"), Mapping)
+    return _among(names, "conditionals") if asked else {}
+
+
+def _among(names: Names, *wanted: str) -> Names:
+    return {name: names[name] for name in wanted if name in names}
+
+
+KINDS = (
+    Kind("the claim", "check", _claim),
+    Kind("the conditionals", "check_gibbs", _conditionals),
+)
 
 
 def check(
@@ -35,41 +79,46 @@ def check(
     report: options.ReportFile = None,
     as_json: options.AsJson = False,
     seed: options.Seed = 0,
-) -> "Report":
+) -> "Result":
     """Check your own derivation against your PyMC model.
 
-    The file defines `model` and `claim`. It may also, or instead of `claim`, define `marginals`,
-    `mode`, `mean` and `log_evidence`. With `claim = None`, PyMC is held to quadrature.
+    The file defines `model`, and any of: a `claim` (or `marginals`, `mode`, `mean` and
+    `log_evidence`); a Gibbs sampler's `conditionals`. With `claim = None`, PyMC is held to
+    quadrature.
     """
     if report:
         require_writable(report)
     names = run_script(file, "model")
-    claims = _claims(file, names)
+    asked = _asked(file, names)
+    chosen = {"tolerance": tolerance, "witnesses": witnesses or None, "seed": seed}
 
-    from bayescheck.validation.checks.posterior import check
+    from bayescheck.validation.results.combined import Combined
 
     with progress("Checking"), blaming_script(file):
-        result = check(
-            names["model"], **claims, tolerance=tolerance, witnesses=witnesses or None, seed=seed
-        )
+        results = {
+            kind.title: getattr(bayescheck, kind.function)(
+                names["model"], **_among(chosen, *kind.options) | arguments
+            )
+            for kind, arguments in asked.items()
+        }
+        result: Result = Combined(results) if len(results) > 1 else next(iter(results.values()))
         if report:
             from bayescheck.pages import write_page
 
-            sections = [("The posterior", (), result.plot())]
+            claim = results.get("the claim")
+            sections = [] if claim is None else [("The posterior", (), claim.plot())]
             write_page(report, "report.html", title=file.name, result=result, sections=sections)
     return result
 
 
-def _claims(file: Path, names: dict[str, Any]) -> dict[str, Any]:
-    """An imported function or a working variable called `mean` must not pass for a claim."""
-    others = {n: names[n] for n in (*_BY_NAME, "log_evidence") if n in names}
-    claims = {name: value for name, value in others.items() if not callable(value)}
-    for name in _BY_NAME:
-        if not isinstance(claims.get(name, {}), dict | None):
-            raise InputError(
-                f"{file}: `{name}` is read as a claim, so it must be a dict by variable name; "
-                "if it is not a claim, rename it"
-            )
-    if not claims and "claim" not in names:
-        raise InputError(f"{file} must define `claim`; write `claim = None` to test PyMC alone")
-    return claims | {"claim": names.get("claim")}
+def _asked(file: Path, names: Names) -> dict[Kind, Names]:
+    try:
+        asked = {kind: arguments for kind in KINDS if (arguments := kind.read(names))}
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error
+    if not asked:
+        raise InputError(
+            f"{file} must define `claim`, or another of the names that --help lists; "
+            "write `claim = None` to test PyMC alone"
+        )
+    return asked

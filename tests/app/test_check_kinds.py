@@ -1,0 +1,37 @@
+"""`bayescheck check` runs whichever kinds of check a file defines."""
+
+import pytest
+
+MODEL = """
+import numpy as np, pymc as pm
+from scipy import stats
+with pm.Model() as model:
+    pm.Normal("b", pm.Normal("a", 1, 3), 4)
+"""
+CLAIM = "claim = {'a': stats.norm(1, 3), 'b': lambda a: stats.norm(a, 4)}\n"
+CONDITIONALS = "conditionals = {'b': lambda a: stats.norm(a, %s)}\n"
+
+
+@pytest.fixture
+def check(run, tmp_path):
+    def check(source, *options):
+        (tmp_path / "file.py").write_text(MODEL + source)
+        return run("check", tmp_path / "file.py", *options)
+
+    return check
+
+
+def test_several_kinds_get_one_verdict(check):
+    result = check(CLAIM + CONDITIONALS % 16, "--json", "--witness", "density")
+    assert (result.code, result.json["reason"]) == (1, "the conditionals")
+    assert result.json["results"]["the claim"]["verdict"] == "agrees"
+
+
+def test_conditionals_need_no_claim(check, tmp_path):
+    assert check(CONDITIONALS % 4, "--report", tmp_path / "page.html").code == 0
+    assert "agrees" in (tmp_path / "page.html").read_text()
+
+
+def test_a_working_variable_asks_for_no_check(check):
+    result = check(CLAIM + "conditionals, move = 2, 0.5", "--json", "--witness", "density")
+    assert (result.code, [*result.json["witnesses"]]) == (0, ["density"])
