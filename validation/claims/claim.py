@@ -16,6 +16,7 @@ from bayescheck.validation.claims.distribution import Law, mistake, require_know
 from bayescheck.validation.claims.factors import of_factors, read_factor
 from bayescheck.validation.claims.forms import Subject, elementwise, of_elements
 from bayescheck.validation.claims.functions import ClaimFunction, is_function
+from bayescheck.validation.claims.linear import LinearMap
 from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, MODE, NORMALISATION, Part
 from bayescheck.validation.model.density import Density
 
@@ -94,6 +95,7 @@ def _values(density: Density, given: Any, where: str) -> Point:
                 f"{where} names the Deterministic {name!r}, but a {where} does not carry over from "
                 f"a function of a variable to the variable: claim its law in marginals= instead",
             )
+        value = density.coords.aligned(name, density.shapes[name], value)
         array = numbers(value, f"{where}[{name!r}]")
         require_shape(density, name, array.shape, density.shapes[name], f"{where}[{name!r}]")
         values[name] = array.reshape(density.shapes[name])
@@ -133,8 +135,12 @@ def _about(variables: Variables, claim: Any) -> tuple[str, ...]:
             )
         return tuple(sorted(names, key=positive.count))
     if len(names) > 1:
-        raise mistake(density, "the claim is one distribution: give a dict by variable name")
-    return names
+        raise mistake(
+            density, "the claim is one distribution: give a dict by variable name, or marginals="
+        )
+    # `pm.gp.Latent` makes the user's f a Deterministic of a variable that they never see.
+    stands_for = [name for name in density.deterministics if names[0] == f"{name}_rotated_"]
+    return tuple(stands_for) or names
 
 
 def _is_positive(density: Density, name: str) -> bool:
@@ -145,6 +151,11 @@ def _is_positive(density: Density, name: str) -> bool:
 def read_marginal(variables: Variables, name: str, claim: Any) -> dict[Part, Law]:
     """Laws by their part. Right elements must not vouch for a wrong correlation."""
     subject, part = Subject.of(variables, (name,)), Part("marginal", name)
+    if any(isinstance(change, LinearMap) for change in variables.changes([name])):
+        raise InputError(
+            f"{name} mixes the elements of {variables.free(name)}, so only its joint law can be "
+            f"claimed, as in bc.check(model, {{{name!r}: law}})"
+        )
     law, given = read_factor(variables, (name,), claim)
     if given:
         raise InputError(

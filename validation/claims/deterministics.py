@@ -14,6 +14,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
 from bayescheck.validation.claims.distribution import Law, mistake, require_known, totals
+from bayescheck.validation.claims.linear import LinearMap
 from bayescheck.validation.model.density import Density
 
 # How far from the model's start a Deterministic is tried, in unconstrained coordinates. Beyond
@@ -65,7 +66,7 @@ class Deterministic:
         return mistake(
             self._density,
             f"the claim names the Deterministic {self.name}, which {reason}; it must be a "
-            "one-to-one function of one continuous variable, element by element",
+            "one-to-one function of one continuous variable, element by element or linear",
         )
 
     def _point(self, x: Floats) -> Point:
@@ -135,14 +136,15 @@ class Variables:
 
     def __init__(self, density: Density) -> None:
         self.density = density
-        self._changes: dict[str, Deterministic] = {}
+        self._changes: dict[str, Deterministic | LinearMap] = {}
 
-    def _change(self, name: str) -> Deterministic:
+    def _change(self, name: str) -> Deterministic | LinearMap:
         if name not in self._changes:
-            self._changes[name] = Deterministic(self.density, name)
+            linear = LinearMap.of(self.density, name)
+            self._changes[name] = linear or Deterministic(self.density, name)
         return self._changes[name]
 
-    def changes(self, names: Iterable[str]) -> list[Deterministic]:
+    def changes(self, names: Iterable[str]) -> list[Deterministic | LinearMap]:
         """Those for the Deterministics among `names`."""
         return [self._change(name) for name in names if name in self.density.deterministics]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -90,7 +91,17 @@ def elementwise(subject: Subject, marginal: Marginal, source: Any) -> Law:
     )
 
 
+def _aligned(subject: Subject, distribution: Any) -> Any:
+    """A frozen SciPy distribution, with any labelled parameters in the model's order."""
+    args, kwds = getattr(distribution, "args", ()), getattr(distribution, "kwds", {})
+    if not any(hasattr(x, "to_numpy") for x in [*args, *kwds.values()]):
+        return distribution
+    aligned = partial(subject.density.coords.aligned, *subject.only)
+    return distribution.dist(*map(aligned, args), **{key: aligned(x) for key, x in kwds.items()})
+
+
 def _univariate(subject: Subject, distribution: Any) -> Law:
+    distribution = _aligned(subject, distribution)
     marginal: Any = as_marginal(distribution)
     # SciPy answers NaN if it rejects the parameters, and its quantiles can be slow.
     probe = marginal.cdf(-np.inf) if isinstance(marginal, Frozen) else marginal.median()
@@ -241,7 +252,7 @@ def read_batch(subject: Subject, distribution: Any) -> Law:
     if is_symbolic(distribution):
         law = Symbolic(distribution, subject.density.model)
         return _flat(subject, distribution, law.terms, lambda _, rng: law.draws(1, rng))
-    if marginal := as_marginal(distribution):
+    if marginal := as_marginal(_aligned(subject, distribution)):
         return elementwise(subject, marginal, distribution)
     raise TypeError("only univariate distributions broadcast")
 

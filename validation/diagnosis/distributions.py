@@ -46,6 +46,10 @@ def joint(found: Explanation, message: str) -> None:
     if np.isfinite(claim.origin_logp) and (parts := _wrongly_independent(found, claim)):
         found.causes.append(f"{parts} taken to be independent when they are not")
 
+    if len(law.names) == 1 and not isinstance(law.source, dict) and found.density.deterministics:
+        others = listed([*found.density.deterministics])
+        found.notes.append(f"The claim is read as one about {law.names[0]}, and not {others}.")
+
     marginals = claimed.marginals if claimed else law.marginals
     if found.implied and len(marginals) == len(law.names):
         found.note_shift(shift.between_marginals(marginals, found.implied))

@@ -81,7 +81,8 @@ class Symbolic(Numerical):
             raise InputError(f"the claim is the fixed value {distribution}, not a distribution")
         self.discrete = is_discrete(distribution)
         parameters = graphs.hyperparameters([distribution])
-        self._program = Program(*lift(generators, [distribution], {}, parameters))
+        # A mixture or a censored law is built for components of just these lengths.
+        self._program = Program(*lift(generators, [distribution], {}, parameters, any_length=False))
         self.shape = distribution.type.shape
         if None in self.shape:
             self.shape = tuple(self._evaluated(_shape)[0].tolist())

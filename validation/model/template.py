@@ -149,17 +149,18 @@ def lift(
     outputs: Sequence[Variable],
     data: dict[Variable, Any],
     parameters: Collection[Variable] = (),
+    any_length: bool = True,
 ) -> tuple[Template, list[Any]]:
     """The template of a graph and the values of its constants, those of `data` first.
 
-    Constants among `parameters` are lifted even when they equal 1 or 2. The lengths of arrays are
-    forgotten too, so that new data of another size reuse the code.
+    Constants among `parameters` are lifted even when they equal 1 or 2. With `any_length` the
+    lengths of arrays are forgotten too, so that new data of another size reuse the code.
     """
     twins = {variable: variable.type() for variable in inputs}
     values = {}
 
     def lifted(variable: Variable, value: Any) -> Variable:
-        shape = [1 if n == 1 else None for n in variable.type.shape]
+        shape = [None if any_length and n != 1 else n for n in variable.type.shape]
         twins[variable] = slot = pt.tensor(dtype=variable.dtype, shape=shape)
         values[slot] = np.array(value, dtype=variable.dtype, order="C")
         return slot

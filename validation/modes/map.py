@@ -7,7 +7,7 @@ coordinates measured in sds from a mode. Bounds are also tried, for a pole
 (`test_a_switch_that_pays_only_once_its_coefficient_has_moved`).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -23,6 +23,8 @@ from bayescheck.validation.model.find_map import find_map
 from bayescheck.validation.modes.search import Mode, climb, coordinate_ascent, mode_at
 from bayescheck.validation.tolerances import LEAST_DIP
 
+_MOST_FOR_NELDER_MEAD = 10  # dimensions
+_FINE_STEPS = np.geomspace(1, 3e-12, 30)  # in sds
 _RELEVANT = 50  # nats under the highest mode, beyond which `find_MAP` is not started
 
 
@@ -77,24 +79,29 @@ def polished(density: LogDensity, mode: Mode, u: Floats) -> MapEstimate:
             z = locate(mode.at(u))
         if z is not None:
             return _estimate(density, mode, z, located=True)
-    if d > 10:  # too many for Nelder-Mead, as at a lasso's kinks
-        z = coordinate_ascent(density, logp, mode.at(u), mode.scale, np.geomspace(1, 3e-12, 30))
-    else:
+    if d <= _MOST_FOR_NELDER_MEAD:
         options = simplex_options(u, 0.1, xatol=1e-10, maxiter=200 * d)
         u = find_map(lambda u: (logp(mode.at(u[None]))[0], u), u, method="Nelder-Mead", **options)
-        z = mode.at(u)
+    # A simplex collapses along a lasso's kinks, which single coordinates can follow.
+    z = coordinate_ascent(density, logp, mode.at(u), mode.scale, _FINE_STEPS)
     return _estimate(density, mode, z, located=False)
 
 
 def _at_a_bound(density: LogDensity, mode: Mode, best: MapEstimate) -> MapEstimate:
-    """`best`, or a higher point at a bound: a pole can hold too little mass to make a mode."""
-    lengths = np.array([16.0, 32, 128, 600])
-    z = coordinate_ascent(density, _logp(density, mode), mode.centre, 1, lengths, sweeps=1)
+    """`best`, or a higher point at a bound: a pole can hold too little mass to make a mode.
+
+    An optimiser that runs down a pole neglects the other coordinates, so they are climbed afresh.
+    """
+    logp, lengths = _logp(density, mode), np.array([16.0, 32, 128, 600])
+    z = coordinate_ascent(density, logp, mode.centre, 1, lengths, sweeps=1)
+    if np.isfinite(density.logp({name: x[None] for name, x in best.point.items()})[0]):
+        gain = logp(z[None])[0] - best.logp
+        if gain < 1e-3 or gain <= 100 * density.rounding_at(z[None], mode.state)[0]:
+            return best
+    push = z - mode.centre
+    z = coordinate_ascent(density, logp, z, mode.scale * (push == 0), _FINE_STEPS)
     bound = _estimate(density, mode, z, located=False)
-    if bound.logp < best.logp + 1e-3:
-        return best
-    rounding = density.rounding_at(z[None], mode.state)[0]
-    return bound if bound.logp > best.logp + 100 * rounding else best
+    return replace(bound, logp=np.inf) if logp(z[None] + push / 10)[0] > bound.logp + 1 else bound
 
 
 def _with_neighbouring_states(density: LogDensity, modes: list[Mode]) -> list[Mode]:

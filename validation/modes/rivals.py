@@ -19,6 +19,7 @@ from bayescheck.validation.modes.search import better_state, climb, mode_at
 from bayescheck.validation.tolerances import LEAST_DIP
 
 _FEWEST_STARTS, _MOST_STARTS = 6, 32
+_DOWN_A_POLE = 1e9  # a log density so high has no digits left to place the other coordinates
 _PUSHES = (-20.0, 20, -6, 6)  # on the unconstrained scale
 
 
@@ -52,6 +53,8 @@ def search_for_rivals(
     if logp[top] > best.logp + 1e-3 and density.rounding_at(z[[top]], state[top])[0] < 1e-3:
         mode = mode_at(density, z[top], state[top], logp[top], scale[top])
         best = polished(density, mode, np.zeros(density.dimension))
+        if best.logp > _DOWN_A_POLE:
+            return best, best.point
     if states is not None and not density.dimension:  # every point has been tried
         return best, None
     highest: dict[bytes, int] = {}

@@ -9,6 +9,7 @@ import numpy as np
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
 
 if TYPE_CHECKING:
@@ -34,6 +35,32 @@ class Coords:
                 dim, labels = dim if labels is None else None, range(length)
             axes[f"{name}_dim_{i}" if dim is None or dim in axes else dim] = labels
         return axes
+
+    def aligned(self, name: str, shape: tuple[int, ...], value: Any) -> Any:
+        """A pandas or xarray `value` in the variable's own order. Anything else is unchanged."""
+        if not hasattr(value, "to_numpy") or not (0 < np.ndim(value) <= len(shape)):
+            return value
+        axes = dict([*self.axes(name, shape).items()][-np.ndim(value) :])
+        if hasattr(value, "dims"):
+            value = value.transpose(*axes) if set(value.dims) == set(axes) else value
+            indexes = [value.get_index(dim) for dim in value.dims]
+        else:
+            indexes = value.axes
+            if [*map(set, indexes)] != (wanted := [*map(set, axes.values())]):
+                value = value.T if [*map(set, indexes[::-1])] == wanted else value
+                indexes = value.axes
+        array = value.to_numpy()
+        for axis, (index, labels) in enumerate(zip(indexes, axes.values(), strict=True)):
+            if [*index] == [*labels] or len(index) != len(labels) or set(index) != set(labels):
+                continue
+            # Plain positions, on either side, may or may not be meant as labels.
+            if isinstance(labels, range) or [*index] == [*range(len(index))] or not index.is_unique:
+                raise InputError(
+                    f"a value for {name} has its labels in the order {[*index][:6]}, but the model "
+                    f"has {[*labels][:6]}: give it in the model's order, as a plain array"
+                )
+            array = array.take(index.get_indexer([*labels]), axis)
+        return array
 
     def rows(self, shapes: points.Shapes) -> list[str]:
         """A distinct `name[label]` for each column of `points.flatten`."""

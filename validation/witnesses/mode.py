@@ -21,22 +21,20 @@ from bayescheck.validation.results.wording import apart
 from bayescheck.validation.tolerances import MARGIN, SAFETY, SAME_MODE
 from bayescheck.validation.witnesses.witness import Inquiry
 
+_SHORT_STEPS = [0, 1e-300, 1e-30, 1e-15, 1e-12, 1e-9]
+
 
 def judge_mode(
     inquiry: Inquiry, claimed: Point, found: Point, finder: str, located: bool = False
 ) -> Finding[Part]:
     """`claimed` may name only some variables. It is then completed by optimising the others."""
-    density, shapes = inquiry.density, inquiry.density.shapes
+    density, shapes, scale = inquiry.density, inquiry.density.shapes, inquiry.reference.scale
     x_found, x_claimed = (
         points.flatten({name: np.asarray(x)[None] for name, x in point.items()}, shapes)[0]
         for point in (found, found | claimed)
     )
-    errors = np.nan_to_num(
-        abs(x_claimed - x_found) / inquiry.reference.scale, nan=np.inf, posinf=np.inf
-    )
-    allowed = (
-        inquiry.reference.floor() + SAFETY * np.spacing(abs(x_found)) / inquiry.reference.scale
-    )
+    errors = np.nan_to_num(abs(x_claimed - x_found) / scale, nan=np.inf, posinf=np.inf)
+    allowed = inquiry.reference.floor() + SAFETY * np.spacing(abs(x_found)) / scale
     at = np.argmax(errors / allowed)
     said, seen = apart(x_claimed[at], x_found[at])
     contrast = f"the mode of {points.labels(shapes)[at]} is {said}, {finder} gives {seen}"
@@ -57,12 +55,14 @@ def judge_mode(
     x_claimed = points.flatten(
         {name: np.asarray(x)[None] for name, x in completed.items()}, shapes
     )[0]
+    # Elements that match are made equal, or a pole in one would hide an error in another.
+    matches = abs(x_claimed - x_found) / scale <= allowed
+    x_found = _off_any_pole(inquiry, x_found)
+    x_claimed = np.where(matches, x_found, x_claimed)
 
     # A mode on an open bound has no density of its own, so points just short of it stand in for it.
     jumps = any(not np.array_equal(completed[n], found[n]) for n in density.discrete)
-    steps = np.outer(
-        [0, 1e-300, 1e-30, 1e-15, 1e-12, 1e-9], 0 * x_found if jumps else x_found - x_claimed
-    )
+    steps = np.outer(_SHORT_STEPS, 0 * x_found if jumps else x_found - x_claimed)
     middle = x_found if jumps else (x_found + x_claimed) / 2
     path = points.unflatten(np.vstack([x_claimed + steps, x_found - steps, middle]), shapes)
     logp = np.fmax(density.logp(path), -np.inf)
@@ -82,9 +82,17 @@ def judge_mode(
     elif gain < -rounding:
         message = f"{finder} stopped short: the model's density is higher at the claimed mode"
     else:
-        cause = "a plateau" if halfway >= best - rounding else "tied modes"
+        cause = "a plateau" if halfway >= best - rounding and not jumps else "tied modes"
         message = f"{contrast}, but the density is as high at both: the model has {cause}"
     return finding.in_doubt(message)
+
+
+def _off_any_pole(inquiry: Inquiry, x: Floats) -> Floats:
+    """`x`, or the nearest point towards the bulk at which the density is not infinite."""
+    density = inquiry.density
+    bulk = points.flatten(inquiry.reference.typical, density.shapes)[0]
+    rows = x + np.outer(_SHORT_STEPS, bulk - x)
+    return rows[np.argmax(density.logp(points.unflatten(rows, density.shapes)) < np.inf)]
 
 
 def against_exact(inquiry: Inquiry, exact: Posterior, finder: str) -> Finding[Part]:

@@ -217,7 +217,7 @@ def test_mass_that_a_deterministic_cannot_have_is_caught():
         (lambda x: x**2, "not strictly monotone"),
         (lambda x: (x - 40) ** 2, "not strictly monotone"),
         (lambda x: pm.math.maximum(x, 0), "not strictly monotone"),
-        (lambda x: x.cumsum(), "mixes the elements"),
+        (lambda x: pm.math.exp(x).cumsum(), "mixes the elements"),
         (lambda x: x.sum(), "another shape"),
     ],
 )

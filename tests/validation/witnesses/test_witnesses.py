@@ -197,3 +197,22 @@ def test_the_model_is_left_as_it_was_and_results_repeat():
     assert state() == before
     assert json.dumps(first, allow_nan=False) == json.dumps(again)
     assert first["summary"] != other["summary"]
+
+
+def test_a_pole_in_one_element_hides_no_error_in_another():
+    with pm.Model() as model:
+        pm.Binomial("y", [20, 25], pm.Beta("p", 0.5, 0.5, shape=2), observed=[0, 12])
+    for wrong in (0.9, 0.5):
+        assert bc.check(model, mode=[0, wrong], witnesses=["map"]).verdict == "disagrees"
+    assert bc.check(model, mode=[0, 11.5 / 24], witnesses=["map"])
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("seed", range(3))
+def test_the_lassos_soft_threshold(seed):
+    rng = np.random.default_rng(seed)
+    X = np.linalg.qr(rng.normal(size=(30, 5)))[0]
+    y = X @ [4, 0, 0, -3, 0.5] + rng.normal(size=30)
+    with pm.Model() as model:
+        pm.Normal("y", X @ pm.Laplace("b", 0, 0.8, shape=5), 1, observed=y)
+    assert bc.check(model, mode=np.sign(X.T @ y) * np.maximum(abs(X.T @ y) - 1.25, 0))
