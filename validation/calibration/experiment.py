@@ -59,9 +59,9 @@ class Experiment:
         target_accept: float,
         seed: int,
     ) -> None:
-        self._density = density = Density(model)
         self._draws, self._seed, self._built_in = draws, seed, isinstance(inference, str)
-        self._simulator = PriorSimulator(density, simulator, transformed=self._built_in)
+        self._simulator = PriorSimulator(model, simulator, transformed=self._built_in)
+        self._density = density = self._simulator.density
         self._inference = read_inference(density, inference, tune, target_accept)
         self._quantities = Quantities(density, quantities)
         self.has_user_code = bool(simulator or quantities) or not self._built_in
@@ -100,7 +100,7 @@ class Experiment:
             density = self._density.with_data({name: value[0] for name, value in point.items()})
             terms = density.terms(point)
             log_jacobian = density.log_jacobian(*density.unconstrain(point))
-            rows.append(np.concatenate([*(terms[name] for name in self._inputs), log_jacobian]))
+            rows.append(np.concatenate([*terms.values(), log_jacobian]))
         return np.array(rows)
 
     @quiet()

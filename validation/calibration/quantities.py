@@ -22,6 +22,13 @@ _DECIMALS = 12
 type Added = Mapping[str, Any] | Sequence[str]
 
 
+def likelihoods(density: Density) -> dict[str, list[str]]:
+    """The terms that make up the log likelihood, and if there are a few, each on its own."""
+    names = [term.name for term in density.model.observed_RVs + density.model.potentials]
+    apart = names if 1 < len(names) <= _MOST_SEPARATE_LIKELIHOODS else []
+    return {LOG_LIKELIHOOD: names} | {f"{LOG_LIKELIHOOD}({name})": [name] for name in apart}
+
+
 class Quantities:
     """`added` names variables of the model, or maps names to functions or to PyMC expressions."""
 
@@ -35,9 +42,7 @@ class Quantities:
                 )
             added = {name: deterministics[name] for name in names if name in deterministics}
 
-        self._likelihoods = {LOG_LIKELIHOOD: observed}
-        if 1 < len(observed) <= _MOST_SEPARATE_LIKELIHOODS:
-            self._likelihoods |= {f"{LOG_LIKELIHOOD}({name})": [name] for name in observed}
+        self._likelihoods = likelihoods(density)
         if taken := added.keys() & {*density.shapes, *self._likelihoods}:
             raise InputError(
                 f"quantities has {min(taken)!r}, which is ranked already: rename yours"

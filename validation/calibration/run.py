@@ -48,6 +48,7 @@ def calibrate(
         variables, or `data`, `rng`, `seed` and `draws`.
     simulator
         A function of the parameters and `rng` that returns the data, in place of the likelihood.
+        If that is a `pm.Potential`, it returns new values for the `pm.Data` that this reads.
     quantities
         More to rank: names of deterministics, or a dict of functions of the model's variables.
     draws, tune, target_accept

@@ -50,7 +50,10 @@ class Evaluator(Protocol):
 
 
 class Density(LogDensity):
-    """The log joint of a PyMC `model`. Variables in `given` are held fixed, as data are."""
+    """The log joint of a PyMC `model`. Variables in `given` are held fixed, as data are.
+
+    `given` may also name a `pm.Data` that potentials read, which then counts among the `data`.
+    """
 
     @quiet()
     def __init__(self, model: pm.Model, given: Mapping[str, ArrayLike] | None = None) -> None:
@@ -228,6 +231,13 @@ class Density(LogDensity):
     def terms(self, point: Mapping[str, ArrayLike], summed: bool = True) -> dict[str, Floats]:
         """The log density of each variable and potential, whole or element by element."""
         terms = self._joint(kernels.terms, self._of(point), self.numba, summed)
+        return dict(zip(self._term_names, terms, strict=True))
+
+    def terms_with_data(self, rows: Mapping[str, ArrayLike]) -> dict[str, Floats]:
+        """`terms` where each row has its own data, under their names."""
+        data = [np.asarray(rows[name], old.dtype) for name, old in self.data.items()]
+        builder = kernels.TermsWithData(tuple(x.shape[1:] for x in data))
+        terms = self._joint(builder, [*self._of(rows), *data], summed=True)
         return dict(zip(self._term_names, terms, strict=True))
 
     def rounding(self, point: Mapping[str, ArrayLike]) -> Floats:

@@ -187,7 +187,8 @@ class Graphs:
         """The graphs that `kernels.JointParts` takes apart, given the unconstrained shapes."""
         model, values = self.model, [*self._free.values()]
         try:
-            logps = conditional_logp(self._values, warn_rvs=False)
+            random = {rv: x for rv, x in self._values.items() if rv.owner}  # not a given pm.Data
+            logps = conditional_logp(random, warn_rvs=False)
         except (ValueError, NotImplementedError, RuntimeError) as error:
             raise unevaluable(model, error) from error
         terms = [_unsized(logps[self._values[rv]]) for rv in model.basic_RVs]

@@ -1,6 +1,7 @@
 """The builders that turn a model's template into functions to compile."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pytensor
@@ -67,12 +68,29 @@ def in_batches(template: Template) -> Graph:
 
 
 def terms(template: Template) -> Graph:
+    return _batched(*_terms(template))
+
+
+@dataclass(frozen=True)
+class TermsWithData:
+    """`terms`, with the data, which have these `shapes`, as further inputs."""
+
+    shapes: tuple[tuple[int, ...], ...]
+
+    def __call__(self, template: Template) -> Graph:
+        values, outputs = _terms(template)
+        slots = zip(template.constants, self.shapes, strict=False)
+        data = {slot: pt.tensor(dtype=slot.dtype, shape=shape) for slot, shape in slots}
+        return _batched([*values, *data.values()], graph_replace(outputs, data, strict=False))
+
+
+def _terms(template: Template) -> Graph:
     joint = JointParts(template)
     stacks = stacked(joint.terms)
     parts: dict[int, Variable] = {}
     for places, stack in zip(stacks, rewrite_pregrad([*stacks.values()]), strict=True):
         parts |= {place: stack[i] if len(places) > 1 else stack for i, place in enumerate(places)}
-    return _batched(joint.values, [parts[place] for place in sorted(parts)])
+    return joint.values, [parts[place] for place in sorted(parts)]
 
 
 def constrain(template: Template) -> Graph:

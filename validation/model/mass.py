@@ -66,14 +66,15 @@ def of_unknown_mass(model: pm.Model, density: LogDensity) -> dict[str, str]:
     return reasons
 
 
-def require_simulable(model: pm.Model) -> None:
+def require_simulable(model: pm.Model, has_simulator: bool = False) -> None:
     """Refuse a model with no data, or whose forward draws would not follow its density."""
-    if model.potentials:
+    if model.potentials and not has_simulator:
         raise InputError(
             f"{model.potentials[0].name} is a pm.Potential, which cannot be simulated: "
-            "write it as a distribution, such as pm.Truncated, pm.Censored or pm.CustomDist"
+            "write it as a distribution, such as pm.Truncated, pm.Censored or pm.CustomDist, "
+            "or if it is the likelihood, keep its data in a pm.Data and pass simulator="
         )
-    if not model.observed_RVs:
+    if not model.observed_RVs and not model.potentials:
         raise InputError("the model has no observed variable, so there are no data to simulate")
     for rv in model.basic_RVs:
         if is_flat(model, rv) or isinstance(rv.owner.op, pm.ICAR):
