@@ -18,6 +18,7 @@ from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.graphs import require_model
 from bayescheck.validation.model.private import snapshot
+from bayescheck.validation.modes.search import require_searchable
 from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.results.verdict import Verdict
 from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET
@@ -67,6 +68,7 @@ def check(
     """
     require_model(model)
     density = Density(snapshot(model))
+    require_searchable(density)
     claimed = Claim.read(
         density, claim, marginals=marginals, mode=mode, mean=mean, log_evidence=log_evidence
     )

@@ -37,7 +37,6 @@ from bayescheck.validation.model.variables import (
 )
 from bayescheck.validation.results.labels import Coords
 
-MOST_DIMENSIONS = 2000
 _NUMBA_PAYS_FROM = _LOOP_COST = 20_000  # elements in one evaluation
 
 
@@ -60,7 +59,7 @@ class Density(LogDensity):
         graphs.require_model(model)
         given = given or {}
         self.model = model
-        self._term_names = [v.name for v in model.basic_RVs + model.potentials]
+        self.term_names = [v.name for v in model.basic_RVs + model.potentials]
         self.variables = {rv.name: rv for rv in model.free_RVs if rv.name not in given}
         if not self.variables:
             raise InputError("the model has no free variables, so it has no posterior")
@@ -93,16 +92,11 @@ class Density(LogDensity):
         self._forward = self._graphs.unconstraining()
         z_shapes = [z.shape[1:] for z in self._forward(kernels.in_batches, self._of(self.start))]
         self._sizes = {name: prod(s) for name, s in zip(self.variables, z_shapes, strict=True)}
-        if self.dimension > MOST_DIMENSIONS:
-            raise InputError(
-                f"the model has {self.dimension:,} continuous dimensions, and the limit is "
-                f"{MOST_DIMENSIONS:,}: check a smaller instance of it"
-            )
-        self._joint = self._graphs.joint(z_shapes)
+        self.joint = self._graphs.joint(z_shapes)
         self.numba = False
-        if not self._joint.template.audited:
+        if not self.joint.template.audited:
             require_pymcs_density(self, self._graphs)
-            self._joint.template.audited = True
+            self.joint.template.audited = True
         self.numba = self.size >= _NUMBA_PAYS_FROM
 
     @property
@@ -115,21 +109,21 @@ class Density(LogDensity):
 
     @property
     def size(self) -> int:
-        return max(self._joint.size, self.dimension)
+        return max(self.joint.size, self.dimension)
 
     @property
     def cost(self) -> int:
         """NumPy takes some steps, such as most linear algebra, one point at a time."""
         if self.numba:
             return self.size
-        nodes = self._joint.bind(kernels.logp)[0].maker.fgraph.apply_nodes
+        nodes = self.joint.bind(kernels.logp)[0].maker.fgraph.apply_nodes
         steps = (node for node in nodes if isinstance(node.op, Blockwise))
         looped = any(node.op.batch_ndim(node) and not node.op.gufunc_spec for node in steps)
         return self.size + (_LOOP_COST if looped else 0)
 
     @property
     def numbers(self) -> list[Floats]:
-        return self._joint.constants
+        return self.joint.constants
 
     @property
     def given(self) -> Point:
@@ -212,7 +206,7 @@ class Density(LogDensity):
         twin.data = {n: np.array(data.get(n, old), old.dtype) for n, old in self.data.items()}
         twin.has_other_data = True
         twin._forward = self._forward.with_leading([*twin.data.values()])
-        twin._joint = self._joint.with_leading([*twin.data.values()])
+        twin.joint = self.joint.with_leading([*twin.data.values()])
         return twin
 
     # On the variables' own scale
@@ -223,25 +217,29 @@ class Density(LogDensity):
 
     def logp(self, point: Mapping[str, ArrayLike]) -> Floats:
         """The log joint, no Jacobian: -inf outside the support, which a transform can narrow."""
-        terms = np.array(self._joint(kernels.terms, self._of(point), self.numba, True))
+        terms = np.array(self.joint(kernels.terms, self._of(point), self.numba, True))
         outside = (terms == -np.inf).any(axis=0) | np.isnan(self.unconstrain(point)[0]).any(axis=1)
         with np.errstate(invalid="ignore"):
             return np.where(outside, -np.inf, terms.sum(axis=0))
 
     def terms(self, point: Mapping[str, ArrayLike], summed: bool = True) -> dict[str, Floats]:
         """The log density of each variable and potential, whole or element by element."""
-        terms = self._joint(kernels.terms, self._of(point), self.numba, summed)
-        return dict(zip(self._term_names, terms, strict=True))
+        terms = self.joint(kernels.terms, self._of(point), self.numba, summed)
+        return dict(zip(self.term_names, terms, strict=True))
 
     def terms_with_data(self, rows: Mapping[str, ArrayLike]) -> dict[str, Floats]:
         """`terms` where each row has its own data, under their names."""
         data = [np.asarray(rows[name], old.dtype) for name, old in self.data.items()]
         builder = kernels.TermsWithData(tuple(x.shape[1:] for x in data))
-        terms = self._joint(builder, [*self._of(rows), *data], summed=True)
-        return dict(zip(self._term_names, terms, strict=True))
+        terms = self.joint(builder, [*self._of(rows), *data], summed=True)
+        return dict(zip(self.term_names, terms, strict=True))
 
     def rounding(self, point: Mapping[str, ArrayLike]) -> Floats:
-        return self._joint(kernels.rounding, self._of(point))[0]
+        return self.joint(kernels.rounding, self._of(point))[0]
+
+    def program(self, expressions: Sequence[TensorVariable]) -> Program:
+        """From the free variables to expressions in the model's variables."""
+        return self._graphs.over_values(expressions).with_leading([*self.data.values()])
 
     @quiet()
     def evaluator(self, expressions: Sequence[TensorVariable]) -> Evaluator:
@@ -290,16 +288,16 @@ class Density(LogDensity):
         return z, np.hstack([empty, *(columns[name] for name in self.discrete)])
 
     def constrain(self, z: Floats, state: ArrayLike = ()) -> Point:
-        values = self._joint(kernels.constrain, self._rows(z, state))[:-1]
+        values = self.joint(kernels.constrain, self.rows(z, state))[:-1]
         return dict(zip(self.variables, values, strict=True))
 
     def log_jacobian(self, z: Floats, state: ArrayLike = ()) -> Floats:
-        return self._joint(kernels.constrain, self._rows(z, state))[-1]
+        return self.joint(kernels.constrain, self.rows(z, state))[-1]
 
     # On the unconstrained scale, where NaN counts as -inf
 
     def logp_at(self, z: Floats, state: ArrayLike = (), jacobian: bool = True) -> Floats:
-        *terms, log_jacobian = self._joint(kernels.logp, self._rows(z, state), self.numba, True)
+        *terms, log_jacobian = self.joint(kernels.logp, self.rows(z, state), self.numba, True)
         with np.errstate(invalid="ignore"):
             total = sum(terms)
             return np.fmax(total + log_jacobian if jacobian else total, -np.inf)
@@ -307,21 +305,21 @@ class Density(LogDensity):
     def gradient_at(
         self, z: Floats, state: ArrayLike = (), jacobian: bool = True
     ) -> tuple[Floats, Floats]:
-        inputs = [*self._rows(z, state), np.full(len(z), float(jacobian))]
-        total, gradient = self._joint(kernels.gradient, inputs, self.numba)
+        inputs = [*self.rows(z, state), np.full(len(z), float(jacobian))]
+        total, gradient = self.joint(kernels.gradient, inputs, self.numba)
         return np.fmax(total, -np.inf), np.broadcast_to(gradient, z.shape)
 
     @cached_property
     def differentiable(self) -> bool:  # type: ignore[override]
         try:
-            self._joint.bind(kernels.gradient, self.numba)
+            self.joint.bind(kernels.gradient, self.numba)
         except (NotImplementedError, NullTypeGradError):
             return False
         return True
 
     def gradient_kernel(self) -> tuple[Callable[..., tuple[Floats, Floats]], list[Floats]]:
         """Numba's `f(z, *arguments) -> (logp, gradient)` at one point, for samplers."""
-        run, fixed = self._joint.bind(kernels.single_gradient, numba=True)
+        run, fixed = self.joint.bind(kernels.single_gradient, numba=True)
         return private.jitted(run), [np.empty(0), *fixed]
 
     @cached_property
@@ -333,6 +331,6 @@ class Density(LogDensity):
         return [*self.typed(point).values()]
 
     @staticmethod
-    def _rows(z: Floats, state: ArrayLike) -> list[Floats]:
+    def rows(z: Floats, state: ArrayLike) -> list[Floats]:
         state = np.asarray(state, float)
         return [np.asarray(z, float), np.broadcast_to(state, (len(z), state.shape[-1]))]

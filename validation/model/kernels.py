@@ -47,8 +47,13 @@ def _sum(terms: Sequence[Variable]) -> Variable:
     return pt.add(pt.zeros(()), *(stack.sum() for stack in stacked(terms).values()))
 
 
-def _batched(inputs: list[Variable], outputs: list[Variable]) -> Graph:
-    batches = [pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in inputs]
+def batched(
+    inputs: list[Variable], outputs: list[Variable], axes: Sequence[tuple[int | None, ...]] = ()
+) -> Graph:
+    """With one leading axis, or with the leading `axes` given for each input."""
+    axes = axes or [(None,)] * len(inputs)
+    pairs = zip(inputs, axes, strict=True)
+    batches = [pt.tensor(dtype=v.dtype, shape=(*leading, *v.type.shape)) for v, leading in pairs]
     twins = dict(zip(inputs, batches, strict=True))
     # A known shape is the same for every point. Batched, it would cost seconds to simplify again.
     for node in toposort(outputs):
@@ -56,7 +61,8 @@ def _batched(inputs: list[Variable], outputs: list[Variable]) -> Graph:
             twins[node.outputs[0]] = pt.constant(np.array(shape, "int64"))
     results = without_loops(vectorize_graph(outputs, twins))
     # An output that no input reaches is left without the batch axis.
-    return batches, [pt.atleast_Nd(r, n=v.ndim + 1) for r, v in zip(results, outputs, strict=True)]
+    ranks = (v.ndim + len(axes[0]) for v in outputs)
+    return batches, [pt.atleast_Nd(r, n=n) for r, n in zip(results, ranks, strict=True)]
 
 
 def as_written(template: Template) -> Graph:
@@ -64,11 +70,11 @@ def as_written(template: Template) -> Graph:
 
 
 def in_batches(template: Template) -> Graph:
-    return _batched(template.inputs, template.outputs)
+    return batched(template.inputs, template.outputs)
 
 
 def terms(template: Template) -> Graph:
-    return _batched(*_terms(template))
+    return batched(*_terms(template))
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ class TermsWithData:
         values, outputs = _terms(template)
         slots = zip(template.constants, self.shapes, strict=False)
         data = {slot: pt.tensor(dtype=slot.dtype, shape=shape) for slot, shape in slots}
-        return _batched([*values, *data.values()], graph_replace(outputs, data, strict=False))
+        return batched([*values, *data.values()], graph_replace(outputs, data, strict=False))
 
 
 def _terms(template: Template) -> Graph:
@@ -97,7 +103,7 @@ def constrain(template: Template) -> Graph:
     joint = JointParts(template)
     inputs, outputs = joint.unconstrained([*joint.values, *joint.log_jacobians])
     n = len(joint.values)
-    return _batched(inputs, rewrite_pregrad([*outputs[:n], _sum(outputs[n:])]))
+    return batched(inputs, rewrite_pregrad([*outputs[:n], _sum(outputs[n:])]))
 
 
 def _unconstrained_terms(template: Template) -> Graph:
@@ -108,7 +114,7 @@ def _unconstrained_terms(template: Template) -> Graph:
 
 
 def logp(template: Template) -> Graph:
-    return _batched(*template.graph(_unconstrained_terms))
+    return batched(*template.graph(_unconstrained_terms))
 
 
 def _with_gradient(template: Template) -> Graph:
@@ -120,7 +126,7 @@ def _with_gradient(template: Template) -> Graph:
 
 
 def gradient(template: Template) -> Graph:
-    return _batched(*template.graph(_with_gradient))
+    return batched(*template.graph(_with_gradient))
 
 
 def single_gradient(template: Template) -> Graph:
@@ -148,7 +154,7 @@ def rounding(template: Template) -> Graph:
             if _is_float(v) and _is_float(slope):
                 slopes[v] = slopes[v] + slope if v in slopes else slope
     rounded = [v for v in slopes if not _is_copy(v)]
-    inputs, outputs = _batched(joint.values, rounded + [slopes[v] for v in rounded])
+    inputs, outputs = batched(joint.values, rounded + [slopes[v] for v in rounded])
     epsilons = tuple(float(np.finfo(v.dtype if v.owner else float).eps) for v in rounded)
     return inputs, [_SumOfErrors(epsilons)(*outputs)]
 

@@ -79,6 +79,10 @@ class Template:
         """Compiled code does not travel."""
         return _template_of, (self.inputs, self.constants, self.outputs)
 
+    def with_graph(self, inputs: list[Variable], outputs: list[Variable]) -> "Template":
+        """Another graph over the same constants."""
+        return _template_of(inputs, self.constants, outputs)
+
     def graph(self, builder: GraphBuilder) -> Graph:
         """What `builder` makes, kept for the several kernels that build on it."""
         if builder not in self._graphs:

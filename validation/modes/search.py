@@ -28,6 +28,7 @@ from bayescheck.validation import costs, points
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.tolerances import LEAST_DIP
 
+MOST_DIMENSIONS = 2000
 _STEP_LENGTHS = np.array([1 / 256, 1 / 32, 1 / 6, 1 / 2, 1, 2, 6, 32, 256])
 _MOST_STEPS, _MOST_SWEEPS = 60, 200
 _LEAST_GAIN = 1e-5  # in nats, for a climb to go on
@@ -89,9 +90,19 @@ def at_constants(density: LogDensity, point: Point, numbers: Floats) -> tuple[Fl
     return z[reached], state[reached]
 
 
+def require_searchable(density: LogDensity) -> None:
+    """Newton's method, and all that builds on it, works with dense matrices."""
+    if density.dimension > MOST_DIMENSIONS:
+        raise InputError(
+            f"the model has {density.dimension:,} continuous dimensions, and the limit is "
+            f"{MOST_DIMENSIONS:,}: check a smaller instance of it"
+        )
+
+
 @quiet()
 def find_modes(density: LogDensity, rng: np.random.Generator, starts: int = 12) -> list[Mode]:
     """The distinct modes reached from up to `starts` places, the heaviest first."""
+    require_searchable(density)
     starts = costs.affordable(costs.QUICK_STEP, costs.newton_step(density), min(2, starts), starts)
     places, states = _feasible(density, *scattered(density, rng, 4 * starts))
     z, state = _promising(density, places, states, starts)

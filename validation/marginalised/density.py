@@ -1,0 +1,191 @@
+"""The log density of the variables that remain when some blocks are integrated out."""
+
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayescheck.analytic.posterior import Marginal, Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.quiet import quiet
+from bayescheck.validation import points
+from bayescheck.validation.logdensity import LogDensity
+from bayescheck.validation.marginalised.block import Block, NotRemovable
+from bayescheck.validation.marginalised.sparsity import chunks
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.factors import Factors
+
+
+class Marginalised(LogDensity):
+    """`whole` without the variables of `blocks`, which are independent given the rest.
+
+    If nothing remains, `{}` is the one point. A point may also hold removed variables: their values
+    are ignored, but they give its number of rows.
+    """
+
+    def __init__(self, whole: Density, blocks: Sequence[Block]) -> None:
+        self.whole, self.blocks = whole, blocks
+        gone = {name for block in blocks for name in block.names}
+        self.removed = tuple(name for name in whole.shapes if name in gone)
+        self.shapes = {name: shape for name, shape in whole.shapes.items() if name not in gone}
+        self.start = self._remaining(whole.start)
+        self.discrete, self.simplices, self.point_masses = (
+            tuple(name for name in names if name not in gone)
+            for names in (whole.discrete, whole.simplices, whole.point_masses)
+        )
+        self.data, self.coords, self.has_potentials = whole.data, whole.coords, whole.has_potentials
+        absorbed = {term for block in blocks for term in block.terms}
+        untouched = [term for term in whole.term_names if term not in absorbed]
+        self._rest = Factors(whole, [*self.shapes], untouched)
+        self._rest_size = sum(v.size for v in self._rest.terms(whole.start, False).values())
+        states = [name for name in whole.discrete for _ in range(whole.sizes[name])]
+        self._in_z, self._in_state = (
+            np.array([name not in gone for name in names], bool)
+            for names in (whole.coordinates, states)
+        )
+
+    @property
+    def method(self) -> str:
+        """A phrase, which is empty if nothing was removed."""
+        return "; ".join(f"{', '.join(points.abridged(b.names, 4))} {b.how}" for b in self.blocks)
+
+    @property
+    def error(self) -> float:
+        """A bound on the error of `logp` from inner quadratures and cut sums."""
+        return sum(block.error for block in self.blocks)
+
+    # The removed variables, given the rest
+
+    @quiet()
+    def conditionals(self, point: Point, names: Collection[str] | None = None) -> dict[str, Marginal]:
+        """Each element's law given each row of `point`, along a leading axis.
+
+        It has the removed variables, and the Deterministics of them whose law follows exactly.
+        A large Deterministic is dear, so `names` can say which are wanted.
+        """
+        point, laws = self._filled(point), {}
+        functions = {
+            name: set(self.whole.parents([expression])) & set(self.removed)
+            for name, expression in self.whole.deterministics.items()
+            if names is None or name in names
+        }
+        for block in self.blocks:
+            wanted = [name for name in block.names if names is None or name in names]
+            wanted += [name for name, of in functions.items() if of and of <= set(block.names)]
+            laws |= block.laws(point, wanted) if wanted else {}
+        return laws
+
+    @quiet()
+    def completed(self, point: Point, rng: np.random.Generator) -> Point:
+        """Each row of `point` with a joint draw of the removed variables."""
+        point = self._filled(point)
+        for block in self.blocks:
+            point |= block.draw(point, rng)
+        return self.whole.typed(point)
+
+    # As a log density
+
+    @quiet()
+    def terms(self, point: Mapping[str, ArrayLike], summed: bool = True) -> dict[str, Floats]:
+        """A block's integral goes by the name of some data that it explains."""
+        filled = self._filled(point)
+        terms, zeros = self._rest.terms(filled, summed), np.zeros(points.count(filled))
+        for block in self.blocks:
+            terms |= {name: zeros for name in block.terms if name in self.data}
+            name = next((name for name in block.terms if name in self.data), block.names[0])
+            terms[name] = block.log_mass(filled) if len(zeros) else zeros
+        return terms
+
+    @quiet()
+    def _total(self, point: Mapping[str, ArrayLike]) -> Floats:
+        terms = np.array([*self.terms(point).values()])
+        return np.where((terms == -np.inf).any(axis=0), -np.inf, terms.sum(axis=0))
+
+    def logp(self, point: Mapping[str, ArrayLike]) -> Floats:
+        outside = np.isnan(self.unconstrain(point)[0]).any(axis=1)
+        return np.where(outside, -np.inf, self._total(point))
+
+    @quiet()
+    def logp_at(self, z: Floats, state: ArrayLike = (), jacobian: bool = True) -> Floats:
+        point, log_jacobian = self._rest.constrain(z, state)
+        total = self._total(self._filled(point, len(z)))
+        return np.fmax(total + log_jacobian if jacobian else total, -np.inf)
+
+    @quiet()
+    def rounding(self, point: Mapping[str, ArrayLike]) -> Floats:
+        filled = self._filled(point)
+        if not points.count(filled):
+            return np.zeros(0)
+        total = sum((block.rounding(filled) for block in self.blocks), self._rest.rounding(filled))
+        return np.where(np.isnan(total), np.inf, total)
+
+    def prior_points(self, count: int, rng: np.random.Generator) -> Point:
+        return self._remaining(self.whole.prior_points(count, rng))
+
+    def unconstrain(self, point: Mapping[str, ArrayLike]) -> tuple[Floats, Floats]:
+        filled = self._filled(point)
+        parts = chunks(max(points.count(filled), 1), self.whole.dimension)
+        pairs = (self.whole.unconstrain(points.take(filled, rows)) for rows in parts)
+        z, state = zip(*((z[:, self._in_z], s[:, self._in_state]) for z, s in pairs), strict=True)
+        return np.vstack(z), np.vstack(state)
+
+    def constrain(self, z: Floats, state: ArrayLike = ()) -> Point:
+        return self._rest.constrain(z, state)[0]
+
+    def log_jacobian(self, z: Floats, state: ArrayLike = ()) -> Floats:
+        return self._rest.constrain(z, state)[1]
+
+    @quiet()
+    def with_data(self, data: Mapping[str, ArrayLike]) -> Self:
+        twin = copy(self)
+        twin.whole = self.whole.with_data(data)
+        twin.data, twin._rest = twin.whole.data, self._rest.with_data_of(twin.whole)
+        try:
+            twin.blocks = [block.with_whole(twin.whole) for block in self.blocks]
+        except NotRemovable as reason:
+            names = ", ".join(points.abridged(self.removed, 4))
+            raise InputError(f"{names} cannot be integrated out on these data: {reason}") from None
+        return twin
+
+    def component_centres(self, point: Point) -> Floats:
+        return self.whole.component_centres(self._filled(point))
+
+    @property
+    def caveat(self) -> str:  # type: ignore[override]
+        return self.whole.caveat
+
+    @property
+    def has_flat_prior(self) -> bool:  # type: ignore[override]
+        return self.whole.has_flat_prior
+
+    @property
+    def numbers(self) -> list[Floats]:
+        return self.whole.numbers
+
+    @property
+    def sizes(self) -> Mapping[str, int]:
+        return {name: self.whole.sizes[name] for name in self.shapes}
+
+    @property
+    def state_bounds(self) -> Floats:
+        return self.whole.state_bounds[:, self._in_state]
+
+    @property
+    def size(self) -> int:
+        return max(1, self._rest_size + sum(block.size for block in self.blocks))
+
+    def _remaining(self, point: Point) -> Point:
+        return {name: point[name] for name in self.shapes}
+
+    def _filled(self, point: Mapping[str, ArrayLike], count: int = 1) -> Point:
+        """A point of the whole model, with the removed variables at their starts."""
+        count = next((len(np.asarray(values)) for values in point.values()), count)
+        return {
+            name: np.asarray(point[name], start.dtype)
+            if name in self.shapes
+            else np.broadcast_to(start, (count, *start.shape[1:]))
+            for name, start in self.whole.start.items()
+        }
