@@ -60,13 +60,15 @@ class Marginalised(LogDensity):
     # The removed variables, given the rest
 
     @quiet()
-    def conditionals(self, point: Point, names: Collection[str] | None = None) -> dict[str, Marginal]:
+    def conditionals(
+        self, point: Point, names: Collection[str] | None = None
+    ) -> dict[str, Marginal]:
         """Each element's law given each row of `point`, along a leading axis.
 
         It has the removed variables, and the Deterministics of them whose law follows exactly.
         A large Deterministic is dear, so `names` can say which are wanted.
         """
-        point, laws = self._filled(point), {}
+        point, laws = self._filled(point), dict[str, Marginal]()
         functions = {
             name: set(self.whole.parents([expression])) & set(self.removed)
             for name, expression in self.whole.deterministics.items()
@@ -137,6 +139,11 @@ class Marginalised(LogDensity):
 
     def log_jacobian(self, z: Floats, state: ArrayLike = ()) -> Floats:
         return self._rest.constrain(z, state)[1]
+
+    def gradient_at(
+        self, z: Floats, state: ArrayLike = (), jacobian: bool = True
+    ) -> tuple[Floats, Floats]:
+        raise NotImplementedError("it is not `differentiable`")
 
     @quiet()
     def with_data(self, data: Mapping[str, ArrayLike]) -> Self:

@@ -1,8 +1,8 @@
 """Sparse least squares for many matrices of one pattern, by multifrontal QR.
 
-Each round eliminates columns that share no row, all at once: a mixed model's groups go in one round,
-and a random walk halves in each. The dense core goes last. Givens rotations keep the digits of rows
-whose weights differ by any factor, which the normal equations lose when a scale goes to zero.
+Each round eliminates columns that share no row, all at once: a mixed model's groups go in one
+round, and a random walk halves in each. The dense core goes last. Givens rotations keep the digits
+of rows whose weights differ by any factor, which the normal equations lose as a scale goes to zero.
 """
 
 from dataclasses import dataclass
@@ -102,7 +102,8 @@ class Elimination:
             entries, active = self._round(entries, pivots), np.setdiff1d(active, pivots)
         self.core = np.append(np.union1d(active, unread), width)
         rows = np.unique(entries[0], return_inverse=True)[1]
-        self._core = np.zeros((max(rows.max(initial=0) + 1, len(self.core)), len(self.core)), int)
+        height = max(int(rows.max(initial=0)) + 1, len(self.core))
+        self._core = np.zeros((height, len(self.core)), int)
         self._core[rows, np.searchsorted(self.core, entries[1])] = entries[2]
         fronts = [stage.slots for stage in self.stages]
         self.memory = self.slots + self._core.size + sum(slots.size for slots in fronts)

@@ -1,7 +1,7 @@
 """A jointly Gaussian block, whose terms are c − ½ |A x + b|², integrated by sparse QR.
 
-The model's graph proves the form, and its own log density then confirms the result at draws from the
-bulk to the far tails. Rows of data are reduced once, by the same QR, to as many as they have
+The model's graph proves the form, and its own log density then confirms the result at draws from
+the bulk to the far tails. Rows of data are reduced once, by the same QR, to as many as they have
 coefficients.
 """
 
@@ -88,7 +88,7 @@ class GaussianBlock(Block):
         return self._short(point, np.zeros((1, self._short.width)))[0][:, 0]
 
     def _log_integral(self, triangle: Triangle) -> Floats:
-        """Of exp(−½ |A x + b|²). A stiff tie stands for a delta function, so its mass is taken off."""
+        """Of exp(−½ |A x + b|²). A stiff tie stands for a delta function, of mass one."""
         ties = (self._map.width - self._count) * np.log(STIFFNESS)
         log_volume = self._count * _LOG_ROOT_TAU + ties - triangle.log_pivots.sum(axis=0)
         return log_volume - triangle.misfit / 2
@@ -181,14 +181,16 @@ class GaussianBlock(Block):
         return self._functions[name]
 
     def _moments(self, name: str, function: AffineMap, height: int, point: Point) -> Floats:
-        """The rows of `function` past `height` tie its own cumulative sums, which join the block."""
+        """Rows of `function` past `height` tie its own cumulative sums, which join the block."""
         own, more = self._map.entries(point), function.entries(point)
         width = self._map.width + function.width - self._count
         shifted = function.columns + (function.columns >= self._count) * (width - function.width)
         ties = function.rows >= height
         rows = np.append(self._map.rows, self._map.height + function.rows[ties])
         columns = np.where(self._map.columns == self._map.width, width, self._map.columns)
-        plan = self._plan(rows, np.append(columns, shifted[ties]), width, name if ties.any() else "")
+        plan = self._plan(
+            rows, np.append(columns, shifted[ties]), width, name if ties.any() else ""
+        )
         triangle = plan.factor(np.vstack([own, more[ties]]))
         x = np.vstack([triangle.solve(np.zeros((width, 1))), np.ones(own.shape[1])])
         rows, columns, entries = function.rows[~ties], shifted[~ties], more[~ties]

@@ -65,7 +65,9 @@ def dependence(changes: Callable[[Flags], Flags], height: int, width: int) -> sp
         tests = np.arange((colours.max() + 1) * parts)
         moved = (tests[some, None] == probes for some in chunks(len(tests), 4 * (height + width)))
         changed = np.vstack([*map(changes, moved)])
-        found, part = changed[colours[groups, None] * parts + np.arange(parts), rows[:, None]].nonzero()
+        found, part = changed[
+            colours[groups, None] * parts + np.arange(parts), rows[:, None]
+        ].nonzero()
         rows, groups, span = rows[found], groups[found] * parts + part, finer
         real = groups * span < width
         rows, groups = rows[real], groups[real]
@@ -75,8 +77,8 @@ def dependence(changes: Callable[[Flags], Flags], height: int, width: int) -> sp
 class AffineMap:
     """x ↦ A x + b, where the sparse A and b depend on a point.
 
-    `values(point, x)` has axes for the rows of `point`, the rows of `x` and the outputs. The entries
-    of [A b] are at `rows` and `columns`. A point at which A has further entries adds them.
+    `values(point, x)` has axes for the rows of `point`, the rows of `x` and the outputs. The
+    entries of [A b] are at `rows` and `columns`. A point at which A has more adds them.
     """
 
     def __init__(self, values: Callable[[Point, Floats], Floats], width: int, point: Point) -> None:

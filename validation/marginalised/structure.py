@@ -20,11 +20,15 @@ def marginalise(
     """`density` with exactly `names` integrated out, or with as much as can be."""
     for name in names or ():
         if name not in density.shapes:
-            raise InputError(f"{name!r} is not a free variable; there are {', '.join(density.shapes)}")
+            raise InputError(
+                f"{name!r} is not a free variable; there are {', '.join(density.shapes)}"
+            )
     graph, terms = FactorGraph(density), density.term_names
     candidates = [
         name
-        for name in sorted(density.shapes if names is None else names, key=lambda n: -density.sizes[n])
+        for name in sorted(
+            density.shapes if names is None else names, key=lambda n: -density.sizes[n]
+        )
         if not (name in density.discrete or name in graph.bounding or graph.is_transformed(name))
     ]
     block, blocks = quadratic_block(density, candidates, terms), []
@@ -35,5 +39,7 @@ def marginalise(
     except NotRemovable:
         block = []
     if left := [name for name in names or () if name not in block]:
-        raise InputError(f"{', '.join(left)} cannot be integrated out: it is not Gaussian given the rest")
+        raise InputError(
+            f"{', '.join(left)} cannot be integrated out: it is not Gaussian given the rest"
+        )
     return Marginalised(density, blocks)

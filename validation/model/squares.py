@@ -41,7 +41,9 @@ STIFFNESS = 2.0**150  # the weight of a residual that must be zero
 _LONG = 48  # elements, from which a cumulative sum or a data set is worth rewriting
 
 
-def quadratic_block(density: Density, candidates: Sequence[str], terms: Collection[str]) -> list[str]:
+def quadratic_block(
+    density: Density, candidates: Sequence[str], terms: Collection[str]
+) -> list[str]:
     """Each of `candidates` in turn, if `terms` are sums of squares in it and those before it."""
     values, chosen = _sized_terms(density.joint.template, Sized.of(density.joint))
     chosen = [v for name, v in zip(density.term_names, chosen, strict=True) if name in terms]
@@ -121,7 +123,7 @@ class _NotLinear(Exception):
 
 
 def _through_few(residual: Variable, is_live: Any) -> tuple[Variable, dict[Variable, Variable]]:
-    """`residual` as a constant linear map of new inputs, and the short arrays that they stand for."""
+    """`residual` as a constant linear map of new inputs, and the arrays that they stand for."""
     sources: dict[Variable, Variable] = {}
 
     def source(value: Variable) -> Variable:
@@ -272,7 +274,9 @@ def _split(density: Density, names: Collection[str]) -> tuple[tuple[int, ...], l
 
 
 @quiet()
-def squares(density: Density, names: Collection[str], terms: Collection[str]) -> tuple[Probe, Probe]:
+def squares(
+    density: Density, names: Collection[str], terms: Collection[str]
+) -> tuple[Probe, Probe]:
     """For a `quadratic_block`: the map to c, the plain residuals and u; and the map u ↦ M u."""
     program, (places, others) = density.joint, _split(density, names)
     chosen = tuple(i for i, name in enumerate(density.term_names) if name in terms)
@@ -282,7 +286,7 @@ def squares(density: Density, names: Collection[str], terms: Collection[str]) ->
 
 @quiet()
 def affine(density: Density, names: Collection[str], expression: Variable) -> Probe | None:
-    """If `expression` is affine in `names`: the map to it and to the ties of its cumulative sums."""
+    """If `expression` is affine in `names`: the map to it, and to the ties of its sums."""
     program, (places, others) = density.program([expression]), _split(density, names)
     builder = _affine(program.template, Sized.of(program), places)
     return Probe(program, builder, others) if builder else None
