@@ -24,6 +24,21 @@ HeaderRow = Annotated[
     int | None,
     Option(min=0, metavar="N", help="The row of column names; 0 if there is none."),
 ]
+Quote = Annotated[
+    Literal["double", "none"] | None,
+    Option(help="Whether double quotes enclose cells, or are plain text such as inch marks."),
+]
+Encoding = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Of a text file, such as cp1252 or utf-16.", show_default="utf-8"),
+]
+RowNames = Annotated[
+    bool, Option("--row-names", help="Rows open with a name that has no cell in the header.")
+]
+Rows = Annotated[
+    str | None,
+    Option(metavar="A-B", help="The rows that are data, such as 2-40, 3- or 2-5,7-9."),
+]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
 SkipEmpty = Annotated[
     bool, Option("--skip-empty", help="Leave out, and count, rows where a needed cell is empty.")

@@ -1,6 +1,5 @@
 """`bayescheck classify`: cross-validated errors of several classifiers on one file."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from bayescheck import options
 from bayescheck.inputs.errors import InputError
-from bayescheck.options import AsJson, Decimal, Delimiter, HeaderRow, Seed, Sheet, SkipEmpty
 from bayescheck.validation.results.progress import progress
 
 if TYPE_CHECKING:
@@ -17,8 +16,6 @@ if TYPE_CHECKING:
     from bayescheck.validation.studies.classifiers import Comparison
 
 USUAL_LABELS = ("label", "class", "target", "y")
-# Saved row numbers, as the reader or pandas calls them. In a sorted file they give the labels away.
-UNNAMED = re.compile(r"[Uu]nnamed:? \d+")
 
 
 @dataclass(frozen=True)
@@ -62,13 +59,17 @@ def classify(
         int | None,
         Option(min=2, metavar="N", help="By default 10, or one for each of up to 20 groups."),
     ] = None,
-    delimiter: Delimiter = None,
-    decimal: Decimal = None,
-    header_row: HeaderRow = None,
-    sheet: Sheet = None,
-    skip_empty: SkipEmpty = False,
-    seed: Seed = 0,
-    as_json: AsJson = False,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    quote: options.Quote = None,
+    encoding: options.Encoding = None,
+    header_row: options.HeaderRow = None,
+    row_names: options.RowNames = False,
+    rows: options.Rows = None,
+    sheet: options.Sheet = None,
+    skip_empty: options.SkipEmpty = False,
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
 ) -> "Comparison":
     """Compare naive Bayes with and without priors, a linear SVM and nearest neighbours.
 
@@ -77,7 +78,11 @@ def classify(
     layout: dict[str, Any] = {
         "delimiter": delimiter,
         "decimal": decimal,
+        "quote": quote,
+        "encoding": encoding,
         "header_row": header_row,
+        "row_names": row_names,
+        "rows": rows,
         "sheet": sheet,
     }
     if file is not None and file.suffix.lower() != ".npz":
@@ -86,11 +91,11 @@ def classify(
         table = read_table(file, column=label or USUAL_LABELS[0], **layout)
         data = _from_table(table, label, groups, ignore or [], skip_empty)
     elif file is not None:
-        _refuse("an .npz file", **layout, skip_empty=skip_empty or None)
+        _refuse("an .npz file", **layout, skip_empty=skip_empty)
         data = _from_arrays(file, label or "y", groups, ignore or [])
     else:
         named = {"label": label, "groups": groups, "ignore": ignore or None}
-        _refuse("the digits: give a FILE", **layout, **named, skip_empty=skip_empty or None)
+        _refuse("the digits: give a FILE", **layout, **named, skip_empty=skip_empty)
         data = _digits()
     if standardise and data.groups is None:
         raise InputError("--standardise works within groups: name them with --groups")
@@ -111,9 +116,9 @@ def classify(
     return replace(comparison, notes=[data.description, *comparison.notes])
 
 
-def _refuse(source: str, **options: object) -> None:
-    for name, value in options.items():
-        if value is not None:
+def _refuse(source: str, **given: object) -> None:
+    for name, value in given.items():
+        if value is not None and value is not False:
             raise InputError(f"--{name.replace('_', '-')} does not apply to {source}")
 
 
@@ -127,11 +132,13 @@ def _digits() -> Dataset:
 def _from_table(
     table: "DataTable", label: str | None, groups: str | None, ignore: list[str], skip_empty: bool
 ) -> Dataset:
+    from bayescheck.inputs.tables.cells import UNNAMED
     from bayescheck.validation.results.display import cell
 
     label = _usual_label(table) if label is None else table.find(label)
     keys = [label] if groups is None else [label, table.find(groups)]
     others = {*keys, *map(table.find, ignore)}
+    # In a sorted file, saved row numbers give the labels away.
     unnamed = [name for name in table.names if name not in others and UNNAMED.fullmatch(name)]
     features = [name for name in table.names if name not in others and name not in unnamed]
     description = f"Labels are in {' and groups in '.join(map(repr, keys))}; "

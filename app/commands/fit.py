@@ -35,12 +35,20 @@ def fit(
         str | None,
         Option(metavar="N|NAME", help="For binomial: the trials in every row, or their column."),
     ] = None,
+    success: Annotated[
+        str | None,
+        Option(metavar="LABEL", help="For bernoulli: which of two labels counts as 1."),
+    ] = None,
     noise_sigma: Annotated[
         float | None, Option(metavar="SD", help="For normal: the data's sd, if it is known.")
     ] = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
+    quote: options.Quote = None,
+    encoding: options.Encoding = None,
     header_row: options.HeaderRow = None,
+    row_names: options.RowNames = False,
+    rows: options.Rows = None,
     sheet: options.Sheet = None,
     skip_empty: options.SkipEmpty = False,
     report: options.ReportFile = None,
@@ -54,6 +62,8 @@ def fit(
         )
     if noise_sigma is not None and likelihood != "normal":
         raise InputError("--noise-sigma goes only with --likelihood normal")
+    if success is not None and likelihood != "bernoulli":
+        raise InputError("--success goes only with --likelihood bernoulli")
     if report:
         require_writable(report)
 
@@ -68,12 +78,17 @@ def fit(
             column=column,
             delimiter=delimiter,
             decimal=decimal,
+            quote=quote,
+            encoding=encoding,
             header_row=header_row,
+            row_names=row_names,
+            rows=rows,
             sheet=sheet,
         ),
         column,
         trials=trials,
         yes_no=likelihood == "bernoulli",
+        success=success,
         skip_empty=skip_empty,
     )
     pyarrow.default_memory_pool().release_unused()  # what the file's other columns took

@@ -20,6 +20,7 @@ class Sample:
     columns: list[str]
     data: tuple[Floats, ...]
     skipped: int
+    success: str | None
 
     @classmethod
     def read(
@@ -29,6 +30,7 @@ class Sample:
         *,
         trials: str | None,
         yes_no: bool,
+        success: str | None,
         skip_empty: bool,
     ) -> Self:
         """`trials` is one number for every row, or the name of a column."""
@@ -41,10 +43,10 @@ class Sample:
         used = used.without_empty(columns) if skip_empty else used
         if not len(used):
             raise InputError(f"{table.source} has no values in column {columns[0]!r}")
-        data = [used.outcomes(name) if yes_no else used.numbers(name) for name in columns]
+        data = [used.outcomes(name, success) if yes_no else used.numbers(name) for name in columns]
         if trials and fixed:
             data.append(np.full(len(used), counts(float(trials), "--trials")))
-        return cls(used, columns, tuple(data), len(table) - len(used))
+        return cls(used, columns, tuple(data), len(table) - len(used), success)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -57,12 +59,15 @@ class Sample:
         trials = "".join(f", out of {name!r}" for name in self.columns[1:])
         rows = "1 row" if len(self.table) == 1 else f"{len(self.table):,} rows"
         skipped = f"; {self.skipped:,} left out as empty" if self.skipped else ""
+        if self.success is not None:
+            rows += f", {int(self.data[0].sum()):,} of them {self.success!r}"
         return f"{self.columns[0]!r}{trials} in {self.table.source}, {rows}{skipped}"
 
     def to_dict(self) -> dict[str, object]:
         return {
             "file": self.table.source,
             "column": self.columns[0],
+            "success": self.success,
             "observations": len(self.table),
             "skipped_empty": self.skipped,
         }

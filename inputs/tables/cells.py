@@ -9,6 +9,11 @@ from bayescheck.inputs.arrays import Floats, require
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
 OUTCOMES = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
+# A cell that could not be read holds this mark and then the reason, which is given if it is used.
+UNREAD = "\ue000"
+UNDECODED = "\ufffd"
+ERROR = r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|##+)|Err:\d+"
+UNNAMED = re.compile(r"[Uu]nnamed:? \d+")  # saved row numbers, as we or pandas call them
 _SPACES = " \u00a0\u202f"
 _OTHER_MARK = {".": ",", ",": "."}
 
@@ -20,8 +25,10 @@ def folded(name: str) -> str:
 
 def is_name(text: str) -> bool:
     """Whether a cell reads as a column's name, and not as a value."""
+    if text.startswith(UNREAD) or re.fullmatch(ERROR, text):
+        return False
     text = folded(text)
-    numeric = re.fullmatch(r"[-+−]?[\d.,;| ]+(e[-+]?\d+)?", text)
+    numeric = re.fullmatch(r"[-+−]?([\d.,;| ]+(e[-+]?\d+)?|inf|infinity)", text)
     return not (numeric or text in MISSING or (text in OUTCOMES and len(text) > 1))
 
 
@@ -59,6 +66,8 @@ def _decimal_mark(cells: pd.Series, usual: str) -> str:
 def to_numbers(cells: pd.Series, decimal: str | None, usual: str) -> Floats:
     """Correctly rounded floats. A point or comma may mark thousands only if `decimal` is given."""
     cells = cells.str.replace("−", "-")
+    wide = cells.str.fullmatch("[＋-９]+")  # as an East Asian keyboard types them
+    cells = cells.mask(wide, cells[wide].str.normalize("NFKC"))
     spaced = cells.str.fullmatch(_thousands(_SPACES) + r"([.,]\d*)?")
     digits = cells.mask(spaced, cells[spaced].str.replace(f"[{_SPACES}]", "", regex=True))
     mark = decimal or _decimal_mark(digits, usual)

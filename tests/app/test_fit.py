@@ -70,6 +70,15 @@ def test_against_direct_integration(run, saved, data, options, method, joint, en
     assert joint(found["map"]) > max(joint(found["map"] * (1 + step)) for step in (-1e-5, 1e-5))
 
 
+def test_every_option_for_a_file_reaches_the_reader(run, tmp_path):
+    text = 'note\tRésultat\na\tWhy?\tDid it?\nb\t"\tOK\nc\t"\téchec\nd\t\tOK\nAll\t\t2\n'
+    (data := tmp_path / "data.txt").write_text(text, encoding="cp1252")
+    layout = ["--encoding", "cp1252", "--quote", "none", "--row-names", "--rows", "3-5"]
+    fit = ["fit", data, "--column", "résultat", "--likelihood", "bernoulli", "--success", "Échec"]
+    result = run(*fit, *layout, "--json")
+    assert (result.code, result.json["parameters"]["p"]["mle"]) == (0, pytest.approx(1 / 3))
+
+
 def test_several_priors_are_compared(run, saved, tmp_path):
     priors = ["Beta(1, 1)", "Beta(2, 1)", "Haldane"]
     options = [word for prior in priors for word in ("--prior", prior)]
@@ -140,6 +149,8 @@ def test_skipped_rows_are_counted_and_text_stays_text(run, saved, tmp_path):
         ("7", ["binomial", "--trials", 5], "row 3, column 'y' is '7'"),
         ("1", ["binomial", "--trials", "n"], "row 3, column 'n' is '2.5'"),
         ("1", ["binomial"], "--trials"),
+        ("1", ["poisson", "--success", 1], "--success"),
+        ("PASS", ["bernoulli"], "name one with --success"),
         ("1", ["poisson", "--trials", 5], "--trials"),
         ("1", ["poisson", "--noise-sigma", 5], "--noise-sigma"),
         ("1", ["normal", "--noise-sigma", -5], "noise_sigma is -5"),

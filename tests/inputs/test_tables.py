@@ -1,38 +1,17 @@
-import io
 import sys
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from workbooks import workbook
 
 from bayescheck.inputs import arrays
 from bayescheck.inputs.errors import BadValue, InputError
 from bayescheck.inputs.tables import formats, read_table
 
 VALUES = [1.5, 2.0, -30.25]
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(content):
-        path = tmp_path / "data"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return save
-
-
-def workbook(**sheets):
-    book, content = openpyxl.Workbook(write_only=True), io.BytesIO()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(content)
-    return content.getvalue()
 
 
 SAME_DATA = {
@@ -99,7 +78,7 @@ def test_a_comma_in_the_name_does_not_split_decimal_commas(saved):
         ("i x\n1  2.5\n", "--delimiter", {"delimiter": "space"}, [2.5]),
         (workbook(A=[["x"], [1]], B=[["x"], [2]]), "'A', 'B'.*--sheet", {"sheet": "b"}, [2]),
         (workbook(A=[["x"], [1.234], ["2,5"]]), "--decimal", {"decimal": ","}, [1.234, 2.5]),
-        ("Title\n" * 150 + "i,x\n1,2\n", "--header-row|fields", {"header_row": 151}, [2]),
+        ("Title\n" * 150 + "i,x\n1,2\n", "--header-row", {"header_row": 151}, [2]),
     ],
     ids=range(9),
 )
@@ -155,13 +134,13 @@ def test_an_empty_cell_is_left_out_only_on_request(saved, content, row):
         ("x,x\n1,2\n", "2 columns named 'x'"),
         ("i,x\n1,2\n2,2,5\n", "row 3 has more cells"),
         ("x,\n1,5\n2,5\n", "row 2 has more cells"),
-        ("i,x\n" + "1,2\n" * 200 + "2,2,5\n", "line 202"),
-        ("i,x\n1,2\n2,3\nTotal,5\n", "row 4 .* is a summary"),
+        ("i,x\n" + "1,2\n" * 200 + "2,2,5\n", "row 202 has more cells"),
+        ("i,x\n1,2\n2,3\nTotal,5\n", "row 4 .* looks like a summary"),
         ("i,x\n1,2\n2,12 kg\n", "row 3, column 'x' is '12 kg', but must be a number"),
         ("x\n\u0661\n", "must be a number"),
-        ('i,x\n1,"2\n2,3\n', "EOF inside string"),
-        ("x\n1\n".encode("utf-16"), "not UTF-8"),
-        ("x,é\n1,2\n".encode("latin-1"), "not UTF-8"),
+        ('i,x\n1,"2\n2,3\n', "row 2 opens a quote that is never closed.*--quote none"),
+        ("x\n1\n".encode("utf-16"), "not xlsx, Parquet or text in UTF-8.*--encoding"),
+        (pd.DataFrame({"x": []}).to_parquet(), "it has no rows"),
         (SAME_DATA["xlsx"][:300], "cannot read"),
         (SAME_DATA["parquet"][:300], "cannot read"),
     ],
@@ -213,7 +192,7 @@ def test_a_bad_value_is_restated_where_the_user_sees_it(saved):
 def test_saved_numbers_come_back_to_the_last_bit(tmp_path_factory, values, marks):
     path = tmp_path_factory.getbasetemp() / "round-trip.csv"
     pd.DataFrame({"x": values}).to_csv(path, sep=marks[0], decimal=marks[1])
-    assert np.array_equal(read_table(path, column="x").numbers("x"), values)
+    assert np.array_equal(read_table(path, column="x", rows="2-").numbers("x"), values)
 
 
 def test_spaces_between_thousands_and_two_spellings_of_an_accent(saved):
