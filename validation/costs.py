@@ -12,6 +12,7 @@ COORDINATE_ASCENT = 2e8
 IMPORTANCE_SAMPLING = 1e8
 NEIGHBOURING_STATES = 5e7
 THOROUGH_STEP = 2e7  # of Newton's method from all starts, when a claimed mode is at stake
+EXACT_DRAWS = 2e7  # each of which takes tens of evaluations
 REWEIGHTING = 2e7
 QUICK_STEP = 2e6  # the same, when only the bulk is wanted
 ROUNDING_BOUNDS = 2e6

@@ -51,12 +51,17 @@ def _conditionals(names: Names) -> Names:
     return _among(names, "conditionals") if asked else {}
 
 
+def _draws(names: Names) -> Names:
+    return _among(names, "draws") if hasattr(names.get("draws"), "keys") else {}
+
+
 def _among(names: Names, *wanted: str) -> Names:
     return {name: names[name] for name in wanted if name in names}
 
 
 KINDS = (
     Kind("the claim", "check", _claim),
+    Kind("the draws", "check", _draws, ("tolerance", "seed")),
     Kind("the conditionals", "check_gibbs", _conditionals),
 )
 
@@ -83,7 +88,7 @@ def check(
     """Check your own derivation against your PyMC model.
 
     The file defines `model`, and any of: a `claim` (or `marginals`, `mode`, `mean` and
-    `log_evidence`); a Gibbs sampler's `conditionals`. With `claim = None`, PyMC is held to
+    `log_evidence`); your own `draws`; a Gibbs sampler's `conditionals`. With `claim = None`, PyMC is held to
     quadrature.
     """
     if report:
@@ -105,8 +110,8 @@ def check(
         if report:
             from bayescheck.pages import write_page
 
-            claim = results.get("the claim")
-            sections = [] if claim is None else [("The posterior", (), claim.plot())]
+            drawn = {"the claim": "The posterior", "the draws": "The draws"}
+            sections = [(drawn[k], (), results[k].plot()) for k in drawn if k in results]
             write_page(report, "report.html", title=file.name, result=result, sections=sections)
     return result
 

@@ -35,3 +35,10 @@ def test_conditionals_need_no_claim(check, tmp_path):
 def test_a_working_variable_asks_for_no_check(check):
     result = check(CLAIM + "conditionals, move = 2, 0.5", "--json", "--witness", "density")
     assert (result.code, [*result.json["witnesses"]]) == (0, ["density"])
+
+
+@pytest.mark.parametrize(("sd", "code"), [(3, 0), (4, 1)])
+def test_draws_need_no_claim(check, tmp_path, sd, code):
+    draws = f"draws = dict(a=np.random.default_rng(0).normal(1, {sd}, 2000))"
+    assert check(draws, "--report", tmp_path / "page.html").code == code
+    assert "The draws" in (tmp_path / "page.html").read_text()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, overload
 
 import pymc as pm
 
@@ -11,10 +11,13 @@ from bayescheck.inputs.arrays import positive, whole_number
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
+from bayescheck.validation.checks.draws import check_draws
+from bayescheck.validation.checks.draws_report import DrawsReport
 from bayescheck.validation.checks.hearing import Hearing
 from bayescheck.validation.checks.report import Report
 from bayescheck.validation.checks.weigh import weigh, weigh_methods
 from bayescheck.validation.claims.claim import Claim
+from bayescheck.validation.claims.draws import refuse_draws
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.graphs import require_model
 from bayescheck.validation.model.private import snapshot
@@ -33,6 +36,11 @@ WITNESSES = {witness.name: witness for witness in (DENSITY, QUADRATURE, MAP, SAM
 type Witnesses = Iterable[str | Witness] | None
 
 
+@overload
+def check(
+    model: pm.Model, *, draws: Any, tolerance: float | None = None, seed: int = 0
+) -> DrawsReport: ...
+@overload
 def check(
     model: pm.Model,
     claim: Any = None,
@@ -44,13 +52,31 @@ def check(
     tolerance: float | None = None,
     witnesses: Witnesses = None,
     seed: int = 0,
-) -> Report:
+) -> Report: ...
+def check(
+    model: pm.Model,
+    claim: Any = None,
+    *,
+    marginals: Mapping[str, Any] | None = None,
+    mode: Any = None,
+    mean: Any = None,
+    log_evidence: float | None = None,
+    draws: Any = None,
+    tolerance: float | None = None,
+    witnesses: Witnesses = None,
+    seed: int = 0,
+) -> Report | DrawsReport:
     """Is this the posterior of `model`?
 
     `claim` is about the joint posterior: a posterior from `analytic`; a SciPy distribution; a dict
     by name of distributions, or of functions of other variables that return one; or a normalised
     log-density function of the variables (see `unnormalised`). `marginals`, `mode` (the joint one)
     and `mean` are dicts by name. With no claim at all, `find_MAP` and NUTS are held to quadrature.
+
+    `draws` takes the place of all those: your own MCMC, as `pm.sample` returns it or as a dict by
+    name of arrays, each (draws, …) or (chains, draws, …) in the order drawn. Any variables,
+    Deterministics or elements will do. They are held to the exact posterior, within their own
+    Monte Carlo error.
 
     `tolerance` is for rounded numbers and approximations: the most, in posterior sds, that the
     claim may move a mean, an sd or a mode. It bounds the error of probabilities, correlations and
@@ -68,6 +94,11 @@ def check(
     """
     require_model(model)
     density = Density(snapshot(model))
+    if draws is not None:
+        if any(x is not None for x in (claim, marginals, mode, mean, log_evidence, witnesses)):
+            raise InputError("draws= is checked alone, with no other claim and no witnesses=")
+        return check_draws(density, draws, read_tolerance(tolerance), whole_number(seed, "seed"))
+    refuse_draws(claim, marginals)
     require_searchable(density)
     claimed = Claim.read(
         density, claim, marginals=marginals, mode=mode, mean=mean, log_evidence=log_evidence
