@@ -88,8 +88,8 @@ def check(
     """Check your own derivation against your PyMC model.
 
     The file defines `model`, and any of: a `claim` (or `marginals`, `mode`, `mean` and
-    `log_evidence`); your own `draws`; a Gibbs sampler's `conditionals`. With `claim = None`, PyMC is held to
-    quadrature.
+    `log_evidence`); your own `draws`; a Gibbs sampler's `conditionals`. With `claim = None`, PyMC
+    is held to quadrature.
     """
     if report:
         require_writable(report)

@@ -126,8 +126,8 @@ def _log_density(density: Density, chains: Chains, others: Point) -> Ranks | Non
     for name in filter(density.is_tied, density.shapes):
         near = np.isclose(restored[name], point[name], 1e-4, 1e-4)
         point[name] = np.where(near, restored[name], point[name])
-    own, exact = (np.fmax(density.logp(p), -np.inf).round(6) for p in (point, others))
-    return among(own.reshape(chains.shape), exact)
+    logp, exact = (np.fmax(density.logp(p), -np.inf).round(6) for p in (point, others))
+    return among(logp.reshape(chains.shape), exact)
 
 
 def _weigh(

@@ -100,7 +100,7 @@ def _chains(point: Point) -> Point:
 
 
 def _exact_ranks(marginals: Mapping[str, Marginal], point: Point) -> dict[str, Ranks]:
-    ranks = {}
+    ranks: dict[str, Ranks] = {}
     for name, marginal in marginals.items():
         upper = marginal.cdf(x := point[name])
         lower = upper - np.exp(marginal.logpdf(x)) if marginal.discrete else upper

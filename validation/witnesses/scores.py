@@ -17,7 +17,7 @@ from bayescheck.validation.results.verdict import Finding, Verdict
 from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET, GAIN, POWER
 
 FEATURES = ("location", "spread", "skew", "tails")
-_ORDERS = np.arange(1, len(FEATURES) + 1)
+_ORDERS = np.arange(1.0, len(FEATURES) + 1)
 _LEVELS = np.linspace(0, 1, 101)
 _BATCHES = 32
 _DRAWS_A_DEGREE = 4  # effective draws for each degree of freedom of their estimated variance
@@ -124,7 +124,7 @@ class Ranks:
     def variances(self) -> Floats:
         """Of each wave's mean. The part that lies within a step has no autocorrelation."""
         waves = self.waves
-        within = np.mean(1 + self._cosines(2 * _ORDERS) - waves**2, axis=(1, 2)).clip(0, 1)
+        within = (1 + self._cosines(2 * _ORDERS) - waves**2).mean(axis=(1, 2)).clip(0, 1)
         times = np.maximum([correlation_time(wave) for wave in waves], self.time)
         return (within + (1 - within) * times) / self.values.size
 

@@ -63,7 +63,10 @@ def test_right_draws_agree_and_the_headline_gives_the_resolution(pair):
 @pytest.mark.parametrize(
     ("draws", "named"),
     [
-        ({"b": chains() + np.array([0, 0.45])}, r"location of b\[placebo\]: its mean is .* \(\+0.[23]\d sd"),
+        (
+            {"b": chains() + np.array([0, 0.45])},
+            r"location of b\[placebo\]: its mean is .* \(\+0.[23]\d sd",
+        ),
         ({"b": chains(COVARIANCE * [[1.69, 1.3], [1.3, 1]])}, r"spread of b\[drug\].*\(\+[23]\d%"),
         ({"b": chains(COVARIANCE * np.eye(2))}, r"dependence between b\[drug\] and b\[placebo\]"),
         ({"gap": chains() @ [1, 1]}, "location of gap"),
