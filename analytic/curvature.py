@@ -12,6 +12,8 @@ from bayescheck.inputs.arrays import Floats
 type OnRows = Callable[[Floats], Floats]
 
 _STRETCHES = 2.0 ** np.arange(-40, 41)
+_FEW = 32  # dimensions, in which a full Hessian costs little
+_SIGN_PATTERNS = 12
 _WALKERS, _ROUNDS, _STEPS = 48, 10, 8
 
 
@@ -24,6 +26,8 @@ def gradient_and_hessian(
     with equally many points for each row, in the order of the rows.
     """
     count, d = x.shape
+    if gradient is not None and d > _FEW and (found := _if_diagonal(gradient, x, steps)):
+        return found
     moves = np.eye(d)
     if gradient is None:
         first, second = np.triu_indices(d, 1)
@@ -42,12 +46,36 @@ def gradient_and_hessian(
     return (up - down)[:, :d, 0] / 2, hessian
 
 
+def _if_diagonal(gradient: OnRows, x: Floats, steps: Floats) -> tuple[Floats, Floats] | None:
+    """Of independent coordinates, from a few gradients. Each is then blind to the others' moves."""
+    count, d = x.shape
+    signs = np.random.default_rng(0).choice([-1.0, 1], (_SIGN_PATTERNS, d))
+    stencil = np.vstack([np.zeros(d), np.ones(d), -np.ones(d), signs])
+    values = gradient((x[:, None] + steps[:, None] * stencil).reshape(-1, d)).reshape(count, -1, d)
+    centre, up, down, mixed = np.split(values * steps[:, None], [1, 2, 3], axis=1)
+    if not np.all(abs(mixed - np.where(signs > 0, up, down)) <= 1e-9 * abs(up - down)):
+        return None
+    return centre[:, 0], (up - down) / 2 * np.eye(d)
+
+
+def is_diagonal(matrices: Floats) -> bool:
+    return np.count_nonzero(matrices) == np.count_nonzero(np.diagonal(matrices, 0, -2, -1))
+
+
+def eigh(matrices: Floats) -> tuple[Floats, Floats]:
+    """NumPy's, but at once for large diagonal matrices, whose values are left unsorted."""
+    d = matrices.shape[-1]
+    if d > _FEW and is_diagonal(matrices):
+        return np.diagonal(matrices, 0, -2, -1), np.broadcast_to(np.eye(d), matrices.shape)
+    return np.linalg.eigh(matrices)
+
+
 def laplace_axes(logp: OnRows, x: Floats, hessian: Floats, scale: Floats) -> tuple[Floats, bool]:
     """The axes of Laplace's approximation, from a Hessian in units of `scale`, and whether it fits.
 
     An axis along which `logp` does not fall by about the promised half is stretched until it does.
     """
-    values, vectors = np.linalg.eigh(-hessian)
+    values, vectors = eigh(-hessian)
     axes = scale[:, None] * vectors / np.sqrt(np.where(values > 1e-14, values, 1))
 
     def falls(offsets: Floats) -> Floats:

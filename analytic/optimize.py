@@ -5,13 +5,14 @@ A function takes a matrix with a point in each row. The columns of `axes` are ab
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count, islice
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 
-from bayescheck.analytic.curvature import OnRows, gradient_and_hessian
+from bayescheck.analytic.curvature import OnRows, gradient_and_hessian, is_diagonal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.seeds import stream
 
@@ -42,12 +43,18 @@ class Maximum:
         """The coordinates that lie `offsets` sds away."""
         return self.centre + offsets @ self.axes.T
 
+    def offsets(self, z: Floats) -> Floats:
+        """The inverse of `at`."""
+        if is_diagonal(self.axes):
+            return (z - self.centre) / np.diag(self.axes)
+        return np.linalg.lstsq(self.axes, (z - self.centre).T)[0].T
+
     @property
     def scale(self) -> Floats:
         """The sd of each coordinate."""
         return np.linalg.norm(self.axes, axis=1)
 
-    @property
+    @cached_property
     def log_mass(self) -> float:
         """Laplace's approximation."""
         log_volume = np.linalg.slogdet(np.sqrt(2 * np.pi) * self.axes).logabsdet

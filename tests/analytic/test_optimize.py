@@ -165,3 +165,12 @@ def test_sampled_axes_learn_a_correlation():
     # Four standard errors of 48 draws.
     assert np.linalg.solve(root, centre - GAUSSIAN.mean) == pytest.approx([0, 0], abs=0.6)
     assert np.linalg.svdvals(np.linalg.solve(root, axes)) == pytest.approx([1, 1], abs=0.4)
+
+
+@pytest.mark.parametrize("coupling", [0, 1e-4])
+def test_a_large_hessian_is_diagonal_only_if_the_coordinates_are_independent(coupling):
+    precision = np.diag(np.linspace(1, 5, 50))
+    precision[7, 31] = precision[31, 7] = coupling
+    x, steps = np.ones((2, 50)), np.full((2, 50), 0.5)
+    _, hessian = gradient_and_hessian(None, x, steps, lambda z: -z @ precision)
+    np.testing.assert_allclose(hessian[1], -precision / 4, atol=1e-12)

@@ -57,8 +57,8 @@ def _failed_search(inquiry: Inquiry, witness: Witness, result: WitnessResult) ->
             result.integral.points if result.integral else result.draws and result.draws.point
         )
         z = density.unconstrain(explored or {})[0]
-        distances = np.linalg.norm(np.linalg.solve(mode.axes, (z - mode.centre).T), axis=0)
-        if not np.nanmin(distances) < np.sqrt(density.dimension) + 2:
+        distances = np.linalg.norm(mode.offsets(z[np.isfinite(z).all(axis=1)]), axis=1)
+        if not distances.min(initial=np.inf) < np.sqrt(density.dimension) + 2:
             place = points.describe(points.take(mode.point(density), 0))
             return f"{method} missed a mode to which the claim points, at {place}"
     states = [mode.state.tobytes() for mode in inquiry.reference.modes if mode.draws is None]

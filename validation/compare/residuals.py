@@ -219,7 +219,7 @@ def _log_cell_mass(bulk: Bulk, point: Point, logp: Floats) -> Floats:
     """
     z, state = bulk.density.unconstrain(point)
     volumes = [
-        np.log(np.hypot(z - mode.centre, np.linalg.norm(mode.axes, axis=1))).sum(axis=1)
+        np.log(np.hypot(z - mode.centre, mode.scale)).sum(axis=1)
         + np.log1p(abs(state - mode.state)).sum(axis=1)
         for mode in bulk.modes[:16]
     ]

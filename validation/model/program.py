@@ -1,6 +1,7 @@
 """Running a template on one model's data and constants."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from math import prod
 from typing import Any
 
@@ -19,6 +20,19 @@ BAD_POINT = (np.linalg.LinAlgError, IndexError, AssertionError, ParameterValueEr
 def _work(arrays: Sequence[Any]) -> int:
     """Elements in one evaluation. A matrix counts for less: it mostly enters through a product."""
     return max([1] + [a.size // 16 if a.squeeze().ndim > 1 else a.size for a in arrays])
+
+
+def _width(run: Any, arrays: Sequence[Any]) -> int:
+    """Elements held for each point. A matrix that only enters products adds a row or a column."""
+    if _has_a_matrix_for_each_point(run):
+        return _work(arrays)
+    return max([1] + [max(array.shape, default=1) for array in arrays])
+
+
+@lru_cache(maxsize=512)
+def _has_a_matrix_for_each_point(run: Any) -> bool:
+    shapes = (getattr(variable.type, "shape", ()) for variable in run.maker.fgraph.variables)
+    return any(len(shape) - shape.count(1) > 2 for shape in shapes)
 
 
 class Program:
@@ -61,7 +75,7 @@ class Program:
         Numba's running sum of a million terms loses four more digits than `rounding` allows for.
         """
         run, fixed = self.bind(builder, numba)
-        width = max(_work(fixed), *(prod(array.shape[1:]) for array in inputs))
+        width = max(_width(run, fixed), *(prod(array.shape[1:]) for array in inputs))
         step, count = max(1, _ELEMENTS_AT_ONCE // width), len(inputs[0])
 
         def slices(start: int, stop: int) -> Iterator[tuple[slice, list[Any]]]:

@@ -22,6 +22,7 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.type import RandomType
 
 from bayescheck.inputs.quiet import quiet
+from bayescheck.validation.model.linker import NumPyLinker
 
 type Variable = Any
 type Graph = tuple[list[Variable], list[Variable]]  # inputs and outputs
@@ -44,7 +45,7 @@ def _in_groups(_: Any, node: Any) -> list[Variable] | None:
 _LAST_REWRITE = in2out(_in_groups), 100
 # NumPy compiles at once; Numba takes seconds and then runs about ten times as fast.
 # Left as it is, `second` (in the gradient of every sum) would run in Python, element by element.
-NUMPY = Mode("py", "fast_compile").including("local_second_to_alloc")
+NUMPY = Mode(NumPyLinker(), "fast_compile").including("local_second_to_alloc")
 NUMPY = NUMPY.register(_LAST_REWRITE)
 # For a graph that runs only a few times.
 AS_WRITTEN = Mode("py", "minimum_compile").register(_LAST_REWRITE)

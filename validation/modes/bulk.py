@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bayescheck.analytic.curvature import is_diagonal
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.seeds import stream
@@ -61,7 +62,7 @@ class Bulk:
         κ is the condition number of the posterior's correlation matrix.
         """
         mode = self.modes[0]
-        if not mode.smooth or len(mode.axes) < 2:
+        if not mode.smooth or is_diagonal(mode.axes):
             return 0
         kappa = np.linalg.cond(mode.axes / np.linalg.norm(mode.axes, axis=1, keepdims=True)) ** 2
         return np.finfo(float).eps * kappa**2

@@ -180,7 +180,7 @@ def with_modes_above(
 def _belongs_to(density: LogDensity, mode: Mode, z: Floats, state: Floats) -> bool:
     if not np.array_equal(mode.state, state):
         return False
-    if np.linalg.norm(np.linalg.lstsq(mode.axes, z - mode.centre)[0]) < 0.1:
+    if np.linalg.norm(mode.offsets(z)) < 0.1:
         return True
     return bool(dips(partial(density.logp_at, state=state), z[None], mode.centre)[0] <= LEAST_DIP)
 
@@ -280,7 +280,7 @@ def climb(
         precision = np.where(moves, -hessian, np.eye(density.dimension))
         rescale = np.clip(abs(np.diagonal(precision, axis1=1, axis2=2)) ** -0.5, 1e-12, 10)
         scale[active] *= rescale
-        values, vectors = np.linalg.eigh(precision * rescale[:, None] * rescale[..., None])
+        values, vectors = curvature.eigh(precision * rescale[:, None] * rescale[..., None])
         along = np.vecmat(slope * rescale, vectors) / np.maximum(abs(values), 1e-13)
         # Down a proper funnel the scales collapse and Laplace's mass falls. On the way to a true
         # narrow mode, or down an improper funnel, it rises.

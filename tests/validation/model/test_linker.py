@@ -1,0 +1,30 @@
+"""Our direct calls give what PyTensor's own Python mode gives."""
+
+import numpy as np
+import pytensor.tensor as pt
+import pytest
+from pytensor.graph import vectorize_graph
+
+from bayescheck.validation.model.template import AS_WRITTEN, NUMPY, compile_graph
+
+GRAPHS = {
+    "one label": lambda x, z: x[z[0]],
+    "labels": lambda x, z: x[z],
+    "rows and labels": lambda x, z: x[pt.arange(3), z],
+    "a table of labels": lambda x, z: x[z[:, None], z],
+    "fill": lambda x, z: pt.alloc(x[0], pt.sum(z * 0) + 2, 4),
+    "clip": lambda x, z: pt.clip(x, -0.5, z[:, None] - 1),
+    "small integers": lambda x, z: pt.log1p(z.astype("int8")) + pt.sum(z > 0),
+    "reductions": lambda x, z: pt.add(x.T.max(1), x.sum(0), x.prod(), pt.all(z > 0)),
+}
+
+
+@pytest.mark.parametrize("name", GRAPHS)
+@pytest.mark.parametrize("rows", [1, 5])
+def test_against_pytensors_own(name, rows):
+    x, z, rng = pt.dmatrix(), pt.lvector(), np.random.default_rng(0)
+    batches = {x: pt.tensor(shape=(1 if rows == 1 else None, 3, 4)), z: pt.lmatrix()}
+    output = vectorize_graph(GRAPHS[name](x, z), batches)
+    values = rng.normal(size=(rows, 3, 4)), rng.integers(3, size=(5, 3))
+    ours, theirs = (compile_graph([*batches.values()], [output], m) for m in (NUMPY, AS_WRITTEN))
+    np.testing.assert_array_equal(ours(*values)[0], theirs(*values)[0], strict=True)
