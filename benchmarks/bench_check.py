@@ -1,9 +1,11 @@
 """`check` and `validate` beside the plain script: `find_MAP`, `sample` 4×1000, `summary`."""
 
+import os
 import subprocess
 import sys
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from timing import seconds, show_figure, show_ratio
 
@@ -47,15 +49,71 @@ def plain_validate(sampler):
         plain(case.model(), sampler)
 
 
-def our_check(seed, n=50):
+def our_verdict(seed, n=50):
     import bayescheck as bc
     from bayescheck.analytic import NormalInverseGamma
 
     model, y = gaussian(seed, n)
     report = bc.check(model, NormalInverseGamma(0, 1, 2, 2).update(y))
     assert report.verdict == "agrees"
+    return report
+
+
+def our_check(seed, n=50):
+    report = our_verdict(seed, n)
     assert len(report.witnesses) == 4
     str(report)
+
+
+def new_models():
+    """Three kinds of model, each with its posterior."""
+    import numpy as np
+    import pymc as pm
+    from scipy import stats
+
+    from bayescheck.analytic import NormalInverseGamma
+
+    model, y = gaussian(0)
+    yield model, NormalInverseGamma(0, 1, 2, 2).update(y)
+    with pm.Model() as model:
+        pm.Binomial("y", 40, pm.Beta("p", 2.5, 4), observed=11)
+    yield model, stats.beta(13.5, 33)
+    with pm.Model() as model:
+        pm.Exponential("y", pm.Gamma("rate", 3, 1.5), observed=np.arange(1.0, 9))
+    yield model, stats.gamma(11, scale=1 / 37.5)
+
+
+def on_new_models(job):
+    """Print the seconds to the verdicts, to the whole reports, or for a sampler's plain script."""
+    import arviz  # noqa: F401  (both sides are timed after their imports)
+
+    from bayescheck import check
+
+    def run():
+        for model, claim in new_models():
+            if job in SAMPLERS:
+                plain(model, job)
+            else:
+                report = check(model, claim)
+                assert report
+                assert job == "verdict" or str(report)
+
+    print(seconds(run, 1, warm=False))
+
+
+def rates(count):
+    import numpy as np
+    import pymc as pm
+    from scipy import stats
+
+    import bayescheck as bc
+
+    rng = np.random.default_rng(count)
+    exposure = rng.uniform(0.5, 4, count)
+    y = rng.poisson(rng.gamma(2.5, 1 / 1.5, count) * exposure)
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Gamma("rate", 2.5, 1.5, shape=count) * exposure, observed=y)
+    assert bc.check(model, stats.gamma(2.5 + y, scale=1 / (1.5 + exposure)))
 
 
 def megabytes_after(checks, n):
@@ -71,19 +129,30 @@ def megabytes_after(checks, n):
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3)
 
 
-def process(call):
+def process(call, **environment):
     command = [sys.executable, "-c", f"from bench_check import *; {call}"]
-    return subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
+    return subprocess.check_output(
+        command, cwd=Path(__file__).parent, text=True, env=os.environ | environment
+    )
+
+
+def with_empty_caches(job):
+    with TemporaryDirectory() as cache:
+        flags = {"PYTENSOR_FLAGS": f"base_compiledir={cache}", "NUMBA_CACHE_DIR": cache}
+        return float(process(f"on_new_models({job!r})", **flags).split()[-1])
 
 
 def main():
+    theirs = min(map(with_empty_caches, SAMPLERS))
+    show_ratio("verdicts on new models, empty caches", with_empty_caches("verdict"), theirs, 10)
+    show_ratio("whole reports on the same", with_empty_caches("report"), theirs, 1.3)
     seeds = count()
-    show_ratio(
-        "full check, repeated on new data",
-        seconds(lambda: our_check(next(seeds))),
-        min(seconds(lambda s=s: plain_check(next(seeds), s), 3) for s in SAMPLERS),
-        5,
-    )
+    theirs = min(seconds(lambda s=s: plain_check(next(seeds), s), 3) for s in SAMPLERS)
+    show_ratio("verdict, on new data", seconds(lambda: our_verdict(next(seeds))), theirs, 25)
+    show_ratio("full check, on new data", seconds(lambda: our_check(next(seeds))), theirs, 5)
+    for size, limit in (500, 2), (2000, 10):
+        taken = seconds(lambda size=size: rates(size), 1, warm=False)
+        show_figure(f"verdict on {size} conjugate rates", taken, limit, "s")
     show_ratio(
         "full check, as a whole process",
         seconds(lambda: process("our_check(0)"), 3),

@@ -34,6 +34,7 @@ class LogDensity(Protocol):
     differentiable: bool = False
     has_flat_prior: bool = True  # or may have
     has_potentials: bool = False
+    may_hide_modes: bool = True  # of which the density elsewhere gives no sign
 
     @abstractmethod
     def logp(self, point: Mapping[str, ArrayLike]) -> Floats:

@@ -37,7 +37,7 @@ class Fit(Result):
             evidence = (
                 float(prior.family.log_evidence(*sample.data)) if prior.family.proper else None
             )
-            report = check(model, posterior, log_evidence=evidence, seed=seed)
+            report = check(model, posterior, log_evidence=evidence, seed=seed).completed()
         else:
             report = check(model, seed=seed)
             if (posterior := report.integral) is None:

@@ -43,7 +43,8 @@ class Case:
 
     def check(self, *, seed: int = 0, witnesses: Sequence[str] | None = None) -> Report:
         claim, evidence = self.claim(), self.log_evidence()
-        return check(self.model(), claim, log_evidence=evidence, witnesses=witnesses, seed=seed)
+        report = check(self.model(), claim, log_evidence=evidence, witnesses=witnesses, seed=seed)
+        return report.completed()
 
     def battery(self, **options: Any) -> FamilyReport:
         return check_family(

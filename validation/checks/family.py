@@ -86,7 +86,9 @@ def check_family(
     )
     posterior, built = battery.update(prior, slice(None)), model(data, **battery.given)
     evidence = battery.call(prior.log_evidence, slice(None)) if _proper(prior) else None
-    report = check(built, posterior, log_evidence=evidence, witnesses=witnesses, seed=seed)
+    report = check(
+        built, posterior, log_evidence=evidence, witnesses=witnesses, seed=seed
+    ).completed()
     findings = [
         *battery.consistency(predict),
         Finding("the model", report.verdict, report.reason),

@@ -6,9 +6,15 @@ from dataclasses import dataclass, field, replace
 from bayescheck.inputs.errors import ImproperPosterior, InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.checks.doubts import doubted
-from bayescheck.validation.checks.weigh import is_decided, is_refuted, overruled
+from bayescheck.validation.checks.weigh import (
+    is_decided,
+    is_refuted,
+    overruled,
+    weigh,
+    weigh_methods,
+)
 from bayescheck.validation.claims.parts import Part
-from bayescheck.validation.results.verdict import Finding
+from bayescheck.validation.results.verdict import Finding, Verdict
 from bayescheck.validation.witnesses.witness import Inquiry, Skipped, Witness, WitnessResult
 
 FAILED = "it failed with"
@@ -22,17 +28,17 @@ class Hearing:
     witnesses: Sequence[Witness]
     said: dict[Witness, WitnessResult | str] = field(default_factory=dict)
 
-    def settle(self, hear_all: bool) -> None:
-        """Hear witnesses until the verdict is the one that all of them would give."""
-        density = self.inquiry.density
-        may_be_improper = density.has_flat_prior or density.has_potentials
+    def verdict(self, hear_all: bool) -> tuple[Verdict, str]:
+        """With its reason. Only the witnesses that could change it are heard, unless `hear_all`."""
         for witness in self.witnesses:
-            # An exact witness may yet find that there is no posterior for the claim to be wrong of.
-            refuted = is_refuted(self.findings) and not (
-                may_be_improper and witness.kind == "exact"
-            )
-            if hear_all or (self._could_matter(witness) and not refuted):
+            if hear_all or self._is_needed(witness):
                 self._hear(witness, fatal=(InputError, ImproperPosterior))
+        inquiry, kinds = self.inquiry, {witness.kind for witness in self.witnesses}
+        if inquiry.claim.parts:
+            return weigh(inquiry.claim.parts, self.findings, kinds, inquiry.tolerance)
+        if inquiry.reference.integral:
+            return weigh_methods(self.findings)
+        return Verdict.INCONCLUSIVE, inquiry.reference.why_no_integral
 
     def results(self, kind: str | None = None) -> Iterator[tuple[Witness, WitnessResult | str]]:
         """Of all the witnesses, or of those of one `kind`."""
@@ -53,6 +59,14 @@ class Hearing:
             if self._could_matter(witness):
                 self._hear(witness)
         return self.findings
+
+    def _is_needed(self, witness: Witness) -> bool:
+        if not is_refuted(self.findings):
+            return self._could_matter(witness)
+        # An integral may yet show that there is no posterior for the claim to be wrong about.
+        density, integrable = self.inquiry.density, self.inquiry.reference.integrable
+        may_be_improper = density.has_flat_prior or density.has_potentials
+        return witness.kind == "exact" and may_be_improper and integrable
 
     def _could_matter(self, witness: Witness) -> bool:
         parts, findings = self.inquiry.claim.parts, self.findings

@@ -15,7 +15,6 @@ from bayescheck.validation.checks.draws import check_draws
 from bayescheck.validation.checks.draws_report import DrawsReport
 from bayescheck.validation.checks.hearing import Hearing
 from bayescheck.validation.checks.report import Report
-from bayescheck.validation.checks.weigh import weigh, weigh_methods
 from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.claims.draws import refuse_draws
 from bayescheck.validation.model.density import Density
@@ -138,15 +137,7 @@ def examine(inquiry: Inquiry, witnesses: Witnesses = None) -> Report:
         law.logpdf(points.take(reference.typical, [0, 1]))
 
     hearing = Hearing(inquiry, called)
-    hearing.settle(hear_all=witnesses is not None)
-    findings = hearing.findings
-    if claim.parts:
-        verdict, why = weigh(claim.parts, findings, set(kinds), inquiry.tolerance)
-    elif reference.integral:
-        verdict, why = weigh_methods(findings)
-    else:
-        verdict, why = Verdict.INCONCLUSIVE, reference.why_no_integral
-    return Report(verdict, why, hearing)
+    return Report(*hearing.verdict(hear_all=witnesses is not None), hearing)
 
 
 def _called(witnesses: Witnesses) -> list[Witness]:

@@ -45,6 +45,10 @@ class Report(Result):
     reason: str
     hearing: Hearing
 
+    def completed(self) -> "Report":
+        """With every witness heard and weighed, which tests `analytic`'s own modes and moments."""
+        return Report(*self.hearing.verdict(hear_all=True), self.hearing)
+
     @property
     def inquiry(self) -> Inquiry:
         return self.hearing.inquiry

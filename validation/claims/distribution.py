@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from bayescheck.analytic.distributions.preimage import Monotone
-from bayescheck.analytic.posterior import Marginal, Point
+from bayescheck.analytic.posterior import Marginal, Point, Posterior
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
@@ -50,6 +50,12 @@ class Law:
     def is_function(self) -> bool:
         """Nothing but the user's word says that a function has mass 1."""
         return self.sampler is None
+
+    @property
+    def has_own_summaries(self) -> bool:
+        """A user's `Posterior` has formulas for its mode and moments, beside its density."""
+        ours = type(self.source).__module__.startswith("bayescheck.")
+        return isinstance(self.source, Posterior) and not ours
 
 
 def totals(values: Any, point: Point) -> Floats:

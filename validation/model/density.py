@@ -30,6 +30,7 @@ from bayescheck.validation.model.variables import (
     has_point_mass,
     is_cut_between_counts,
     is_discrete,
+    is_elementary,
     is_flat,
     is_normalised,
     is_simplex,
@@ -133,6 +134,10 @@ class Density(LogDensity):
     @cached_property
     def has_flat_prior(self) -> bool:  # type: ignore[override]
         return not all(is_normalised(self.model, rv) for rv in self.variables.values())
+
+    @cached_property
+    def may_hide_modes(self) -> bool:  # type: ignore[override]
+        return not is_elementary(self.model)
 
     @cached_property
     def caveat(self) -> str:  # type: ignore[override]

@@ -15,13 +15,16 @@ from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pymc.distributions.distribution import DiracDeltaRV
 from pymc.distributions.transforms import Interval
 from pymc.logprob.transforms import CircularTransform, SimplexTransform
+from pytensor.compile.ops import ViewOp
 from pytensor.graph import Constant
 from pytensor.graph.op import HasInnerGraph
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.math import Dot, Sum
 from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.shape import SpecifyShape
+from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from bayescheck.validation.model.private import (
     HurdleRV,
@@ -149,3 +152,29 @@ def symbolic_bounds(rv: Variable) -> tuple[Variable, Variable]:
     if isinstance(op, pm.DiscreteUniform):
         return tuple(op.dist_params(rv.owner))
     return -np.inf, np.inf
+
+
+_ARITHMETIC = (ps.Add, ps.Sub, ps.Mul, ps.TrueDiv, ps.Neg, ps.Reciprocal, ps.Cast, ps.Identity)
+_MONOTONE = (ps.Pow, ps.Sqr, ps.Sqrt, ps.Exp, ps.Log, ps.Log1p, ps.Sigmoid)
+_OF_A_PRECISION = (ps.Abs, ps.Sign)  # which PyMC puts round one
+_ARRANGING = (DimShuffle, Alloc, SpecifyShape, ViewOp, Subtensor, AdvancedSubtensor, Sum, Dot)
+
+
+def is_elementary(model: pm.Model) -> bool:
+    """Whether it joins PyMC's simple families by arithmetic, with no mixture, switch or sine.
+
+    Such a density is analytic, so a family that matches it in one place matches it everywhere.
+    """
+    free = set(model.free_RVs)
+    for node in toposort(model.basic_RVs):
+        op = getattr(node.op, "core_op", node.op)
+        if isinstance(op, RNGConsumerOp):
+            composite = isinstance(op, pm.Mixture | pm.Interpolated | CustomSymbolicDistRV)
+            if composite or not (_is_sound(op) or isinstance(op, pm.Flat | pm.HalfFlat)):
+                return False
+        elif free.intersection(node.inputs):
+            step = op.scalar_op if isinstance(op, Elemwise) else op
+            if not isinstance(step, _ARITHMETIC + _MONOTONE + _OF_A_PRECISION + _ARRANGING):
+                return False
+            free.update(node.outputs)
+    return not model.potentials

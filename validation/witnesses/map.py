@@ -44,7 +44,7 @@ def run(inquiry: Inquiry) -> WitnessResult:
 
 def _has_a_formula_for_the_mode(inquiry: Inquiry) -> bool:
     joint = inquiry.claim.joint
-    return bool(inquiry.claim.mode) or isinstance(joint and joint.source, Posterior)
+    return bool(inquiry.claim.mode) or bool(joint and joint.has_own_summaries)
 
 
 MAP = Witness("map", run, "search", "find_MAP", can_overturn=_has_a_formula_for_the_mode)

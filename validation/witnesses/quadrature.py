@@ -35,7 +35,14 @@ def run(inquiry: Inquiry) -> WitnessResult:
     return WitnessResult(findings, integral=integral)
 
 
-QUADRATURE = Witness("quadrature", run, "exact", "the integral")
+def _sees_more_than_the_density(inquiry: Inquiry) -> bool:
+    """Its search is the more thorough, and its nodes reach any corner that a formula cuts off."""
+    laws, reference = inquiry.claim.laws.values(), inquiry.reference
+    more = inquiry.density.may_hide_modes or any(q.is_function or q.has_own_summaries for q in laws)
+    return more and reference.integrable
+
+
+QUADRATURE = Witness("quadrature", run, "exact", "the integral", _sees_more_than_the_density)
 
 
 def _joint(inquiry: Inquiry, law: Law, integral: Integral) -> list[Finding[Part]]:

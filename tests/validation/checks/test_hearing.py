@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 import bayescheck as bc
+from bayescheck.validation.model.variables import is_elementary
 
 EVERY = ["density", "quadrature", "map", "sampling"]
 
@@ -24,9 +25,10 @@ def coin():
 @pytest.mark.parametrize(
     ("claims", "needed"),
     [
-        ({"claim": stats.beta(9, 3)}, ["density", "quadrature"]),
+        ({"claim": stats.beta(9, 3)}, ["density"]),
+        ({"claim": stats.beta(9, 3).logpdf}, ["density", "quadrature"]),
         ({"claim": stats.beta(9, 4)}, ["density"]),
-        ({"mean": 0.75}, ["density", "quadrature"]),
+        ({"mean": 0.75}, ["density"]),
         ({"claim": stats.beta(9, 3), "mode": 0.8}, ["density", "quadrature", "map"]),
         ({}, EVERY),
     ],
@@ -37,6 +39,22 @@ def test_only_witnesses_that_can_change_the_verdict_are_waited_for(claims, neede
     assert heard(whole) == EVERY
     assert (early.verdict, early.reason) == (whole.verdict, whole.reason)
     assert early.to_dict() == whole.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("prior", "link", "hides"),
+    [
+        (lambda: pm.Gamma("x", 2, 3), lambda x: 1 / pm.math.sqrt(x), False),
+        (lambda: pm.Normal("x", 0, tau=2), lambda x: (np.ones((3, 1)) @ x[None])[1:], False),
+        (lambda: pm.NormalMixture("x", [0.5, 0.5], [0, 9], 1), lambda x: x, True),
+        (lambda: pm.Normal("x"), pm.math.sin, True),
+        (lambda: pm.Normal("x"), lambda x: pm.math.switch(x > 4, 0, x), True),
+    ],
+)
+def test_which_models_may_hide_a_mode(prior, link, hides):
+    with pm.Model() as model:
+        pm.Normal("y", link(prior()), observed=[0.3, 0.4])
+    assert is_elementary(model) is not hides
 
 
 def test_the_diagnosis_and_the_mode_need_no_sampler():
