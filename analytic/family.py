@@ -173,7 +173,9 @@ def each(parameter: ArrayLike) -> Floats:
 
 def total(values: ArrayLike) -> Floats:
     """The sum over each group's observations."""
-    values = np.atleast_1d(values)
+    values = np.asarray(values)
+    if not values.ndim:
+        return values[()]
     return values[..., 0][()] if values.shape[-1] == 1 else np.add.reduce(values, -1)
 
 

@@ -64,7 +64,7 @@ def beta_tail(a: Floats, b: Floats, x: Floats, upper: bool = False) -> Floats:
     For whole a and b, SciPy sums binomial terms with (1 − x)^b, which multiplies the rounding of
     1 − x by b. The next float after a large b takes it to the general method.
     """
-    b = np.where(b > 1000, np.nextafter(b, np.inf), b)
+    b = np.nextafter(b, b + b * (b > 1000))
     return betaincc(a, b, x) if upper else betainc(a, b, x)
 
 

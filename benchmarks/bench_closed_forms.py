@@ -50,7 +50,7 @@ def one_update():
         "Beta–Binomial: update, mean, sd, interval",
         lambda: our_summary(our_binomial.update(35, trials=50)),
         lambda: their_summary(their_models.binomial_beta(n=50, x=35, prior=their_beta)),
-        target=10,
+        target=20,
         calls=CALLS,
     )
     our_gamma, their_gamma = analytic.GammaPoisson(2.5, 0.7), their_laws.Gamma(2.5, 0.7)

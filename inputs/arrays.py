@@ -16,7 +16,7 @@ type Floats = NDArray[np.float64]
 def require(holds: ArrayLike, values: ArrayLike, name: str, requirement: str) -> None:
     """Raise for the first of `values` at which `holds` is false."""
     holds = np.asarray(holds)
-    if not holds.all():
+    if np.count_nonzero(holds) < holds.size:  # several times quicker than `all` on few values
         index = tuple(map(int, np.unravel_index(holds.argmin(), holds.shape)))
         value = np.broadcast_to(values, holds.shape)[index].item()
         whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15

@@ -8,6 +8,7 @@ from bayescheck.inputs.errors import InputError
 
 # Squares of numbers up to this size can be summed in floating point.
 LARGEST_SQUARED = 1e150
+_NUMBER = int, float, np.int64
 
 
 def common_shape(**shapes: tuple[int, ...]) -> tuple[int, ...]:
@@ -60,6 +61,13 @@ def squarable(data: ArrayLike, name: str = "data") -> Floats:
 
 
 def successes_in_trials(successes: ArrayLike, trials: ArrayLike) -> tuple[Floats, Floats]:
+    if (
+        isinstance(successes, _NUMBER)
+        and isinstance(trials, _NUMBER)
+        and 0 <= successes <= trials < 2**53
+        and successes % 1 == trials % 1 == 0
+    ):  # one valid count, spared nine array checks
+        return np.asarray(successes, float), np.asarray(trials, float)
     k, n = aligned(successes=counts(successes, "successes"), trials=counts(trials, "trials"))
     require(k <= n, k, "successes", "at most the number of trials")
     return k, n

@@ -104,6 +104,20 @@ def assert_summary(law, expected):
     assert_allclose(law.ppf([0.025, 0.5, 0.975]), expected["q025_q50_q975"], 1e-10)
 
 
+def test_one_count_is_checked_and_updated_as_a_list_is():
+    values = [0, 3, 7, -1, 2.5, 3.0, True, np.int64(5), np.float64(7), 2**60, np.nan, np.inf, "3"]
+
+    def outcome(successes, trials):
+        try:
+            return a.BetaBinomial(7, 2).update(successes, trials).parameters
+        except InputError as error:
+            return str(error).replace("[0]", "")
+
+    for successes in values:
+        for trials in values:
+            assert outcome(successes, trials) == outcome([successes], [trials])
+
+
 def test_published_binomial_cases(published):
     case = published["bda3-placenta-beta"]
     m, s = np.transpose(case["data"]["priors_m_s"])
