@@ -54,10 +54,6 @@ def _run(command: Callable[..., Any], options: dict[str, Any]) -> ExitCode:
     except KeyboardInterrupt:
         complain("interrupted" if result is not None else "interrupted: no verdict was reached")
         return ExitCode.INTERRUPTED
-    except Exception:
-        traceback.print_exc()
-        complain("crashed: this is not a verdict on your model")
-        return ExitCode.CRASHED
     finally:
         signal.signal(signal.SIGTERM, before)
 
@@ -109,3 +105,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return typer.main.get_command(app).main(arguments, prog_name="bayescheck")
     except SystemExit as stop:
         return int(stop.code or 0)
+    except Exception:  # also where Typer itself fails, before any command runs
+        traceback.print_exc()
+        complain("crashed: this is not a verdict on your model")
+        return ExitCode.CRASHED

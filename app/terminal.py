@@ -35,7 +35,7 @@ def show(result: "Displayable", *, as_json: bool) -> None:
     """Each part is printed as soon as it is known, so a verdict does not wait for the sampler."""
     from rich.console import Console
 
-    console = Console(width=get_terminal_size(fallback=(140, 24)).columns)
+    console = Console(file=sys.stdout, width=get_terminal_size(fallback=(140, 24)).columns)
     parts = _as_json(result) if as_json else _as_text(result, console)
     while True:
         with stdout_reserved():
@@ -72,5 +72,6 @@ def _print(text: str) -> None:
 
 def complain(message: str) -> None:
     from bayescheck.validation.results.display import cell
+    from bayescheck.validation.results.spelling import spelled
 
-    print(f"bayescheck: {cell(message)}", file=sys.stderr)
+    print(spelled(f"bayescheck: {cell(message)}", sys.stderr.encoding or "utf-8"), file=sys.stderr)

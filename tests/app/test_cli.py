@@ -34,6 +34,12 @@ def script(tmp_path, monkeypatch):
     return save
 
 
+def test_a_fault_in_typer_is_a_crash_and_no_verdict(run, monkeypatch):
+    monkeypatch.delattr("typer.main.get_command")
+    code, _, err = run("validate")
+    assert (code, "not a verdict" in err) == (4, True)
+
+
 def test_help_version_and_usage(run):
     code, out, _ = run("--help")
     assert code == 0

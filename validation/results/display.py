@@ -5,7 +5,7 @@ import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from io import StringIO
+from io import BytesIO, TextIOWrapper
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from bayescheck.validation import points
+from bayescheck.validation.results.spelling import default_encoding, spelled
 from bayescheck.validation.results.verdict import Verdict
 
 _TERMINAL_COLOURS = {"agrees": "bold green", "disagrees": "bold red", "inconclusive": "bold yellow"}
@@ -99,16 +100,18 @@ class Displayable(ABC):
         """Everything measured, ready for `json.dumps`."""
 
     def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
-        for block in self.blocks():
+        for block in (_spelled(block, options.encoding) for block in self.blocks()):
             yield from map(
                 _in_terminal,
                 block.cut_to(options.max_width) if isinstance(block, Table) else [block],
             )
 
     def __repr__(self) -> str:
-        text = StringIO()
-        Console(file=text, width=100, color_system=None, force_jupyter=False).print(self)
-        return "\n".join(line.rstrip() for line in text.getvalue().strip().splitlines())
+        stream = TextIOWrapper(BytesIO(), default_encoding())  # Rich draws what this can encode
+        console = Console(file=stream, width=100, color_system=None, force_jupyter=False)
+        with console.capture() as text:
+            console.print(self)
+        return "\n".join(line.rstrip() for line in text.get().strip().splitlines())
 
     def _repr_html_(self) -> Markup:
         return html(self.blocks())
@@ -133,6 +136,22 @@ class Result(Displayable):
 
     def __bool__(self) -> bool:
         return self.verdict is Verdict.AGREES
+
+
+def _spelled(block: Block, encoding: str) -> Block:
+    """Before it is laid out, since a symbol's spelling is wider than the symbol."""
+
+    def fitted(value: Any) -> Any:
+        text = spelled(cell(value), encoding)
+        return value if text == cell(value) else text
+
+    match block:
+        case Heading(text, verdict):
+            return Heading(fitted(text), verdict)
+        case Table(columns, rows):
+            return Table([*map(fitted, columns)], [[*map(fitted, row)] for row in rows])
+        case _:
+            return fitted(block)
 
 
 def _styled(value: object) -> Text:
