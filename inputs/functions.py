@@ -116,18 +116,25 @@ class UserFunction:
     def seeded(self, values: Values, rng: np.random.Generator) -> Any:
         """As `each`, for one row with `rng` and `seed`. It seeds NumPy's global generator too."""
         seed, global_seed = rng.integers(2**31, size=2).tolist()
-        before = np.random.get_state(legacy=False)  # noqa: NPY002
-        np.random.seed(global_seed)  # noqa: NPY002
-        try:
+        with globally_seeded(global_seed):
             return self.each([{"rng": rng, "seed": seed, **values}])[0]
-        finally:
-            np.random.set_state(before)  # noqa: NPY002
 
     def _call(self, values: Values) -> Any:
         keywords = {name: values[key] for name, key in self._sources.items()}
         first = [values[key] for key in self._leading]
         first += [keywords.pop(name) for name in self._by_position if name in keywords]
         return self._function(*first, **keywords)
+
+
+@contextmanager
+def globally_seeded(seed: int) -> Iterator[None]:
+    """Seed NumPy's global generator, and put it back afterwards."""
+    before = np.random.get_state(legacy=False)  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(before)  # noqa: NPY002
 
 
 def summary(error: Exception) -> str:

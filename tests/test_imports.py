@@ -71,7 +71,7 @@ ROOMS = [
         "witnesses",
         "diagnosis",
     ),
-    *("checks", "calibration", "priors", "studies", "catalogue"),
+    *("checks", "calibration", "invariance", "priors", "studies", "catalogue"),
 ]
 
 

@@ -18,6 +18,8 @@ QUICK_STEP = 2e6  # the same, when only the bulk is wanted
 ROUNDING_BOUNDS = 2e6
 STATE_SWEEP = 1e6
 CONSTANTS_GRID = 3e5
+INVARIANCE_BATCH = 2e5  # of simulated data held at once
+OFFSETS = 2e4  # in each simulation of a sampler's step
 
 
 def newton_step(density: LogDensity) -> float:

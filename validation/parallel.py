@@ -42,6 +42,7 @@ def run_tasks[Task, Result](
     `executor` is None for the local cores, once the job proves long enough to need them; a number
     of local processes, this one included; a `concurrent.futures.Executor`; or a Dask client.
     A worker's death raises `BrokenExecutor`, unless the executor replaces it as Dask does.
+    So does an executor that is closed meanwhile, after all that it finished has been kept.
     """
     job, is_dask = _Job(setup, deque(tasks), keep), hasattr(executor, "get_executor")
     is_pool = is_dask or isinstance(executor, Executor)
@@ -60,6 +61,9 @@ def run_tasks[Task, Result](
         else:
             workers = getattr(executor, "_max_workers", None) or loky.cpu_count()
             job.run_on(executor, _pickled(setup), lambda: workers)
+    except _Closed as error:
+        what = "the Dask cluster or its client" if is_dask else "the executor"
+        raise BrokenExecutor(f"{what} was closed, or cancelled the work") from error
     except BrokenExecutor as error:
         raise BrokenExecutor(
             "a worker process died: the system may have run out of memory, "
@@ -95,9 +99,13 @@ class _Job[Task, Result]:
             while self.waiting or self.running:
                 self._hand_out(executor, payload, workers())
                 self._collect(timeout=1)
+        except _Closed:
+            self._collect(timeout=0)
+            raise
         finally:
             for future in self.running:
-                future.cancel()
+                with suppress(Exception):  # a closed cluster has nothing left to cancel
+                    future.cancel()
 
     def run_locally(self, processes: int | None) -> None:
         """This process works too, so a short job never waits for another to start."""
@@ -143,13 +151,18 @@ class _Job[Task, Result]:
             in_time = _BATCH_SECONDS * self.finished / self.seconds if self.seconds else 1
             size = max(1, int(min(in_time, len(self.waiting) / (2 * slots))))
             batch = [self.waiting.popleft() for _ in range(size)]
-            self.running[executor.submit(_run_batch, payload, cloudpickle.dumps(batch))] = batch
+            tasks = cloudpickle.dumps(batch)
+            with _while_open():
+                self.running[executor.submit(_run_batch, payload, tasks)] = batch
 
     def _collect(self, timeout: float) -> None:
         done, _ = wait(self.running, timeout, FIRST_COMPLETED)
-        for future in sorted(done, key=lambda f: f.exception() is not None):  # results first
-            results, seconds = future.result()
+        cancelled = {future for future in self.running if future.cancelled()}
+        for future in sorted(done - cancelled, key=lambda f: f.exception() is not None):
+            results, seconds = future.result()  # so results are kept before an error is raised
             self._record(self.running.pop(future), cloudpickle.loads(results), seconds)
+        if cancelled:
+            raise _Closed
 
     def _record(self, batch: list[Task], results: list[Result], seconds: float) -> None:
         self.finished, self.seconds = self.finished + len(batch), self.seconds + seconds
@@ -160,14 +173,33 @@ class _Job[Task, Result]:
 def _run_on_dask(job: _Job[Any, Any], client: Any) -> None:
     from distributed import KilledWorker
 
-    # As a task's result the payload travels once, and is made again if its worker dies.
-    payload = client.submit(bytes, _pickled(job.setup), pure=False)
+    def workers() -> int:
+        with _while_open():
+            return sum(client.nthreads().values())
+
+    setup = _pickled(job.setup)
+    with _while_open():
+        # As a task's result the payload travels once, and is made again if its worker dies.
+        payload = client.submit(bytes, setup, pure=False)
     try:
-        job.run_on(
-            client.get_executor(pure=False), payload, lambda: sum(client.nthreads().values())
-        )
+        job.run_on(client.get_executor(pure=False), payload, workers)
     except KilledWorker as error:
         raise BrokenExecutor from error
+
+
+class _Closed(Exception):
+    """The executor takes no more work."""
+
+
+@contextmanager
+def _while_open() -> Iterator[None]:
+    """Round a request to an executor. A closed one refuses in many ways, by how far it has got."""
+    try:
+        yield
+    except BrokenExecutor:
+        raise
+    except Exception as error:
+        raise _Closed from error
 
 
 @contextmanager

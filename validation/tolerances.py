@@ -59,5 +59,6 @@ HEAVIEST_WEIGHT = 0.005  # above it a few importance weights rule the sum
 
 LEAST_RANKED_ESS = 30  # a chain with fewer cannot be thinned to ten independent draws
 COARSEST_BIAS = 1.5  # a calibration that could miss more than this has shown nothing
+ROUGHEST_START = 0.01  # nats; no step is judged from a state whose rounding moves more than this
 COARSEST_SHARE = 0.5  # a study confirms a formula only if an error of this share would have shown
 FALLING, STALLED = 0.2, 0.1  # an error like n^−r vanishes above one r, and stalls below the other

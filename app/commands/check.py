@@ -55,6 +55,11 @@ def _draws(names: Names) -> Names:
     return _among(names, "draws") if hasattr(names.get("draws"), "keys") else {}
 
 
+def _step(names: Names) -> Names:
+    """A `pm.NUTS()` or a step size called `step` is no function."""
+    return _among(names, "step", "simulator", "executor") if callable(names.get("step")) else {}
+
+
 def _among(names: Names, *wanted: str) -> Names:
     return {name: names[name] for name in wanted if name in names}
 
@@ -63,6 +68,7 @@ KINDS = (
     Kind("the claim", "check", _claim),
     Kind("the draws", "check", _draws, ("tolerance", "seed")),
     Kind("the conditionals", "check_gibbs", _conditionals),
+    Kind("the step", "check_sampler", _step, ("simulations", "steps", "seed")),
 )
 
 
@@ -81,6 +87,8 @@ def check(
         float | None,
         Option(metavar="SDS", help="The error to allow, in posterior sds.", show_default="1e-7"),
     ] = None,
+    simulations: Annotated[int, Option(metavar="N", help="Data sets to try a `step` on.")] = 4000,
+    steps: Annotated[int, Option(metavar="N", help="Steps to take on each.")] = 5,
     report: options.ReportFile = None,
     as_json: options.AsJson = False,
     seed: options.Seed = 0,
@@ -88,14 +96,15 @@ def check(
     """Check your own derivation against your PyMC model.
 
     The file defines `model`, and any of: a `claim` (or `marginals`, `mode`, `mean` and
-    `log_evidence`); your own `draws`; a Gibbs sampler's `conditionals`. With `claim = None`, PyMC
-    is held to quadrature.
+    `log_evidence`); your own `draws`; a Gibbs sampler's `conditionals`; a sampler's `step`. With
+    `claim = None`, PyMC is held to quadrature.
     """
     if report:
         require_writable(report)
     names = run_script(file, "model")
     asked = _asked(file, names)
     chosen = {"tolerance": tolerance, "witnesses": witnesses or None, "seed": seed}
+    chosen |= {"simulations": simulations, "steps": steps}
 
     from bayescheck.validation.results.combined import Combined
 

@@ -42,3 +42,18 @@ def test_draws_need_no_claim(check, tmp_path, sd, code):
     draws = f"draws = dict(a=np.random.default_rng(0).normal(1, {sd}, 2000))"
     assert check(draws, "--report", tmp_path / "page.html").code == code
     assert "The draws" in (tmp_path / "page.html").read_text()
+
+
+STEP = """
+with model:
+    pm.Normal("y", model["b"], 2, observed=0.5)
+def step(state, y, rng):
+    a = rng.normal((16 + 9 * state["b"]) / 25, 2.4)
+    return {"a": a, "b": rng.normal((a + 4 * y) / 5, 3.2 ** %s)}
+"""
+
+
+def test_a_step_is_tested(check):
+    right = check(STEP % 0.5, "--json", "--simulations", "200", "--steps", "3")
+    assert (right.code, right.json["simulations"], right.json["steps"]) == (0, 200, 3)
+    assert check(STEP % 1, "--json").json["reason"].startswith("b comes out too spread out")

@@ -154,3 +154,17 @@ def test_a_script_without_a_main_guard_runs_once_and_ctrl_c_leaves_no_process(tm
     assert (output.split()[-1], errors) == ("interrupted", "")
     _, alive = psutil.wait_procs(children, timeout=3)
     assert [p for p in alive if p.status() != psutil.STATUS_ZOMBIE] == []
+
+
+@pytest.mark.parametrize("cancel", [False, True])
+def test_an_executor_that_is_shut_down_says_so(cancel):
+    kept = []
+
+    def keep(task, result):
+        kept.append(result)
+        pool.shutdown(cancel_futures=cancel)
+
+    with ThreadPoolExecutor(1) as pool, pytest.raises(BrokenExecutor, match="executor was closed"):
+        run_tasks(lambda: lambda task: time.sleep(0.01) or -task, range(500), keep, pool)
+    assert sorted(kept, reverse=True) == [-task for task in range(len(kept))]
+    assert len(kept) >= (1 if cancel else 3)

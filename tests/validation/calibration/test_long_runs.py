@@ -1,6 +1,8 @@
 import json
 import os
 import shutil
+import threading
+import time
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -30,8 +32,19 @@ def counted(function, calls, stop_at=None):
     return inference
 
 
+def local_cluster(workers, folder):
+    return pytest.importorskip("distributed").LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        local_directory=folder,
+    )
+
+
 def test_dask_gives_the_same_ranks_although_a_worker_is_killed(normal_model, tmp_path):
-    distributed = pytest.importorskip("distributed")
     here, calls, killed = os.getpid(), [], tmp_path / "killed"
 
     def fatal_once(mu):
@@ -46,23 +59,42 @@ def test_dask_gives_the_same_ranks_although_a_worker_is_killed(normal_model, tmp
         added = {"square": fatal_once}
         return bc.calibrate(normal_model(), simulations=60, quantities=added, executor=executor)
 
-    alone, loopback = calibrate(1), "127.0.0.1:0"
-    with (
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=loopback,
-            worker_dashboard_address=loopback,
-            scheduler_kwargs={"dashboard": False},
-            local_directory=tmp_path,
-        ) as cluster,
-        distributed.Client(cluster) as client,
-    ):
+    alone = calibrate(1)
+    with local_cluster(2, tmp_path) as cluster, cluster.get_client() as client:
         shared = calibrate(client)
     assert killed.exists()
     assert shared.verdict == "agrees"
     assert same_ranks(alone, shared)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("closed", ["cluster", "client"])
+def test_dask_closing_leaves_the_finished_simulations(closed, normal_model, rule, tmp_path):
+    options, calls = {"inference": rule(), "simulations": 5000}, []
+
+    def started(mu):
+        calls.append(None)
+        if len(calls) == 5000:
+            (tmp_path / "started").touch()
+        return mu**2
+
+    def close(what):
+        for _ in range(1200):
+            if not (tmp_path / "started").exists():
+                time.sleep(0.1)
+        what.close()
+
+    with local_cluster(1, tmp_path) as cluster, cluster.get_client() as client:
+        closer = threading.Thread(target=close, args=[cluster if closed == "cluster" else client])
+        closer.start()
+        path, added = tmp_path / "run.npz", {"square": started}
+        result = bc.calibrate(
+            normal_model(), **options, quantities=added, executor=client, save=path
+        )
+        closer.join()
+    assert result.verdict == "inconclusive"
+    assert "the Dask cluster or its client was closed" in result.message
+    assert 0 < result.finished == Calibration.load(path).finished < 5000
 
 
 def test_threads_give_the_same_ranks(schools):

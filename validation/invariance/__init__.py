@@ -1,0 +1,1 @@
+"""The exact invariance test of a sampler's step."""
