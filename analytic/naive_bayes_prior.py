@@ -1,4 +1,13 @@
-"""What naive Bayes keeps of its training data, and the default prior that follows from it."""
+"""What naive Bayes keeps of its training data, and the default prior that follows from it.
+
+For feature d of every class, variance ~ InverseGamma(a, a v_d) and mean ~ Normal(m_d, variance/κ).
+m_d is the feature's overall mean. v_d is its pooled variance within classes, with the overall
+variance as one more degree of freedom; the two are averaged geometrically, so that distant classes
+do not inflate it. κ and a maximise the evidence under Normal(0, 2²) priors on ln κ and ln(a − 1).
+
+a stays above 1, because tied values such as blank pixels would drive it to 0, and below 1 +
+examples/2, because v_d is known no better than that.
+"""
 
 from functools import reduce
 from typing import Any

@@ -1,4 +1,8 @@
-"""The rank of the truth among a chain's draws, thinned until they are as good as independent."""
+"""The rank of the truth among a chain's draws, thinned until they are as good as independent.
+
+It is thinned to a third of its least effective sample size, over the location and spread of every
+quantity, and to 99 draws at most. Ties are broken at random.
+"""
 
 import numpy as np
 from scipy import fft

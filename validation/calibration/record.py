@@ -1,4 +1,17 @@
-"""The finished simulations of a run, and their file. docs/calibrate.md describes the format."""
+"""The finished simulations of a run, and their file.
+
+The file is a NumPy `.npz` with no pickled objects. Its arrays, in version 1:
+
+- `header`: JSON with `format` ("bayescheck calibration"), `version`, the `simulations` planned,
+  `failures` by number, and `settings`, which lists `variables` and `quantities` as names with
+  shapes; optionally `fixed_seed`, a message, and `constant`, a list of columns.
+- `simulation`: the number of each finished one. The next two entries follow its order.
+- `ranks`: float32, a column for each element of each quantity in C order; NaN if there are none.
+- `draws`, `kept`, `ess`, `divergences`, `checksum`: draws made and kept, the least effective size,
+  divergences, and the mean of asinh of the quantities, for replays.
+- `probes`, `measured`: rows of values of `variables`; each variable's log density there, and then
+  the log Jacobian.
+"""
 
 import json
 from io import BytesIO

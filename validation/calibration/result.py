@@ -1,4 +1,9 @@
-"""The verdict of a calibration, and its report."""
+"""The verdict of a calibration, and its report.
+
+A fit with even one divergence, or with no ranks, is suspect. A run agrees only if the bands would
+hold wherever the suspects' ranks had fallen. Divergent fits' ranks do count towards *disagrees*,
+since the sampler is what is being tested.
+"""
 
 from collections import Counter
 from dataclasses import asdict, replace

@@ -6,6 +6,10 @@ autocorrelation that thinning leaves.
 
 A shifted or scaled Gaussian posterior gives the size of an error that is found, and of the smallest
 that a run could find.
+
+For each quantity, 23 counts of ranks below a level and 23 in a central interval are tested. For
+chains each chance p may be off by 2.5 √(p(1 − p)) / effective size, about twice the bend that
+thinning was measured to cause on autoregressive chains.
 """
 
 from dataclasses import dataclass

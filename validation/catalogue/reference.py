@@ -14,32 +14,21 @@ MARK = "<!-- Generated: python -m bayescheck.validation.catalogue.reference docs
 
 def refreshed(page: str) -> str:
     """The page, with everything after the mark written anew."""
-    rows: dict[type, list[str]] = {}
-    for case in CASES.values():
-        if isinstance(case.prior, analytic.Family):
-            rows.setdefault(type(case.prior), []).append(case.name)
-    sections = ["## Every family", *(_family(kind, names) for kind, names in rows.items())]
-    builders = [getattr(models, name) for name in models.__all__]
-    table = [
-        f"| `{_call(builder)}` | {_paragraphs(builder)[0]} |"
+    kinds = {type(c.prior): None for c in CASES.values() if isinstance(c.prior, analytic.Family)}
+    builders = (getattr(models, name) for name in models.__all__)
+    calls = [
+        f"`{_call(builder)}`"
         for builder in builders
         if getattr(signature(builder).return_annotation, "__name__", "") == "Model"
     ]
-    sections += ["## Every builder", "\n".join(["| In `models` | Model |", "|---|---|", *table])]
-    return "\n\n".join([page.partition(MARK)[0] + MARK, *sections]) + "\n"
+    sections = ["## Every family", "\n".join(map(_family, kinds)), "## Every builder"]
+    return "\n\n".join([page.partition(MARK)[0] + MARK, *sections, ", ".join(calls)]) + "\n"
 
 
-def _family(kind: Any, cases: list[str]) -> str:
+def _family(kind: Any) -> str:
     model, update, *_ = _paragraphs(kind)
-    references = [name for name in ("flat", "jeffreys", "haldane") if hasattr(kind, name)]
-    lines = [
-        f"Parameters: {_code(kind.names)}",
-        f"Model: {model}",
-        f"`{_call(kind.update)}`: {update}",
-        f"Ready-made priors: {_code(references)}",
-        f"Cases: {_code(cases)}",
-    ]
-    return f"### `{_call(kind)}`\n\n" + "\n".join(f"- {line}" for line in lines)
+    call = "" if _call(kind.update) == "update(data)" else f" `{_call(kind.update)}`:"
+    return f"- **`{_call(kind)}`** {model}\n {call} {update}"
 
 
 def _paragraphs(thing: Any) -> list[str]:
@@ -50,10 +39,6 @@ def _call(thing: Any) -> str:
     arguments = signature(thing).parameters.values()
     bare = Signature([a.replace(annotation=a.empty) for a in arguments if a.name != "self"])
     return f"{thing.__name__}{bare}"
-
-
-def _code(names: Any) -> str:
-    return ", ".join(f"`{name}`" for name in names)
 
 
 if __name__ == "__main__":

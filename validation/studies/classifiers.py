@@ -1,4 +1,10 @@
-"""Measuring classifiers side by side, on examples that they were not fitted to."""
+"""Measuring classifiers side by side, on examples that they were not fitted to.
+
+Folds are stratified, and never split a group. Features are selected by their F statistic in each
+fold's training rows. The SVM is `LinearSVC` with C = 1/features; it and the nearest neighbours see
+features standardised in each fold, and neither is tuned. An error's standard error comes from the
+spread between folds, and runs low because they share training rows.
+"""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence

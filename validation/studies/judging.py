@@ -1,4 +1,8 @@
-"""Verdicts from a study's measures. `z` is the critical value of each single test."""
+"""Verdicts from a study's measures. `z` is the critical value of each single test.
+
+The properties are judged over the chosen sizes, since no simulation reaches a limit: the largest
+against the largest that is at most a quarter of it.
+"""
 
 from collections.abc import Callable, Sequence
 from math import inf, log, nan, sqrt
