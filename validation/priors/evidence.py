@@ -1,4 +1,4 @@
-"""Bayes factors by quadrature, and whether a prior has mass one, as they need.
+"""Bayes factors by integration, and whether a prior has mass one, as they need.
 
 Against a point null, each side's evidence is its own integral, so no density is estimated in a tail
 that has no draws.
@@ -13,15 +13,19 @@ import pymc as pm
 from numpy.typing import ArrayLike
 
 from bayescheck.analytic.posterior import Point
-from bayescheck.inputs.arrays import finite, require
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
+from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.graphs import with_fixed
-from bayescheck.validation.quadrature.integrate import integrate_density
+from bayescheck.validation.model.nested import descendants, log_density_of_constants
+from bayescheck.validation.priors.null import read_null
 from bayescheck.validation.reference.posteriors import integrate
 from bayescheck.validation.results.display import Block, Displayable, Heading, Table, plain
+from bayescheck.validation.results.wording import brief, listed
 
+_TRIED = 16  # prior draws
+_PRINTED = 1e-6  # the last digit of a factor
 _LARGEST_LOG = 700  # whose exponential is still a float
 _NEAR_ONE = 1e-6  # in the log mass: a constant typed to seven digits is a normalising constant
 
@@ -91,6 +95,8 @@ class BayesFactor(Displayable):
             Heading(f"The data favour {sides[0]} over {sides[1]} by a factor of {odds}"),
             Table(("Hypothesis", "Log evidence"), rows),
             *([f"On both sides {self.caveat}."] if self.caveat else []),
+            *[f"The factor may be off by {brief(100 * self.error)}%."]
+            * bool(self.error > _PRINTED),
         ]
 
     def to_dict(self) -> dict[str, Any]:
@@ -98,9 +104,12 @@ class BayesFactor(Displayable):
 
 
 def bayes_factor(model: pm.Model, null: Mapping[str, ArrayLike], *, seed: int = 0) -> BayesFactor:
-    """The evidence for `model` over the same model with the variables in `null` fixed.
+    """The evidence for `model` over the same model with the values in `null`.
 
-    The other variables keep their priors, given those values.
+    Its keys are variables, elements such as "b[1]" or "b[age]", or Deterministics that are linear
+    contrasts or one-to-one. What they concern takes its prior given those values, and its parents
+    keep theirs. A scale of zero puts what it scales at its centre. A prior may be improper if the
+    null does not touch it.
 
     `seed` is as for `integrate`.
 
@@ -109,39 +118,64 @@ def bayes_factor(model: pm.Model, null: Mapping[str, ArrayLike], *, seed: int = 
     0.905
     """
     density = Density(model)
-    if reason := why_no_evidence(density, seed):
-        raise InputError(f"the model has no Bayes factor: {reason}")
-    fixed = _checked(null, density)
-    posterior = integrate_density(density, seed=seed)
-    if len(fixed) < len(density.variables):
-        under_null = integrate(with_fixed(model, fixed), seed=seed)
-        evidence, error = under_null.log_evidence, under_null.error
-    else:
-        point = {name: value[None] for name, value in fixed.items()}
-        terms = density.terms(point)
-        evidence, error = float(sum(terms[name][0] for name in density.data)), 0.0
-    error += posterior.error
-    return BayesFactor(fixed, posterior.log_evidence, evidence, error, density.likelihood_caveat)
+    hypothesis = read_null(density, null)
+    if not hypothesis.tested:
+        raise InputError(f"{points.describe(hypothesis.stated)} holds whatever the parameters are")
+    doubtful = [*density.unknown_mass, *(potential.name for potential in model.potentials)]
+    touched = {*hypothesis.tested, *descendants(model, hypothesis.tested)}
+    shared = not touched.intersection(doubtful)
+    if not shared and (reason := why_no_evidence(density, seed)):
+        unshared = listed([name for name in doubtful if name in touched])
+        raise InputError(
+            f"the model has no Bayes factor: {reason}. That would cancel only if the null did not "
+            f"bear on {unshared}"
+        )
+    nested, prior = hypothesis.models()
+    if not shared and nested.free_RVs and (reason := why_no_evidence(Density(nested), seed)):
+        raise InputError(f"the null has no Bayes factor: {reason}")
+    log_mass, of_mass = _log_integral(prior, seed, "the prior given the null") if prior else (0, 0)
+    if log_mass == -np.inf:
+        raise InputError(f"the null {points.describe(hypothesis.stated)} is outside its range")
+    under_null, of_null = _log_integral(nested, seed, "the null")
+    posterior = integrate(model, seed=seed)
+    caveats = [density.likelihood_caveat]
+    if shared and doubtful:
+        caveats.append(f"{listed(doubtful)} may add the same arbitrary constant")
+    return BayesFactor(
+        hypothesis.stated,
+        posterior.log_evidence,
+        under_null - log_mass,
+        posterior.error + of_null + of_mass,
+        ", and ".join(filter(None, caveats)),
+    )
 
 
-def _checked(null: Mapping[str, ArrayLike], density: Density) -> Point:
-    free = ", ".join(density.variables)
-    if not isinstance(null, Mapping) or not null:
-        raise InputError(f"null is {null!r}, but must be a dict of values for some of {free}")
-    fixed = {}
-    for name, value in null.items():
-        if name not in density.variables:
-            raise InputError(f"null names {name!r}, but the free variables are {free}")
-        value, shape = finite(value, f"null[{name!r}]"), density.shapes[name]
-        if value.shape not in ((), shape):
-            raise InputError(f"null[{name!r}] has shape {value.shape}, but must have {shape}")
-        if name in density.discrete:
-            require(value % 1 == 0, value, f"null[{name!r}]", "a whole number")
-        fixed[name] = np.broadcast_to(value, shape).astype(density.dtypes[name])
-    # A bound has infinite coordinates, and what lies past it has none.
-    point = density.start | {name: value[None] for name, value in fixed.items()}
-    without_coordinates = np.array(density.coordinates)[np.isnan(density.unconstrain(point)[0][0])]
-    for name, value in fixed.items():
-        if name in without_coordinates and density.terms(point)[name][0] == -np.inf:
-            raise InputError(f"the null {points.describe({name: value})} is outside its range")
-    return fixed
+def _log_integral(model: pm.Model, seed: int, called: str) -> tuple[float, float]:
+    """With its error."""
+    if not model.free_RVs:
+        return log_density_of_constants(model), 0
+    try:
+        _require_densities(Density(model))
+        integral = integrate(model, seed=seed)
+    except ImproperPosterior:
+        raise InputError(
+            f"the model has no Bayes factor: {called} has infinite mass. An improper prior must be "
+            "on what the data inform under both hypotheses, and a contrast's density must be finite"
+        ) from None
+    except (InputError, NotConverged) as error:
+        kind = InputError if isinstance(error, InputError) else NotConverged
+        raise kind(f"under {called}, {error}") from None
+    return integral.log_evidence, integral.error
+
+
+def _require_densities(density: Density) -> None:
+    """The null may cut a flat variable off from the data, or leave one a partial point mass."""
+    if any(not descendants(density.model, [name]) for name in density.improper):
+        raise ImproperPosterior
+    terms = density.terms(density.prior_points(_TRIED, stream(0, "null")))
+    for name in density.shapes:
+        if not np.isfinite(terms[name]).any():
+            raise InputError(
+                f"{name} has no density. If its scale is zero, write it as that scale times a "
+                "standard variable"
+            )
