@@ -28,7 +28,6 @@ from bayescheck.validation.tolerances import ROUGHEST_START, ROUNDINGS
 VAGUE = "narrow any very vague prior, in both the model and the step"
 _PILOT, _LEAST_PILOT, _MOST_AT_ONCE = 80, 10, 40
 _IN_ROUNDING = "the model's log density is infinite at its own draw, or is lost in rounding"
-_FURTHEST = 4.0  # a cap on half a squared move in sds, which is about 1 for a fresh draw
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,7 @@ class Tally:
     squares: Floats
     moves: Floats  # by element
     variations: Floats  # by element: starts that differ from the pilot's first
-    # Their ratio is about one minus a score's correlation across the steps.
-    travelled: Floats
+    travelled: Floats  # these two by score, as in a `Comparison`
     if_independent: Floats
 
     def __add__(self, other: "Tally") -> "Tally":
@@ -148,41 +146,20 @@ class Experiment:
         if not tested:
             sizes = 2 * [len(self._shares)] + 2 * [self._first.size] + 2 * [len(scores.columns)]
             return Tally(0, 0, undrawn, failures, *map(np.zeros, sizes))
-        rows = self._stacked(starts + ends)
-        scored, variances = scores(rows)
-        before, after = np.split(scored, 2)
-        old, new = np.split(points.flatten(rows, self.density.shapes), 2)
+        rows = self._stacked(starts), self._stacked(ends)
+        old, new = (points.flatten(each, self.density.shapes) for each in rows)
+        seen = scores.compare(*rows)
         return Tally(
             tested,
-            int((after[:, -1] > 0).sum()),
+            int((seen.after[:, -1] > 0).sum()),
             undrawn,
             failures,
-            *self.features.changes(before, after),
+            *self.features.changes(seen.before, seen.after),
             _differ(old, new).sum(axis=0),
             _differ(old, self._first).sum(axis=0),
-            *self._mixing(after - before, new - old, variances[:tested]),
+            seen.travelled,
+            seen.if_independent,
         )
-
-    def _mixing(self, changes: Floats, moves: Floats, variances: Floats) -> tuple[Floats, Floats]:
-        """Independent scores differ by 2/3 in mean square, and draws by twice the variance."""
-        scores = self.scores
-        travelled, if_independent = (
-            1.5 * (changes**2).sum(0),
-            np.full(changes.shape[1], len(moves), float),
-        )
-        for element, column, variance in zip(
-            scores.offset_elements, scores.offset_columns, variances.T, strict=True
-        ):
-            move = moves[:, element]
-            if self.density.holds_labels(scores.columns[element].name):  # it may be all but certain
-                travelled[column], if_independent[column] = (
-                    np.count_nonzero(move) / 2,
-                    np.nansum(variance),
-                )
-            else:  # an offset also changes when only the other variables move
-                own = np.nansum(np.minimum(move**2 / 2 / variance, _FURTHEST))
-                travelled[column] = min(travelled[column], own)
-        return travelled, if_independent
 
 
 def _differ(one: Floats, other: Floats) -> Any:

@@ -154,9 +154,7 @@ class Invariance(Result):
         if self._still:
             extra = self._habits.extra_keys
             hint = f"; is {listed(extra)} in the state a misspelling?" if extra else ""
-            return (
-                f"{listed(self._still)} never moved, so the step cannot reach the posterior{hint}"
-            )
+            return f"{listed(self._still)} never moved, so nothing shows that it is updated{hint}"
         if worst.bias > COARSEST_BIAS:
             return (
                 f"{name} moved too little in {self.simulations:,} simulations to show even a gross "
@@ -225,16 +223,10 @@ def _resolution(experiment: Experiment, tally: Tally, detectable: Floats, name: 
     features = experiment.features
     values = [i for i in features.groups[Kind.VALUE, name] if tally.variations[i]]
     offsets = features.groups.get((Kind.OFFSET, name), [])
-    travelled, if_independent = tally.travelled, tally.if_independent
-    ways: list[tuple[str, list[int], Any]]
-    if offsets and experiment.density.holds_labels(name):
-        ways = [("prior", values, travelled[offsets].sum() / if_independent[offsets].sum())]
-    else:
-        mixing = travelled / if_independent
-        ways = [("conditional", offsets, mixing[offsets]), ("prior", values, mixing[values])]
-    for scale, places, mixed in ways:
+    mixed = tally.tested * np.minimum(tally.travelled / tally.if_independent, 1)
+    for scale, places in ("conditional", offsets), ("prior", values):
         sums = detectable[: 2 * len(features.singles)].reshape(2, -1)[:, places]
-        sizes = sums / _SLOPES / (tally.tested * np.minimum(mixed, 1))
-        if places and sizes[0].max() <= COARSEST_BIAS:
-            return Resolution(float(sizes[0].max()), float(np.expm1(sizes[1].max())), scale)
-    return Resolution(inf, inf, ways[0][0])
+        biases, log_widths = sums / _SLOPES / mixed[places]
+        if places and biases.max() <= COARSEST_BIAS:
+            return Resolution(float(biases.max()), float(np.expm1(log_widths.max())), scale)
+    return Resolution(inf, inf, "prior")

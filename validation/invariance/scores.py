@@ -6,7 +6,7 @@ tails do not matter. The score is a continuous function, so neither does roundin
 
 from dataclasses import dataclass
 from enum import IntEnum
-from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,12 @@ from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import costs, points
 from bayescheck.validation.calibration.quantities import likelihoods
-from bayescheck.validation.invariance.offsets import has_offsets, offsets
+from bayescheck.validation.invariance.offsets import Local, Offsets, spread_over
 from bayescheck.validation.model.density import Density
 
 _MOST_WATCHED = 8  # elements of a variable that get an offset, and are tested in pairs
 _MOST_PAIRED = 150
+_FURTHEST = 4.0  # a cap on half a squared move in sds, which is about 1 for a fresh draw
 _KNOTS = np.linspace(0, 1, 13)
 
 
@@ -39,61 +40,78 @@ class Column:
     label: str
 
 
+class Comparison(NamedTuple):
+    """Scores by row and column; and by column, sums whose ratio says how far the score mixed.
+
+    That ratio is about one minus its correlation across the steps.
+    """
+
+    before: Floats
+    after: Floats
+    travelled: Floats
+    if_independent: Floats
+
+
 class Scores:
-    """`columns` begins with every element's value. `paired` indexes those tested in pairs."""
+    """`columns` begins with every element's value, and ends with whether the state has no density.
+
+    `paired` indexes the columns that are tested in pairs.
+    """
 
     def __init__(self, density: Density, pilot: Point) -> None:
-        self._density, self._likelihoods = density, likelihoods(density)
-        shapes, owners = density.shapes, points.owners(density.shapes).tolist()
+        self._density, self._likelihoods, shapes = density, likelihoods(density), density.shapes
         most = costs.affordable(costs.OFFSETS, density.size * len(shapes), 2, _MOST_WATCHED)
-        self._first = dict(zip(shapes, np.cumsum([0, *map(prod, shapes.values())]), strict=False))
-        self._watched = {
-            name: np.linspace(0, prod(shape) - 1, min(most, prod(shape)), dtype=int)
-            for name, shape in shapes.items()
-            if prod(shape)
-        }
-        self._with_offsets = [name for name in self._watched if has_offsets(density, name)]
-        self._positive = {name for name in shapes if (pilot[name] > 0).all()}
-
-        values = [*map(Column, [Kind.VALUE] * len(owners), owners, density.labels)]
-        densities = [Column(Kind.DENSITY, n, f"the log prior of {n}") for n in shapes]
-        densities += [
-            Column(Kind.DENSITY, n, "the " + n.replace("_", " ", 1)) for n in self._likelihoods
-        ]
-        self.offset_elements = self._places(self._with_offsets)
-        self.columns = [
-            *values,
-            *densities,
-            *(Column(Kind.OFFSET, values[i].name, values[i].label) for i in self.offset_elements),
-            *(Column(Kind.SUPPORT, name, name) for name in [*shapes, ""]),
-        ]
-        self.offset_columns = len(values) + len(densities) + np.arange(len(self.offset_elements))
-        others = range(len(values), len(self.columns) - len(shapes) - 1)
-        paired = np.array([*self._places([*self._watched]), *others])
-        self.paired = paired[
-            np.linspace(0, len(paired) - 1, min(len(paired), _MOST_PAIRED), dtype=int)
-        ]
+        smooth = [n for n, size in density.sizes.items() if size and n not in density.point_masses]
+        self._offsets = [Offsets(density, name, pilot, most) for name in smooth]
         self._scales = [*map(_scale, self._raw(pilot, density.terms_with_data(pilot)).T)]
 
-    def __call__(self, rows: Point) -> tuple[Floats, Floats]:
-        """Each row's scores; and the conditional variance of each element with an offset."""
-        density = self._density
+        self._owners = owners = points.owners(shapes)
+        values = [
+            Column(Kind.VALUE, *own) for own in zip(owners.tolist(), density.labels, strict=True)
+        ]
+        derived = [
+            *(Column(Kind.DENSITY, name, f"the log prior of {name}") for name in shapes),
+            *(Column(Kind.DENSITY, n, "the " + n.replace("_", " ", 1)) for n in self._likelihoods),
+            *(Column(Kind.OFFSET, o.name, label) for o in self._offsets for label in o.labels),
+        ]
+        self.columns = values + derived + [Column(Kind.SUPPORT, n, n) for n in [*shapes, ""]]
+        elements = (np.flatnonzero(owners == name) for name in shapes)
+        watched = [places[spread_over(len(places), most)] for places in elements]
+        paired = np.concatenate([*watched, len(values) + np.arange(len(derived))])
+        self.paired = paired[spread_over(len(paired), _MOST_PAIRED)]
+
+    def compare(self, starts: Point, ends: Point) -> Comparison:
+        density, rows = self._density, points.join([starts, ends])
         terms = density.terms_with_data(rows)
         logp = np.sum([*terms.values()], axis=0)
         raw = self._raw(rows, terms).T
         shares = [np.interp(x, *scale) for x, scale in zip(raw, self._scales, strict=True)]
-        local = [
-            offsets(density, rows, logp, name, self._watched[name], name in self._positive)
-            for name in self._with_offsets
-        ]
+        local = [offsets(rows, logp) for offsets in self._offsets]
         outside = [~np.isfinite(term) for term in (*(terms[n] for n in density.shapes), logp)]
-        scores = 2 * np.column_stack([*shares, *(share for share, _ in local), *outside]) - 1
-        return np.nan_to_num(scores), np.hstack(
-            [scores[:, :0], *(variance for _, variance in local)]
-        )
+        scores = 2 * np.vstack([*shares, *(seen.share for seen in local), *outside]).T - 1
+        before, after = np.split(np.nan_to_num(scores), 2)
 
-    def _places(self, names: list[str]) -> list[int]:
-        return [int(self._first[name] + i) for name in names for i in self._watched[name]]
+        return Comparison(before, after, *self._mixing(after - before, local))
+
+    def _mixing(self, changes: Floats, local: list[Local]) -> tuple[Floats, Floats]:
+        """Independent scores differ by 2/3 in mean square, and draws by twice their variance."""
+        travelled, first = 1.5 * (changes**2).sum(axis=0), len(self._scales)
+        if_independent = np.full(len(travelled), float(len(changes)))
+        for offsets, seen in zip(self._offsets, local, strict=True):
+            values = np.flatnonzero(self._owners == offsets.name)
+            own, first = slice(first, first + len(seen.share)), first + len(seen.share)
+            (old, new), (variance, _) = np.hsplit(seen.position, 2), np.hsplit(seen.variance, 2)
+            if self._density.holds_labels(offsets.name):
+                # It may be all but certain, and rightly stay. So its own sd is no unit.
+                travelled[own], travelled[values] = 0, np.count_nonzero(new - old) / 2
+                if_independent[values] = np.nansum(variance)
+            else:
+                # An offset also changes when only the others move. And a value may have crossed
+                # its whole posterior, and yet little of its prior.
+                moves = np.nansum(np.minimum((new - old) ** 2 / 2 / variance, _FURTHEST), axis=1)
+                travelled[own] = np.minimum(travelled[own], moves)
+                travelled[values] = np.maximum(travelled[values], moves.min())
+        return travelled, if_independent
 
     def _raw(self, rows: Point, terms: Point) -> Floats:
         densities = [terms[name] for name in self._density.shapes]

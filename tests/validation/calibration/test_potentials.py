@@ -54,6 +54,7 @@ def test_a_step_is_tested_on_the_simulated_data():
     assert check(1).reason.startswith("tau comes out too low")
 
 
+@pytest.mark.sweep
 def test_a_potential_in_the_prior_needs_a_simulator_of_the_parameters():
     def both(rng):
         tau = rng.gamma(3, 1 / 6)

@@ -4,6 +4,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from scipy import stats
+from sweeps import swept
 
 import bayescheck as bc
 
@@ -57,7 +58,9 @@ def with_a_count(state, data, rng):
     return right(state, data, rng) | {"sweeps": state.get("sweeps", 0) + 1}
 
 
-@pytest.mark.parametrize("step", [in_place, with_covariates, with_scipy, with_floats, with_a_count])
+@pytest.mark.parametrize(
+    "step", [in_place, with_covariates, swept(with_scipy), with_floats, swept(with_a_count)]
+)
 def test_ways_to_write_a_right_step(step):
     before = np.random.get_state()[1].copy()  # noqa: NPY002
     result = check(step)
@@ -129,7 +132,7 @@ def raising(state, obs, rng):
     ],
 )
 def test_a_step_that_cannot_be_judged_is_inconclusive(step, words):
-    result = check(step)
+    result = check(step, simulations=100)
     assert result.verdict == "inconclusive"
     assert words in result.reason
 
@@ -142,6 +145,7 @@ def test_a_step_that_leaves_the_support_is_named_although_the_next_one_raises():
     assert check(from_one).reason == "k leaves its support"
 
 
+@pytest.mark.sweep
 def test_a_step_with_its_own_generator_is_judged_in_this_process():
     own = np.random.default_rng(0)
     result = check(lambda s, obs: right(s, obs, own), executor=2)
@@ -164,6 +168,7 @@ def test_a_right_step_that_remembers_its_last_state_is_not_convicted():
     assert "may remember an earlier simulation" in result.reason
 
 
+@pytest.mark.sweep
 def test_a_prior_beyond_floating_point_is_blamed():
     def step(state, obs, rng):
         return right(state, obs, rng) | {"lam": rng.gamma(1e-3 + obs.sum(), 1 / 6.501)}

@@ -8,6 +8,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from samplers import SAMPLERS
+from scipy import stats
 from sweeps import sample, swept
 
 import bayescheck as bc
@@ -32,9 +33,7 @@ NAMED = {
 }
 
 
-@pytest.mark.parametrize(
-    "name", sample(SAMPLERS, ["rate_as_scale", "stale_value", "wrong_order", "change_point"])
-)
+@pytest.mark.parametrize("name", sample(SAMPLERS, ["rate_as_scale", "stale_value", "wrong_order"]))
 def test_a_slip_is_caught_and_named(name):
     result = bc.check_sampler(*SAMPLERS[name](slip=True), executor=1)
     assert result.verdict == "disagrees"
@@ -44,7 +43,7 @@ def test_a_slip_is_caught_and_named(name):
 
 @pytest.mark.parametrize(
     ("name", "simulations"),
-    [("wrong_order", 300), ("mixture", 400), *(swept(name, 4000) for name in SAMPLERS)],
+    [("wrong_order", 300), ("change_point", 200), *(swept(name, 4000) for name in SAMPLERS)],
 )
 def test_a_right_sampler_agrees(name, simulations):
     result = bc.check_sampler(*SAMPLERS[name](), simulations=simulations, executor=1)
@@ -116,3 +115,30 @@ def test_other_processes_give_the_same_result():
     pair = SAMPLERS["mixture"]()
     alone, shared = (bc.check_sampler(*pair, executor=e) for e in (1, 2))
     assert alone.to_dict() == shared.to_dict()
+
+
+def maximum(power):
+    """Its conditional has an edge, and no curvature."""
+    with pm.Model() as model:
+        pm.Uniform("y", 0, pm.Pareto("top", 3, 2), observed=np.ones(40))
+    return model, lambda state, y, rng: {"top": max(2, y.max()) * (1 + rng.pareto(43 * power))}
+
+
+def precision(power):
+    """Its elements cannot move alone."""
+    with pm.Model() as model:
+        matrix = pm.Wishart("L", nu=4, V=np.eye(2) / 3)
+        pm.MvNormal("y", np.zeros(2), tau=matrix, observed=np.zeros((200, 2)))
+
+    def step(state, y, rng):
+        scale = np.linalg.inv(3 * np.eye(2) + y.T @ y) / power
+        return {"L": stats.wishart.rvs(204 * power, scale, random_state=rng)}
+
+    return model, step
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("build", [maximum, precision])
+def test_a_posterior_far_narrower_than_its_prior_is_judged(build):
+    assert bc.check_sampler(*build(1), simulations=300, steps=1, executor=1)
+    assert bc.check_sampler(*build(0.4), steps=1, executor=1).verdict == "disagrees"
