@@ -61,16 +61,8 @@ def test_an_upward_import_is_caught(layer, source):
 # The rooms of validation/. Each may import only those before it.
 ROOMS = [
     *("points", "tolerances", "results", "parallel", "logdensity", "costs", "model", "modes"),
-    *(
-        "quadrature",
-        "claims",
-        "compare",
-        "conjugacy",
-        "marginalised",
-        "reference",
-        "witnesses",
-        "diagnosis",
-    ),
+    *("quadrature", "importance", "claims", "compare", "conjugacy", "marginalised"),
+    *("reference", "witnesses", "diagnosis"),
     *("checks", "calibration", "invariance", "priors", "studies", "catalogue"),
 ]
 

@@ -33,6 +33,7 @@ DEEPEST_EDGE = 30  # even a Cauchy tail holds under 1e-6 there, so no edge is lo
 
 SAFETY = 16  # over a first-order bound, for special functions and for the claim's own rounding
 MARGIN = 10  # over a numerical method's own estimate of its error
+LUCK = 3  # over a bound from replicates: twelve standard errors, passed once in a hundred million
 ROUNDINGS = 8  # that a textbook formula puts into one parameter
 INVERSION_TAILS = 100  # how much more an inverse's error moves the tails than the bulk
 WORST_INVERSION = 1e-3  # beyond this an inverse is too poor to be called right

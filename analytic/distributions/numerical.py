@@ -118,3 +118,43 @@ class Stacked(Marginal):
 
     def logpdf(self, x: ArrayLike) -> Floats:
         return self._at("logpdf", x)
+
+
+class _Element(Marginal):
+    """One element of a marginal that works on whole arrays."""
+
+    def __init__(self, whole: Marginal, index: tuple[int, ...]) -> None:
+        self.whole, self._index, self.discrete = whole, index, whole.discrete
+
+    def _at(self, method: str, *x: ArrayLike) -> Floats:
+        spread = (np.reshape(v, np.shape(v) + (1,) * len(self._index)) for v in x)
+        return getattr(self.whole, method)(*spread)[..., *self._index][()]
+
+    def mean(self) -> Floats:
+        return self._at("mean")
+
+    def sd(self) -> Floats:
+        return self._at("sd")
+
+    def mode(self) -> Floats:
+        return self._at("mode")
+
+    def ppf(self, q: ArrayLike) -> Floats:
+        return self._at("ppf", q)
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        return self._at("cdf", x)
+
+    def logpdf(self, x: ArrayLike) -> Floats:
+        return self._at("logpdf", x)
+
+
+def whole_of(marginal: Marginal) -> Marginal:
+    """The array that it is an element of, or else itself."""
+    return marginal.whole if isinstance(marginal, _Element) else marginal
+
+
+def element_of(marginal: Marginal, index: tuple[int, ...]) -> Marginal:
+    if index and isinstance(marginal, Stacked):
+        return element_of(marginal.rows[index[0]], index[1:])
+    return _Element(marginal, index) if index else marginal

@@ -62,7 +62,8 @@ def _failed_search(inquiry: Inquiry, witness: Witness, result: WitnessResult) ->
             place = points.describe(points.take(mode.point(density), 0))
             return f"{method} missed a mode to which the claim points, at {place}"
     states = [mode.state.tobytes() for mode in inquiry.reference.modes if mode.draws is None]
-    if witness.kind == "draws" and len(set(states)) < len(states):
+    sampled = witness.kind == "draws" or (result.integral and not result.integral.exact)
+    if sampled and len(set(states)) < len(states):
         return f"the model has several modes, so {method} may have missed a mode"
     return ""
 

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayescheck.analytic.posterior import Marginal, Point, Posterior
-from bayescheck.inputs.errors import NoUniqueMode
+from bayescheck.inputs.errors import NotConverged, NoUniqueMode
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.checks.hearing import Hearing
 from bayescheck.validation.claims.parts import Part
 from bayescheck.validation.diagnosis.diagnose import Diagnosis, diagnose
-from bayescheck.validation.quadrature.posterior import Integral
 from bayescheck.validation.reference.draws import Draws
+from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
 from bayescheck.validation.results.verdict import Finding, Verdict
 from bayescheck.validation.results.wording import brief
@@ -104,7 +104,7 @@ class Report(Result):
     def exact_mode(self) -> Point:
         try:
             return self.exact.joint_mode() if self.exact else {}
-        except NoUniqueMode:
+        except (NoUniqueMode, NotConverged):
             return {}
 
     @property

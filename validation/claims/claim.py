@@ -8,9 +8,10 @@ import numpy as np
 
 from bayescheck.analytic.from_scipy import multivariate_family
 from bayescheck.analytic.posterior import Marginal, Point, Posterior
-from bayescheck.inputs.arrays import finite, numbers
+from bayescheck.inputs.arrays import Floats, finite, numbers
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
+from bayescheck.validation.claims.derived import derived_marginal, derived_shape
 from bayescheck.validation.claims.deterministics import Variables
 from bayescheck.validation.claims.distribution import Law, mistake, require_known, require_shape
 from bayescheck.validation.claims.factors import of_factors, read_factor
@@ -23,12 +24,16 @@ from bayescheck.validation.model.density import Density
 
 @dataclass(frozen=True)
 class Claim:
-    """`laws` holds the joint distribution and the marginals, by their part."""
+    """`laws` holds the joint distribution and the marginals, by their part.
+
+    `derived` holds the marginals and means of single elements and of Deterministics.
+    """
 
     laws: dict[Part, Law] = field(default_factory=dict)
     mode: Point = field(default_factory=dict)
     mean: Point = field(default_factory=dict)
     log_evidence: float | None = None
+    derived: dict[Part, Marginal | Floats] = field(default_factory=dict)
 
     @classmethod
     @quiet()
@@ -44,14 +49,19 @@ class Claim:
     ) -> Self:
         variables = Variables(density)
         laws = {} if claim is None else {DISTRIBUTION: _joint(variables, claim)}
+        derived: dict[Part, Marginal | Floats] = {}
         for name, law in _by_name(density, marginals, "marginals").items():
-            laws |= read_marginal(variables, name, law)
+            if marginal := derived_marginal(variables, name, law):
+                derived[Part("marginal", name)] = marginal
+            else:
+                laws |= read_marginal(variables, name, law)
         if log_evidence is not None:
             if finite(log_evidence, "log_evidence").size != 1:
                 raise InputError("log_evidence must be one number: sum it over the groups")
             log_evidence = finite(log_evidence).item()
         mode, mean = _values(density, mode, "mode"), _values(density, mean, "mean")
-        return cls(laws, mode, mean, log_evidence)
+        derived |= {Part("mean", n): mean.pop(n) for n in [*mean] if n not in density.shapes}
+        return cls(laws, mode, mean, log_evidence, derived)
 
     @property
     def joint(self) -> Law | None:
@@ -72,7 +82,11 @@ class Claim:
             **{Part("mean", name): True for name in self.mean},
             EVIDENCE: self.log_evidence is not None,
         }
-        return [*self.laws, *(part for part, is_claimed in claimed.items() if is_claimed)]
+        return [
+            *self.laws,
+            *self.derived,
+            *(part for part, is_claimed in claimed.items() if is_claimed),
+        ]
 
 
 def _by_name(density: Density, given: Any, where: str) -> Mapping[str, Any]:
@@ -82,23 +96,24 @@ def _by_name(density: Density, given: Any, where: str) -> Mapping[str, Any]:
         if len(density.shapes) > 1:
             raise mistake(density, f"{where} must be a dict by variable name")
         return dict.fromkeys(density.shapes, given)
-    require_known(density, [name for name in given if name not in density.deterministics], where)
+    require_known(density, [name for name in given if derived_shape(density, name) is None], where)
     return given
 
 
 def _values(density: Density, given: Any, where: str) -> Point:
     values = {}
     for name, value in _by_name(density, given, where).items():
-        if name not in density.shapes:
+        if name not in density.shapes and where == "mode":
             raise mistake(
                 density,
-                f"{where} names the Deterministic {name!r}, but a {where} does not carry over from "
-                f"a function of a variable to the variable: claim its law in marginals= instead",
+                f"mode names {name!r}, but a mode does not carry over to a Deterministic or to "
+                "one element: claim its law in marginals= instead",
             )
-        value = density.coords.aligned(name, density.shapes[name], value)
+        shape = density.shapes.get(name) or derived_shape(density, name) or ()
+        value = density.coords.aligned(name, shape, value)
         array = numbers(value, f"{where}[{name!r}]")
-        require_shape(density, name, array.shape, density.shapes[name], f"{where}[{name!r}]")
-        values[name] = array.reshape(density.shapes[name])
+        require_shape(density, name, array.shape, shape, f"{where}[{name!r}]")
+        values[name] = array.reshape(shape)
     return values
 
 

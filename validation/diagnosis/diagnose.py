@@ -12,7 +12,7 @@ from bayescheck.analytic.posterior import Posterior
 from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, MODE, NORMALISATION, Part
 from bayescheck.validation.diagnosis import distributions, summaries
 from bayescheck.validation.diagnosis.explanation import Explanation
-from bayescheck.validation.quadrature.posterior import Integral
+from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.witnesses.witness import Inquiry
 
 

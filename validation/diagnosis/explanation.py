@@ -18,7 +18,7 @@ from bayescheck.validation.conjugacy.closed_form import fitted, formula
 from bayescheck.validation.conjugacy.slice import LogDensitySlice
 from bayescheck.validation.diagnosis.shift import Shift
 from bayescheck.validation.quadrature.integrate import MOST_INTEGRATED, cost
-from bayescheck.validation.quadrature.posterior import Integral
+from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.witnesses.witness import Inquiry
 
 MOST_CONTRASTS = 6

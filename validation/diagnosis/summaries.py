@@ -7,7 +7,7 @@ import numpy as np
 
 from bayescheck.analytic.distributions.numerical import sd_or_spread
 from bayescheck.analytic.posterior import Point
-from bayescheck.inputs.errors import NoUniqueMode
+from bayescheck.inputs.errors import NotConverged, NoUniqueMode
 from bayescheck.validation.diagnosis import shift, slips
 from bayescheck.validation.diagnosis.explanation import Explanation
 from bayescheck.validation.results.wording import brief, contrast, worst_element
@@ -23,7 +23,7 @@ def mode(found: Explanation, claimed: Point) -> None:
     if not claimed:
         return
     if found.implied:
-        with suppress(NoUniqueMode):
+        with suppress(NoUniqueMode, NotConverged):
             _compare_points(found, "mode", claimed, found.implied.joint_mode())
     elif claimed.keys() & _unconstrained_mode(found).keys():
         model, columns = found.model, found.model.columns([*claimed])

@@ -14,8 +14,8 @@ from bayescheck.inputs.seeds import stream
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.priors.conflict import conflict
 from bayescheck.validation.priors.evidence import factor, why_no_evidence
-from bayescheck.validation.quadrature.integrate import integrate_density
-from bayescheck.validation.quadrature.posterior import Integral
+from bayescheck.validation.reference.integral import Integral
+from bayescheck.validation.reference.routes import integrate_density
 from bayescheck.validation.results.display import Block, Displayable, Heading, Table, cell, plain
 
 if TYPE_CHECKING:

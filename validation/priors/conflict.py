@@ -20,7 +20,7 @@ from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.priors.evidence import prior_of
-from bayescheck.validation.quadrature.posterior import Integral
+from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.reference.posteriors import integrate
 
 _DRAWS, _CANDIDATES = 2000, 200

@@ -7,13 +7,13 @@ import numpy as np
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
-from bayescheck.inputs.seeds import stream
 from bayescheck.validation.logdensity import LogDensity
+from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.improper import can_diverge, require_finite_funnels
 from bayescheck.validation.modes.search import Mode, find_modes
 from bayescheck.validation.quadrature.budget import EvaluationBudget
 from bayescheck.validation.quadrature.nested import Effort
-from bayescheck.validation.quadrature.posterior import Integral
+from bayescheck.validation.quadrature.posterior import Quadrature
 from bayescheck.validation.quadrature.solution import Enumeration, Solution
 from bayescheck.validation.quadrature.survey import modes_to_integrate
 
@@ -29,23 +29,23 @@ _DEPTHS = np.array([20.0, 40, 60])  # along a coordinate, where a bounded likeli
 
 def cost(density: LogDensity) -> float:
     """About how many elements of data integrating works through; inf if it would be refused."""
+    if (states := _states(density)) is None:
+        return np.inf
+    evaluations = len(states) * _USUAL_EVALUATIONS[density.dimension]
     # Most elements of a covariance matrix need a search for a root at every point.
     matrix = any(len(s) > 1 and density.is_tied(n) for n, s in density.shapes.items())
-    try:
-        evaluations = len(_states(density)) * _USUAL_EVALUATIONS[density.dimension]
-    except InputError:
-        return np.inf
     return evaluations * (density.cost + 20_000 * matrix)
 
 
 @quiet()
-def integrate_density(
-    density: LogDensity, modes: list[Mode] | None = None, seed: int = 0
-) -> Integral:
-    states, budget, rng = _states(density), EvaluationBudget(density), stream(seed, "quadrature")
+def by_quadrature(bulk: Bulk) -> Quadrature:
+    """For a density whose `cost` is finite."""
+    density, rng = bulk.density, bulk.rng("quadrature")
+    states, budget = _states(density), EvaluationBudget(density)
+    assert states is not None
     if not density.dimension:
-        return Integral(budget, Enumeration(budget, states))
-    modes = modes or find_modes(density, rng)
+        return Quadrature(budget, Enumeration(budget, states))
+    modes = bulk.local_modes
     try:
         solution = _solve(budget, modes, states, rng)
     except (ImproperPosterior, NotConverged) as error:
@@ -56,7 +56,7 @@ def integrate_density(
             raise
         raise NotConverged(_failure(np.inf)) from None
     budget.limit = np.inf
-    return Integral(budget, solution)
+    return Quadrature(budget, solution)
 
 
 def _solve(
@@ -80,27 +80,18 @@ def _solve(
     return solution
 
 
-def _states(density: LogDensity) -> Floats:
-    d = density.dimension
-    if d not in _MOST_STATES:
-        sizes = (f"{n} has {k}" for n, k in density.sizes.items() if n not in density.discrete)
-        raise InputError(
-            f"the model has {d} continuous dimensions ({', '.join([*sizes][:6])}), and quadrature "
-            "reaches 3: fix or integrate out some parameters, or sample it with bc.check(model)"
-        )
+def require_no_point_mass(density: LogDensity) -> None:
     if names := density.point_masses:
         raise InputError(
             f"the prior of {names[0]} has a point mass, which its density does not describe: write "
             "it with a pm.Bernoulli switch, or as a function of a continuous variable"
         )
-    states = density.all_states(_MOST_STATES[d])
-    if states is None:
-        raise InputError(
-            f"{', '.join(density.discrete)} can take more than {_MOST_STATES[d]:,} joint values, "
-            f"the most that are summed beside {d} continuous dimensions, or have bounds that vary: "
-            "give each fixed bounds, as with pm.Truncated, or sum it out, as with pm.Mixture"
-        )
-    return states
+
+
+def _states(density: LogDensity) -> Floats | None:
+    """Every joint value of the discrete variables, or None if the model is out of reach."""
+    most = _MOST_STATES.get(density.dimension)
+    return density.all_states(most) if most and not density.point_masses else None
 
 
 def _require_falling_rays(solution: Solution) -> None:

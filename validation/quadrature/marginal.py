@@ -103,6 +103,12 @@ class PanelMarginal(Marginal):
         error = np.max([of_moments, of_quantiles]) + np.spacing(abs(self._centre)) / unit
         return np.inf if np.isnan(error) else float(error)
 
+    @property
+    def tail_power(self) -> float:
+        """The density falls as |x| to minus this power, in its heavier unbounded tail."""
+        followed = ~np.array(self._link.bounded) & (self._tail.logp > -np.inf)
+        return 1 + float(np.min(self._tail.rate, where=followed, initial=np.inf))
+
     def mean(self) -> Floats:
         return np.array(self._mean)[()]
 

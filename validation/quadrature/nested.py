@@ -213,11 +213,11 @@ _RULES = [gauss_rule(order) for order in (2, 4, 8, 12, 18, 24, 32, 40, 56)]
 
 
 def nodes(
-    nested: NestedIntegral, prefix: Floats, weights: Floats, lines: Lines
+    nested: NestedIntegral, prefix: Floats, weights: Floats, lines: Lines, finer: bool = False
 ) -> tuple[Floats, Floats]:
     """Full rows of state and coordinates, with their probabilities, under these weighted lines."""
     level, tolerance = prefix.shape[1] - nested.width, nested.effort.tolerance
-    line, y, share = _gauss_nodes(lines, nested.axes[level].ends, tolerance / 10)
+    line, y, share = _gauss_nodes(lines, nested.axes[level].ends, tolerance / 10, finer)
     prefix, weights = np.column_stack([prefix[line], y]), weights[line] * share
     prefix, weights = prefix[weights > tolerance * 1e-6], weights[weights > tolerance * 1e-6]
     if level + 1 == len(nested.axes):
@@ -226,11 +226,13 @@ def nodes(
     for start in range(0, len(prefix), _LINES_AT_ONCE):
         rows = slice(start, start + _LINES_AT_ONCE)
         inner = nested.along(prefix[rows], nested.exact)
-        parts.append(nodes(nested, prefix[rows], weights[rows], inner))
+        parts.append(nodes(nested, prefix[rows], weights[rows], inner, finer))
     return np.vstack([rows for rows, _ in parts]), np.concatenate([weights for _, weights in parts])
 
 
-def _gauss_nodes(lines: Lines, ends: Floats, tolerance: float) -> tuple[Any, Floats, Floats]:
+def _gauss_nodes(
+    lines: Lines, ends: Floats, tolerance: float, finer: bool
+) -> tuple[Any, Floats, Floats]:
     """Each panel's shortest sufficient Gauss rule, and an atom at the cutoff for each tail."""
     panels = lines.panels
     total = lines.log_mass[panels.line]
@@ -238,6 +240,7 @@ def _gauss_nodes(lines: Lines, ends: Floats, tolerance: float) -> tuple[Any, Flo
     masses = np.exp([log_sum(log) for log in logs])
     misses = abs(masses - masses[-1]) > tolerance
     chosen = np.logical_or.accumulate(misses[::-1]).sum(axis=0)
+    chosen = np.minimum(chosen, len(_RULES) - 2) + 1 if finer else chosen
     line, side = np.nonzero(lines.beyond > -np.inf)
     parts = [(line, ends[side], np.exp(lines.beyond[line, side] - lines.log_mass[line]))]
     for k in np.unique(chosen):

@@ -45,7 +45,7 @@ class Enumeration:
         top = budget.density.constrain(np.empty((1, 0)), states[logp.argmax()])
         self.error = float(budget.density.rounding(top)[0]) + 1e-15
 
-    def nodes(self) -> tuple[Floats, Floats, Floats]:
+    def nodes(self, finer: bool = False) -> tuple[Floats, Floats, Floats]:
         return np.empty((len(self.states), 0)), self.states, np.exp(self.log_state_masses)
 
     def maxima(self) -> list[Maximum]:
@@ -118,13 +118,16 @@ class Solution:
 
     @cached_property
     def _rows(self) -> tuple[Floats, Floats, Floats]:
+        return self._rule(finer=False)
+
+    def _rule(self, finer: bool) -> tuple[Floats, Floats, Floats]:
         shares = np.exp(self.log_state_masses)
-        rows, weights = nodes(self._main, self.states, shares, self._by_state)
+        rows, weights = nodes(self._main, self.states, shares, self._by_state, finer)
         return rows[:, self._main.width :], rows[:, : self._main.width], weights
 
-    def nodes(self) -> tuple[Floats, Floats, Floats]:
-        """`z`, `state` and probabilities."""
-        y, state, weights = self._rows
+    def nodes(self, finer: bool = False) -> tuple[Floats, Floats, Floats]:
+        """`z`, `state` and probabilities; if `finer`, by the next longer rule on every panel."""
+        y, state, weights = self._rule(finer) if finer else self._rows
         return self._z(y, state), state, weights
 
     def maxima(self) -> list[Maximum]:

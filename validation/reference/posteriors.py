@@ -1,4 +1,4 @@
-"""`integrate` and `derive`: a PyMC model's posterior by quadrature, and in closed form."""
+"""`integrate` and `derive`: a PyMC model's posterior by integration, and in closed form."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,17 +14,18 @@ from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.claims.distribution import require_known, require_shape
 from bayescheck.validation.conjugacy.closed_form import ClosedForm, closed_form
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.quadrature.integrate import integrate_density
-from bayescheck.validation.quadrature.posterior import Integral
+from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.reference.reference import Reference
+from bayescheck.validation.reference.routes import integrate_density
 from bayescheck.validation.results.wording import listed
 
 
 def integrate(model: pm.Model, *, seed: int = 0) -> Integral:
     """The posterior of `model`, by integrating its own log density.
 
-    It takes up to three continuous dimensions, sums over finite discrete variables, and needs no
-    bounds or grid. `seed` only chooses where the search for modes starts.
+    Variables that are Gaussian, conjugate or independent given the rest are integrated out.
+    Quadrature takes up to three remaining dimensions, and importance sampling up to 30. It needs
+    no bounds or grid. `seed` fixes the search for modes, and the scrambling of any Sobol points.
 
     Raises
     ------
@@ -33,7 +34,7 @@ def integrate(model: pm.Model, *, seed: int = 0) -> Integral:
     NotConverged
         If the error could not be made small.
     InputError
-        If the model has too many dimensions or discrete states.
+        If too many dimensions or discrete states remain.
 
     >>> model = models.bernoulli([1, 0, 1], prior=pm.Beta.dist(7, 2))
     >>> print(round(bc.integrate(model).mean(), 6))

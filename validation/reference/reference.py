@@ -1,4 +1,4 @@
-"""A model's exact posterior, in closed form or by quadrature, worked out on first use."""
+"""A model's exact posterior, in closed form or as an integral, worked out on first use."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,9 +12,10 @@ from bayescheck.validation import costs
 from bayescheck.validation.conjugacy.closed_form import ClosedForm, closed_form
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.improper import is_plateau, is_ridge
-from bayescheck.validation.quadrature.integrate import MOST_INTEGRATED, cost, integrate_density
-from bayescheck.validation.quadrature.posterior import Integral
-from bayescheck.validation.tolerances import FITTED, HEAVIEST_WEIGHT, MARGIN
+from bayescheck.validation.quadrature.integrate import MOST_INTEGRATED
+from bayescheck.validation.reference.integral import Integral
+from bayescheck.validation.reference.routes import integral_of, is_small
+from bayescheck.validation.tolerances import FITTED, HEAVIEST_WEIGHT, LUCK, MARGIN
 
 type Exact = ClosedForm | Integral
 
@@ -34,19 +35,15 @@ class Reference(Bulk):
 
     @cached_property
     def _integration(self) -> Integral | str:
-        if (d := self.density.dimension) > MOST_INTEGRATED:
-            return f"no reference exists in {d} dimensions: the limit is {MOST_INTEGRATED}"
-        if np.inf > cost(self.density) > self.budget:
-            return "it would take too long on this much data"
         try:
-            return integrate_density(self.density, self.local_modes, self.seed)
+            return integral_of(self, self.budget)
         except (InputError, NotConverged) as error:
             return str(error)
 
     @property
     def integrable(self) -> bool:
-        """Whether quadrature would take the model on."""
-        return cost(self.density) <= min(self.budget, np.finfo(float).max)
+        """Whether quadrature would take on all of the variables."""
+        return is_small(self.density, self.budget)
 
     @property
     def integral(self) -> Integral | None:
@@ -58,12 +55,24 @@ class Reference(Bulk):
 
     @property
     def exact(self) -> Exact | None:
-        return self.closed_form or self.integral
+        """One with no chance in it."""
+        known = self.closed_form or self.integral
+        return None if isinstance(known, Integral) and not known.exact else known
 
-    def error(self, exact: Exact) -> float:
-        """A generous bound on the error of an exact posterior."""
-        own = exact.error if isinstance(exact, Integral) else self.rounding + self.floor(FITTED)
-        return MARGIN * own
+    @property
+    def exhaustive(self) -> Exact | None:
+        """One that knows every mode."""
+        return self.closed_form or (self.integral if self.integrable else None)
+
+    def error(self, exact: Exact, *names: str, quantiles: bool = False) -> float:
+        """A generous bound on the error of its log evidence, or of the moments of some `names`."""
+        if not isinstance(exact, Integral):
+            return MARGIN * (self.rounding + self.floor(FITTED))
+        errors = (
+            exact.error_of(n, quantiles) * (LUCK if exact.has_chance(n, quantiles) else MARGIN)
+            for n in names
+        )
+        return max(errors, default=exact.evidence_error * (MARGIN if exact.exact else LUCK))
 
     @property
     def may_be_improper(self) -> bool:
@@ -77,9 +86,9 @@ class Reference(Bulk):
         return not (is_cheap and self.integral) and is_plateau(density, mode)
 
     def log_evidence(self) -> tuple[float, float]:
-        """With a bound on its error. Failing an exact one, it is importance sampled."""
-        if self.exact:
-            return self.exact.log_evidence, self.error(self.exact)
+        """With a bound on its error. Past the integral's limits it is a rough estimate."""
+        if known := self.closed_form or self.integral:
+            return known.log_evidence, self.error(known)
         density, mode, rng = self.density, self.modes[0], self.rng("evidence")
         if len(self.heavy_modes) > 1 or density.discrete or not mode.smooth:
             return 0.0, np.inf

@@ -60,7 +60,8 @@ def whole(inquiry: Inquiry, law: Law, found: Residuals) -> Findings:
         error = shape.resolution / REACH  # that of the constant, which is a median over the bulk
         if law.is_function:
             yield normalisation(inquiry, constant, error)
-        if not inquiry.tolerance or not inquiry.reference.exact:
+        claimed = inquiry.claim.log_evidence is not None
+        if claimed and not (inquiry.tolerance and inquiry.reference.exact):
             yield from evidence(inquiry, constant, error)
 
 
@@ -82,15 +83,15 @@ def _means_of_confirmed_laws(inquiry: Inquiry, found: list[Finding[Part]]) -> li
 def _approximately(inquiry: Inquiry, law: Law, found: Residuals) -> tuple[Finding[Part], float]:
     density, reference, tolerance = inquiry.density, inquiry.reference, inquiry.tolerance
     if law.marginals and [*density.shapes.values()] == [()] and reference.exact:
-        error = reference.floor() + reference.error(reference.exact)
+        error = reference.floor() + reference.error(reference.exact, *law.names, quantiles=True)
         finding = moments_and_quantiles(DISTRIBUTION, law, reference.exact, error)
         return finding.within(tolerance), found.constant
     if found.finding.measured < min(tolerance, 1) / 2:  # which bounds the error of the moments
         return found.finding.within(tolerance), found.constant
 
     rng = reference.rng("approximation")
-    if reference.exact:
-        of_model = reference.exact.joint_sample(POOLED, rng)
+    if known := reference.exact:
+        of_model = known.joint_sample(POOLED, rng)
     elif (draws := draw(density, reference.heavy_modes, rng, POOLED // CHAINS, 0.95)).trouble:
         message = "the claim is not exact, and the sampler failed, so its error cannot be measured"
         return found.finding.in_doubt(message, veto=True), np.nan

@@ -30,7 +30,7 @@ def run(inquiry: Inquiry) -> WitnessResult:
         findings.append(_against(inquiry, claim.joint.source, claim.joint.names, best))
     elif claim.joint:
         findings.append(replace(_against_density(inquiry, claim.joint, best), exact=False))
-    elif not claim.parts and (integral := inquiry.reference.integral):
+    elif not claim.parts and (integral := inquiry.reference.integral) and integral.exhaustive:
         finding = _against(inquiry, integral, integral.names, best)
         if finding.verdict is Verdict.DISAGREES:
             message = f"find_MAP and the integral found different modes: {finding.message}"
@@ -55,8 +55,8 @@ def _claimed_mode(inquiry: Inquiry, best: MapEstimate, rival: Point | None) -> F
     finding = judge_mode(inquiry, inquiry.claim.mode, best.point, "find_MAP", best.located)
     if finding.verdict is not Verdict.AGREES or rival is None:
         return finding
-    if inquiry.reference.exact:
-        exhaustive = against_exact(inquiry, inquiry.reference.exact, "the exact posterior")
+    if known := inquiry.reference.exhaustive:
+        exhaustive = against_exact(inquiry, known, "the exact posterior")
         return finding if exhaustive.verdict is Verdict.AGREES else exhaustive
     message = (
         "the claim is a local mode, and the highest that was found; but another start ended at "

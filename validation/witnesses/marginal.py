@@ -30,7 +30,7 @@ def marginal_density(inquiry: Inquiry, part: Part, law: Law) -> Findings:
         values = np.concatenate([values, known[name].ppf([*_QUANTILES[::40], *_TAILS])])
         logp, error = (
             known[name].logpdf(values) + known.log_evidence,
-            inquiry.reference.error(known),
+            inquiry.reference.error(known, name, quantiles=True),
         )
     elif found := _with_the_rest_integrated_out(inquiry, name, values):
         logp, error = found

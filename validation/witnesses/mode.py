@@ -73,7 +73,7 @@ def judge_mode(
     resolution = max(
         allowed[at], np.sqrt(2 * rounding)
     )  # how far a smooth mode is flat to rounding
-    if gain > rounding and (sure or inquiry.reference.exact):
+    if gain > rounding and (sure or inquiry.reference.exhaustive):
         return replace(finding, resolution=resolution)
     if errors[at] <= MARGIN * resolution:
         return judged(MODE, errors[at], MARGIN * resolution, "sd", good, contrast)

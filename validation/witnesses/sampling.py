@@ -87,9 +87,14 @@ def _tests(inquiry: Inquiry, point: Point) -> Iterator[tuple[Part, list[Score]]]
         yield Part("mean", name), [_mean(label, x, claimed) for (label, x), claimed in pairs]
     untestable = not claim.mean and all(law.is_function for law in claim.laws.values())
     if untestable and (integral := inquiry.reference.integral):
-        known = {name: law for name, law in integral.marginals.items() if has_quantiles(law)}
-        if known:
-            yield INTEGRAL, _uniformity(_exact_ranks(known, point))
+        known = {name: law for name, law in integral.rest.marginals.items() if has_quantiles(law)}
+        ranks = _exact_ranks(known, point)
+        if integral.removed:  # whose cdfs are dear
+            own = integral.joint_sample(points.count(point), rng)
+            drawn, own = (_chains({n: x[n] for n in integral.removed}) for x in (point, own))
+            ranks |= {label: among(x, own[label].ravel()) for label, x in drawn.items()}
+        if ranks:
+            yield INTEGRAL, _uniformity(ranks)
 
 
 def _chains(point: Point) -> Point:

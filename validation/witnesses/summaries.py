@@ -1,11 +1,12 @@
 """Holding a claim's numbers to a posterior known by quadrature or in closed form."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from bayescheck.analytic.distributions.numerical import sd_or_spread
+from bayescheck.analytic.distributions.numerical import sd_or_spread, whole_of
 from bayescheck.analytic.frozen import Frozen
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
@@ -13,6 +14,8 @@ from bayescheck.inputs.errors import NotConverged
 from bayescheck.validation import points
 from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.claims.parts import EVIDENCE, NORMALISATION, Part
+from bayescheck.validation.quadrature.averaged import Averaged
+from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.reference.reference import Exact
 from bayescheck.validation.results.verdict import Finding, Verdict, judged
 from bayescheck.validation.results.wording import apart, contrast
@@ -99,10 +102,15 @@ def _quantile(claimed: Marginal, q: float, near: Floats) -> Floats:
 
 def moments_and_quantiles(part: Part, law: Law, exact: Exact, tolerance: float) -> Finding[Part]:
     # A marginal claimed on its own has no density witness behind it, so it is looked at harder.
-    alone = len(law.names) < len(exact.names)
+    return _against_laws(part, law.marginals, exact, tolerance, len(law.names) < len(exact.names))
+
+
+def _against_laws(
+    part: Part, marginals: Mapping[str, Marginal], exact: Exact, tolerance: float, alone: bool
+) -> Finding[Part]:
     levels = (0.005, 0.025, 0.1, 0.3, 0.5, 0.7, 0.9, 0.975, 0.995) if alone else (0.025, 0.5, 0.975)
     comparisons: list[_Contrast] = []
-    for name, claimed in law.marginals.items():
+    for name, claimed in marginals.items():
         true = exact[name]
         spread = _spread(true)
         for statistic in ("mean", "sd"):
@@ -127,18 +135,61 @@ def moments_and_quantiles(part: Part, law: Law, exact: Exact, tolerance: float) 
 
 def summaries(inquiry: Inquiry, exact: Exact) -> Findings:
     """Findings on the marginals, means and evidence."""
-    claim, tolerance = inquiry.claim, inquiry.reference.floor() + inquiry.reference.error(exact)
-    for part, law in claim.laws.items():
-        if law is not claim.joint and law.marginals:
-            yield moments_and_quantiles(part, law, exact, tolerance).within(inquiry.tolerance)
-    for name, mean in claim.mean.items():
-        yield against_mean(name, mean, exact[name], tolerance).within(inquiry.tolerance)
-    yield from evidence(inquiry, exact.log_evidence, tolerance)
+    claim, reference = inquiry.claim, inquiry.reference
+    integral = exact if isinstance(exact, Integral) else None
+
+    def allowed(*names: str, quantiles: bool = False) -> float:
+        return reference.floor() + reference.error(exact, *names, quantiles=quantiles)
+
+    def weighed(finding: Finding[Part], *names: str, quantiles: bool = False) -> Finding[Part]:
+        if integral and any(integral.has_chance(name, quantiles) for name in names):
+            return by_chance(inquiry, finding)
+        return finding.within(inquiry.tolerance)
+
+    laws = {part: law.marginals for part, law in claim.laws.items() if law is not claim.joint}
+    means = dict(claim.mean)
+    for part, claimed in claim.derived.items() if integral else ():
+        if isinstance(claimed, Marginal):
+            laws[part] = {part.name: claimed}
+        else:
+            means[part.name] = claimed
+    for part, own in laws.items():
+        if own:
+            alone = [*own] != [*exact.names]
+            finding = _against_laws(part, own, exact, allowed(*own, quantiles=True), alone)
+            yield weighed(finding, *own, quantiles=True)
+    for name, mean in means.items():
+        yield weighed(against_mean(name, mean, exact[name], allowed(name)), name)
+    if integral and not integral.exact:
+        found = evidence(replace(inquiry, tolerance=0), exact.log_evidence, allowed())
+        yield from (by_chance(inquiry, finding) for finding in found)
+    else:
+        yield from evidence(inquiry, exact.log_evidence, allowed())
+
+
+def by_chance(inquiry: Inquiry, finding: Finding[Part]) -> Finding[Part]:
+    """A finding from a reference with chance in it, whose `tolerance` bounds its own error.
+
+    The claim's true error is then within that of the measured one. So it is refuted if it must
+    exceed what the user allows, and confirmed only if it cannot.
+    """
+    if finding.verdict is Verdict.INCONCLUSIVE:
+        return replace(finding, exact=False)
+    least, most = finding.measured - finding.tolerance, finding.measured + finding.tolerance
+    wider = finding.within(inquiry.tolerance)
+    if least > inquiry.tolerance:  # a joint claim's own density is the better witness
+        return replace(wider, exact=not inquiry.claim.joint)
+    if least > 0 and most > inquiry.tolerance:
+        wider = wider.in_doubt(f"the error is too near the tolerance to tell: {finding.message}")
+    return replace(wider, resolution=most, exact=most <= inquiry.tolerance)
 
 
 def against_mean(name: str, claimed: Floats, true: Marginal, tolerance: float) -> Finding[Part]:
     """A heavy tail can make the sd so wide that every claim is near, in sds."""
     mean, spread = true.mean(), _spread(true)
+    if np.isnan(mean).any() and isinstance(whole_of(true), Averaged):
+        message = f"the mean of {name} is infinite, or lies too far out in a tail to be found"
+        return Finding(Part("mean", name), Verdict.INCONCLUSIVE, message)
     comparison = _Contrast("mean", name, claimed, mean, spread)
     finding = _worst(Part("mean", name), [comparison], tolerance, f"the mean of {name} matches")
     vague = (claimed != mean) & (abs(claimed - mean) > tolerance * abs(mean))

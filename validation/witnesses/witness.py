@@ -10,8 +10,8 @@ from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.claims.parts import Part
 from bayescheck.validation.compare.residuals import Residuals
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.quadrature.posterior import Integral
 from bayescheck.validation.reference.draws import Draws
+from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.results.verdict import Finding, Verdict, worst
 from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET

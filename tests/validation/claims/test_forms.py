@@ -230,7 +230,6 @@ def test_a_deterministic_must_be_one_to_one(function, reason):
     ("arguments", "message"),
     [
         (lambda m: {"marginals": {"z": stats.norm()}}, "depends on s2, mu"),
-        (lambda m: {"mean": {"precision": 0.4}}, "mean does not carry over"),
         (lambda m: {"mode": {"precision": 0.4}}, "mode does not carry over"),
         (lambda m: {"claim": lambda mu, s2, precision: 0.0}, "twice"),
         (lambda m: {"marginals": {"s2": m["s2"]}}, "own variable s2"),

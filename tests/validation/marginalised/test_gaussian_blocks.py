@@ -4,7 +4,7 @@ import pytest
 
 from bayescheck.validation.marginalised.structure import marginalise
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.quadrature.integrate import integrate_density
+from bayescheck.validation.reference.routes import integrate_density
 
 EFFECTS = np.array([28, 8, -3, 7, -1, 1, 18, 12.0])
 ERRORS = np.array([15, 10, 16, 11, 9, 11, 10, 18.0])

@@ -107,16 +107,14 @@ def test_an_endless_job_is_stopped(monkeypatch):
 
 def test_too_many_dimensions_or_states_are_refused_with_advice():
     with pm.Model() as wide:
-        pm.Normal("x", pm.Normal("mu"), shape=3)
-    with pytest.raises(
-        bc.InputError, match=r"4 continuous dimensions \(mu has 1, x has 3\).*bc.check"
-    ):
+        pm.StudentT("y", 4, pm.Laplace("x", pm.Normal("mu"), 1, shape=40).cumsum(), observed=np.ones(40))
+    with pytest.raises(bc.InputError, match=r"integrated out \(x has 40.*bc.calibrate"):
         bc.integrate(wide)
-    with pm.Model() as unbounded:
-        pm.Poisson("n", 3)
-    with pytest.raises(bc.InputError, match=r"n can take more than .*pm.Truncated"):
-        bc.integrate(unbounded)
-    assert cost(Density(wide)) == cost(Density(unbounded)) == np.inf
+    with pm.Model() as tangled:
+        pm.Normal("y", pm.Poisson("n", 3, shape=9).cumsum() ** 0.5, observed=np.ones(9))
+    with pytest.raises(bc.InputError, match=r"n cannot be summed out.*pm.Truncated"):
+        bc.integrate(tangled)
+    assert cost(Density(wide)) == cost(Density(tangled)) == np.inf
 
 
 def test_impossible_data_are_refused():

@@ -151,11 +151,12 @@ def test_with_no_claim_the_integral_exposes_chains_that_all_missed_a_mode(monkey
     assert report.exact.mean() == pytest.approx(0.3 * -14 + 0.7 * 4)
 
 
-def test_with_no_claim_a_healthy_model_agrees_and_a_large_one_has_no_reference():
+def test_with_no_claim_a_healthy_model_agrees_and_a_funnel_defeats_nuts():
     assert bc.check(gaussian()).verdict == "agrees"
     report = bc.check(eight_schools_centred())
     assert report.verdict == "inconclusive"
-    assert "no reference exists" in report.reason
+    assert "the sampler failed" in report.reason
+    assert report.exact["mu"].sd() > 1
     assert len(report.summary["r_hat"]) == 10
 
 

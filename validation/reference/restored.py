@@ -1,0 +1,163 @@
+"""The marginals that an integral leaves out: of removed variables, and of Deterministics.
+
+A law that is known given each node is averaged over the nodes. Anything else is read from a cloud
+of Sobol points, each completed with a draw of the removed variables, and has its own, larger error.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from bayescheck.analytic.posterior import Marginal, Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.errors import NotConverged
+from bayescheck.inputs.quiet import quiet
+from bayescheck.validation import costs
+from bayescheck.validation.importance.posterior import Sampled
+from bayescheck.validation.importance.sampling import REPLICATES, importance_sample
+from bayescheck.validation.marginalised.density import Marginalised
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.smoothness import is_smooth
+from bayescheck.validation.modes.bulk import Bulk
+from bayescheck.validation.quadrature.averaged import Averaged, Mixed, Weighted
+from bayescheck.validation.quadrature.integrated import Integrated
+from bayescheck.validation.quadrature.nodes import Nodes, moments
+
+_ELEMENTS_AT_ONCE = 2**20
+_FEWEST, _MOST = 2**12, 2**17  # points in the cloud
+
+type Pieces = list[tuple[slice, Mapping[str, Marginal]]]
+
+
+class Restored:
+    """`rest` is the integral over what is left of the density of `whole`."""
+
+    def __init__(self, whole: Bulk, rest: Integrated) -> None:
+        self._whole, self._rest, self._density = whole, rest, whole.density
+        left = rest.density
+        removed = len(left.shapes) < len(whole.density.shapes)
+        self.marginalised = left if removed and isinstance(left, Marginalised) else None
+        self._elements = sum(map(prod, whole.density.shapes.values()))
+        self._laws: dict[str, Averaged] = {}
+
+    @cached_property
+    def deterministics(self) -> dict[str, tuple[int, ...]]:
+        """Their shapes."""
+        density = self._density
+        if not isinstance(density, Density):
+            return {}
+        examples = self.values([*density.deterministics], density.start)
+        return {name: x.shape[1:] for name, x in examples.items()}
+
+    def values(self, names: list[str], point: Point) -> Point:
+        """Of these Deterministics."""
+        if not isinstance(density := self._density, Density):
+            return {}
+        values = density.evaluator([density.deterministics[name] for name in names])(point, density)
+        return dict(zip(names, values, strict=True))
+
+    def completed(self, point: Point, count: int, rng: np.random.Generator) -> Point:
+        """`count` rows of the remaining variables, each with a draw of the removed ones."""
+        if not self.marginalised:
+            return point
+        return self.marginalised.completed(self._filled(point, count), rng)
+
+    def __getitem__(self, name: str) -> Averaged:
+        if name not in self._laws:
+            self._laws[name] = self._law(name)
+        return self._laws[name]
+
+    @quiet()
+    def _law(self, name: str) -> Averaged:
+        density = self._density
+        assert isinstance(density, Density)
+        if name in self.deterministics:
+            parents = density.parents([density.deterministics[name]])
+            if set(parents) <= set(self._rest.density.shapes):
+                return self._of_the_rest(density, name)
+        assert self.marginalised
+        pieces = self._of_removed
+        if name in self.deterministics:
+            pieces = self._conditionals([name], prod(self.deterministics[name]))
+        if name in pieces[1][0][1]:
+            return Mixed(name, pieces[0], [(rows, laws[name]) for rows, laws in pieces[1]])
+        nodes, point = self.cloud(self._rows(prod(self.deterministics.get(name, ()))))
+        return Weighted(name, nodes, (point if name in point else self.values([name], point))[name])
+
+    def _of_the_rest(self, density: Density, name: str) -> Averaged:
+        """A Deterministic of the remaining variables alone."""
+
+        def at(nodes: Nodes) -> Floats:
+            return self.values([name], self._at(nodes))[name]
+
+        rest, size = self._rest, prod(self.deterministics[name])
+        if not (rest.exact and rest.density.dimension):
+            nodes = rest.nodes(costs.STORED / (size + self._elements))
+            return Weighted(name, nodes, at(nodes))
+        exact = None
+        if is_smooth(density, density.deterministics[name]):
+            nodes = rest.nodes()
+            if len(nodes.z) * size < costs.STORED:
+                exact = moments(nodes, at(nodes).reshape(len(nodes.z), -1))
+        nodes = self._replicates(self._rows(size))
+        return Weighted(name, nodes, at(nodes), exact)
+
+    @cached_property
+    def _of_removed(self) -> tuple[Nodes, Pieces]:
+        assert self.marginalised
+        return self._conditionals(self.marginalised.removed, self._elements)
+
+    def _conditionals(self, names: Sequence[str], size: int) -> tuple[Nodes, Pieces]:
+        """The nodes, and the laws given a slice of them at a time."""
+        density = self.marginalised
+        assert density
+        nodes = self._rest.nodes(min(costs.STORED / size, costs.CONDITIONALS / density.size))
+        used, step = np.flatnonzero(nodes.weights)[-1] + 1, max(1, _ELEMENTS_AT_ONCE // size)
+        edges = np.unique([*range(0, used, step), *range(used, len(nodes.z), step), len(nodes.z)])
+        return nodes, [
+            (rows, density.conditionals(self._at(nodes, rows), names))
+            for rows in map(slice, edges, edges[1:])
+        ]
+
+    def _at(self, nodes: Nodes, rows: slice = slice(None)) -> Point:
+        z = nodes.z[rows]
+        return self._filled(self._rest.density.constrain(z, nodes.state[rows]), len(z))
+
+    def _filled(self, point: Point, count: int) -> Point:
+        """With any value for each removed variable."""
+        starts = self._density.start.items()
+        return {n: np.broadcast_to(x, (count, *x.shape[1:])) for n, x in starts} | point
+
+    def _rows(self, size: int) -> int:
+        return costs.affordable(costs.STORED, size + self._elements, _FEWEST, _MOST)
+
+    @quiet()
+    def cloud(self, most: int | None = None) -> tuple[Nodes, Point]:
+        """Independent replicates of weighted points of all the free variables."""
+        nodes = self._replicates(most or self._rows(0))
+        point = self._rest.density.constrain(nodes.z, nodes.state)
+        return nodes, self.completed(point, len(nodes.z), self._whole.rng("completion"))
+
+    def _replicates(self, most: int) -> Nodes:
+        """Of the remaining variables. Where Sobol points fail, they are independent draws."""
+        if self._sampled:
+            return self._sampled.nodes(most)
+        rest, count = self._rest, min(most, _MOST // 4) // REPLICATES * REPLICATES
+        z = state = np.empty((count, 0))
+        if rest.density.shapes:
+            z, state = rest.density.unconstrain(rest.draws(count, self._whole.rng("cloud")))
+        return Nodes.of_replicates(z, state, np.ones(count), REPLICATES)
+
+    @cached_property
+    def _sampled(self) -> Integrated | None:
+        density = self._rest.density
+        if not self._rest.exact:
+            return self._rest
+        if density.dimension and not density.discrete:
+            with suppress(NotConverged):
+                bulk = Bulk(density, self._whole.seed) if self.marginalised else self._whole
+                return Sampled(*importance_sample(bulk, costs.CLOUD, target=0, most=_MOST))
+        return None

@@ -1,0 +1,103 @@
+"""Choosing how to integrate a model: remove what can be, then use quadrature or Sobol points."""
+
+from contextlib import nullcontext, suppress
+
+import numpy as np
+
+from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
+from bayescheck.inputs.quiet import quiet
+from bayescheck.validation import costs
+from bayescheck.validation.importance.posterior import Sampled
+from bayescheck.validation.importance.sampling import MOST_SAMPLED, importance_sample, least_cost
+from bayescheck.validation.logdensity import LogDensity
+from bayescheck.validation.marginalised.structure import marginalise
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.modes.bulk import Bulk
+from bayescheck.validation.quadrature.integrate import (
+    MOST_INTEGRATED,
+    TARGETS,
+    by_quadrature,
+    cost,
+    require_no_point_mass,
+)
+from bayescheck.validation.quadrature.integrated import Integrated
+from bayescheck.validation.reference.integral import Integral
+from bayescheck.validation.results.progress import progress
+from bayescheck.validation.results.wording import listed
+
+
+class TooSlow(NotConverged):
+    """The integral would cost more than its budget."""
+
+    def __str__(self) -> str:
+        return "it would take too long on this much data"
+
+
+def integrate_density(density: LogDensity, seed: int = 0) -> Integral:
+    """The reference posterior of any log density, with progress shown if it may take a while."""
+    quick = cost(density) < costs.SILENT
+    with nullcontext() if quick else progress(f"Integrating {listed([*density.shapes], 3)}"):
+        return integral_of(Bulk(density, seed))
+
+
+def is_small(density: LogDensity, budget: float) -> bool:
+    """Whether quadrature can take all of its variables."""
+    return cost(density) <= min(budget, np.finfo(float).max)
+
+
+@quiet()
+def integral_of(bulk: Bulk, budget: float = np.inf) -> Integral:
+    """No route is taken that would cost more than `budget`, or a share of it on a large model."""
+    density = bulk.density
+    require_no_point_mass(density)
+    affordable = is_small(density, budget)
+    if affordable and (density.dimension < MOST_INTEGRATED or cost(density) < costs.STRUCTURE):
+        return Integral(bulk, by_quadrature(bulk), exhaustive=True)
+    rest = _what_remains(bulk)
+    if not affordable:
+        return Integral(bulk, _integrated(rest, budget / costs.SMALL_OVER_LARGE))
+    if rest.density.dimension < density.dimension:
+        with suppress(NotConverged, ImproperPosterior):
+            shortcut = Integral(bulk, by_quadrature(rest), exhaustive=True)
+            known = all(np.isfinite(shortcut[name].sd()).all() for name in shortcut.removed)
+            if known and shortcut.quantile_error <= TARGETS[MOST_INTEGRATED]:
+                return shortcut
+    return Integral(bulk, by_quadrature(bulk), exhaustive=True)
+
+
+def _what_remains(bulk: Bulk) -> Bulk:
+    if isinstance(bulk.density, Density):
+        rest = marginalise(bulk.density, seed=bulk.seed)
+        if rest.removed:
+            return Bulk(rest, bulk.seed)
+    return bulk
+
+
+def _integrated(rest: Bulk, budget: float) -> Integrated:
+    density, nested = rest.density, cost(rest.density)
+    can_sample = 0 < density.dimension <= MOST_SAMPLED and not density.discrete
+    if nested == np.inf and not can_sample:
+        raise InputError(_in_the_way(density))
+    preferred = density.dimension < MOST_INTEGRATED or nested < costs.THREE_DIMENSIONS
+    if nested <= budget and (preferred or not can_sample):
+        return by_quadrature(rest)
+    if not can_sample or least_cost(density) > budget:
+        raise TooSlow
+    return Sampled(*importance_sample(rest, min(budget, costs.SOBOL)))
+
+
+def _in_the_way(density: LogDensity) -> str:
+    sizes = sorted(density.sizes.items(), key=lambda item: -item[1])
+    if density.dimension > MOST_SAMPLED:
+        names = [f"{name} has {size:,}" for name, size in sizes if name not in density.discrete]
+        problem = (
+            f"{density.dimension:,} continuous dimensions cannot be integrated out "
+            f"({listed(names)}), and the limit is {MOST_SAMPLED}"
+        )
+    else:
+        problem = (
+            f"{listed(density.discrete)} cannot be summed out, and can take too many joint values "
+            f"beside {density.dimension} continuous dimensions, or have bounds that vary: give "
+            "each fixed bounds, as with pm.Truncated, or write a pm.Mixture"
+        )
+    return f"{problem}. With no reference, bc.calibrate can still test a sampler on this model"
