@@ -122,7 +122,8 @@ def _doubled(
     density: LogDensity, proposal: Proposal, rng: np.random.Generator, most: float, target: float
 ) -> Sample:
     sequences, count = Sequences(proposal, REPLICATES, rng), _FIRST
-    z, logw, ratios, stops = np.empty((0, density.dimension)), np.empty(0), np.empty(0), []
+    z, logw, ratios = np.empty((0, density.dimension)), np.empty(0), np.empty(0)
+    stops: list[int] = []
     while True:
         batch = sequences.next(count)
         new = log_weights(density, batch)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import solve_triangular
 from scipy.special import ndtr, ndtri
 
@@ -55,7 +56,7 @@ class Johnson:
 class Transport:
     """`z[order] = centre + root @ u`, and row k of each matrix is the regression of `u[k]`."""
 
-    order: Floats
+    order: NDArray[np.intp]
     centre: Floats
     root: Floats
     levels: Floats
@@ -82,7 +83,7 @@ class Transport:
         root *= np.sign(np.diag(root))
         u = solve_triangular(root, offsets.T, lower=True).T
         soft, levels, (slopes, bends, spreads) = _softened(u), np.zeros(d), np.zeros((3, d, d))
-        residuals, count = u.copy(), 1 / (weights @ weights)
+        residuals, count = u.copy(), float(1 / (weights @ weights))
         for k in range(1, d):
             of_scale = np.column_stack([np.ones(len(u)), soft[:, :k]])
             of_mean = np.column_stack([np.ones(len(u)), u[:, :k], soft[:, :k] ** 2])
@@ -138,7 +139,7 @@ def _regression(x: Floats, y: Floats, weights: Floats, count: float, kept: int) 
     return coefficients
 
 
-def _scales_first(z: Floats, weights: Floats) -> Floats:
+def _scales_first(z: Floats, weights: Floats) -> NDArray[np.intp]:
     """The coordinates, led by those that say most about how far the others spread."""
     offsets = z - weights @ z
     scores = offsets / np.sqrt(weights @ offsets**2)

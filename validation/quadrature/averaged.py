@@ -75,7 +75,7 @@ class Averaged(Marginal):
         masses = np.exp(self.logpdf(values))
         if (np.sum(masses >= masses.max(axis=0) - 2 * self.quantile_error, axis=0) > 1).any():
             raise NoUniqueMode(f"the mode of {self.name} is not unique: two values are tied")
-        return np.asarray(lower + masses.argmax(axis=0))[()]
+        return np.asarray(lower + masses.argmax(axis=0), float)[()]
 
     @property
     def error(self) -> float:

@@ -9,7 +9,7 @@ from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.bulk import Bulk
-from bayescheck.validation.modes.improper import can_diverge, require_finite_funnels
+from bayescheck.validation.modes.improper import can_diverge, is_plateau, require_finite_funnels
 from bayescheck.validation.modes.search import Mode, find_modes
 from bayescheck.validation.quadrature.budget import EvaluationBudget
 from bayescheck.validation.quadrature.nested import Effort
@@ -25,6 +25,10 @@ _MOST_STATES = {0: 200_000, 1: 4096, 2: 256, 3: 16}
 _USUAL_EVALUATIONS = {0: 1, 1: 300, 2: 5000, 3: 300_000}
 _MORE_STARTS = 48  # of the search for modes, once an integral has failed
 _DEPTHS = np.array([20.0, 40, 60])  # along a coordinate, where a bounded likelihood is level
+_LEVEL = (
+    "the posterior is improper: its density does not fall away from its mode fast enough to have "
+    "finite mass. Give it proper priors, or more data"
+)
 
 
 def cost(density: LogDensity) -> float:
@@ -52,6 +56,8 @@ def by_quadrature(bulk: Bulk) -> Quadrature:
         if isinstance(error, ImproperPosterior) and _can_diverge(density, modes[0]):
             raise
         require_finite_funnels(density, [*modes, *find_modes(density, rng, starts=_MORE_STARTS)])
+        if density.has_flat_prior and is_plateau(density, modes[0]):
+            raise ImproperPosterior(_LEVEL) from None
         if isinstance(error, NotConverged):
             raise
         raise NotConverged(_failure(np.inf)) from None
@@ -99,9 +105,7 @@ def _require_falling_rays(solution: Solution) -> None:
     rays = (axis.ray.integral()[0] for axis in solution.axes if axis.ray)
     if solution.error > 1 and any((mass == np.inf).any() for mass in rays):
         raise ImproperPosterior(
-            "the posterior is improper: its density does not fall away from its mode fast enough "
-            "to have finite mass. Give it proper priors, or more data"
-        )
+_LEVEL        )
 
 
 def _can_diverge(density: LogDensity, mode: Mode) -> bool:
