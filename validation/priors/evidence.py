@@ -21,7 +21,6 @@ from bayescheck.validation.model.graphs import with_fixed
 from bayescheck.validation.model.nested import descendants, log_density_of_constants
 from bayescheck.validation.priors.null import read_null
 from bayescheck.validation.reference.posteriors import integrate
-from bayescheck.validation.reference.routes import integrate_density
 from bayescheck.validation.results.display import Block, Displayable, Heading, Table, plain
 from bayescheck.validation.results.wording import brief, listed
 

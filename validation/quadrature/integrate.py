@@ -104,8 +104,7 @@ def _require_falling_rays(solution: Solution) -> None:
     """No marginal exists when two coordinates diverge at once, so look along each from the mode."""
     rays = (axis.ray.integral()[0] for axis in solution.axes if axis.ray)
     if solution.error > 1 and any((mass == np.inf).any() for mass in rays):
-        raise ImproperPosterior(
-_LEVEL        )
+        raise ImproperPosterior(_LEVEL)
 
 
 def _can_diverge(density: LogDensity, mode: Mode) -> bool:

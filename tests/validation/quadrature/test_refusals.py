@@ -107,7 +107,9 @@ def test_an_endless_job_is_stopped(monkeypatch):
 
 def test_too_many_dimensions_or_states_are_refused_with_advice():
     with pm.Model() as wide:
-        pm.StudentT("y", 4, pm.Laplace("x", pm.Normal("mu"), 1, shape=40).cumsum(), observed=np.ones(40))
+        pm.StudentT(
+            "y", 4, pm.Laplace("x", pm.Normal("mu"), 1, shape=40).cumsum(), observed=np.ones(40)
+        )
     with pytest.raises(bc.InputError, match=r"integrated out \(x has 40.*bc.calibrate"):
         bc.integrate(wide)
     with pm.Model() as tangled:
