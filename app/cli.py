@@ -54,8 +54,16 @@ def _run(command: Callable[..., Any], options: dict[str, Any]) -> ExitCode:
     except KeyboardInterrupt:
         complain("interrupted" if result is not None else "interrupted: no verdict was reached")
         return ExitCode.INTERRUPTED
+    except Exception:  # Typer would turn some, such as EOFError, into exit code 1
+        return _crashed()
     finally:
         signal.signal(signal.SIGTERM, before)
+
+
+def _crashed() -> ExitCode:
+    traceback.print_exc()
+    complain("crashed: this is not a verdict on your model")
+    return ExitCode.CRASHED
 
 
 def _exiting(command: Callable[..., Any]) -> Callable[..., None]:
@@ -105,7 +113,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return typer.main.get_command(app).main(arguments, prog_name="bayescheck")
     except SystemExit as stop:
         return int(stop.code or 0)
-    except Exception:  # also where Typer itself fails, before any command runs
-        traceback.print_exc()
-        complain("crashed: this is not a verdict on your model")
-        return ExitCode.CRASHED
+    except Exception:  # Typer itself has failed, before any command ran
+        return _crashed()
