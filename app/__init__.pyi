@@ -4,6 +4,7 @@ from bayescheck import analytic as analytic
 from bayescheck import lectures as lectures
 from bayescheck import models as models
 from bayescheck.analytic.posterior import Posterior as Posterior
+from bayescheck.analytic.weights import categorical as categorical
 from bayescheck.inputs.errors import ImproperPosterior as ImproperPosterior
 from bayescheck.inputs.errors import InputError as InputError
 from bayescheck.inputs.errors import NotConjugate as NotConjugate
@@ -14,6 +15,7 @@ from bayescheck.validation.calibration.run import calibrate as calibrate
 from bayescheck.validation.checks.conditional import check_conditional as check_conditional
 from bayescheck.validation.checks.family import check_family as check_family
 from bayescheck.validation.checks.gibbs import check_gibbs as check_gibbs
+from bayescheck.validation.checks.move import check_move as check_move
 from bayescheck.validation.checks.posterior import assert_agrees as assert_agrees
 from bayescheck.validation.checks.posterior import check as check
 from bayescheck.validation.checks.report import Report as Report

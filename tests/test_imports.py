@@ -63,7 +63,7 @@ ROOMS = [
     *("points", "tolerances", "results", "parallel", "logdensity", "costs", "model", "modes"),
     *("quadrature", "importance", "claims", "compare", "conjugacy", "marginalised"),
     *("reference", "witnesses", "diagnosis"),
-    *("checks", "calibration", "invariance", "priors", "studies", "catalogue"),
+    *("steps", "checks", "calibration", "invariance", "priors", "studies", "catalogue"),
 ]
 
 

@@ -22,6 +22,7 @@ STORED = 1e7  # numbers kept for one variable's marginal
 QUICK_STEP = 2e6  # the same, when only the bulk is wanted
 ROUNDING_BOUNDS = 2e6
 STATE_SWEEP = 1e6
+SWEEP = 2e5  # of the short chains that find places to test a sampler's step
 CONSTANTS_GRID = 3e5
 INVARIANCE_BATCH = 2e5  # of simulated data held at once
 OFFSETS = 2e4  # in each simulation of a sampler's step

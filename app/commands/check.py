@@ -1,5 +1,6 @@
 """`bayescheck check`: a user's own model, and whichever kinds of check the file defines."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -48,7 +49,17 @@ def _claim(names: Names) -> Names:
 
 def _conditionals(names: Names) -> Names:
     asked = isinstance(names.get("conditionals"), Mapping)
-    return _among(names, "conditionals") if asked else {}
+    return _among(names, "conditionals", "integrate_out") if asked else {}
+
+
+def _move(names: Names) -> Names:
+    if not isinstance(move := names.get("move"), Mapping) or "log_ratio" not in move:
+        return {}
+    try:
+        inspect.signature(bayescheck.check_move).bind(names["model"], **move)
+    except TypeError as error:
+        raise InputError(f"`move` must hold the arguments of bc.check_move: {error}") from None
+    return dict(move)
 
 
 def _draws(names: Names) -> Names:
@@ -68,6 +79,7 @@ KINDS = (
     Kind("the claim", "check", _claim),
     Kind("the draws", "check", _draws, ("tolerance", "seed")),
     Kind("the conditionals", "check_gibbs", _conditionals),
+    Kind("the move", "check_move", _move, ("tolerance", "seed")),
     Kind("the step", "check_sampler", _step, ("simulations", "steps", "seed")),
 )
 
@@ -96,8 +108,8 @@ def check(
     """Check your own derivation against your PyMC model.
 
     The file defines `model`, and any of: a `claim` (or `marginals`, `mode`, `mean` and
-    `log_evidence`); your own `draws`; a Gibbs sampler's `conditionals`; a sampler's `step`. With
-    `claim = None`, PyMC is held to quadrature.
+    `log_evidence`); your own `draws`; a Gibbs sampler's `conditionals`; a Metropolis `move`; a
+    sampler's `step`. With `claim = None`, PyMC is held to quadrature.
     """
     if report:
         require_writable(report)

@@ -57,3 +57,10 @@ def test_a_step_is_tested(check):
     right = check(STEP % 0.5, "--json", "--simulations", "200", "--steps", "3")
     assert (right.code, right.json["simulations"], right.json["steps"]) == (0, 200, 3)
     assert check(STEP % 1, "--json").json["reason"].startswith("b comes out too spread out")
+
+
+def test_a_move(check):
+    move = "move = dict(variable='b', proposal=lambda a: stats.norm(a, %s), log_ratio=lambda: 0%s)"
+    assert check(move % (4, ", cases=4")).code == 0
+    assert check(move % (5, ", cases=4")).code == 1
+    assert "unexpected keyword argument 'size'" in check(move % (4, ", size=1")).err

@@ -1,17 +1,19 @@
-"""`check_conditional`: a Gibbs sampler's full conditional, at many values of the others."""
+"""`check_conditional`: a Gibbs sampler's full conditional, at many values of the others.
 
-from collections.abc import Sequence
+Each case first gets the quick test of `steps/identity.py`, and goes to the witnesses if it fails.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pymc as pm
 
-from bayescheck.analytic.posterior import Point
-from bayescheck.inputs.arrays import whole_number
-from bayescheck.inputs.errors import InputError
-from bayescheck.inputs.functions import UserFunction
+from bayescheck.inputs.errors import InputError, NotConverged
+from bayescheck.inputs.functions import OUT_OF_RANGE, UserFunction
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
@@ -24,12 +26,22 @@ from bayescheck.validation.checks.repeated import (
     require_an_answer,
     run_trial,
 )
-from bayescheck.validation.claims.deterministics import Variables
-from bayescheck.validation.claims.distribution import mistake, require_known
-from bayescheck.validation.claims.functions import Unnormalised, is_function, of_variables
+from bayescheck.validation.claims.claim import Claim
+from bayescheck.validation.claims.distribution import mistake
+from bayescheck.validation.claims.functions import Unnormalised, is_function
+from bayescheck.validation.claims.parts import DISTRIBUTION
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.modes.search import find_modes
-from bayescheck.validation.results.verdict import Verdict
+from bayescheck.validation.results.verdict import Finding, Verdict
+from bayescheck.validation.results.wording import listed
+from bayescheck.validation.steps.block import Indices
+from bayescheck.validation.steps.identity import holds_everywhere
+from bayescheck.validation.steps.places import Place
+from bayescheck.validation.steps.setting import Setting
+from bayescheck.validation.steps.step import Case, Step
+from bayescheck.validation.tolerances import FLOOR
+
+_HOLDS = Finding(DISTRIBUTION, Verdict.AGREES, "log joint − log claim is constant at every point")
+_THOROUGH_CASES, _HINT_CASES = 2, 6
 
 
 @quiet()
@@ -38,107 +50,201 @@ def check_conditional(
     variable: str | Sequence[str],
     claim: Any,
     *,
+    integrate_out: str | Sequence[str] | None = None,
+    at: Any = None,
     cases: int = 20,
     tolerance: float | None = None,
     witnesses: Witnesses = None,
     seed: int = 0,
 ) -> Trials:
-    """Is `claim` the distribution of `variable`, or of a block of variables, given all the others?
+    """Is `claim` the distribution of `variable` in `model`, given all the others?
 
-    `claim` is a function whose arguments name the other free variables that it needs. It returns
-    any claim that `check` takes. The others' values come from the posterior's bulk and the prior.
+    `variable` is a name, a part such as "x[0]" or "B[:, 1]", or a list of these. A letter, as in
+    "z[i]", stands for each element or row in turn. A one-to-one Deterministic can be named too.
 
-    `cases` is how many such values to try in `model`. `tolerance`, `witnesses` and `seed` are as
-    for `check`.
+    `claim` is a function whose arguments name what it needs: variables, letters, Deterministics
+    and data. It returns any claim that `check` takes. For a collapsed conditional, `integrate_out`
+    names the variables that are not held.
+
+    It is tried in `cases` places, near the posterior and from the prior, or else `at` your own:
+    a dict by name, or draws. `tolerance`, `witnesses` and `seed` are as for `check`.
 
     >>> model = models.normal([1, 3], mu=models.coupled(2, 7), sd=pm.HalfNormal.dist(2))
     >>> bc.check_conditional(model, "mu", lambda sd: stats.norm(2, sd / 3), cases=2).verdict
     'agrees'
     """
-    whole, cases = Density(model), whole_number(cases, "cases", 1)
-    block = [variable] if isinstance(variable, str) else list(variable)
-    require_known(whole, block, "variable")
-    others = [name for name in whole.shapes if name not in block]
-    if not block or not others:
-        raise mistake(whole, "a conditional is of some variables given others; for all, use check")
-    variables = Variables(whole)
-    function = _conditional_function(variables, claim, block)
+    step = Step(Setting(model, cases, at, seed), variable, integrate_out)
+    return Formula(step, claim, tolerance, witnesses).check()
 
-    def claimed(values: Point) -> dict[str, Any]:
-        batch = variables.values(function.names, {n: np.array([x]) for n, x in values.items()})
-        answer = function(points.take(batch, 0))
-        if answer is None:
-            raise InputError("the claim's function returned None, not a distribution")
-        return {"claim": answer}
 
-    allowed, places = read_tolerance(tolerance), _places(whole, cases, stream(seed, "conditional"))
-    held = [(source, {name: point[name] for name in others}) for source, point in places]
-    density, trials, spoilt = Density(model, given=held[0][1]), list[Trial](), list[Trial]()
-    for i, (source, at) in enumerate(held):
-        case = density.with_data(at), partial(claimed, at), witnesses, seed + i, allowed
-        trial = run_trial(source, at, *case)
-        (spoilt if _is_spoilt_by_rounding(trial) else trials).append(trial)
-        if cases in (len(trials), len(spoilt)):
-            break
-    require_an_answer(trials + spoilt)
-    notes = []
-    if len(spoilt) >= len(trials):
-        trials += [replace(trial, numerical=True) for trial in spoilt]
-    elif spoilt:
-        notes.append(
-            f"Cases too extreme for floating point were replaced ({len(spoilt)} of them): "
-            f"{spoilt[0].messages()[0]}"
+class Formula:
+    """The user's `claim` about the target of one `step`."""
+
+    def __init__(
+        self, step: Step, claim: Any, tolerance: float | None = None, witnesses: Witnesses = None
+    ) -> None:
+        self.step, self.claim, self.tolerance = step, claim, read_tolerance(tolerance)
+        self.witnesses = witnesses if isinstance(witnesses, str | None) else [*witnesses]
+        self.subject = f"the conditional of {step.block}"
+        if not step.held and not step.removed:
+            problem = "a conditional is of some variables given others; for all, use check"
+            raise mistake(step.whole, problem)
+        self.function = self._read(claim)
+
+    def _read(self, claim: Any) -> UserFunction:
+        step = self.step
+        if not isinstance(claim, Unnormalised):
+            written = claim if is_function(claim) else lambda: claim
+            function = step.function(written, self.subject, step.held)
+            if not set(step.reads(function)) & set(step.block.whole):
+                return function
+        names = ", ".join(piece.name for piece in step.block.pieces)
+        raise InputError(
+            f"the claim must be a function of variables other than {step.block}; to claim a "
+            f"log density, return it: lambda others: lambda {names}: ..."
         )
-    subject = f"the conditional of {', '.join(block)}"
-    return Trials(subject, trials, first_failure(trials), f"This is {subject} given", notes)
+
+    def check(self) -> Trials:
+        """It stops at the first case that refutes the formula."""
+        step, setting = self.step, self.step.setting
+        (cases, notes), places = step.cases(), [*setting.places]
+        trials, spoilt = list[Trial](), list[Trial]()
+        cases = cases if step.held else cases[:1]
+        for k, case in enumerate(cases):
+            trial = self._trial(places[case.number], case.indices, k)
+            while _is_spoilt_by_rounding(trial):
+                if len(spoilt) >= setting.cases or not (spare := setting.spare(len(spoilt))):
+                    trial = replace(trial, numerical=True)
+                    break
+                spoilt.append(trial)
+                places[case.number] = spare
+                trial = self._trial(spare, case.indices, k)
+            trials.append(trial)
+            refuted = any(trial.verdict is Verdict.DISAGREES for trial in trials)
+            if refuted and not all(trial.error for trial in trials):
+                break
+        try:
+            require_an_answer(trials + spoilt)
+        except InputError as error:
+            raise InputError(f"for {self.subject}, {error}") from error
+
+        if len(trials) < len(cases):
+            notes.append(f"The check stopped there, at case {len(trials)} of {len(cases)}.")
+        if spoilt:
+            notes.append(
+                f"Cases too extreme for floating point were replaced ({len(spoilt)} of them): "
+                f"{spoilt[0].reason}"
+            )
+        subject = (
+            self.subject + bool(step.removed) * f", with {listed(step.removed)} integrated out,"
+        )
+        introduction = f"This is {subject} {'given' if step.held else ''}".rstrip(", ")
+        hints = partial(self._hints, cases, places)
+        return Trials(
+            subject, trials, first_failure(trials), introduction, setting.notes + notes, hints
+        )
+
+    def _answer(self, place: Place, indices: Indices) -> Any:
+        if (answer := self.step.call(self.function, place.point, indices)) is None:
+            raise InputError("the function returned None, not a distribution")
+        return self.step.as_claim(answer, indices)
+
+    def _trial(self, place: Place, indices: Indices, k: int) -> Trial:
+        step, seed = self.step, self.step.setting.seed + k
+        values = step.shown(place, indices, step.held)
+        if self.witnesses is None and self._holds(place, indices, k):
+            return Trial(place.source, values, finding=_HOLDS)
+        return run_trial(
+            place.source,
+            values,
+            self._density(place, indices),
+            lambda: {"claim": self._answer(place, indices)},
+            self.witnesses,
+            seed,
+            self.tolerance,
+        )
+
+    def _holds(self, place: Place, indices: Indices, k: int) -> bool:
+        """The quick test. Any fault of the formula shows again before the witnesses."""
+        target = self.step.target(place, indices)
+        with suppress(*OUT_OF_RANGE):
+            law = Claim.read(cast(Density, target), self._answer(place, indices)).laws[DISTRIBUTION]
+            if law.up_to_constant and target.has_flat_prior and k == 0:
+                return False  # the witnesses see whether its mass is finite
+            return holds_everywhere(target, law, self.step.setting.seed + k, k < _THOROUGH_CASES)
+        return False
+
+    def _density(self, place: Place, indices: Indices) -> Density:
+        """PyMC's sampler and optimiser, and claims about Deterministics, need a model's graph."""
+        step, target = self.step, self.step.target(place, indices)
+        needs_graph = self.witnesses is not None or bool(self.tolerance)
+        with suppress(*OUT_OF_RANGE):
+            answer = self._answer(place, indices)
+            needs_graph |= isinstance(answer, dict) and not answer.keys().isdisjoint(
+                step.whole.deterministics.keys() - target.shapes
+            )
+        if needs_graph and not step.removed and [*target.shapes] == step.block.whole:
+            return Density(step.whole.model, given=target.given)
+        return cast(Density, target)
+
+    # What else can be said of a wrong formula. None of it is worked out until it is printed.
+
+    @quiet()
+    def _hints(self, cases: Sequence[Case], places: Sequence[Place]) -> list[str]:
+        return [*self._ignored(cases, places), *self._elements(cases, places)]
+
+    def _ignored(self, cases: Sequence[Case], places: Sequence[Place]) -> Iterator[str]:
+        """Would the formula be right if what it does not take were integrated out?"""
+        step, own = self.step, [piece.free for piece in self.step.block.pieces]
+        ignored = [n for n in step.held if n not in (*step.reads(self.function), *own)]
+        if not (needed := [n for n in ignored if _depends_on(step, n, cases[0].indices, places)]):
+            return
+        for names in dict.fromkeys([tuple(needed), tuple(ignored)]):
+            removed, texts = [*step.removed, *names], [piece.text for piece in step.block.pieces]
+            with suppress(InputError, NotConverged):
+                collapsed = Formula(Step(step.setting, texts, removed), self.claim)
+                tried = enumerate(cases[:: max(1, len(cases) // _HINT_CASES) | 1])
+                if all(
+                    collapsed._trial(places[c.number], c.indices, k).verdict is Verdict.AGREES
+                    for k, c in tried
+                ):
+                    yield (
+                        f"The formula is right with {listed(names)} integrated out. If the step is "
+                        f"meant to be collapsed, pass integrate_out={removed}."
+                    )
+                    return
+        yield f"The true conditional depends on {listed(needed)}, which the formula does not take."
+
+    def _elements(self, cases: Sequence[Case], places: Sequence[Place]) -> Iterator[str]:
+        """A slip at the ends of a chain, say, leaves most elements right."""
+        holds: dict[str, bool] = {}
+        for case in cases if self.step.block.letters else ():
+            label = " and ".join(f"{letter} = {value}" for letter, value in case.indices.items())
+            place = places[case.number]
+            holds[label] = holds.get(label, True) and self._holds(
+                place, case.indices, _THOROUGH_CASES
+            )
+        failing = [label for label in holds if not holds[label]]
+        if 0 < len(failing) <= len(holds) / 2:
+            yield f"It held for every element that was tried, except at {listed(failing)}."
+
+
+def _depends_on(step: Step, name: str, indices: Indices, places: Sequence[Place]) -> bool:
+    """Whether the target's shape changes when `name` alone takes its value in another place."""
+    target = step.target(places[0], indices)
+    probes = points.join([target.start, target.prior_points(8, stream(0, "dependence"))])
+    probes = points.join([probes, *(target.picked(place.point) for place in places[1:8])])
+    logp = target.logp(probes)
+    for other in places[1:4]:
+        change = target.with_data({name: other.point[name][0]}).logp(probes) - logp
+        mild = np.isfinite(change) & (abs(logp) < abs(logp[0]) + 1e4)
+        if mild.any() and np.ptp(change[mild]) > FLOOR * (1 + abs(change[mild]).max()):
+            return True
+    return False
 
 
 def _is_spoilt_by_rounding(trial: Trial) -> bool:
     if trial.report is None:
         return trial.numerical or is_numerical(trial.error)
-    findings = (f for result in trial.report.witnesses.values() for f in result.findings)
+    findings = trial.report.hearing.findings
     return trial.verdict is Verdict.INCONCLUSIVE and any(finding.veto for finding in findings)
-
-
-def _conditional_function(variables: Variables, claim: Any, block: list[str]) -> UserFunction:
-    """`claim` as a function of the variables outside `block`."""
-    if not isinstance(claim, Unnormalised):
-        function = of_variables(variables, claim if is_function(claim) else lambda: claim)
-        if function.takes_any:
-            return of_variables(variables, claim, but=block)
-        if not set(map(variables.free, function.names)) & set(block):
-            return function
-    raise InputError(
-        f"the claim must be a function of variables other than {', '.join(block)}; to claim a "
-        f"log density, return it: lambda others: lambda {', '.join(block)}: ..."
-    )
-
-
-def _places(whole: Density, cases: int, rng: np.random.Generator) -> list[tuple[str, Point]]:
-    """Values for all the variables, each with its source.
-
-    Extreme ones come last: in a funnel or a vague prior's tail, right formulas overflow.
-    """
-    count, mode = 4 * cases, find_modes(whole, rng)[0]
-    offsets = rng.standard_normal((count, whole.dimension))
-    start, prior = whole.unconstrain(whole.start), whole.unconstrain(whole.prior_points(count, rng))
-    # A variable that the prior left at its start would sit on a special value, such as 0.
-    prior = prior[0] + rng.standard_normal(offsets.shape) * (prior[0] == start[0]), prior[1]
-    sources = {
-        "near the posterior's mode": (mode.at(1.5 * offsets), mode.state),
-        "from the prior": prior,
-        "near the model's start": (start[0] + offsets, prior[1]),
-    }
-    usual = whole.log_jacobian(*((mode.centre[None], mode.state) if mode.smooth else start))
-    found = []
-    for source, (z, state) in sources.items():
-        batch = whole.constrain(z, state)
-        extreme = (whole.rounding(batch) > 1e-8) | ~(abs(whole.log_jacobian(z, state) - usual) < 12)
-        _, distinct = np.unique(points.flatten(batch, whole.shapes), axis=0, return_index=True)
-        rows = np.intersect1d(distinct, np.flatnonzero(np.isfinite(whole.logp(batch))))
-        found += [(extreme[r], rank, source, points.take(batch, r)) for rank, r in enumerate(rows)]
-    if not found:
-        raise InputError("no values of the other variables were found that the model allows")
-    return [
-        (source, point) for *_, source, point in sorted(found, key=lambda f: f[:2])[: 2 * cases]
-    ]

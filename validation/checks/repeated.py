@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from bayescheck.validation.compare.rounding import floating_point_events
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.results.display import Block, Heading, Result, Table, cell, plain
-from bayescheck.validation.results.verdict import Verdict, worst
+from bayescheck.validation.results.verdict import Finding, Verdict, worst
 from bayescheck.validation.results.wording import listed
 from bayescheck.validation.witnesses.witness import Inquiry
 
@@ -29,7 +30,8 @@ _MOST_VALUES = 8
 class Trial:
     """The check at one set of `values`: its `report`, or the `error` that the formula met.
 
-    An error is `numerical` if a value overflowed or underflowed on the way to it.
+    An error is `numerical` if a value overflowed or underflowed on the way to it. A test that needs
+    no witnesses leaves only its `finding`.
     """
 
     group: str
@@ -37,9 +39,12 @@ class Trial:
     report: Report | None = None
     error: Exception | None = None
     numerical: bool = False
+    finding: Finding[Any] | None = None
 
     @property
     def verdict(self) -> Verdict:
+        if self.finding:
+            return self.finding.verdict
         if self.report is None:
             return Verdict.INCONCLUSIVE if self.numerical else Verdict.DISAGREES
         return self.report.verdict
@@ -49,11 +54,17 @@ class Trial:
         shown = [f"{name} = {cell(value)}" for name, value in self.values.items()]
         return listed(shown, _MOST_VALUES)
 
+    @property
+    def reason(self) -> str:
+        if self.report is not None:
+            return self.report.reason
+        return (
+            self.finding.message if self.finding else f"the formula gives no answer: {self.error}"
+        )
+
     def messages(self) -> list[str]:
-        if self.report is None:
-            return [f"the formula gives no answer: {self.error}"]
-        diagnosis = self.report.diagnosis
-        return (diagnosis.messages if diagnosis else []) or [self.report.reason]
+        diagnosis = None if self.report is None else self.report.diagnosis
+        return (diagnosis.messages if diagnosis else []) or [self.reason]
 
 
 def run_trial(
@@ -101,17 +112,33 @@ def require_an_answer(trials: Sequence[Trial]) -> None:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Trials(Result):
-    """The verdict on `subject` over all its `trials`. `failure` is the one to look at, if any."""
+    """The verdict on `subject` over all its `trials`. `failure` is the one to look at, if any.
+
+    `explain` says more of a wrong formula, and is called only when that is to be shown.
+    """
 
     subject: str
     trials: Sequence[Trial]
     failure: Trial | None
     introduction: str
     notes: Sequence[str] = ()
+    explain: Callable[[], list[str]] = list
 
     @property
     def verdict(self) -> Verdict:
         return worst(trial.verdict for trial in self.trials)
+
+    @property
+    def reason(self) -> str:
+        """The verdict's reason in a line."""
+        if self.failure is None:
+            cases = f"all {len(self.trials)} cases" if len(self.trials) > 1 else "its one case"
+            return f"{self.subject} holds in {cases}"
+        return self.failure.reason
+
+    @cached_property
+    def hints(self) -> list[str]:
+        return self.explain() if self.verdict is Verdict.DISAGREES else []
 
     @property
     def counts(self) -> dict[str, dict[str, int]]:
@@ -122,12 +149,16 @@ class Trials(Result):
     def blocks(self) -> Sequence[Block]:
         rows = [[group, *counts.values()] for group, counts in self.counts.items()]
         table = Table(["cases", *(verdict.value for verdict in Verdict)], rows)
+        heading = self.failure.messages()[0] if self.failure else self.reason
+        return [Heading(heading, self.verdict), *self.details(), table]
+
+    def details(self) -> list[str]:
+        """The lines below the heading."""
         if self.failure is None:
-            heading = f"{self.subject} holds in all {len(self.trials)} cases"
-            return [Heading(heading, self.verdict), *self.notes, table]
-        first, *rest = self.failure.messages()
-        case = f"{self.introduction} {self.failure.where}."
-        return [Heading(first, self.verdict), *rest, case, *self.notes, table]
+            return [*self.notes]
+        case = f"{self.introduction} {self.failure.where}".rstrip() + "."
+        cases = [case] if self.introduction else []
+        return [*self.failure.messages()[1:], *self.hints, *cases, *self.notes]
 
     def to_dict(self) -> dict[str, Any]:
         failure = self.failure and {
@@ -135,9 +166,8 @@ class Trials(Result):
             "messages": self.failure.messages(),
             "report": None if self.failure.report is None else self.failure.report.to_dict(),
         }
-        return plain(
-            {"verdict": self.verdict, "cases": self.counts, "failure": failure, "notes": self.notes}
-        )
+        head = {"verdict": self.verdict, "reason": self.reason, "cases": self.counts}
+        return plain(head | {"failure": failure, "hints": self.hints, "notes": self.notes})
 
 
 def first_failure(trials: Sequence[Trial]) -> Trial | None:

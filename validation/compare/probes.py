@@ -107,9 +107,9 @@ class Prober:
             found.append(self._from(mode.at(offsets), mode.state))
         if density.discrete and (states := density.all_states(4096)) is not None:
             found.append(self._from(z[rng.integers(len(z), size=len(states))], states))
-        return self.at(np.vstack([*found, *self._claimed_tails(typical.x[:1])]))
+        return self.at(np.vstack([*found, *self.claimed_tails(typical.x[:1])]))
 
-    def _claimed_tails(self, origin: Floats) -> Iterator[Floats]:
+    def claimed_tails(self, origin: Floats) -> Iterator[Floats]:
         """Far quantiles of the claim, where it may have a small mode that no draw landed on."""
         for name, marginal in self.law.marginals.items():
             if len(origin) and not self.shapes[name]:
@@ -117,12 +117,12 @@ class Prober:
                 x = points.flatten(point | {name: marginal.ppf(_TAILS)}, self.shapes)
                 yield x[np.isfinite(x).all(axis=1)]
 
-    def along_axes(self, origin: Floats, matters: Any) -> Probes:
+    def along_axes(self, origin: Floats, matters: Any, most: int = _MOST_RAYS) -> Probes:
         """Rays from `origin` along each element, and a step past the first edge of either support.
 
         `matters(probes)` says where the density is high enough for an edge to be worth finding.
         """
-        axes = self.rng.permutation(np.flatnonzero(~self.tied))[:_MOST_RAYS]
+        axes = self.rng.permutation(np.flatnonzero(~self.tied))[: min(most, _MOST_RAYS)]
         steps = np.zeros((len(axes), len(origin)))
         steps[range(len(axes)), axes] = np.where(self.discrete, 1, self.bulk.scale)[axes]
         steps, smooth = np.vstack([steps, -steps]), np.tile(~self.discrete[axes], 2)

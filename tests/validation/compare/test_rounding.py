@@ -125,7 +125,7 @@ def test_an_indicator_whose_probability_rounds_to_one():
 
 def test_a_case_at_which_scipy_refuses_a_covariance_is_replaced():
     with pm.Model() as model:
-        pm.Normal("b", 0, pm.LogNormal("s", 0, 4, shape=2))
+        pm.Normal("b", 0, pm.LogNormal("s", [-4, 4], 3))
     result = bc.check_conditional(
         model, "b", lambda s: stats.multivariate_normal([0, 0], np.diag(s**2)), cases=12
     )
