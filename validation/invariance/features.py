@@ -11,8 +11,6 @@ import numpy as np
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.invariance.scores import Column, Kind
 
-_GIVEN = {Kind.OFFSET: ", given the other variables"}
-
 
 @dataclass(frozen=True)
 class Fault:
@@ -65,7 +63,9 @@ class Features:
             where = f"{column.name} leaves its support" if column.name else "a state has no density"
             return Fault(column.kind, column.name, where)
         words = ("low", "high") if feature < count else ("concentrated", "spread out")
-        message = f"{column.label} comes out too {words[rose]}{_GIVEN.get(column.kind, '')}"
+        has_others = sum(kind is Kind.VALUE for kind, _ in self.groups) > 1
+        given = ", given the other variables" if column.kind is Kind.OFFSET and has_others else ""
+        message = f"{column.label} comes out too {words[rose]}{given}"
         return Fault(column.kind, column.name, message, of_spread=feature >= count)
 
     def _with_means(self, changes: Floats) -> Floats:

@@ -88,25 +88,17 @@ class Invariance(Result):
         return [*blocks, *(f"{count:,} failed: {why}" for why, count in shown), *self._notes()]
 
     def to_dict(self) -> dict[str, Any]:
-        names = (
-            "verdict",
-            "reason",
-            "faults",
-            "simulations",
-            "steps",
-            "stopped",
-            "failures",
-            "moved",
-        )
+        outcome = "verdict", "reason", "faults", "stopped"
+        run = "simulations", "steps", "failures", "moved"
         resolution = {name: asdict(r) for name, r in self.resolution.items()}
-        named = {name: getattr(self, name) for name in names}
+        named = {name: getattr(self, name) for name in outcome + run}
         return plain(named | {"resolution": resolution, "notes": self._notes()})
 
     def _conclusion(self, tally: Tally) -> tuple[Verdict, str]:
         if cause := self._unsound():
             return Verdict.INCONCLUSIVE, cause
         if self.faults:
-            return Verdict.DISAGREES, self.faults[0]
+            return Verdict.DISAGREES, self.faults[0] + self._likely_cause()
         if doubt := self._trouble(tally) or self._too_coarse(tally):
             return Verdict.INCONCLUSIVE, doubt
         name, worst = self._coarsest()
@@ -127,7 +119,22 @@ class Invariance(Result):
                 "step may remember an earlier simulation: keep its caches in the state, turn off "
                 "adaptation, and draw only from `rng`"
             )
+        if self.faults and self._habits.reads_extra_keys:
+            return (
+                f"{self.faults[0]}; but the step depends on what it left in "
+                f"{listed(self._habits.extra_keys)}, which no start holds. Put a latent variable "
+                "in the model, or draw it before it is used; a cache there is out of date"
+            )
         return ""
+
+    def _likely_cause(self) -> str:
+        if ignored := self._habits.ignored:
+            return (
+                f": the values of {listed(ignored)} made no difference to the step. Each "
+                "simulation has new data, so compute all their statistics inside it"
+            )
+        overwritten = self._habits.overwritten
+        return f": the step changes {listed(overwritten)} in place" if overwritten else ""
 
     def _trouble(self, tally: Tally) -> str:
         total = f"{self.simulations:,} simulations"
@@ -168,13 +175,8 @@ class Invariance(Result):
     def _row(self, name: str) -> list[object]:
         r = self.resolution[name]
         bias = f"{r.bias:.2g}" if r.bias <= COARSEST_BIAS else None
-        return [
-            name,
-            f"{self.moved[name]:.0%}",
-            bias,
-            f"{r.width:.0%}" if r.width < 1 else None,
-            r.scale,
-        ]
+        width = f"{r.width:.0%}" if r.width < 1 else None
+        return [name, f"{self.moved[name]:.0%}", bias, width, r.scale]
 
     def _notes(self) -> list[str]:
         habits, notes = self._habits, []
@@ -182,17 +184,10 @@ class Invariance(Result):
             notes.append(
                 f"Not in the model, so carried along untested: {listed(habits.extra_keys)}."
             )
-        if habits.overwritten:
-            notes.append(f"The step changes {listed(habits.overwritten)} in place.")
         if not habits.repeatable:
             notes.append(
                 "The step has a generator or a memory of its own, so it ran in this process alone "
                 "and `seed` does not fix the result."
-            )
-        if self.faults and habits.ignored:
-            notes.append(
-                f"The values of {listed(habits.ignored)} made no difference to the step. Each "
-                "simulation has new data, so compute all their statistics inside it."
             )
         if self.faults and self._has_potentials:
             notes.append("A simulator that does not match the pm.Potential would cause this too.")

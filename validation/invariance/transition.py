@@ -3,8 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,11 +22,22 @@ class Habits:
     """What a few trial calls show of a step."""
 
     extra_keys: list[str]
+    reads_extra_keys: bool  # what it left there changes its next move
     ignored: list[str]  # the data whose values made no difference
     overwritten: list[str]  # the data that it changed in place
     fixed_seed: bool  # it moves in the same way whatever the seed
     repeatable: bool  # the same arguments and seed give the same state
     remembers: bool  # it draws from our generators, and yet is not repeatable
+
+
+class _Trial(NamedTuple):
+    """One step from `start`, its `arguments` afterwards, and whether it `drew` on the seed."""
+
+    start: Values
+    seed: int
+    end: Values
+    arguments: Values
+    drew: bool
 
 
 class Transition:
@@ -56,8 +66,10 @@ class Transition:
     def __call__(
         self, start: Values, steps: int, rng: np.random.Generator
     ) -> tuple[Values, Failure | None]:
-        """The last state that a chain from `start`, which holds the data too, reaches; and why,
-        if it ends early. As in the user's own loop, the data are copied only once."""
+        """The last state of a chain from `start`, which holds the data too; and any failure.
+
+        The data are copied only once, so a change in place lasts as it would in the user's loop.
+        """
         arguments, state = self._arguments(start, rng), start
         for _ in range(steps):
             try:
@@ -71,55 +83,65 @@ class Transition:
         trials, failures = [], []
         for seed, start in enumerate(starts):
             try:
-                trials.append((start, seed, *self._try(start, seed)))
+                trials.append(self._try(start, seed))
             except Failure as failure:
                 failures.append(failure)
             if len(trials) == _PROBES:
                 break
         if not trials:
             raise InputError(self._unusable(failures[0], len(starts))) from failures[0].__cause__
-        shapes, data = self._density.shapes, self._density.data
-        moves = [(start, seed, end) for start, seed, end, *_ in trials if self._differ(start, end)]
-        repeatable = not any(self._changes(start, seed, end) for start, seed, end, *_ in trials)
+        moves = [trial for trial in trials if self._differ(trial.start, trial.end)]
+        repeatable = not any(self._depends(trial, trial.start, trial.seed) for trial in trials)
         seeds = range(len(starts), len(starts) + _SEEDS)
-        varies = (self._changes(start, seed, end) for start, _, end in moves for seed in seeds)
+        is_random = any(self._depends(t, t.start, seed) for t in moves for seed in seeds)
+        keys = dict.fromkeys(key for trial in trials for key in trial.arguments["state"])
+        extra_keys = [str(key) for key in keys if key not in self._density.shapes]
 
         def is_read(name: str) -> bool:
+            others = [other[name] for other in starts[-_PROBES:]]
             return any(
-                self._changes({**start, name: other[name]}, seed, end)
-                for start, seed, end, *_ in trials
-                for other in islice(reversed(starts), _PROBES)
+                self._depends(t, {**t.start, name: x}, t.seed) for t in trials for x in others
             )
 
         def is_overwritten(name: str) -> bool:
-            return any(not np.array_equal(s[name], used[name]) for s, _, _, used, _ in trials)
+            given = (({**self._covariates, **t.start}[name], t.arguments[name]) for t in trials)
+            return not all(np.array_equal(*pair) for pair in given)
 
-        _, _, _, used, _ = trials[0]
         return Habits(
-            extra_keys=[str(key) for key in used["state"] if key not in shapes],
-            ignored=[name for name in data if moves and not is_read(name)],
-            overwritten=[name for name in data if is_overwritten(name)],
-            fixed_seed=bool(moves) and not any(varies),
+            extra_keys=extra_keys,
+            reads_extra_keys=bool(extra_keys) and any(map(self._reads_extra_keys, trials)),
+            ignored=[name for name in self._density.data if moves and not is_read(name)],
+            overwritten=[*filter(is_overwritten, [*self._density.data, *self._covariates])],
+            fixed_seed=bool(moves) and not is_random,
             repeatable=repeatable,
-            remembers=not repeatable and any(drew for *_, drew in trials),
+            remembers=not repeatable and any(trial.drew for trial in trials),
         )
 
-    def _try(self, start: Values, seed: int) -> tuple[Values, Values, bool]:
-        """One step's state, its arguments afterwards, and whether it drew on this seed."""
+    def _try(self, start: Values, seed: int, state: Values | None = None) -> _Trial:
         arguments = self._arguments(start, rng := np.random.default_rng(seed))
+        arguments["state"] = state or arguments["state"]
         with globally_seeded(seed):
             end = self._advance(arguments)
             following = rng.random(), np.random.random()  # noqa: NPY002
         untouched = np.random.default_rng(seed).random(), np.random.RandomState(seed).random()
-        return end, arguments, following != untouched
+        return _Trial(start, seed, end, arguments, following != untouched)
 
-    def _changes(self, start: Values, seed: int, end: Values) -> bool:
+    def _depends(self, trial: _Trial, start: Values, seed: int) -> bool:
+        """Whether the step ends elsewhere than in `trial`."""
         with suppress(Failure):
-            return self._differ(self._try(start, seed)[0], end)
+            return self._differ(self._try(start, seed).end, trial.end)
         return True
 
+    def _reads_extra_keys(self, first: _Trial) -> bool:
+        start, seed = {**first.start, **first.end}, first.seed + 1
+        with suppress(Failure):
+            return self._depends(self._try(start, seed, first.arguments["state"]), start, seed)
+        return False
+
     def _differ(self, one: Values, other: Values) -> bool:
-        return not all(np.array_equal(one[name], other[name]) for name in self._density.shapes)
+        """By more than the rounding that a cached value brings."""
+        pairs = ((one[name], other[name]) for name in self._density.shapes)
+        return not all(np.allclose(*pair, rtol=1e-12, atol=0) for pair in pairs)
 
     def _arguments(self, start: Values, rng: np.random.Generator) -> dict[str, Any]:
         data = copies({name: start[name] for name in self._density.data})

@@ -178,6 +178,25 @@ def test_a_prior_beyond_floating_point_is_blamed():
     assert "narrow any very vague prior" in result.reason
 
 
+def test_a_latent_variable_that_no_start_holds_convicts_no_right_step():
+    def step(state, obs, rng):
+        """Slice sampling of k, whose level must be drawn first for the start to be exact."""
+        k = (state.get("level", 0.0) < 0.3) & (rng.random(2) < 0.5)
+        return right(state, obs, rng) | {"k": k, "level": rng.uniform(0, np.where(k, 0.3, 0.7))}
+
+    result = check(step, simulations=2000, steps=1)
+    assert result.verdict == "inconclusive"
+    assert "depends on what it left in level" in result.reason
+
+
+def test_a_step_that_spoils_its_covariates_is_told_so():
+    def step(state, counts, hours, rng):
+        hours += 2 / 3
+        return right(state, counts, rng) | {"lam": rng.gamma(3 + counts.sum(), 1 / hours.sum())}
+
+    assert check(step, simulations=1000).reason.endswith("the step changes hours in place")
+
+
 def test_ctrl_c_keeps_what_was_done():
     calls = iter(range(1000))
 
