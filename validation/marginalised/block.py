@@ -8,13 +8,12 @@ import numpy as np
 
 from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation import points
 from bayescheck.validation.model.density import Density
 
 EPSILON = float(np.finfo(float).eps)
 # How far trial points lie from the start or a prior draw, on the unconstrained scale
-_DISTANCES = np.array([0, 0.3, 0.3, 1, 1, 1, 0, 0, 0, 0, 2, 3, 5, 8, 12, 18])
-_FROM_START = 6
+DISTANCES = np.array([0, 0.3, 0.3, 1, 1, 1, 0, 0, 0, 0, 2, 3, 5, 8, 12, 18])
+NEAR = 6  # the first rows, which lie near the start
 
 
 class NotRemovable(Exception):
@@ -60,13 +59,8 @@ class Block(ABC):
 def trial_points(whole: Density, rng: np.random.Generator) -> Point:
     """Points of the whole model, from the start out to the far tails."""
     z, state = whole.unconstrain(whole.start)
-    drawn_z, drawn_state = whole.unconstrain(whole.prior_points(len(_DISTANCES), rng))
-    near = (np.arange(len(_DISTANCES)) < _FROM_START)[:, None] | ~(abs(drawn_z) < 1e6)
+    drawn_z, drawn_state = whole.unconstrain(whole.prior_points(len(DISTANCES), rng))
+    near = (np.arange(len(DISTANCES)) < NEAR)[:, None] | ~(abs(drawn_z) < 1e6)
     z = np.where(near, np.nan_to_num(z, posinf=0, neginf=0), drawn_z)
-    z += _DISTANCES[:, None] * rng.uniform(-1, 1, z.shape)
+    z += DISTANCES[:, None] * rng.uniform(-1, 1, z.shape)
     return whole.constrain(z, np.vstack([state, drawn_state[1:]]))
-
-
-def repeated(point: Point, times: int) -> Point:
-    """Each row so many times in succession."""
-    return points.take(point, np.repeat(np.arange(points.count(point)), times))

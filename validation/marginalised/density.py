@@ -1,6 +1,7 @@
 """The log density of the variables that remain when some blocks are integrated out."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from typing import Self
 
@@ -14,9 +15,13 @@ from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.marginalised.block import Block, NotRemovable
+from bayescheck.validation.marginalised.leaves import LeafBlock
 from bayescheck.validation.marginalised.sparsity import chunks
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import Factors
+
+# A block that knows the joint law of some removed variables, of which one at least is a leaf
+type BlockFinder = Callable[[Density, Collection[str]], Block | None]
 
 
 class Marginalised(LogDensity):
@@ -26,8 +31,9 @@ class Marginalised(LogDensity):
     are ignored, but they give its number of rows.
     """
 
-    def __init__(self, whole: Density, blocks: Sequence[Block]) -> None:
-        self.whole, self.blocks = whole, blocks
+    def __init__(self, whole: Density, blocks: Sequence[Block], for_leaves: BlockFinder) -> None:
+        self.whole, self.blocks, self._for_leaves = whole, blocks, for_leaves
+        self._knowing: dict[frozenset[str], Block | None] = {}
         gone = {name for block in blocks for name in block.names}
         self.removed = tuple(name for name in whole.shapes if name in gone)
         self.shapes = {name: shape for name, shape in whole.shapes.items() if name not in gone}
@@ -69,16 +75,24 @@ class Marginalised(LogDensity):
         A large Deterministic is dear, so `names` can say which are wanted.
         """
         point, laws = self._filled(point), dict[str, Marginal]()
-        functions = {
-            name: set(self.whole.parents([expression])) & set(self.removed)
-            for name, expression in self.whole.deterministics.items()
-            if names is None or name in names
-        }
-        for block in self.blocks:
-            wanted = [name for name in block.names if names is None or name in names]
-            wanted += [name for name, of in functions.items() if of and of <= set(block.names)]
-            laws |= block.laws(point, wanted) if wanted else {}
+        wanted = defaultdict[Block, list[str]](list)
+        for name in [*self.removed, *self.whole.deterministics]:
+            if (names is None or name in names) and (block := self._block_that_knows(name)):
+                wanted[block].append(name)
+        for block, its_names in wanted.items():
+            laws |= block.laws(point, its_names)
         return laws
+
+    def _block_that_knows(self, name: str) -> Block | None:
+        expression = self.whole.deterministics.get(name)
+        of = frozenset([name] if expression is None else self.whole.parents([expression]))
+        if (of := of.intersection(self.removed)) not in self._knowing:
+            blocks = [block for block in self.blocks if of.intersection(block.names)]
+            if any(isinstance(block, LeafBlock) for block in blocks):
+                self._knowing[of] = self._for_leaves(self.whole, of)
+            else:
+                self._knowing[of] = blocks[0] if len(blocks) == 1 else None
+        return self._knowing[of]
 
     @quiet()
     def completed(self, point: Point, rng: np.random.Generator) -> Point:
@@ -148,6 +162,7 @@ class Marginalised(LogDensity):
     @quiet()
     def with_data(self, data: Mapping[str, ArrayLike]) -> Self:
         twin = copy(self)
+        twin._knowing = {}
         twin.whole = self.whole.with_data(data)
         twin.data, twin._rest = twin.whole.data, self._rest.with_data_of(twin.whole)
         try:

@@ -246,6 +246,9 @@ class Density(LogDensity):
         """From the free variables to expressions in the model's variables."""
         return self._graphs.over_values(expressions).with_leading([*self.data.values()])
 
+    def sampler(self, name: str) -> Program:
+        return self._graphs.sampler(self.variables[name]).with_leading([*self.data.values()])
+
     @quiet()
     def evaluator(self, expressions: Sequence[TensorVariable]) -> Evaluator:
         """For expressions in the model's variables."""

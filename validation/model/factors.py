@@ -1,6 +1,8 @@
 """A model's log density taken apart: which variables each term reads, and some terms alone."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +10,8 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 from pytensor.compile.builders import OpFromGraph
+from pymc.pytensorf import rewrite_pregrad
+from pytensor.gradient import NullTypeGradError
 from pytensor.graph import graph_replace
 from pytensor.graph.traversal import toposort
 
@@ -17,7 +21,8 @@ from bayescheck.validation import points
 from bayescheck.validation.model import kernels
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.linearity import Degrees
-from bayescheck.validation.model.program import Program
+from bayescheck.validation.model.program import BAD_POINT, Program
+from bayescheck.validation.model.vectorisation import stacked
 from bayescheck.validation.model.template import Graph, Template, Variable
 from bayescheck.validation.model.variables import is_normalised, transform_of
 
@@ -65,26 +70,64 @@ class FactorGraph:
         self.reads = {name: self._named(degrees.reach(term)) for name, term in terms}
         # A variable on which another's bounds depend
         self.bounding = set().union(*(self._named(degrees.reach(v)) for v in joint.backward))
-        self._readers = {name: set[str]() for name in self.names}
+        self.readers = {name: set[str]() for name in self.names}
         for term, names in self.reads.items():
             for name in names:
-                self._readers[name].add(term)
+                self.readers[name].add(term)
 
     def _named(self, bits: int) -> set[str]:
         return {name for i, name in enumerate(self.names) if bits >> i & 1}
 
     def terms_of(self, names: Collection[str], among: Collection[str]) -> tuple[str, ...]:
         """Those of `among` that read any of these variables, or are their priors."""
-        found = set(names).union(*(self._readers[name] for name in names))
+        found = set(names).union(*(self.readers[name] for name in names))
         return tuple(term for term in among if term in found)
 
-    def is_transformed(self, name: str) -> bool:
-        return transform_of(self.density.model, self.density.variables[name]) is not None
+    def _transform(self, name: str) -> Any:
+        return transform_of(self.density.model, self.density.variables[name])
+
+    def is_on_a_plane(self, name: str) -> bool:
+        """Whether no transform confines it."""
+        return self._transform(name) is None
+
+    def is_elementwise(self, name: str) -> bool:
+        """Whether its transform, if any, takes each element alone to an interval."""
+        transform = self._transform(name)
+        kind = type(transform).__name__.removesuffix("Transform")  # `pymc.dims` has its own
+        return transform is None or kind in ("Log", "LogOdds", "Interval", "LogExpM1")
 
     def has_mass_one(self, name: str) -> bool:
         """Given its parents."""
         rv = self.density.variables[name]
         return is_normalised(self.density.model, rv) and name not in self.density.unknown_mass
+
+
+@dataclass(frozen=True)
+class _Gradient:
+    places: tuple[int, ...]
+
+    def __call__(self, template: Template) -> Graph:
+        joint = kernels.JointParts(template)
+        total = rewrite_pregrad(pt.add(*(stack.sum() for stack in stacked(joint.terms).values())))
+        wanted = [joint.values[place] for place in self.places]
+        return kernels.batched(joint.values, pt.grad(total, wanted, disconnected_inputs="ignore"))
+
+
+def forward_draws(density: Density, name: str) -> Callable[[Point, np.random.Generator], Floats]:
+    """Draws of one variable given its parents in each row; NaN where its parameters are invalid."""
+    run, fixed = (program := density.sampler(name)).bind(kernels.as_written)
+    generators = len(program.template.inputs) - len(density.shapes)
+
+    def draw(point: Point, rng: np.random.Generator) -> Floats:
+        values = density.typed(point).values()
+        result = np.full((points.count(point), *density.shapes[name]), np.nan)
+        for row in range(len(result)):
+            with suppress(ValueError, *BAD_POINT):
+                parents = (np.array(x[row]) for x in values)
+                result[row] = run(*parents, *rng.spawn(generators), *fixed)[0]
+        return result
+
+    return draw
 
 
 class Factors:
@@ -93,6 +136,7 @@ class Factors:
     def __init__(self, density: Density, names: Sequence[str], terms: Sequence[str]) -> None:
         self.dtypes = {name: density.dtypes[name] for name in names}
         self.term_names = terms
+        self._reported: Collection[str] = terms
         joint = kernels.JointParts(density.joint.template)
         places = [i for i, name in enumerate(density.shapes) if name in self.dtypes]
         by_name = dict(zip(density.term_names, joint.terms, strict=True))
@@ -111,15 +155,39 @@ class Factors:
         self._program = Program(template, density.joint.constants)
 
     def with_data_of(self, density: Density) -> "Factors":
-        twin = object.__new__(Factors)
-        vars(twin).update(vars(self), _program=self._program.with_leading(density.joint.constants))
+        twin = copy(self)
+        twin._program = self._program.with_leading(density.joint.constants)
+        return twin
+
+    def only(self, terms: Collection[str]) -> "Factors":
+        """One that reports fewer terms. It still evaluates all, and so needs no compiling."""
+        twin = copy(self)
+        twin._reported = terms
         return twin
 
     def terms(self, point: Point, summed: bool = True) -> dict[str, Floats]:
         if not self.term_names:
             return {}
         values = self._program(kernels.terms, self._of(point), summed=summed)
-        return dict(zip(self.term_names, values, strict=True))
+        by_name = dict(zip(self.term_names, values, strict=True))
+        return {name: by_name[name] for name in self._reported}
+
+    def elements(self, point: Point) -> dict[str, Floats]:
+        return self.terms(point, summed=False)
+
+    def _gradient(self, names: Sequence[str]) -> _Gradient:
+        return _Gradient(tuple(map([*self.dtypes].index, names)))
+
+    def is_differentiable(self, names: Sequence[str]) -> bool:
+        try:
+            self._program.bind(self._gradient(names))
+        except (NotImplementedError, NullTypeGradError):
+            return False
+        return True
+
+    def gradient(self, point: Point, names: Sequence[str]) -> Point:
+        """Of the terms' sum, in these variables on their own scale."""
+        return dict(zip(names, self._program(self._gradient(names), self._of(point)), strict=True))
 
     def rounding(self, point: Point) -> Any:
         return self._program(kernels.rounding, self._of(point))[0] if self.term_names else 0.0

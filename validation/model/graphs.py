@@ -178,6 +178,11 @@ class Graphs:
         """Free values to `expressions` of the model's variables."""
         return self._lift([*self._free.values()], self._substituted(expressions))
 
+    def sampler(self, rv: Variable) -> Program:
+        """Free values, and then generators, to a draw of `rv` given its parents."""
+        outputs = _lowered(self._substituted([rv.owner.clone().outputs[rv.index]]))
+        return self._lift([*self._free.values(), *generators(outputs)], outputs)
+
     def unconstraining(self) -> Program:
         """Free values to their unconstrained forms."""
         pairs = self._free.items()

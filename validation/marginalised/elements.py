@@ -1,0 +1,194 @@
+"""Blocks whose elements are independent given the rest, so that each has an integral of its own.
+
+Each element of a term may then depend on only one of them, its owner. Halves of the block are moved,
+by each binary digit of their places in turn: an element that follows both halves has two owners.
+"""
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit, log_expit
+
+from bayescheck.analytic.posterior import Marginal, Point
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation import points
+from bayescheck.validation.marginalised.block import DISTANCES, NEAR, Block, NotRemovable
+from bayescheck.validation.marginalised.sparsity import Flags, Integers, chunks, summing
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.factors import Factors
+
+_SAME = 1e-12
+
+
+def ends(whole: Density, name: str, trials: Point) -> Floats:
+    """Each element's least and greatest value. They are NaN if they depend on other variables."""
+    if name in whole.discrete:
+        return whole.bounds(name)
+    z, state = whole.unconstrain(points.take(trials, [0, 0, 1, 1]))
+    z[:, np.array(whole.coordinates) == name] = [[-np.inf], [np.inf]] * 2
+    first, second = np.sort(whole.constrain(z, state)[name].reshape(2, 2, -1), axis=1)
+    return np.where(first == second, first, np.nan)
+
+
+class Interval:
+    """The map from the line onto each element's interval, along the last axis."""
+
+    def __init__(self, lower: Floats, upper: Floats) -> None:
+        self.lower, self.upper = lower, upper
+        self._above, self._below = np.isfinite(lower), np.isfinite(upper)
+        self._is_line = not (self._above | self._below).any()
+
+    def _by_kind(self, line: Any, above: Any, below: Any, between: Any) -> Floats:
+        return np.where(
+            self._above, np.where(self._below, between, above), np.where(self._below, below, line)
+        )
+
+    def at(self, z: Floats) -> Floats:
+        if self._is_line:
+            return z
+        a, b = self.lower, self.upper
+        return self._by_kind(z, a + np.exp(z), b - np.exp(-z), a + (b - a) * expit(z))
+
+    def place(self, x: Floats) -> Floats:
+        above, below = np.log(x - self.lower), -np.log(self.upper - x)
+        return self._by_kind(x, above, below, above + below)
+
+    def log_stretch(self, z: Floats) -> Floats | float:
+        if self._is_line:
+            return 0.0
+        between = np.log(self.upper - self.lower) + log_expit(z) + log_expit(-z)
+        return self._by_kind(0.0, z, -z, between)
+
+
+def trial_values(whole: Density, name: str, trials: Point, rng: np.random.Generator) -> Floats:
+    """Flat values of one variable for each row of `trials`, from near its start to far out."""
+    start = whole.start[name].ravel()
+    steps = DISTANCES[:, None] * rng.uniform(-1, 1, (len(DISTANCES), len(start)))
+    if name in whole.simplices:
+        weights = np.exp(steps).reshape(-1, *whole.shapes[name])
+        return (weights / weights.sum(axis=-1, keepdims=True)).reshape(steps.shape)
+    lower, upper = ends(whole, name, trials)
+    if name not in whole.discrete:
+        interval = Interval(lower, upper)
+        return interval.at(interval.place(start) + steps + rng.uniform(-0.1, 0.1, steps.shape))
+    reach = 1 + 2 ** DISTANCES[:, None]
+    lower, upper = np.maximum(lower, start - reach), np.minimum(upper, start + reach)
+    share = rng.random(steps.shape)
+    share[-2:] = rng.permutation([[0], [1 - _SAME]])  # all at one end
+    return np.floor(lower + share * (upper - lower + 1))
+
+
+def changed(before: dict[str, Floats], after: dict[str, Floats]) -> dict[str, Flags]:
+    """Which elements of each term differ, in each row of the trial points."""
+    flags = {}
+    for name, values in before.items():
+        a, b = (np.fmax(v.reshape(len(values), -1), -np.inf) for v in (values, after[name]))
+        flags[name] = ~np.isclose(a, b, _SAME, 0)
+        if a.shape[1] > 1:  # far out, one parameter that overflows voids its whole term
+            flags[name][NEAR:] &= (np.isfinite(a).any(1) & np.isfinite(b).any(1))[NEAR:, None]
+    return flags
+
+
+def require_seen(whole: Density, moved: dict[str, Flags]) -> None:
+    """A potential that reads a block but never moved may be a wall that no trial point met."""
+    for name in moved.keys() - whole.shapes.keys() - whole.data.keys():
+        if not moved[name].any():
+            raise NotRemovable(f"the potential {name} depends on it in a way that is not known")
+
+
+def owners(
+    whole: Density,
+    terms: Callable[[Point], dict[str, Floats]],
+    names: Sequence[str],
+    trials: Point,
+    rng: np.random.Generator,
+) -> Integers:
+    """The element of `names` on which each element of `terms` depends; 0 if there is none."""
+    shapes = {name: whole.shapes[name] for name in names}
+    x, other = (np.hstack([trial_values(whole, n, trials, rng) for n in names]) for _ in range(2))
+    before, places = terms(trials | points.unflatten(x, shapes)), np.arange(x.shape[1])
+
+    def moving(half: Flags) -> dict[str, Flags]:
+        return changed(before, terms(trials | points.unflatten(np.where(half, other, x), shapes)))
+
+    def follows(flags: dict[str, Flags]) -> Flags:
+        return np.concatenate([flag.any(axis=0) for flag in flags.values()])
+
+    require_seen(whole, everything := moving(places >= 0))
+    owned = follows(everything)
+    result = np.zeros(len(owned), int)
+    for digit in range(int(places[-1]).bit_length()):
+        ones, zeros = (follows(moving(places >> digit & 1 == value)) for value in (1, 0))
+        if (ones & zeros).any() or ((ones | zeros) != owned).any():
+            raise NotRemovable("its elements depend on each other")
+        result += ones << digit
+    return result
+
+
+class ElementBlock(Block):
+    def __init__(
+        self, whole: Density, names: Sequence[str], terms: Sequence[str], trials: Point
+    ) -> None:
+        super().__init__(whole, names, terms, trials)
+        self.factors = Factors(whole, [*whole.shapes], terms)
+        self.lower, self.upper = np.hstack([ends(whole, name, trials) for name in self.names])
+        self.count, rng = len(self.lower), np.random.default_rng(1)
+        owner = owners(whole, self.factors.elements, self.names, trials, rng)
+        self._by_owner = summing(owner, self.count)
+        self.width = len(owner) + sum(map(prod, whole.shapes.values()))
+
+    def each(self, point: Point, x: Floats) -> Floats:
+        """Each element's share of the terms. `x` has axes for values, rows and elements."""
+        return self.shares(self.factors, self._by_owner, point, x)
+
+    def shares(self, factors: Factors, by_owner: Any, point: Point, x: Floats) -> Floats:
+        flat, shares = x.reshape(-1, self.count), []
+        others = {name: values for name, values in point.items() if name not in self.shapes}
+        for rows in chunks(len(flat), 4 * self.width):
+            held = points.take(others, np.arange(*rows.indices(len(flat))) % x.shape[1])
+            terms = factors.elements(held | points.unflatten(flat[rows], self.shapes)).values()
+            shares.append((by_owner @ np.hstack([t.reshape(len(t), -1) for t in terms]).T).T)
+        return np.fmax(np.vstack(shares), -np.inf).reshape(x.shape)
+
+    def columns(self, name: str) -> Integers:
+        """A variable's places among the block's elements, in its own shape."""
+        return np.flatnonzero(points.owners(self.shapes) == name).reshape(self.shapes[name])
+
+
+class ByRows(Marginal):
+    """Laws of flat elements, each for some of the rows, as one law of the variable's `shape`."""
+
+    def __init__(self, parts: Sequence[tuple[Integers, Marginal]], shape: tuple[int, ...]) -> None:
+        self.parts, self.discrete = parts, parts[0][1].discrete
+        self.shape = (sum(len(rows) for rows, _ in parts), *shape)
+
+    def _joined(self, method: str, x: ArrayLike | None = None) -> Floats:
+        shape = np.broadcast_shapes(np.shape(x), self.shape)  # type: ignore[arg-type]
+        flat = (*shape[: -len(self.shape)], self.shape[0], prod(self.shape[1:]))
+        given = [] if x is None else [np.broadcast_to(np.asarray(x, float), shape).reshape(flat)]
+        result = np.empty(flat)
+        with np.errstate(all="ignore"):
+            for rows, law in self.parts:
+                result[..., rows, :] = getattr(law, method)(*(v[..., rows, :] for v in given))
+        return result.reshape(shape)
+
+    def mean(self) -> Floats:
+        return self._joined("mean")
+
+    def sd(self) -> Floats:
+        return self._joined("sd")
+
+    def mode(self) -> Floats:
+        return self._joined("mode")
+
+    def ppf(self, q: ArrayLike) -> Floats:
+        return self._joined("ppf", q)
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        return self._joined("cdf", x)
+
+    def logpdf(self, x: ArrayLike) -> Floats:
+        return self._joined("logpdf", x)

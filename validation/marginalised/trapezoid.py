@@ -1,0 +1,135 @@
+"""Many integrals over the line at once, by the trapezoid rule around each integrand's peak.
+
+With z = peak + width × 3 sinh(t / 3) the rule converges geometrically on a smooth integrand, whatever
+its tails (Trefethen and Weideman, 2014). Its error is the integrand's spectrum at the frequency of the
+nodes, which is extrapolated from two lower frequencies.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation.marginalised.block import EPSILON
+from bayescheck.validation.marginalised.sparsity import Flags, Integers
+
+# Of some rows, at z with axes for nodes, rows and integrals
+type LogIntegrand = Callable[[Integers, Floats], Floats]
+
+TOLERANCE = 1e-9  # of one integral
+_BEND = 3.0
+_FIRST_NODES = np.arange(-11, 12) / 2
+_MOST_NODES, _MOST_STEPS = 700, 50
+_EDGE = 1e-12  # the last node's share of the mass
+_FREQUENCIES = np.pi * np.array([[7 / 16], [7 / 8]])
+
+
+def peaks(f: LogIntegrand, centre: Floats, width: Floats) -> tuple[Floats, Floats, Flags]:
+    """Each integrand's peak and width, by parabolas from these, and whether it was found."""
+    rows, found = np.arange(len(centre)), np.zeros(centre.shape, bool)
+    centre, width = centre.copy(), width.copy()
+    top = f(rows, centre[None])[0]
+    for step in range(_MOST_STEPS):
+        z, s, middle = centre[rows], width[rows], top[rows]
+        left, right = f(rows, np.array([z - s, z + s]))
+        bend, between = 2 * middle - left - right, (middle >= left) & (middle >= right)
+        between &= middle > -np.inf
+        # Where the integrand is coarser than a float, there is no more to find.
+        blurred = (s < 4 * EPSILON * abs(z)) | (abs(bend) < 16 * EPSILON * abs(middle) - 4)
+        found[rows] |= between & (((bend > 0.3) & (bend < 4)) | blurred)
+        if (done := found[rows]).all():
+            break
+        vertex = np.where(bend > 0, (right - left) / (2 * bend), 8 * np.sign(right - left))
+        places = z + s * np.array([0 * s, 0 * s - 1, 0 * s + 1, np.nan_to_num(vertex).clip(-1e4, 1e4)])
+        values = np.array([middle, left, right, f(rows, places[3:])[0]])
+        best = np.where(done, 0, values.argmax(axis=0))
+        centre[rows], top[rows] = best.choose(places), best.choose(values)
+        # Slower changes of width end a cycle at a steep wall.
+        fitted = s * np.fmax(bend, 0).clip(1e-6, 1e6) ** (-0.5 if step < 6 else -1 / (2 + step % 5))
+        onward = np.where(best == 3, abs(centre[rows] - z).clip(s, None), 2 * s)
+        width[rows] = np.select([done, between, top[rows] == -np.inf], [s, fitted, 4 * s], onward)
+        rows = rows[~done.all(axis=1)]
+    return centre, width, found
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`logs` is each log integrand times dz/dt, at the nodes `t` along its first axis."""
+
+    rows: Integers
+    centre: Floats
+    width: Floats
+    t: Floats
+    logs: Floats
+
+    @property
+    def step(self) -> float:
+        return float(self.t[1] - self.t[0])
+
+    def z(self, t: Floats) -> Floats:
+        return self.centre + self.width * _BEND * np.sinh(t / _BEND)
+
+    def place(self, z: Floats) -> Floats:
+        return _BEND * np.arcsinh((z - self.centre) / (_BEND * self.width))
+
+    def spacing(self, t: Floats) -> Floats:
+        return self.step * self.width * np.cosh(t / _BEND)
+
+    @cached_property
+    def log_integral(self) -> Floats:
+        return logsumexp(self.logs, axis=0) + np.log(self.step)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.nan_to_num(self.step * np.exp(self.logs - self.log_integral))
+
+    @cached_property
+    def noise(self) -> Floats:
+        return 16 * EPSILON * (abs(self.centre) / self.width + abs(self.log_integral))
+
+    @cached_property
+    def cut_error(self) -> Floats:
+        return self.weights[[0, -1]].sum(axis=0) / self.step
+
+    @cached_property
+    def step_error(self) -> Floats:
+        angles = _FREQUENCIES * np.arange(len(self.t))
+        low, high = np.hypot(*np.tensordot([np.cos(angles), np.sin(angles)], self.weights, 1))
+        return high * np.fmin(high / low, 1)
+
+    def take(self, chosen: Flags) -> "Grid":
+        parts = self.rows[chosen], self.centre[chosen], self.width[chosen]
+        return Grid(*parts, self.t, self.logs[:, chosen])
+
+    def with_nodes(self, f: LogIntegrand, t: Floats) -> "Grid":
+        nodes = t[:, None, None]
+        logs = f(self.rows, self.z(nodes)) + np.log(self.width * np.cosh(nodes / _BEND))
+        order = np.argsort(t := np.append(self.t, t))
+        return replace(self, t=t[order], logs=np.concatenate([self.logs, logs])[order])
+
+    def halved(self, f: LogIntegrand) -> "Grid":
+        return self.with_nodes(f, self.t[1:] - self.step / 2)
+
+    def widened(self, f: LogIntegrand) -> "Grid":
+        further = self.t[-1] + self.step * np.arange(1, len(self.t) // 5 + 1)
+        return self.with_nodes(f, np.append(-further, further))
+
+
+def grids(f: LogIntegrand, centre: Floats, width: Floats) -> Iterator[Grid]:
+    """Grids that share out the rows, each as wide and as fine as its rows need."""
+    empty = Grid(np.arange(len(centre)), centre, width, np.empty(0), np.empty((0, *centre.shape)))
+    pending = [empty.with_nodes(f, _FIRST_NODES)]
+    while pending:
+        grid = pending.pop()
+        may_grow = len(grid.t) < _MOST_NODES
+        narrow = may_grow & (grid.cut_error > _EDGE + grid.noise).any(axis=1)
+        coarse = may_grow & ~narrow & (grid.step_error > TOLERANCE + grid.noise).any(axis=1)
+        if narrow.any():
+            pending.append(grid.take(narrow).widened(f))
+        if coarse.any():
+            pending.append(grid.take(coarse).halved(f))
+        if (settled := ~(narrow | coarse)).any():
+            yield grid if settled.all() else grid.take(settled)
