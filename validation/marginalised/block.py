@@ -1,7 +1,7 @@
 """What every kind of removable block offers, and the points at which it is confirmed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import numpy as np
@@ -40,6 +40,10 @@ class Block(ABC):
     @abstractmethod
     def log_mass(self, point: Point) -> Floats:
         """The log of the integral of its terms."""
+
+    def log_mass_above(self, point: Point, floor: Callable[[], Floats]) -> Floats:
+        """The same, but it may be rough in rows where it is below `floor`."""
+        return self.log_mass(point)
 
     @abstractmethod
     def rounding(self, point: Point) -> Floats: ...

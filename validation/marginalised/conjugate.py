@@ -1,8 +1,8 @@
 """Variables whose full conditionals are Beta, Gamma, inverse gamma or Dirichlet.
 
 The gradient of the log density gives every element's natural parameters at once, whichever data it
-explains. The integral is then the density over the conditional at any one point (Chib, 1995), and the
-family is confirmed by finding the same value at points out to the far tails.
+explains. The integral is then the density over the conditional at any one point (Chib, 1995), and
+the family is confirmed by finding the same value at points out to the far tails.
 """
 
 from collections.abc import Callable, Sequence
@@ -44,7 +44,10 @@ _BETA = Family(
     (_TINY, _NEARLY_ONE),
 )
 _GAMMA = Family(
-    lambda p, q: laws.Gamma.unchecked(shape=p + 1, rate=-q), np.positive, np.positive, (_TINY, _HUGE)
+    lambda p, q: laws.Gamma.unchecked(shape=p + 1, rate=-q),
+    np.positive,
+    np.positive,
+    (_TINY, _HUGE),
 )
 _INVERSE_GAMMA = Family(
     lambda p, q: laws.InverseGamma.unchecked(shape=-p - 1, scale=q),
@@ -97,7 +100,9 @@ class ConjugateBlock(Block):
         count, readings = points.count(point), []
         for k in range(1 + any(family.probes for family in self._families.values())):
             x = {
-                name: np.full((count, *shape), p[k] if (p := self._families[name].probes) else 1 / shape[-1])
+                name: np.full(
+                    (count, *shape), p[k] if (p := self._families[name].probes) else 1 / shape[-1]
+                )
                 for name, shape in self.shapes.items()
             }
             gradient = self._factors.gradient(point | x, self.names)
@@ -117,7 +122,9 @@ class ConjugateBlock(Block):
 
     def _centres(self, conditionals: dict[str, Any]) -> Point:
         centres = {name: law.centre() for name, law in conditionals.items()}
-        return {n: self._inside(n, x["x"] if isinstance(x, dict) else x) for n, x in centres.items()}
+        return {
+            n: self._inside(n, x["x"] if isinstance(x, dict) else x) for n, x in centres.items()
+        }
 
     def _ratio(self, point: Point, conditionals: dict[str, Any]) -> Floats:
         """The terms over the conditional density. It is infinite if that has infinite mass."""
@@ -153,7 +160,9 @@ class ConjugateBlock(Block):
         anywhere = {n: trial_values(self.whole, n, trials, rng) for n in self.names}
         places = [{n: x.reshape(centres[n].shape) for n, x in anywhere.items()}]
         for spread in _SPREADS:
-            places.append({n: x * np.exp(spread * rng.uniform(-1, 1, x.shape)) for n, x in centres.items()})
+            places.append(
+                {n: x * np.exp(spread * rng.uniform(-1, 1, x.shape)) for n, x in centres.items()}
+            )
         places += [{n: np.full(x.shape, end) for n, x in centres.items()} for end in (_TINY, _HUGE)]
         for place in places:
             at = trials | {name: self._inside(name, x) for name, x in place.items()}
@@ -171,7 +180,9 @@ class ConjugateBlock(Block):
 
     def laws(self, point: Point, names: Sequence[str]) -> dict[str, Marginal]:
         found = {name: law for name, law in self._laws(point).items() if name in names}
-        return {n: law if isinstance(law, Marginal) else _shares(law.alpha) for n, law in found.items()}
+        return {
+            n: law if isinstance(law, Marginal) else _shares(law.alpha) for n, law in found.items()
+        }
 
 
 def _shares(alpha: Floats) -> Marginal:

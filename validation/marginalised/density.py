@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,11 +15,14 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.marginalised.block import Block, NotRemovable
+from bayescheck.validation.marginalised.block import NEAR, Block, NotRemovable
 from bayescheck.validation.marginalised.leaves import LeafBlock
+from bayescheck.validation.marginalised.scalars import ScalarBlock
 from bayescheck.validation.marginalised.sparsity import chunks
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import Factors
+
+_DEEPEST = 400  # nats
 
 # A block that knows the joint law of some removed variables, of which one at least is a leaf
 type BlockFinder = Callable[[Density, Collection[str]], Block | None]
@@ -107,12 +111,26 @@ class Marginalised(LogDensity):
     @quiet()
     def terms(self, point: Mapping[str, ArrayLike], summed: bool = True) -> dict[str, Floats]:
         """A block's integral goes by the name of some data that it explains."""
-        filled = self._filled(point)
+        return self._terms(self._filled(point), summed, lambda: self._floor)
+
+    @cached_property
+    def _floor(self) -> float:
+        """A log density so far below some other that an inner quadrature need not be refined."""
+        near = points.take(self.blocks[0].trials, slice(NEAR))
+        totals = np.sum([*self._terms(near, True, lambda: -np.inf).values()], axis=0)
+        return float(totals.max(initial=-np.inf, where=np.isfinite(totals))) - _DEEPEST
+
+    def _terms(self, filled: Point, summed: bool, floor: Callable[[], float]) -> dict[str, Floats]:
         terms, zeros = self._rest.terms(filled, summed), np.zeros(points.count(filled))
-        for block in self.blocks:
+
+        def shortfall() -> Floats:
+            """Inner quadratures come last, so the other terms are known by then."""
+            return floor() - sum((t.reshape(len(t), -1).sum(1) for t in terms.values()), zeros)
+
+        for block in sorted(self.blocks, key=lambda block: isinstance(block, ScalarBlock)):
             terms |= {name: zeros for name in block.terms if name in self.data}
             name = next((name for name in block.terms if name in self.data), block.names[0])
-            terms[name] = block.log_mass(filled) if len(zeros) else zeros
+            terms[name] = block.log_mass_above(filled, shortfall) if len(zeros) else zeros
         return terms
 
     @quiet()
@@ -132,11 +150,17 @@ class Marginalised(LogDensity):
 
     @quiet()
     def rounding(self, point: Mapping[str, ArrayLike]) -> Floats:
+        """It is infinite where an inner quadrature was left rough."""
         filled = self._filled(point)
-        if not points.count(filled):
-            return np.zeros(0)
-        total = sum((block.rounding(filled) for block in self.blocks), self._rest.rounding(filled))
-        return np.where(np.isnan(total), np.inf, total)
+        result, rows = np.full(points.count(filled), np.inf), np.arange(points.count(filled))
+        if any(isinstance(block, ScalarBlock) for block in self.blocks):
+            rows = rows[self._total(filled) > self._floor]
+        if len(rows):
+            filled = points.take(filled, rows)
+            result[rows] = sum(
+                (b.rounding(filled) for b in self.blocks), self._rest.rounding(filled)
+            )
+        return np.where(np.isnan(result), np.inf, result)
 
     def prior_points(self, count: int, rng: np.random.Generator) -> Point:
         return self._remaining(self.whole.prior_points(count, rng))
@@ -163,6 +187,7 @@ class Marginalised(LogDensity):
     def with_data(self, data: Mapping[str, ArrayLike]) -> Self:
         twin = copy(self)
         twin._knowing = {}
+        vars(twin).pop("_floor", None)
         twin.whole = self.whole.with_data(data)
         twin.data, twin._rest = twin.whole.data, self._rest.with_data_of(twin.whole)
         try:

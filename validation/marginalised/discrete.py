@@ -1,14 +1,14 @@
 """Independent discrete elements, each summed over its own values.
 
 Where those are unbounded, a geometric ladder of values shows how far the mass reaches. The sum runs
-on until every rung beyond is lower than the one before, and negligible with all the values it spans.
+on until every rung beyond is lower than the one before, and negligible with all the values it
+spans.
 """
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from bayescheck.analytic.distributions import Categorical
 from bayescheck.analytic.posterior import Marginal, Point
@@ -18,6 +18,7 @@ from bayescheck.validation.marginalised.block import NEAR, NotRemovable
 from bayescheck.validation.marginalised.elements import ByRows, ElementBlock
 from bayescheck.validation.marginalised.sparsity import Integers, chunks
 from bayescheck.validation.model.density import Density
+from bayescheck.validation.quadrature.panels import log_sum
 
 MOST_VALUES = 2**15
 _LADDER = np.unique(np.append(0, np.round(2 ** np.arange(0, 30.5, 0.5))))
@@ -83,7 +84,7 @@ class DiscreteBlock(ElementBlock):
     def log_mass(self, point: Point) -> Floats:
         result = np.empty(points.count(point))
         for table in self._tables(point):
-            result[table.rows] = logsumexp(table.logp, axis=0).sum(axis=1)
+            result[table.rows] = log_sum(table.logp, axis=0).sum(axis=1)
         return result
 
     def rounding(self, point: Point) -> Floats:
@@ -103,7 +104,7 @@ class DiscreteBlock(ElementBlock):
 
     def laws(self, point: Point, names: Sequence[str]) -> dict[str, Marginal]:
         tables = [
-            (rows, values, np.moveaxis(logp - logsumexp(logp, axis=0), 0, -1))
+            (rows, values, np.moveaxis(logp - log_sum(logp, axis=0), 0, -1))
             for rows, values, logp, _ in self._tables(point)
         ]
         return {

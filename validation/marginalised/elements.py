@@ -1,7 +1,8 @@
 """Blocks whose elements are independent given the rest, so that each has an integral of its own.
 
-Each element of a term may then depend on only one of them, its owner. Halves of the block are moved,
-by each binary digit of their places in turn: an element that follows both halves has two owners.
+Each element of a term may then depend on only one of them, its owner. Halves of the block are
+moved, by each binary digit of their places in turn: an element that follows both halves has two
+owners.
 """
 
 from collections.abc import Callable, Sequence
@@ -77,7 +78,7 @@ def trial_values(whole: Density, name: str, trials: Point, rng: np.random.Genera
     reach = 1 + 2 ** DISTANCES[:, None]
     lower, upper = np.maximum(lower, start - reach), np.minimum(upper, start + reach)
     share = rng.random(steps.shape)
-    share[-2:] = rng.permutation([[0], [1 - _SAME]])  # all at one end
+    share[-2:] = rng.permutation([0, 1 - _SAME])[:, None]  # all at one end
     return np.floor(lower + share * (upper - lower + 1))
 
 

@@ -57,7 +57,9 @@ class LeafBlock(Block):
         for name in self.names:
             drawn[name] = self._drawn(name, point | drawn, rng)
             if np.isnan(drawn[name]).any():
-                raise NotConverged(f"{name} cannot be drawn: its parameters are invalid or too large")
+                raise NotConverged(
+                    f"{name} cannot be drawn: its parameters are invalid or too large"
+                )
         return drawn
 
     def laws(self, point: Point, names: Sequence[str]) -> dict[str, Marginal]:

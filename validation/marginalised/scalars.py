@@ -26,7 +26,9 @@ from bayescheck.validation.marginalised.trapezoid import TOLERANCE, Grid, LogInt
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import Factors
 
-_USUAL_NODES = 60
+_USUAL_NODES = 100
+_HIGHEST = 50  # nats, that the log density of one continuous observation hardly passes
+_FINEST = 1e-13  # a peak's width over its place
 _STARTS = (-30, -3, -1, 1, 3, 30)  # in the prior's widths
 _STENCIL = np.arange(12)
 _BARYCENTRIC = (-1.0) ** (_STENCIL + 1) / (factorial(_STENCIL) * factorial(_STENCIL[::-1]))
@@ -43,6 +45,10 @@ class ScalarBlock(ElementBlock):
         self._priors = Factors(whole, [*whole.shapes], self.names)
         if sum(v.size for v in self._priors.elements(whole.start).values()) != self.count:
             raise NotRemovable("its prior is not a product over its elements")
+        self._start = self._interval.place(points.flatten(whole.start, self.shapes))
+        counted = [name for name, x in whole.data.items() if x.dtype.kind != "f"]
+        sizes = {name: v.size for name, v in self.factors.elements(whole.start).items()}
+        self._ceiling = _HIGHEST * sum(sizes[n] for n in sizes if n not in (*counted, *self.names))
         self.size, self.error = _USUAL_NODES * self.width, TOLERANCE * self.count
         self._confirm()
 
@@ -54,19 +60,20 @@ class ScalarBlock(ElementBlock):
         return np.where(logp == np.inf, -np.inf, logp)  # a pole, reached only by underflow
 
     def _prior_peaks(self, point: Point) -> tuple[Floats, Floats]:
-        start = self._interval.place(points.flatten(self.whole.start, self.shapes))
-        start = np.repeat(start, points.count(point), axis=0)
+        start = np.repeat(self._start, points.count(point), axis=0)
         f = partial(self._integrand, point, prior=True)
         centre, width, found = peaks(f, start, np.ones(start.shape))
         return np.where(found, centre, start), np.where(found, width, 1)
 
-    def _grids(self, point: Point) -> Iterator[Grid]:
+    def _grids(self, point: Point, floor: Floats | float = -np.inf) -> Iterator[Grid]:
         every = np.arange(points.count(point))
+        floor = np.broadcast_to(floor, every.shape)
         for rows in chunks(len(every), _USUAL_NODES * self.count):
             part = points.take(point, rows)
             f = partial(self._integrand, part)
             centre, width, _ = peaks(f, *self._prior_peaks(part))
-            yield from (replace(g, rows=every[rows][g.rows]) for g in grids(f, centre, width))
+            for grid in grids(f, centre, width, floor[rows]):
+                yield replace(grid, rows=every[rows][grid.rows])
 
     def _confirm(self) -> None:
         f: LogIntegrand = partial(self._integrand, self.trials)
@@ -76,19 +83,30 @@ class ScalarBlock(ElementBlock):
         for grid in self._grids(self.trials):
             clear = (grid.step_error + grid.cut_error + grid.noise < 100 * TOLERANCE).all(axis=1)
             converged[grid.rows] = clear | (grid.log_integral == -np.inf).any(axis=1)
-            for z, s, found in ([part[grid.rows] for part in other] for other in others):
+            for places, widths, found in others:
+                z, s = places[grid.rows], widths[grid.rows]
                 t, log_mass = grid.place(z), f(grid.rows, z[None])[0] + np.log(s)
                 seen = (abs(t) < grid.t[-1]) & (grid.spacing(t) < 2 * s)
-                heavy = found & (log_mass > grid.log_integral + np.log(TOLERANCE))
+                heavy = found[grid.rows] & (log_mass > grid.log_integral + np.log(TOLERANCE))
                 if (heavy & ~seen)[clear].any():
                     raise NotRemovable("an element can have several peaks that lie far apart")
         if not converged[:NEAR].all():
             raise NotRemovable("an element's density has a kink, a wall or too heavy a tail")
 
     def log_mass(self, point: Point) -> Floats:
+        return self.log_mass_above(point, lambda: np.array(-np.inf))
+
+    def log_mass_above(self, point: Point, floor: Callable[[], Floats]) -> Floats:
+        """NaN where a peak is narrower than the floats can follow."""
         result = np.empty(points.count(point))
-        for grid in self._grids(point):
-            result[grid.rows] = grid.log_integral.sum(axis=1)
+        least = np.broadcast_to(floor(), result.shape)
+        if len(lost := np.flatnonzero(least > self._ceiling)):  # so any low value will do
+            start = np.tile(self._start, (1, len(lost), 1))
+            result[lost] = self._integrand(point, lost, start)[0].sum(axis=1).clip(max=0)
+        rows = np.flatnonzero(~(least > self._ceiling))
+        for grid in self._grids(points.take(point, rows), least[rows]):
+            blurred = (grid.width < _FINEST * abs(grid.centre)).any(axis=1)
+            result[rows[grid.rows]] = np.where(blurred, np.nan, grid.log_integral.sum(axis=1))
         return result
 
     def rounding(self, point: Point) -> Floats:
@@ -104,7 +122,9 @@ class ScalarBlock(ElementBlock):
         def logpdf(x: Floats) -> Floats:
             values = np.repeat(self._interval.at(grid.centre)[None], len(x), axis=0)
             values[..., columns] = x.clip(self.lower[columns], self.upper[columns])
-            return (self.each(points.take(point, grid.rows), values) - grid.log_integral)[..., columns]
+            return (self.each(points.take(point, grid.rows), values) - grid.log_integral)[
+                ..., columns
+            ]
 
         centre, width, logs = (a[..., columns] for a in (grid.centre, grid.width, grid.logs))
         interval = Interval(self.lower[columns], self.upper[columns])

@@ -1,7 +1,8 @@
 """Choosing the blocks to integrate out.
 
-Cheap tests propose variables for each kind of block. Of the orders in which the kinds can claim them,
-the one that leaves least is built. A block that its own confirmation refuses is not proposed again.
+Cheap tests propose variables for each kind of block. Of the orders in which the kinds can claim
+them, the one that leaves least is built. A block that its own confirmation refuses is not proposed
+again.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -33,6 +34,7 @@ type Kind = type[Block]
 type Plan = dict[Kind, tuple[str, ...]]
 
 _EXACT: tuple[Kind, ...] = GaussianBlock, ConjugateBlock, DiscreteBlock
+_ALL: tuple[Kind, ...] = *_EXACT, ScalarBlock
 _STATES_LIKE_A_DIMENSION = 200
 _FEWEST_SCALARS = 3  # for which inner quadratures pay
 _EASY = 2  # dimensions that are left to quadrature, if a leaf's law then follows exactly
@@ -79,13 +81,13 @@ class _Search:
     def _least_of(self, candidates: Sequence[str]) -> Plan:
         plan = self._best(candidates, _EXACT)
         if self._left(plan) > (False, MOST_INTEGRATED):
-            wider = self._best(candidates, (*_EXACT, ScalarBlock))
+            wider = self._best(candidates, _ALL)
             if sum(self.whole.sizes[n] for n in wider.get(ScalarBlock, ())) >= _FEWEST_SCALARS:
                 return wider
         return plan
 
     def exactly(self, names: Sequence[str]) -> Plan:
-        for kinds in (_EXACT, (*_EXACT, ScalarBlock)):
+        for kinds in (_EXACT, _ALL):
             plan = self._best(names, kinds)
             if not (left := [name for name in names if name not in _removed(plan)]):
                 return plan
@@ -94,9 +96,11 @@ class _Search:
     def _obstacle(self, name: str, names: Sequence[str]) -> str:
         if name in self.graph.bounding:
             return ": the bounds of another variable depend on it"
-        if len(set(names)) > 1 and self._best([name], (*_EXACT, ScalarBlock)):
+        if len(set(names)) > 1 and self._best([name], _ALL):
             others = ", ".join(points.abridged([other for other in names if other != name], 4))
-            return f" together with {others}: they depend on each other, and are not jointly Gaussian"
+            return (
+                f" together with {others}: they depend on each other, and are not jointly Gaussian"
+            )
         reasons = [reason for (_, of), reason in self.refused.items() if of == name]
         reason = reasons[-1] if reasons else "its support is not a fixed interval for each element"
         return f": given the rest it is neither Gaussian nor conjugate, and {reason}"
@@ -126,7 +130,9 @@ class _Search:
         for kind in kinds:
             free = tuple(name for name in names if self.suits(kind, name, terms))
             free = tuple(name for name in free if (kind, name) not in self.refused)
-            chosen = self.quadratic(free, terms) if kind is GaussianBlock else self._apart(free, terms)
+            chosen = (
+                self.quadratic(free, terms) if kind is GaussianBlock else self._apart(free, terms)
+            )
             if chosen:
                 plan[kind], taken = tuple(chosen), set(self.graph.terms_of(chosen, terms))
                 names = [n for n in names if n not in taken and not self.graph.readers[n] & taken]
@@ -163,7 +169,9 @@ class _Search:
         chosen: list[str] = []
         taken: dict[str, Flags] = {}
         for name in names:
-            shared = [t for t in self.graph.readers[name] if len(self.graph.reads[t] & {*names}) > 1]
+            shared = [
+                t for t in self.graph.readers[name] if len(self.graph.reads[t] & {*names}) > 1
+            ]
             touched = {term: self.touches(name)[term] for term in shared if term in terms}
             if not any((flags & taken.get(term, False)).any() for term, flags in touched.items()):
                 taken |= {term: flags | taken.get(term, False) for term, flags in touched.items()}
@@ -208,7 +216,9 @@ class _Search:
             above |= set(plan[GaussianBlock])
         others = _removed(plan) - {*plan.get(GaussianBlock, ()), *plan[LeafBlock]}
         terms = tuple(t for t in self.whole.term_names if t in above or t not in plan[LeafBlock])
-        names = tuple(n for n in self.whole.shapes if n in above and self.suits(GaussianBlock, n, ()))
+        names = tuple(
+            n for n in self.whole.shapes if n in above and self.suits(GaussianBlock, n, ())
+        )
         if above & others or set(self.quadratic(names, terms)) != above:
             return [], []
         return [*names], [*self.graph.terms_of(names, terms)]
@@ -226,7 +236,7 @@ class _Search:
             if others or self._above(plan, leaf):
                 return None
             names = terms = [leaf]
-            kinds = [k for k in (*_EXACT[1:], ScalarBlock) if self.suits(k, leaf, (leaf,))]
+            kinds = [k for k in _ALL[1:] if self.suits(k, leaf, (leaf,))]
         for kind in kinds:
             with suppress(NotRemovable):
                 return kind(whole, names, terms, self.trials)

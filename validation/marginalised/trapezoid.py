@@ -1,8 +1,8 @@
 """Many integrals over the line at once, by the trapezoid rule around each integrand's peak.
 
-With z = peak + width × 3 sinh(t / 3) the rule converges geometrically on a smooth integrand, whatever
-its tails (Trefethen and Weideman, 2014). Its error is the integrand's spectrum at the frequency of the
-nodes, which is extrapolated from two lower frequencies.
+With z = peak + width × 3 sinh(t / 3) the rule converges geometrically on a smooth integrand,
+whatever its tails (Trefethen and Weideman, 2014). Its error is the integrand's spectrum at the
+frequency of the nodes, which is extrapolated from two lower frequencies.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.marginalised.block import EPSILON
 from bayescheck.validation.marginalised.sparsity import Flags, Integers
+from bayescheck.validation.quadrature.panels import log_sum
 
 # Of some rows, at z with axes for nodes, rows and integrals
 type LogIntegrand = Callable[[Integers, Floats], Floats]
@@ -22,7 +22,7 @@ type LogIntegrand = Callable[[Integers, Floats], Floats]
 TOLERANCE = 1e-9  # of one integral
 _BEND = 3.0
 _FIRST_NODES = np.arange(-11, 12) / 2
-_MOST_NODES, _MOST_STEPS = 700, 50
+_MOST_NODES, _MOST_STEPS, _BLIND_STEPS = 700, 40, 8
 _EDGE = 1e-12  # the last node's share of the mass
 _FREQUENCIES = np.pi * np.array([[7 / 16], [7 / 8]])
 
@@ -40,17 +40,25 @@ def peaks(f: LogIntegrand, centre: Floats, width: Floats) -> tuple[Floats, Float
         # Where the integrand is coarser than a float, there is no more to find.
         blurred = (s < 4 * EPSILON * abs(z)) | (abs(bend) < 16 * EPSILON * abs(middle) - 4)
         found[rows] |= between & (((bend > 0.3) & (bend < 4)) | blurred)
-        if (done := found[rows]).all():
+        # One integrand that is nil wherever we look makes its whole row nil.
+        done = found[rows] | (
+            (middle == -np.inf).any(axis=1, keepdims=True) & (step > _BLIND_STEPS)
+        )
+        if done.all():
             break
         vertex = np.where(bend > 0, (right - left) / (2 * bend), 8 * np.sign(right - left))
-        places = z + s * np.array([0 * s, 0 * s - 1, 0 * s + 1, np.nan_to_num(vertex).clip(-1e4, 1e4)])
+        places = z + s * np.array(
+            [0 * s, 0 * s - 1, 0 * s + 1, np.nan_to_num(vertex).clip(-1e4, 1e4)]
+        )
         values = np.array([middle, left, right, f(rows, places[3:])[0]])
         best = np.where(done, 0, values.argmax(axis=0))
-        centre[rows], top[rows] = best.choose(places), best.choose(values)
+        centre[rows], top[rows] = np.take_along_axis(
+            np.array([places, values]), best[None, None], 1
+        )[:, 0]
         # Slower changes of width end a cycle at a steep wall.
         fitted = s * np.fmax(bend, 0).clip(1e-6, 1e6) ** (-0.5 if step < 6 else -1 / (2 + step % 5))
         onward = np.where(best == 3, abs(centre[rows] - z).clip(s, None), 2 * s)
-        width[rows] = np.select([done, between, top[rows] == -np.inf], [s, fitted, 4 * s], onward)
+        width[rows] = np.select([done, between, top[rows] == -np.inf], [s, fitted, 8 * s], onward)
         rows = rows[~done.all(axis=1)]
     return centre, width, found
 
@@ -80,7 +88,7 @@ class Grid:
 
     @cached_property
     def log_integral(self) -> Floats:
-        return logsumexp(self.logs, axis=0) + np.log(self.step)
+        return log_sum(self.logs, axis=0) + np.log(self.step)
 
     @cached_property
     def weights(self) -> Floats:
@@ -118,13 +126,16 @@ class Grid:
         return self.with_nodes(f, np.append(-further, further))
 
 
-def grids(f: LogIntegrand, centre: Floats, width: Floats) -> Iterator[Grid]:
-    """Grids that share out the rows, each as wide and as fine as its rows need."""
+def grids(f: LogIntegrand, centre: Floats, width: Floats, floor: Floats) -> Iterator[Grid]:
+    """Grids that share out the rows, each as wide and as fine as its rows need.
+
+    A row whose log integrals add up to less than its `floor` needs no more than the first.
+    """
     empty = Grid(np.arange(len(centre)), centre, width, np.empty(0), np.empty((0, *centre.shape)))
     pending = [empty.with_nodes(f, _FIRST_NODES)]
     while pending:
         grid = pending.pop()
-        may_grow = len(grid.t) < _MOST_NODES
+        may_grow = (len(grid.t) < _MOST_NODES) & (grid.log_integral.sum(axis=1) > floor[grid.rows])
         narrow = may_grow & (grid.cut_error > _EDGE + grid.noise).any(axis=1)
         coarse = may_grow & ~narrow & (grid.step_error > TOLERANCE + grid.noise).any(axis=1)
         if narrow.any():

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
-from pytensor.compile.builders import OpFromGraph
 from pymc.pytensorf import rewrite_pregrad
+from pytensor.compile.builders import OpFromGraph
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph import graph_replace
 from pytensor.graph.traversal import toposort
@@ -22,9 +22,9 @@ from bayescheck.validation.model import kernels
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.linearity import Degrees
 from bayescheck.validation.model.program import BAD_POINT, Program
-from bayescheck.validation.model.vectorisation import stacked
 from bayescheck.validation.model.template import Graph, Template, Variable
 from bayescheck.validation.model.variables import is_normalised, transform_of
+from bayescheck.validation.model.vectorisation import stacked
 
 
 @dataclass(frozen=True)

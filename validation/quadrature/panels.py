@@ -116,11 +116,11 @@ def lower_bounds(values: Floats, gaps: Floats) -> Floats:
     return np.fmax(np.minimum(left, right), np.where(concave, chord, np.nan))
 
 
-def log_sum(logs: Floats) -> Floats:
-    """log Σ exp along the last axis, without SciPy's overhead on small arrays."""
-    top = logs.max(axis=-1, initial=-np.inf)
+def log_sum(logs: Floats, axis: int = -1) -> Floats:
+    """log Σ exp along an axis, without SciPy's overhead on small arrays."""
+    top = logs.max(axis, initial=-np.inf, keepdims=True)
     top = np.where(np.isfinite(top), top, 0)
-    return top + np.log(np.exp(logs - top[..., None]).sum(axis=-1))
+    return top.squeeze(axis) + np.log(np.exp(logs - top).sum(axis))
 
 
 def log_sum_by(line: Any, logs: Floats, count: int) -> Floats:
