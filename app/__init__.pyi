@@ -20,6 +20,7 @@ from bayescheck.validation.checks.posterior import assert_agrees as assert_agree
 from bayescheck.validation.checks.posterior import check as check
 from bayescheck.validation.checks.report import Report as Report
 from bayescheck.validation.checks.rule import check_rule as check_rule
+from bayescheck.validation.checks.variational import check_variational as check_variational
 from bayescheck.validation.claims.functions import unnormalised as unnormalised
 from bayescheck.validation.invariance.run import check_sampler as check_sampler
 from bayescheck.validation.priors.comparison import compare_priors as compare_priors

@@ -62,7 +62,7 @@ def test_an_upward_import_is_caught(layer, source):
 ROOMS = [
     *("points", "tolerances", "results", "parallel", "logdensity", "costs", "model", "modes"),
     *("quadrature", "importance", "claims", "compare", "conjugacy", "marginalised"),
-    *("reference", "witnesses", "diagnosis"),
+    *("reference", "witnesses", "diagnosis", "variational"),
     *("steps", "checks", "calibration", "invariance", "priors", "studies", "catalogue"),
 ]
 

@@ -72,7 +72,7 @@ class LogDensity(Protocol):
         self, z: Floats, state: ArrayLike = (), jacobian: bool = True
     ) -> tuple[Floats, Floats]:
         """`logp_at` and its gradient, for a density that is `differentiable`."""
-        raise NotImplementedError
+        raise TypeError(f"a {type(self).__name__} has no gradient")
 
     def with_data(self, data: Mapping[str, ArrayLike]) -> Self:
         """The same density with other values of some of its `data`."""

@@ -37,6 +37,11 @@ class Categorical(Marginal):
     def _masses(self) -> Floats:
         return softmax(self.log_masses, axis=-1)
 
+    @property
+    def p(self) -> Floats:
+        """The probabilities, along the last axis."""
+        return self._masses.copy()
+
     @cached_property
     def _cumulative(self) -> Floats:
         sums = np.cumsum(self._masses, axis=-1)

@@ -44,7 +44,10 @@ def _claim(names: Names) -> Names:
                 f"`{name}` is read as a claim, so it must be a dict by variable name; "
                 "if it is not a claim, rename it"
             )
-    return claims | _among(names, "claim")
+    laplace = names.get("laplace")  # which may be SciPy's or PyMC's distribution of that name
+    return claims | _among(
+        names, "claim", *([] if laplace is None or callable(laplace) else ["laplace"])
+    )
 
 
 def _conditionals(names: Names) -> Names:
@@ -71,6 +74,17 @@ def _step(names: Names) -> Names:
     return _among(names, "step", "simulator", "executor") if callable(names.get("step")) else {}
 
 
+def _variational(names: Names) -> Names:
+    elbo = names.get("elbo")  # a working variable of that name holds numbers
+    bound = {"elbo": elbo} if callable(getattr(elbo, "function", elbo)) else {}
+    updates = names["updates"] if isinstance(names.get("updates"), Mapping) else {}
+    if not (updates or bound):
+        return {}
+    if "q" not in names:
+        raise InputError("`updates` and `elbo` need `q`, a dict of the factors to start from")
+    return {"updates": updates} | bound | _among(names, "q", "anywhere")
+
+
 def _among(names: Names, *wanted: str) -> Names:
     return {name: names[name] for name in wanted if name in names}
 
@@ -81,6 +95,7 @@ KINDS = (
     Kind("the conditionals", "check_gibbs", _conditionals),
     Kind("the move", "check_move", _move, ("tolerance", "seed")),
     Kind("the step", "check_sampler", _step, ("simulations", "steps", "seed")),
+    Kind("the variational updates", "check_variational", _variational, ("tolerance", "seed")),
 )
 
 
@@ -107,9 +122,10 @@ def check(
 ) -> "Result":
     """Check your own derivation against your PyMC model.
 
-    The file defines `model`, and any of: a `claim` (or `marginals`, `mode`, `mean` and
-    `log_evidence`); your own `draws`; a Gibbs sampler's `conditionals`; a Metropolis `move`; a
-    sampler's `step`. With `claim = None`, PyMC is held to quadrature.
+    The file defines `model`, and any of: a `claim` (or `marginals`, `mode`, `mean`,
+    `log_evidence` and `laplace`); your own `draws`; a Gibbs sampler's `conditionals`; a Metropolis
+    `move`; a sampler's `step`; variational `updates` or an `elbo`, with a start `q`. With
+    `claim = None`, PyMC is held to quadrature.
     """
     if report:
         require_writable(report)

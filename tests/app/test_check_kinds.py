@@ -64,3 +64,24 @@ def test_a_move(check):
     assert check(move % (4, ", cases=4")).code == 0
     assert check(move % (5, ", cases=4")).code == 1
     assert "unexpected keyword argument 'size'" in check(move % (4, ", size=1")).err
+
+
+UPDATES = """
+q = {"b": stats.norm()}
+updates = {
+    "a": lambda b: stats.norm((16 + 9 * b.mean()) / 25, 2.4),
+    "b": lambda a: stats.norm(a.mean(), %s),
+}
+"""
+
+
+def test_variational_updates_are_checked(check):
+    right = check(UPDATES % 4, "--json")
+    assert (right.code, right.json["kl_gap"]) == (0, pytest.approx(0.22314355))  # log(5/4)
+    assert "a variance taken for an sd" in " ".join(check(UPDATES % 16, "--json").json["messages"])
+
+
+@pytest.mark.parametrize(("variance", "code"), [(25, 0), (16, 1)])
+def test_a_laplace_approximation_is_checked(check, tmp_path, variance, code):
+    source = f"laplace = stats.multivariate_normal([1, 1], [[9, 9], [9, {variance}]])"
+    assert check(source, "--report", tmp_path / "page.html").code == code

@@ -17,6 +17,7 @@ from bayescheck.validation.checks.hearing import Hearing
 from bayescheck.validation.checks.report import Report
 from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.claims.draws import refuse_draws
+from bayescheck.validation.claims.parts import LAPLACE
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.graphs import require_model
 from bayescheck.validation.model.private import snapshot
@@ -25,6 +26,7 @@ from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.results.verdict import Verdict
 from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET
 from bayescheck.validation.witnesses.density import DENSITY
+from bayescheck.validation.witnesses.laplace import NEWTON
 from bayescheck.validation.witnesses.map import MAP
 from bayescheck.validation.witnesses.quadrature import QUADRATURE
 from bayescheck.validation.witnesses.sampling import SAMPLING
@@ -48,6 +50,7 @@ def check(
     mode: Any = None,
     mean: Any = None,
     log_evidence: float | None = None,
+    laplace: Any = None,
     tolerance: float | None = None,
     witnesses: Witnesses = None,
     seed: int = 0,
@@ -60,6 +63,7 @@ def check(
     mode: Any = None,
     mean: Any = None,
     log_evidence: float | None = None,
+    laplace: Any = None,
     draws: Any = None,
     tolerance: float | None = None,
     witnesses: Witnesses = None,
@@ -76,6 +80,9 @@ def check(
     name of arrays, each (draws, …) or (chains, draws, …) in the order drawn. Any variables,
     Deterministics or elements will do. They are held to the exact posterior, within their own
     Monte Carlo error.
+
+    `laplace` is a Gaussian at the mode, or the pair (mode, Hessian of the log density), over all
+    the variables in order: on their own scale, or on PyMC's unconstrained one with its Jacobian.
 
     `tolerance` is for rounded numbers and approximations: the most, in posterior sds, that the
     claim may move a mean, an sd or a mode. It bounds the error of probabilities, correlations and
@@ -94,13 +101,21 @@ def check(
     require_model(model)
     density = Density(snapshot(model))
     if draws is not None:
-        if any(x is not None for x in (claim, marginals, mode, mean, log_evidence, witnesses)):
+        if any(
+            x is not None for x in (claim, marginals, mode, mean, log_evidence, laplace, witnesses)
+        ):
             raise InputError("draws= is checked alone, with no other claim and no witnesses=")
         return check_draws(density, draws, read_tolerance(tolerance), whole_number(seed, "seed"))
     refuse_draws(claim, marginals)
     require_searchable(density)
     claimed = Claim.read(
-        density, claim, marginals=marginals, mode=mode, mean=mean, log_evidence=log_evidence
+        density,
+        claim,
+        marginals=marginals,
+        mode=mode,
+        mean=mean,
+        log_evidence=log_evidence,
+        laplace=laplace,
     )
     reference = Reference(density, whole_number(seed, "seed"))
     return examine(Inquiry(density, reference, claimed, read_tolerance(tolerance)), witnesses)
@@ -129,6 +144,8 @@ def assert_agrees(model: pm.Model, claim: Any = None, **options: Any) -> Report:
 def examine(inquiry: Inquiry, witnesses: Witnesses = None) -> Report:
     """`check`, for callers that already hold a density."""
     called, reference, claim = _called(witnesses), inquiry.reference, inquiry.claim
+    if claim.laplace:  # no other witness has anything to say of it
+        called = [NEWTON] if claim.parts == [LAPLACE] else [NEWTON, *called]
     if witnesses is not None:
         reference.budget = float("inf")
     kinds = [witness.kind for witness in called]

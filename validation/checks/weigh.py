@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence, Set
 
-from bayescheck.validation.claims.parts import DISTRIBUTION, IMPLIED_MODE, INTEGRAL, NOTHING, Part
+from bayescheck.validation.claims.parts import (
+    DISTRIBUTION,
+    IMPLIED_MODE,
+    INTEGRAL,
+    LAPLACE,
+    NOTHING,
+    Part,
+)
 from bayescheck.validation.results.verdict import Finding, Verdict, worst
 
 
@@ -82,4 +89,5 @@ def weigh(
     reason = f"the model confirms the claimed {', '.join(map(str, parts))}"
     if tolerance or resolution:
         reason += f", to within {max(tolerance, resolution):.2g} posterior sds"
-    return Verdict.AGREES, reason
+    scales = (f": {finding.message}" for finding in findings if finding.part == LAPLACE)
+    return Verdict.AGREES, reason + "".join(scales)

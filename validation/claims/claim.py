@@ -18,7 +18,8 @@ from bayescheck.validation.claims.factors import of_factors, read_factor
 from bayescheck.validation.claims.forms import Subject, elementwise, of_elements
 from bayescheck.validation.claims.functions import ClaimFunction, is_function
 from bayescheck.validation.claims.linear import LinearMap
-from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, MODE, NORMALISATION, Part
+from bayescheck.validation.claims.laplace import Laplace
+from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, LAPLACE, MODE, NORMALISATION, Part
 from bayescheck.validation.model.density import Density
 
 
@@ -34,6 +35,7 @@ class Claim:
     mean: Point = field(default_factory=dict)
     log_evidence: float | None = None
     derived: dict[Part, Marginal | Floats] = field(default_factory=dict)
+    laplace: Laplace | None = None
 
     @classmethod
     @quiet()
@@ -46,6 +48,7 @@ class Claim:
         mode: Any = None,
         mean: Any = None,
         log_evidence: Any = None,
+        laplace: Any = None,
     ) -> Self:
         variables = Variables(density)
         laws = {} if claim is None else {DISTRIBUTION: _joint(variables, claim)}
@@ -61,7 +64,8 @@ class Claim:
             log_evidence = finite(log_evidence).item()
         mode, mean = _values(density, mode, "mode"), _values(density, mean, "mean")
         derived |= {Part("mean", n): mean.pop(n) for n in [*mean] if n not in density.shapes}
-        return cls(laws, mode, mean, log_evidence, derived)
+        laplace = None if laplace is None else Laplace.read(density, laplace)
+        return cls(laws, mode, mean, log_evidence, derived, laplace)
 
     @property
     def joint(self) -> Law | None:
@@ -81,6 +85,7 @@ class Claim:
             MODE: self.mode,
             **{Part("mean", name): True for name in self.mean},
             EVIDENCE: self.log_evidence is not None,
+            LAPLACE: self.laplace,
         }
         return [
             *self.laws,

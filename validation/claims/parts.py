@@ -11,6 +11,7 @@ type Kind = Literal[
     "marginal",
     "dependence",
     "mean",
+    "Laplace approximation",
     # What a witness can report on, although nobody claims it
     "implied mode",
     "integral",
@@ -37,4 +38,5 @@ class Part:
 
 DISTRIBUTION, NORMALISATION = Part("distribution"), Part("normalisation")
 MODE, EVIDENCE = Part("mode"), Part("log_evidence")
+LAPLACE = Part("Laplace approximation")
 IMPLIED_MODE, INTEGRAL, NOTHING = Part("implied mode"), Part("integral"), Part("nothing")

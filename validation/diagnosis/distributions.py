@@ -180,7 +180,7 @@ def _compare_parameters(
 ) -> list[tuple[str, list[str]]]:
     """Notes each wrong parameter, and returns it with the slips that would explain it."""
     mine, true, explanations = claimed.parameters, implied.parameters, []
-    errors = {key: _relative_error(key, mine[key], implied) for key in true}
+    errors = {key: relative_error(key, mine[key], implied) for key in true}
     least = max(3e-10, 1e-5 * max(np.nan_to_num(e, posinf=1).max() for e in errors.values()))
     before = prior.parameters if prior and prior.family == implied.family else {}
     for key, error in errors.items():
@@ -229,7 +229,7 @@ def _changed(target: LogDensitySlice, change: Change) -> LogDensitySlice:
     return LogDensitySlice(target.density, logp, rows[0], rows[1:])
 
 
-def _relative_error(key: str, claimed: Any, implied: Factor) -> Floats:
+def relative_error(key: str, claimed: Any, implied: Factor) -> Floats:
     """In units of the parameter itself; for a location, of the law's spread."""
     value = implied.parameters[key]
     unit = abs(value)

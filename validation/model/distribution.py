@@ -111,6 +111,11 @@ class Symbolic(Numerical):
         log_cdf = over_leading_axes(lambda batch: self._run(_LOGCDF, batch), x, self.shape)
         return np.where(np.isnan(log_cdf), x > 0, np.exp(log_cdf))  # NaN is overflow, far out
 
+    @property
+    def parameters(self) -> list[Floats]:
+        """As PyTensor holds them: a gamma has its scale, and a Wishart its Cholesky factor."""
+        return self._evaluated(_parameters)
+
     def draws(self, count: int, rng: np.random.Generator) -> Floats:
         return self._program.draw(rng, count)[0]
 
@@ -121,7 +126,7 @@ class Symbolic(Numerical):
         with suppress(NotImplementedError, RuntimeError, InputError):
             for kind, family in families.items():
                 if isinstance(node.op, kind):
-                    return family(*self._evaluated(_parameters))["x"]
+                    return family(*self.parameters)["x"]
             self._program.bind(_LOGCDF)
             return self
         return None

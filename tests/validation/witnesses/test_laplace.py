@@ -1,0 +1,103 @@
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import stats
+from scipy.special import expit
+
+import bayescheck as bc
+
+X = np.random.default_rng(0).normal(0.4, 1, (30, 3))
+Y = np.random.default_rng(1).integers(2, size=30)
+
+
+@pytest.fixture(scope="module")
+def logistic():
+    """The model, and its mode and Hessian by iteratively reweighted least squares."""
+    with pm.Model() as model:
+        pm.Bernoulli("y", logit_p=X @ pm.Normal("w", 0.2, 1.5, shape=3), observed=Y)
+    w = np.zeros(3)
+    for _ in range(20):
+        p = expit(X @ w)
+        hessian = -(X.T * p * (1 - p)) @ X - np.eye(3) / 1.5**2
+        w = w - np.linalg.solve(hessian, X.T @ (Y - p) - (w - 0.2) / 1.5**2)
+    return model, w, hessian
+
+
+@pytest.fixture(scope="module")
+def counts():
+    """Its posterior is Gamma(12.5, 4.7)."""
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Gamma("lam", 2.5, 1.7), observed=[3, 5, 2])
+    return model
+
+
+def test_a_gaussian_or_a_mode_and_a_hessian(logistic):
+    model, w, hessian = logistic
+    assert bc.check(model, laplace=stats.multivariate_normal(w, np.linalg.inv(-hessian)))
+    assert bc.check(model, laplace=({"w": w}, hessian))
+
+
+@pytest.mark.parametrize(
+    ("slip", "words"),
+    [
+        (lambda w, h: (w, -h), "a negated Hessian"),
+        (lambda w, h: (w, np.linalg.inv(h)), "an inverted Hessian"),
+        (lambda w, h: stats.multivariate_normal(w, -h), "not inverted"),
+        (lambda w, h: stats.norm(w, np.diag(-h) ** -0.5), "cross terms left out"),
+        (
+            lambda w, h: (w, h * (1 + 1e-6)),
+            "the mode is right on the variables' own scale, but Hes",
+        ),
+        (lambda w, h: (w + np.array([0, 1e-6, 0]), h), "the mode of w[1] is"),
+    ],
+)
+def test_a_slip_is_named(logistic, slip, words):
+    model, w, hessian = logistic
+    report = bc.check(model, laplace=slip(w, hessian))
+    assert report.verdict == "disagrees" and words in report.reason
+
+
+def test_an_optimisers_answer_needs_a_tolerance(logistic):
+    model, w, hessian = logistic
+    assert bc.check(model, laplace=(w.round(4), hessian.round(3)), tolerance=1e-3)
+    assert not bc.check(model, laplace=(w.round(2), hessian), tolerance=1e-3)
+
+
+def test_the_report_says_on_which_scale(counts):
+    own = bc.check(counts, laplace=stats.norm(11.5 / 4.7, 11.5**0.5 / 4.7))
+    assert own
+    assert "on the variables' own scale" in own.reason
+    logs = bc.check(counts, laplace=stats.norm(np.log(12.5 / 4.7), 12.5**-0.5))
+    assert logs
+    assert "on PyMC's unconstrained scale" in repr(logs)
+    bare = bc.check(counts, laplace=stats.norm(np.log(11.5 / 4.7), 11.5**-0.5))
+    assert bare.verdict == "disagrees"
+    assert "the Jacobian left out" in bare.reason
+
+
+@pytest.mark.sweep
+def test_a_local_mode_and_a_kink_are_inconclusive():
+    with pm.Model() as mixture:
+        pm.NormalMixture("x", [0.3, 0.7], [-20, 20], 1.5)
+    assert bc.check(mixture, laplace=stats.norm(20, 1.5))
+    local = bc.check(mixture, laplace=stats.norm(-20, 1.5))
+    assert local.verdict == "inconclusive"
+    assert "local mode" in local.reason
+    with pm.Model() as kink:
+        pm.Laplace("x", 0.7, 2)
+    assert bc.check(kink, laplace=stats.norm(0.7, 2)).verdict == "inconclusive"
+    assert bc.check(kink, laplace=stats.norm(1, 2)).verdict == "disagrees"
+
+
+@pytest.mark.parametrize(
+    ("claim", "message"),
+    [
+        (stats.gamma(2), "must be a Gaussian"),
+        (stats.multivariate_normal([0, 0]), "mode of length 2 .* must be in 1 dimensions"),
+        ((1.0, np.nan), "the Hessian is nan"),
+        (({"rate": 1}, -1), "names rate"),
+    ],
+)
+def test_bad_input_is_named(counts, claim, message):
+    with pytest.raises(bc.InputError, match=message):
+        bc.check(counts, laplace=claim)

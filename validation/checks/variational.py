@@ -1,0 +1,195 @@
+"""`check_variational`: the updates of mean-field variational inference or EM, and their bound."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from bayescheck.inputs.arrays import whole_number
+from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
+from bayescheck.inputs.quiet import quiet
+from bayescheck.inputs.seeds import stream
+from bayescheck.validation.checks.posterior import read_tolerance
+from bayescheck.validation.claims.functions import Unnormalised
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.graphs import require_model
+from bayescheck.validation.model.private import snapshot
+from bayescheck.validation.reference.reference import Reference
+from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
+from bayescheck.validation.results.verdict import Verdict, worst
+from bayescheck.validation.results.wording import brief
+from bayescheck.validation.tolerances import FLOOR, HIGHEST_FLOOR
+from bayescheck.validation.variational.algorithm import Algorithm, Key
+from bayescheck.validation.variational.bound import SUBJECT, Bound
+from bayescheck.validation.variational.expectation import METHODS, Joint
+from bayescheck.validation.variational.judging import Outcome
+from bayescheck.validation.variational.trials import Trials, weigh
+
+_SWEEPS, _ROUNDS = 10, 20  # towards the fixed point, at which the KL gap is taken
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class VariationalReport(Result):
+    """The verdict on each function, by subjects such as "the update of mu" and "the ELBO".
+
+    The diagnosis and the KL gap are worked out on first use.
+    """
+
+    outcomes: Mapping[str, Outcome]
+    trials: Trials
+    seed: int
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        return {subject: outcome.finding.verdict for subject, outcome in self.outcomes.items()}
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(self.verdicts.values())
+
+    @property
+    def reason(self) -> str:
+        if not self:
+            return next(
+                o.finding.message
+                for o in self.outcomes.values()
+                if o.finding.verdict is self.verdict
+            )
+        *others, last = self.outcomes
+        reason = f"the model confirms {', '.join(others)}{' and ' * bool(others)}{last}"
+        if self.trials.algorithm.up_to_constant:
+            reason += ", up to a constant"
+        if tolerance := self.trials.tolerance:
+            reason += f", to within {tolerance:.2g}"
+        return reason
+
+    @property
+    def constant(self) -> float | None:
+        """By how much the ELBO is too high, if that is the same at every q."""
+        return self.trials.constant
+
+    @cached_property
+    @quiet()
+    def messages(self) -> list[str]:
+        """The headline, and then what else is known of each function that fails."""
+        lines: list[str] = []
+        for outcome in sorted(
+            self.outcomes.values(), key=lambda o: o.finding.verdict != self.verdict
+        ):
+            finding, more = outcome.finding, list[str]()
+            if finding.verdict is Verdict.DISAGREES:
+                try:
+                    more = outcome.explain()
+                except Exception as error:  # The verdict stands without its explanation.
+                    more = ["", f"The diagnosis failed, with {error!r}."]
+            if finding.verdict is not Verdict.AGREES:
+                first = "".join(more[:1]) or finding.message
+                first = first if finding.part in first else f"for {finding.part}, {first}"
+                lines += [f"Also, {first}." if lines else first, *more[1:]]
+        return lines or [self.reason]
+
+    @cached_property
+    @quiet()
+    def kl_gap(self) -> float | None:
+        """log p(data) − ELBO = KL(q ‖ posterior) where the sweeps settle, if the evidence is known.
+
+        It is None unless the updates are right, and there is no point mass.
+        """
+        algorithm, joint = self.trials.algorithm, self.trials.joint
+        right = all(v is Verdict.AGREES for s, v in self.verdicts.items() if s != SUBJECT)
+        with suppress(InputError, ImproperPosterior, NotConverged):
+            q, last = algorithm.sweep(algorithm.start)[1], -np.inf
+            if not right or any(factor.is_point_mass for factor in q.factors.values()):
+                return None
+            exact = Reference(joint.density, self.seed).exact if _is_cheap(joint.density) else None
+            for _ in range(_ROUNDS if exact else 0):
+                bound = Bound(joint, algorithm, q)
+                if exact and abs(bound.value - last) < FLOOR and bound.error < HIGHEST_FLOOR:
+                    return max(float(exact.log_evidence) - bound.value, 0.0)
+                for _ in range(_SWEEPS):
+                    q, last = algorithm.sweep(q)[1], bound.value
+        return None
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        for subject, outcome in self.outcomes.items():
+            cases, finding = self.trials.cases[subject], outcome.finding
+            methods = (case.outcome.method for case in cases if case.outcome.method)
+            yield {
+                "function": subject,
+                "verdict": finding.verdict,
+                "cases": sum(np.isfinite(case.outcome.finding.resolution) for case in cases),
+                "error": finding.measured,
+                "allowed": finding.tolerance,
+                "unit": finding.unit,
+                "expectations": max(methods, key=METHODS.index, default=None),
+            }
+
+    def blocks(self) -> Iterator[Block]:
+        first, *rest = self.messages
+        yield Heading(first, self.verdict)
+        yield from rest
+        rows = [*self._rows()]
+        rounded = [row | {k: float(brief(row[k])) for k in ("error", "allowed")} for row in rows]
+        yield Table([*rows[0]], [[*row.values()] for row in rounded])
+        if self.kl_gap is not None:
+            where = "where the sweeps settle" if self.trials.algorithm.updates else "at this q"
+            yield f"KL(q ‖ posterior) is {round(self.kl_gap, 7):.4g} nats {where}."
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain(
+            {
+                "verdict": self.verdict,
+                "reason": self.reason,
+                "messages": self.messages,
+                "functions": [*self._rows()],
+                "constant": self.constant,
+                "kl_gap": self.kl_gap,
+                "seed": self.seed,
+            }
+        )
+
+
+def _is_cheap(density: Density) -> bool:
+    """A report must not take long to print, and a search over many states does."""
+    return density.all_states(64) is not None
+
+
+@quiet()
+def check_variational(
+    model: pm.Model,
+    updates: Mapping[Key, Callable[..., Any]],
+    *,
+    q: Mapping[Key, Any],
+    elbo: Callable[..., Any] | Unnormalised | None = None,
+    starts: int = 4,
+    anywhere: bool = True,
+    tolerance: float | None = None,
+    seed: int = 0,
+) -> VariationalReport:
+    """Is each of the `updates` exp E[log p] under the other factors, and is `elbo` the ELBO?
+
+    `q` is where the algorithm starts: a dict of distributions by variable of `model`, or by a tuple
+    of variables. Numbers are a point mass, whose update must maximise E[log p], as in EM. `updates`
+    has a function `update(q)` for any of those keys, in the order of a sweep; with a key such as
+    "beta[j]" it is `update(q, j)`, for each row in turn. `elbo(q)` returns a number, and may be
+    wrapped in `unnormalised`.
+
+    Each function is tried after a sweep from each of several `starts` and, if `anywhere`, at as
+    many q with every parameter varied. `tolerance` is the error to allow in a log density or the
+    ELBO; it is needed where expectations are not exact. `seed` fixes every random choice.
+
+    >>> model = models.bernoulli([1, 0, 1], prior=pm.Beta.dist(7, 2))
+    >>> bc.check_variational(model, {"p": lambda q: stats.beta(9, 3)}, q={}).verdict
+    'agrees'
+    """
+    require_model(model)
+    density, rng = Density(snapshot(model)), stream(seed, "variational")
+    algorithm = Algorithm(density, updates, q, elbo, rng)
+    trials = Trials(Joint(density), algorithm, read_tolerance(tolerance))
+    trials.run(whole_number(starts, "starts", 2), anywhere or not updates)
+    outcomes = {subject: weigh(cases) for subject, cases in trials.cases.items()}
+    return VariationalReport(outcomes, trials, seed)

@@ -1,0 +1,341 @@
+"""The independent pieces of a mean-field factor, in the conjugate-exponential families.
+
+Each has a *signed rule*: a few points, with weights of either sign, at which its sufficient
+statistics average to their expectations. The rule is exact for any function affine in them.
+A value is a flat row of numbers.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+from scipy.linalg import solve_triangular
+
+from bayescheck.analytic import distributions as laws
+from bayescheck.analytic.special import LOG_2PI
+from bayescheck.inputs.arrays import Floats
+
+type Rng = np.random.Generator
+
+_BULK, _TAILS = 12, np.array([3.5, 4.25, 5, 5.5])  # probes: how many, and how many sds out
+_NEGLIGIBLE = 1e-12  # mass at nodes that round onto a bound
+SQUARE = "E[{0}]² taken for E[{0}²], which drops the variance of {0}"
+LOG = "log E[{0}] taken for E[log {0}]"
+RECIPROCAL = "1/E[{0}] taken for E[1/{0}]"
+PLUGGED = "E[{0}] put in the place of {0}, as with 1/E[{0}] for E[1/{0}]"
+
+
+class Nodes(NamedTuple):
+    x: Floats
+    weights: Floats
+
+
+class Probes(NamedTuple):
+    """Values to test a density at, a central one first.
+
+    Each stands for the mass exp(its log density − the first's + `log_volume`), at most 1.
+    """
+
+    x: Floats
+    logq: Floats
+    log_volume: Floats
+
+
+class Block(ABC):
+    """`dimension` standard normals make one draw."""
+
+    dimension: int
+
+    @abstractmethod
+    def logpdf(self, x: Floats) -> Floats: ...
+
+    @abstractmethod
+    def from_normal(self, z: Floats) -> Floats: ...
+
+    @abstractmethod
+    def signed(self, rng: Rng, wide: bool) -> Nodes:
+        """A fresh rule, whose first point is central. A `wide` one reaches into the tails."""
+
+    def tempered(self) -> "Block":
+        """A like law whose draws do not round onto a bound."""
+        return self
+
+    def slips(self) -> Iterator[tuple[str, "Block"]]:
+        """Classic slips, each with a block whose signed rule makes it."""
+        yield from ()
+
+    def entropy(self, rng: Rng, slipped: "Block | None" = None) -> float:
+        x, weights = (slipped or self).signed(rng, wide=False)
+        return float(-weights @ self.logpdf(x))
+
+    def quadrature_size(self, step: float) -> float:
+        return (20 / step) ** self.dimension if self.dimension <= 3 else np.inf
+
+    def quadrature(self, rng: Rng, step: float, wide: bool) -> Nodes:
+        """The trapezoid rule in normal scores, shifted at random."""
+        reach = (10 if self.dimension == 1 else 8) + wide
+        line = np.arange(-reach, reach, step * (1.2 if wide else 1))
+        grid = np.stack(np.meshgrid(*[line] * self.dimension), -1).reshape(-1, self.dimension)
+        z = grid + step * rng.random(self.dimension)
+        squares = np.sum(z**2, axis=1)
+        order = np.argsort(squares)[: np.sum(squares < reach**2)]
+        x, weights = self.from_normal(z[order]), special.softmax(-squares[order] / 2)
+        inside = np.isfinite(self.logpdf(x))
+        kept = inside | (weights[~inside].sum() > _NEGLIGIBLE)
+        return Nodes(x[kept], weights[kept])
+
+    def probes(self, rng: Rng) -> Probes:
+        d = self.dimension
+        bulk, tails = rng.standard_normal((_BULK // 2, d)), rng.standard_normal((len(_TAILS), d))
+        bulk *= 2 / abs(bulk).max()
+        tails *= (_TAILS / np.linalg.norm(tails, axis=1))[:, None]
+        x = self.tempered().from_normal(np.vstack([np.zeros(d), bulk, -bulk, tails, -tails]))
+        logq = self.logpdf(x)
+        log_mass = np.concatenate([np.zeros(1 + _BULK), *[np.log(_TAILS) - _TAILS**2 / 2] * 2])
+        kept = np.isfinite(logq) | (np.arange(len(x)) == 0)
+        return Probes(x[kept], logq[kept], (log_mass - logq + logq[0])[kept])
+
+
+@dataclass(frozen=True, eq=False)
+class Atom(Block):
+    """A point mass. Its entropy is left out of the bound, as in EM."""
+
+    value: Floats
+    dimension = 0
+
+    def logpdf(self, x: Floats) -> Floats:
+        return np.zeros(len(x))
+
+    def from_normal(self, z: Floats) -> Floats:
+        return np.tile(self.value, (len(z), 1))
+
+    def signed(self, rng: Rng, wide: bool) -> Nodes:
+        return Nodes(self.value[None], np.ones(1))
+
+    def quadrature_size(self, step: float) -> float:
+        return np.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian(Block):
+    """Its covariance is root rootᵀ, with `root` lower triangular. Statistics: x and x xᵀ."""
+
+    mean: Floats
+    root: Floats
+
+    @property
+    def dimension(self) -> int:  # type: ignore[override]
+        return len(self.mean)
+
+    def logpdf(self, x: Floats) -> Floats:
+        z = solve_triangular(self.root, (x - self.mean).T, lower=True, check_finite=False)
+        return -np.sum(z**2 + LOG_2PI, axis=0) / 2 - np.log(np.diag(self.root)).sum()
+
+    def from_normal(self, z: Floats) -> Floats:
+        return self.mean + z @ self.root.T
+
+    def signed(self, rng: Rng, wide: bool) -> Nodes:
+        """The unscented transform, along random axes."""
+        d = self.dimension
+        reach = np.sqrt(d) * rng.uniform(1.1, 1.6) * (6 if wide else 1)
+        steps = reach * _rotation(d, rng)
+        weights = np.append(1 - d / reach**2, np.full(2 * d, 0.5 / reach**2))
+        return Nodes(self.from_normal(np.vstack([np.zeros(d), steps, -steps])), weights)
+
+    def slips(self) -> Iterator[tuple[str, Block]]:
+        yield SQUARE, replace(self, root=0 * self.root)
+        sds = np.linalg.norm(self.root, axis=1)
+        if self.dimension > 1:
+            yield "the covariances within {0} dropped", replace(self, root=np.diag(sds))
+        else:
+            yield "the sd of {0} taken for its variance", replace(self, root=np.sqrt(self.root))
+
+
+@dataclass(frozen=True, eq=False)
+class Wishart(Block):
+    """A Wishart matrix W or its inverse; in one dimension, a gamma or an inverse gamma.
+
+    Statistics: W and log|W|. `plugged` holds the slips that its rule is to make.
+    """
+
+    law: laws.Wishart | laws.InverseWishart
+    plugged: tuple[str, ...] = ()
+
+    @property
+    def dimension(self) -> int:  # type: ignore[override]
+        return self.law.size * (self.law.size + 1) // 2
+
+    @property
+    def is_inverse(self) -> bool:
+        return isinstance(self.law, laws.InverseWishart)
+
+    @cached_property
+    def _root(self) -> Floats:
+        """Of the scale of W."""
+        return np.linalg.cholesky(
+            np.linalg.inv(self.law.scale) if self.is_inverse else self.law.scale
+        )
+
+    def matrices(self, x: Floats) -> Floats:
+        return x.reshape(-1, self.law.size, self.law.size)
+
+    def _values(self, roots: Floats) -> Floats:
+        """From triangular R with R Rᵀ the whitened W."""
+        roots = self._root @ roots
+        if self.is_inverse:
+            singular = (np.diagonal(roots, axis1=1, axis2=2) == 0).any(axis=1)[:, None, None]
+            roots = np.linalg.inv(np.where(singular, np.nan, roots)).mT
+        x = roots @ roots.mT
+        return ((x + x.mT) / 2).reshape(len(x), -1)
+
+    def logpdf(self, x: Floats) -> Floats:
+        return self.law.joint_logpdf({self.law.labels[0]: self.matrices(x)})
+
+    def from_normal(self, z: Floats) -> Floats:
+        """Bartlett's decomposition."""
+        p = self.law.size
+        shapes, scores = (self.law.df - np.arange(p)) / 2, z[:, :p]
+        tail = special.ndtr(-abs(scores))
+        gammas = np.where(
+            scores < 0, special.gammaincinv(shapes, tail), special.gammainccinv(shapes, tail)
+        )
+        roots = np.sqrt(2 * gammas)[:, None] * np.eye(p)
+        roots[:, *np.tril_indices(p, -1)] = z[:, p:]
+        return self._values(roots)
+
+    def signed(self, rng: Rng, wide: bool) -> Nodes:
+        """E W times I, I + tS and I − S, whose weights t : 1 keep the mean for any S."""
+        p, df = self.law.size, self.law.df
+        plugged = df - p - 1 if self.is_inverse else df  # whitened, W at the variable's mean
+        mean = plugged if RECIPROCAL in self.plugged else df
+        log_det = np.sum(special.digamma((df - np.arange(p)) / 2) + np.log(2))
+        log_det = p * np.log(plugged) if LOG in self.plugged else log_det
+        s = 1 - 10 ** rng.uniform(-3, -1, p) if wide else rng.uniform(0.3, 0.7, p)
+        t, axes = rng.uniform(1, 2) * (20 if wide else 1), _rotation(p, rng)
+        weight = (log_det - p * np.log(mean)) / np.sum(np.log1p(t * s) / t + np.log1p(-s))
+        w = mean * (axes * (1 + np.outer([0, t, -1], s))[:, None]) @ axes.T
+        weights = np.array([1 - weight / t - weight, weight / t, weight])
+        return Nodes(self._values(np.linalg.cholesky(w)), weights)
+
+    def tempered(self) -> "Wishart":
+        df = np.maximum(self.law.df, self.law.size + 1)
+        stretch = (df / self.law.df) ** (1 if self.is_inverse else -1)
+        return Wishart(self.law.replace(df=df, scale=self.law.scale * stretch))
+
+    def slips(self) -> Iterator[tuple[str, Block]]:
+        if not self.is_inverse:
+            yield LOG, replace(self, plugged=(LOG,))
+            yield PLUGGED, Atom(np.ravel(self.law.df * self.law.scale))
+        elif self.law.df > self.law.size + 1:
+            for plugged in (RECIPROCAL,), (LOG,), (RECIPROCAL, LOG):
+                yield ", and ".join(plugged), replace(self, plugged=plugged)
+
+
+@dataclass(frozen=True, eq=False)
+class NormalWishart(Block):
+    """A Gaussian whose precision is a multiple of the `spread`'s W, and then that spread.
+
+    `given` is the Gaussian when W is the identity. W may be a scalar, as in a normal-gamma.
+    """
+
+    given: Gaussian
+    spread: Wishart
+
+    @property
+    def dimension(self) -> int:  # type: ignore[override]
+        return self.given.dimension + self.spread.dimension
+
+    def _roots(self, spreads: Floats) -> Floats:
+        """Of the Gaussian's covariance; NaN where a spread has rounded to a singular one."""
+        valid = np.isfinite(self.spread.logpdf(spreads))[:, None, None]
+        x = np.where(valid, self.spread.matrices(spreads), np.eye(self.spread.law.size))
+        roots = np.linalg.cholesky(x if self.spread.is_inverse else np.linalg.inv(x))
+        roots = self.given.root * roots if self.spread.law.size == 1 else self.given.root @ roots
+        return np.where(valid, roots, np.nan)
+
+    def logpdf(self, x: Floats) -> Floats:
+        means, spreads = np.split(x, [self.given.dimension], axis=1)
+        roots = self._roots(spreads)
+        z = np.linalg.solve(roots, (means - self.given.mean)[..., None])[..., 0]
+        log_sds = np.log(np.diagonal(roots, axis1=1, axis2=2))
+        return self.spread.logpdf(spreads) - np.sum((z**2 + LOG_2PI) / 2 + log_sds, axis=1)
+
+    def from_normal(self, z: Floats) -> Floats:
+        own, rest = np.split(z, [self.given.dimension], axis=1)
+        spreads = self.spread.from_normal(rest)
+        return np.hstack([self.given.mean + np.matvec(self._roots(spreads), own), spreads])
+
+    def signed(self, rng: Rng, wide: bool) -> Nodes:
+        spreads, outer = self.spread.signed(rng, wide)
+        rules = [replace(self.given, root=root).signed(rng, wide) for root in self._roots(spreads)]
+        means, inner = map(np.array, zip(*rules, strict=True))
+        x = np.hstack([np.vstack([*means]), np.repeat(spreads, inner.shape[1], axis=0)])
+        return Nodes(x, (outer[:, None] * inner).ravel())
+
+    def tempered(self) -> Block:
+        return replace(self, spread=self.spread.tempered())
+
+    def slips(self) -> Iterator[tuple[str, Block]]:
+        yield SQUARE, replace(self, given=replace(self.given, root=0 * self.given.root))
+        for slip, spread in self.spread.slips():
+            if isinstance(spread, Wishart):
+                yield slip.replace("{0}", "{1}"), replace(self, spread=spread)
+
+
+@dataclass(frozen=True, eq=False)
+class Dirichlet(Block):
+    """Statistics: each log x. A beta is the `first` share of two."""
+
+    alpha: Floats
+    first: bool = False
+    plugged: bool = False
+
+    @property
+    def dimension(self) -> int:  # type: ignore[override]
+        return len(self.alpha) - 1
+
+    def _logs(self, x: Floats) -> Floats:
+        return np.hstack([np.log(x), np.log1p(-x)]) if self.first else np.log(x)
+
+    def logpdf(self, x: Floats) -> Floats:
+        log_beta = special.gammaln(self.alpha).sum() - special.gammaln(self.alpha.sum())
+        return self._logs(x) @ (self.alpha - 1) - log_beta
+
+    def from_normal(self, z: Floats) -> Floats:
+        """Stick-breaking, with the smaller part of each break worked out to full precision."""
+        a, b = self.alpha[:-1], np.cumsum(self.alpha[::-1])[-2::-1]
+        tail, low = special.ndtr(-abs(z)), z < 0
+        part = special.betaincinv(np.where(low, a, b), np.where(low, b, a), tail)
+        broken, left = np.where(low, part, 1 - part), np.cumprod(np.where(low, 1 - part, part), 1)
+        x = np.hstack([broken[:, :1], broken[:, 1:] * left[:, :-1], left[:, -1:]])
+        return x[:, :1] if self.first else x
+
+    def signed(self, rng: Rng, wide: bool) -> Nodes:
+        """A central point, and one with each share shrunk."""
+        k, mean = len(self.alpha), self.alpha / self.alpha.sum()
+        logs = special.digamma(self.alpha) - special.digamma(self.alpha.sum())
+        shrunk = np.diag(rng.uniform(1, 2, k) * (5 if wide else 1))
+        x = special.softmax(np.log(mean + 0.1 / k) - np.vstack([np.zeros(k), shrunk]), axis=1)
+        x = x[:, :1] if self.first else x
+        return matching(x, self._logs(x), np.log(mean) if self.plugged else logs)
+
+    def tempered(self) -> Block:
+        return replace(self, alpha=np.maximum(self.alpha, 1))
+
+    def slips(self) -> Iterator[tuple[str, Block]]:
+        yield LOG, replace(self, plugged=True)
+
+
+def matching(x: Floats, statistics: Floats, expected: Floats) -> Nodes:
+    """Weights that sum to 1, under which the `statistics` of `x` have the `expected` means."""
+    centred = statistics - expected
+    system = np.vstack([np.ones(len(x)), (centred / abs(centred).max(axis=0)).T])
+    return Nodes(x, np.linalg.lstsq(system, np.eye(len(system))[0])[0])
+
+
+def _rotation(size: int, rng: Rng) -> Floats:
+    return np.linalg.qr(rng.standard_normal((size, size)))[0] if size > 1 else np.ones((1, 1))

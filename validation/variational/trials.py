@@ -1,0 +1,173 @@
+"""Which q each function is tried at, and the verdict on all of them.
+
+Half are *reached*: sweeps of the user's updates made them, from starts far apart. The others have
+every parameter varied. A formula may have been simplified by what the updates make true, so one
+that fails only at the others is in doubt, and not refuted.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from bayescheck.inputs.errors import InputError, NotConverged
+from bayescheck.validation import points
+from bayescheck.validation.compare.rounding import explainable_errors
+from bayescheck.validation.results.verdict import Verdict
+from bayescheck.validation.tolerances import GROSS
+from bayescheck.validation.variational import bound
+from bayescheck.validation.variational.algorithm import Algorithm, NoAnswer, Q, Step
+from bayescheck.validation.variational.blocks import Gaussian
+from bayescheck.validation.variational.expectation import Joint
+from bayescheck.validation.variational.factors import Factor
+from bayescheck.validation.variational.judging import Outcome, unknown
+from bayescheck.validation.variational.maxima import check_maximum
+from bayescheck.validation.variational.updates import check_update
+
+
+@dataclass(frozen=True)
+class Case:
+    reached: bool
+    outcome: Outcome
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.outcome.finding.verdict
+
+
+@dataclass
+class Trials:
+    """`cases` holds what was found of each function, by its subject."""
+
+    joint: Joint
+    algorithm: Algorithm
+    tolerance: float
+    cases: dict[str, list[Case]] = field(default_factory=dict)
+    constant: float | None = None  # by which the ELBO is too high
+
+    def run(self, starts: int, anywhere: bool) -> None:
+        """A fault on the way from the user's own start is theirs to mend, so it is raised."""
+        algorithm, reached, others = self.algorithm, list[Q](), list[Q]()
+        first = algorithm.sweep(algorithm.start)[1]
+        self._require_the_whole_support(first)
+        self.cases = {update.subject: [] for update in algorithm.updates}
+        for run in range(starts):
+            try:
+                swept = algorithm.sweep(algorithm.varied(first))[1] if run else first
+                steps, _ = algorithm.sweep(swept)
+            except (NoAnswer, NotConverged):
+                if not run:
+                    raise
+            else:
+                reached.append(swept)
+                for step in steps:
+                    self._add(step.update.subject, True, partial(self._of_step, step))
+            others += [algorithm.varied(first)] if anywhere else []
+        for q in others:
+            for update in algorithm.updates:
+                try:
+                    for step in algorithm.steps(update, q):
+                        self._add(update.subject, False, partial(self._of_step, step))
+                except (NoAnswer, NotConverged) as error:
+                    self.cases[update.subject].append(_unanswered(update.subject, False, error))
+        if algorithm.bound:
+            algorithm.elbo(first)
+            self._of_bound([*((True, q) for q in reached), *((False, q) for q in others)])
+
+    def _require_the_whole_support(self, q: Q) -> None:
+        density, x = self.joint.density, self.joint.typical([*q.factors.values()])
+        point = points.unflatten(x, density.shapes)
+        if np.any(
+            np.isfinite(sum(density.terms(point).values())) & (density.logp(point) == -np.inf)
+        ):
+            raise InputError(
+                "a transform, such as an ordering, rules out values to which q gives mass: leave "
+                "it out of the model"
+            )
+
+    def _add(self, subject: str, reached: bool, check: Callable[[], Outcome]) -> None:
+        """Once a function is refuted where it is used, nothing more can change its verdict."""
+        cases = self.cases[subject]
+        if not any(case.reached and case.verdict is Verdict.DISAGREES for case in cases):
+            cases.append(Case(reached, check()))
+
+    def _of_step(self, step: Step) -> Outcome:
+        check = check_maximum if step.answer.is_point_mass else check_update
+        subject, rng = step.update.subject, self.algorithm.rng
+        outcome = check(subject, self.joint, step.answer, step.others, self.tolerance, rng)
+        return self._doubted(outcome, [step.answer, *step.others], of_constant=False)
+
+    def _of_bound(self, places: Sequence[tuple[bool, Q]]) -> None:
+        answered, claimed, failed = [], [], []
+        for reached, q in places:
+            try:
+                claimed.append(self.algorithm.elbo(q))
+                answered.append((reached, q))
+            except NoAnswer as error:
+                failed.append(_unanswered(bound.SUBJECT, reached, error))
+        true = [bound.Bound(self.joint, self.algorithm, q) for _, q in answered]
+        check = bound.BoundCheck(self.joint, self.algorithm, claimed, true, self.tolerance)
+        self.constant, self.cases[bound.SUBJECT] = check.constant, failed
+        for (reached, q), outcome in zip(answered, check.outcomes(), strict=True):
+            self._add(
+                bound.SUBJECT, reached, partial(self._doubted, outcome, [*q.factors.values()], True)
+            )
+
+    def _doubted(self, outcome: Outcome, factors: list[Factor], of_constant: bool) -> Outcome:
+        """A refutation is withdrawn if a right formula could have lost that many digits."""
+        finding, density = outcome.finding, self.joint.density
+        if (
+            finding.verdict is not Verdict.DISAGREES
+            or self.tolerance
+            or not finding.measured < GROSS
+        ):
+            return outcome
+        typical = points.unflatten(self.joint.typical(factors), density.shapes)
+        causes = explainable_errors(
+            density, typical, max(_inversion_errors(factors)), of_constant, []
+        )
+        for cause, most in causes.items():
+            if finding.measured <= most:
+                return replace(
+                    outcome, finding=finding.in_doubt(f"{cause}: {finding.message}", veto=True)
+                )
+        return outcome
+
+
+def _inversion_errors(factors: Sequence[Factor]) -> Iterator[float]:
+    """ε κ² for each Gaussian, where κ is the condition number of its correlations."""
+    yield 0.0
+    for block in (block for factor in factors for block in factor.blocks):
+        if isinstance(block, Gaussian) and block.dimension > 1:
+            root = block.root / np.linalg.norm(block.root, axis=1, keepdims=True)
+            yield np.finfo(float).eps * np.linalg.cond(root) ** 4
+
+
+def _unanswered(subject: str, reached: bool, error: Exception) -> Case:
+    excused = not isinstance(error, NoAnswer) or error.numerical
+    return Case(reached, Outcome(unknown(subject, f"at a q of our making, {error}", not excused)))
+
+
+def weigh(cases: Sequence[Case]) -> Outcome:
+    """The outcome that speaks for all the cases of one function."""
+    refuted = sorted(
+        (c for c in cases if c.verdict is Verdict.DISAGREES), key=lambda c: not c.reached
+    )
+    agreeing = [case for case in cases if case.verdict is Verdict.AGREES]
+    if refuted and (refuted[0].reached or not any(case.reached for case in agreeing)):
+        return refuted[0].outcome
+    vetoed = [case.outcome for case in cases if case.outcome.finding.veto]
+    if refuted and not vetoed:
+        finding = refuted[0].outcome.finding
+        why = (
+            f"{finding.part} holds after a sweep of the updates, but not at every q "
+            f"({finding.message}). If it was simplified for that use, pass anywhere=False"
+        )
+        return replace(refuted[0].outcome, finding=finding.in_doubt(why))
+    if vetoed:
+        return vetoed[0]
+    if 2 * len(agreeing) > len(cases):  # the rest were too extreme to be worked out
+        return max(agreeing, key=lambda case: case.outcome.finding.measured).outcome
+    doubts = (case.outcome for case in cases if case.verdict is Verdict.INCONCLUSIVE)
+    return max(doubts, key=lambda outcome: np.nan_to_num(outcome.finding.resolution))

@@ -1,0 +1,205 @@
+"""The Laplace witness: a claimed mode and Hessian against those of the model's log density.
+
+They depend on the scale. The claim is read on the variables' own, and on PyMC's unconstrained one,
+where the density has a Jacobian. The finding says on which it holds.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation import points
+from bayescheck.validation.claims.laplace import Laplace
+from bayescheck.validation.claims.parts import LAPLACE, Part
+from bayescheck.validation.modes.peak import HALVINGS, Peak, extrapolated, peak_and_rival
+from bayescheck.validation.results.verdict import Finding, Verdict, judged
+from bayescheck.validation.results.wording import contrast, worst_element
+from bayescheck.validation.tolerances import FLOOR, MARGIN, SAFETY
+from bayescheck.validation.witnesses.witness import Inquiry, Witness, WitnessResult
+
+_PRIOR_STARTS = 8
+_CLOSE = 1e-3  # as a share of the error
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The claim, read on the variables' `own` scale or else on the unconstrained one."""
+
+    inquiry: Inquiry
+    claim: Laplace
+    own: bool
+    jacobian: bool
+
+    @property
+    def scale(self) -> str:
+        return "on the variables' own scale" if self.own else "on PyMC's unconstrained scale"
+
+    @cached_property
+    def z(self) -> Floats:
+        density, mode = self.inquiry.density, self.claim.mode
+        return (
+            density.unconstrain(points.unflatten(mode[None], density.shapes))[0][0]
+            if self.own
+            else mode
+        )
+
+    def values(self, z: Floats) -> Floats:
+        density = self.inquiry.density
+        return points.flatten(density.constrain(z), density.shapes) if self.own else z
+
+    def place(self, z: Floats) -> str:
+        return points.describe(points.take(self.inquiry.density.constrain(z[None]), 0))
+
+    def logp(self, z: Floats) -> Floats:
+        return self.inquiry.density.logp_at(np.atleast_2d(z), jacobian=self.jacobian)
+
+    @cached_property
+    def search(self) -> tuple[Peak | None, Floats, Floats | None]:
+        density, reference = self.inquiry.density, self.inquiry.reference
+        prior = density.unconstrain(density.prior_points(_PRIOR_STARTS, reference.rng("laplace")))[
+            0
+        ]
+        starts = np.vstack([*(mode.centre for mode in reference.local_modes), prior])
+        return peak_and_rival(density, self.z, starts, self.jacobian)
+
+    @cached_property
+    def finding(self) -> Finding[Part]:
+        peak, end, _ = self.search
+        if peak is None:
+            least = FLOOR + self.inquiry.tolerance + self.inquiry.reference.rounding
+            if self.logp(end)[0] > self.logp(self.z)[0] + least:
+                higher = f"the density is higher at {self.place(end)}"
+                message = f"{self.scale}, the claim is not at a mode: {higher}"
+                return Finding(LAPLACE, Verdict.DISAGREES, message, np.inf, unit="sd")
+            message = (
+                f"{self.scale}, the density has a kink, a bound or a ridge there, and no Hessian"
+            )
+            return Finding(LAPLACE, Verdict.INCONCLUSIVE, message)
+        mode, hessian = self._mode(peak), self._hessian(peak)
+        if mode.verdict is not Verdict.AGREES:
+            return mode
+        return replace(hessian, measured=max(mode.measured, hessian.measured))
+
+    @cached_property
+    def axes(self) -> tuple[Floats, float]:
+        """Of the true approximation on this scale, and their error. At a mode they are tangents."""
+        peak, steps = self.search[0], 0.02 * HALVINGS
+        assert peak
+        ends = [[self.values(peak.z + s * h * peak.axes.T).T for s in (1, -1)] for h in steps]
+        slopes = np.array(
+            [(up - down) / (2 * h) for (up, down), h in zip(ends, steps, strict=True)]
+        )
+        sd = np.linalg.norm(slopes[-1], axis=1, keepdims=True)
+        axes, error = extrapolated(slopes / sd)
+        return axes * sd, error
+
+    def _mode(self, peak: Peak) -> Finding[Part]:
+        density, true = self.inquiry.density, self.values(peak.z[None])[0]
+        sd = np.linalg.norm(self.axes[0], axis=1)
+        errors = np.maximum(abs(self.claim.mode - true) - SAFETY * np.spacing(abs(true)), 0) / sd
+        i = int(np.argmax(errors))
+        label = density.labels[i] if len(true) == len(density.labels) else f"coordinate {i}"
+        bad = f"{self.scale}, {contrast(f'the mode of {label}', self.claim.mode[i], true[i])}"
+        allowed = self.inquiry.reference.floor() + MARGIN * peak.error
+        finding = judged(LAPLACE, errors[i], allowed, "sd", "", f"{bad} ({errors[i]:.2g} sd off)")
+        return finding.within(self.inquiry.tolerance)
+
+    def _misfit(self, precision: Floats) -> float:
+        """About the largest share by which it gets the sd in some direction wrong."""
+        axes = self.axes[0]
+        return float(np.linalg.norm(axes.T @ precision @ axes - np.eye(len(axes)), 2) / 2)
+
+    def _hessian(self, peak: Peak) -> Finding[Part]:
+        claim, (axes, axes_error) = self.claim, self.axes
+        covariance, whitening = axes @ axes.T, np.linalg.inv(axes)
+        true = -whitening.T @ whitening if claim.called == "Hessian" else covariance
+        units = np.sqrt(np.outer(np.diag(true), np.diag(true)))
+        errors = abs(claim.matrix - true) / units
+        fault = worst_element(claim.called, claim.matrix, true, errors)
+        bad = f"the mode is right {self.scale}, but {fault}"
+        close = max(_CLOSE * min(errors.max(), 1), self.inquiry.tolerance)
+        for slip, matrix in _slips(true, claim.called):
+            if np.all(
+                abs(claim.matrix - matrix) <= close * np.sqrt(abs(np.outer(*[np.diag(matrix)] * 2)))
+            ):
+                bad = f"{bad}. It looks like {slip}"
+                break
+        good = f"the mode and the {claim.called} are right {self.scale}"
+        allowed = self.inquiry.reference.floor() + MARGIN * (peak.hessian_error + axes_error)
+        finding = judged(LAPLACE, self._misfit(claim.precision), allowed, "sd", good, bad)
+        finding = finding.within(self.inquiry.tolerance)
+        return replace(finding, message=good) if finding.verdict is Verdict.AGREES else finding
+
+    def as_the_highest(self) -> Finding[Part]:
+        """Where starts end on several modes, only an integral can show that none is higher."""
+        peak, _, rival = self.search
+        if peak is None or rival is None:
+            return self.finding
+        higher = self.logp(rival)[0] > peak.logp + FLOOR
+        if not higher and (integral := self.inquiry.reference.integral):
+            nodes = self.inquiry.density.unconstrain(integral.points)[0]
+            if self.logp(nodes[np.isfinite(nodes).all(axis=1)]).max() <= peak.logp + FLOOR:
+                return self.finding
+        other = "the density is higher" if higher else "another start ended"
+        message = f"{self.finding.message}, but it is a local mode: {other} at {self.place(rival)}"
+        return self.finding.in_doubt(message, veto=True)
+
+
+def _slips(true: Floats, called: str) -> Iterator[tuple[str, Floats]]:
+    inverse = np.linalg.inv(true)
+    if called == "Hessian":
+        yield "a negated Hessian, that of −log p", -true
+        yield "an inverted Hessian", inverse
+        yield "the covariance, −H⁻¹, taken for the Hessian", -inverse
+    else:
+        yield "a Hessian that was not inverted: the covariance is −H⁻¹", inverse
+        yield "the Hessian inverted element by element", 1 / inverse
+        yield "a Hessian with its cross terms left out", np.diag(1 / np.diag(inverse))
+        yield "a variance taken for an sd", true**2
+        yield "an sd taken for a variance", np.sqrt(true)
+    yield "the cross terms left out", np.diag(np.diag(true))
+    yield from (("a stray factor of 2", factor * true) for factor in (2, 0.5))
+
+
+def run(inquiry: Inquiry) -> WitnessResult:
+    density, claim = inquiry.density, inquiry.claim.laplace
+    assert claim
+    size, typical = len(claim.mode), inquiry.reference.typical
+    z, x = density.unconstrain(typical)[0], points.flatten(typical, density.shapes)
+    own = [_Reading(inquiry, claim, True, False)] if size == x.shape[1] == z.shape[1] else []
+    is_transformed = not np.array_equal(x, z)
+    others = (
+        [_Reading(inquiry, claim, False, True)] if is_transformed and size == z.shape[1] else []
+    )
+    if not own + others:
+        message = (
+            f"the variables' {size} elements cannot move freely, so there is no Hessian on their "
+            f"own scale: claim one in PyMC's {density.dimension} unconstrained coordinates"
+        )
+        return WitnessResult([Finding(LAPLACE, Verdict.INCONCLUSIVE, message)])
+    for reading in own + others:
+        if reading.finding.verdict is Verdict.AGREES:
+            return WitnessResult([reading.as_the_highest()])
+    nearest = min(own + others, key=_distance).finding
+    if others and nearest.verdict is Verdict.DISAGREES:
+        bare = replace(others[0], jacobian=False)
+        if _distance(bare) < min(_CLOSE, *map(_distance, own + others)):
+            nearest = replace(
+                others[0].finding,
+                message=f"{others[0].finding.message}. It looks like the Jacobian left out",
+            )
+    return WitnessResult([nearest])
+
+
+def _distance(reading: _Reading) -> float:
+    """Of the claimed mode from the one on this scale, in sds."""
+    peak = reading.search[0]
+    if peak is None:
+        return np.inf if reading.finding.verdict is Verdict.DISAGREES else 0
+    return float(np.nan_to_num(np.max(abs(reading.z - peak.z) / peak.sd), nan=np.inf))
+
+
+NEWTON = Witness("laplace", run, "search", "Newton's method")
