@@ -17,9 +17,16 @@ from bayescheck.validation.claims.distribution import Law, mistake, require_know
 from bayescheck.validation.claims.factors import of_factors, read_factor
 from bayescheck.validation.claims.forms import Subject, elementwise, of_elements
 from bayescheck.validation.claims.functions import ClaimFunction, is_function
-from bayescheck.validation.claims.linear import LinearMap
 from bayescheck.validation.claims.laplace import Laplace
-from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, LAPLACE, MODE, NORMALISATION, Part
+from bayescheck.validation.claims.linear import LinearMap
+from bayescheck.validation.claims.parts import (
+    DISTRIBUTION,
+    EVIDENCE,
+    LAPLACE,
+    MODE,
+    NORMALISATION,
+    Part,
+)
 from bayescheck.validation.model.density import Density
 
 

@@ -54,7 +54,8 @@ def test_a_gaussian_or_a_mode_and_a_hessian(logistic):
 def test_a_slip_is_named(logistic, slip, words):
     model, w, hessian = logistic
     report = bc.check(model, laplace=slip(w, hessian))
-    assert report.verdict == "disagrees" and words in report.reason
+    assert report.verdict == "disagrees"
+    assert words in report.reason
 
 
 def test_an_optimisers_answer_needs_a_tolerance(logistic):
