@@ -111,14 +111,15 @@ class Formula:
         trials, spoilt = list[Trial](), list[Trial]()
         cases = cases if step.held else cases[:1]
         for k, case in enumerate(cases):
-            trial = self._trial(places[case.number], case.indices, k)
+            thorough = k < _THOROUGH_CASES or case.indices != cases[k - 1].indices
+            trial = self._trial(places[case.number], case.indices, k, thorough)
             while _is_spoilt_by_rounding(trial):
                 if len(spoilt) >= setting.cases or not (spare := setting.spare(len(spoilt))):
                     trial = replace(trial, numerical=True)
                     break
                 spoilt.append(trial)
                 places[case.number] = spare
-                trial = self._trial(spare, case.indices, k)
+                trial = self._trial(spare, case.indices, k, thorough)
             trials.append(trial)
             refuted = any(trial.verdict is Verdict.DISAGREES for trial in trials)
             if refuted and not all(trial.error for trial in trials):
@@ -149,10 +150,10 @@ class Formula:
             raise InputError("the function returned None, not a distribution")
         return self.step.as_claim(answer, indices)
 
-    def _trial(self, place: Place, indices: Indices, k: int) -> Trial:
+    def _trial(self, place: Place, indices: Indices, k: int, thorough: bool = False) -> Trial:
         step, seed = self.step, self.step.setting.seed + k
         values = step.shown(place, indices, step.held)
-        if self.witnesses is None and self._holds(place, indices, k):
+        if self.witnesses is None and self._holds(place, indices, k, thorough):
             return Trial(place.source, values, finding=_HOLDS)
         return run_trial(
             place.source,
@@ -164,14 +165,14 @@ class Formula:
             self.tolerance,
         )
 
-    def _holds(self, place: Place, indices: Indices, k: int) -> bool:
+    def _holds(self, place: Place, indices: Indices, k: int, thorough: bool = False) -> bool:
         """The quick test. Any fault of the formula shows again before the witnesses."""
         target = self.step.target(place, indices)
         with suppress(*OUT_OF_RANGE):
             law = Claim.read(cast(Density, target), self._answer(place, indices)).laws[DISTRIBUTION]
             if law.up_to_constant and target.has_flat_prior and k == 0:
                 return False  # the witnesses see whether its mass is finite
-            return holds_everywhere(target, law, self.step.setting.seed + k, k < _THOROUGH_CASES)
+            return holds_everywhere(target, law, self.step.setting.seed + k, thorough)
         return False
 
     def _density(self, place: Place, indices: Indices) -> Density:

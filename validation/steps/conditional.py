@@ -101,6 +101,9 @@ class Conditional(LogDensity):
             twin.joint = self.joint.with_data(observed)
         return twin
 
+    def component_centres(self, point: Point) -> Floats:
+        return self.joint.component_centres(self.embedded(point)[0])
+
     def holds_labels(self, name: str) -> bool:
         return self.whole.holds_labels(self.pieces[name].free)
 
@@ -149,7 +152,7 @@ class Conditional(LogDensity):
             if piece.change:
                 point = self.joint.constrain(*wide)
                 total += totals(piece.change.log_slope(point[piece.free])[piece.rows], point)
-        return total
+        return np.where(total < np.inf, total, np.nan)  # a slope may overflow
 
     def logp_at(self, z: Floats, state: ArrayLike = (), jacobian: bool = True) -> Floats:
         if self._aligned and jacobian:

@@ -14,15 +14,16 @@ from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.compare.probes import Prober, Probes
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.bulk import Bulk
+from bayescheck.validation.modes.search import at_constants, constants
 from bayescheck.validation.tolerances import DEEPEST_EDGE, FLOOR, TWO_ROUTES
 
 _NEAR, _FROM_THE_PRIOR, _MOST_STATES = 24, 12, 1024
-_FEW_RAYS = 4
+_FEW_RAYS, _MOST_CENTRES = 4, 64
 _EXTREME = 1e100  # a square beyond this, or below its inverse, is near the end of floating point
 
 
 def holds_everywhere(density: LogDensity, law: Law, seed: int, thorough: bool) -> bool:
-    """Unless `thorough`, the edges of the support are tried along a few of the elements only."""
+    """Unless `thorough`, it looks for no spikes, and for edges along a few elements only."""
     bulk = Bulk(density, seed)
     prober = Prober(bulk, law)
     if not density.dimension and (states := density.all_states(_MOST_STATES)) is not None:
@@ -52,7 +53,7 @@ def holds_everywhere(density: LogDensity, law: Law, seed: int, thorough: bool) -
                 fine[outside] = ~(density.log_prior(prober.point(at.x[outside])) > -np.inf)
         return bool(fine.all())
 
-    if not holds(near) or not holds(prober.at(_far_afield(prober, usual.x, rng))):
+    if not holds(near) or not holds(prober.at(_far_afield(prober, usual.x, rng, thorough))):
         return False
     most = len(prober.tied) if thorough else _FEW_RAYS
     return holds(prober.along_axes(usual.x[middle], lambda at: at.shared, most))
@@ -72,12 +73,16 @@ def _around_the_start(density: LogDensity, rng: np.random.Generator) -> dict[str
     return density.constrain(z + offsets, np.where(rng.random(others.shape) < share, others, state))
 
 
-def _far_afield(prober: Prober, usual: Floats, rng: np.random.Generator) -> Floats:
-    """The tails; and the prior, the mirror image and the start, which owe nothing to the claim."""
+def _far_afield(prober: Prober, usual: Floats, rng: np.random.Generator, thorough: bool) -> Floats:
+    """The tails; and places that owe nothing to the claim, where it may have missed a mode."""
     density = prober.density
     z, state = density.unconstrain(prober.point(usual))
     stretched = z + np.geomspace(0.5, 6, len(z))[:, None] * (z - np.roll(z, 1, axis=0))
-    sides = density.constrain(stretched, state), density.prior_points(_FROM_THE_PRIOR, rng)
+    sides = [density.constrain(stretched, state), density.prior_points(_FROM_THE_PRIOR, rng)]
+    if thorough:  # a spike sits on one of the model's numbers
+        typical = prober.point(usual[:1])
+        numbers = np.union1d(constants(density), density.component_centres(typical)[:_MOST_CENTRES])
+        sides.append(density.constrain(*at_constants(density, typical, numbers)))
     rows = [points.flatten(side, density.shapes) for side in (*sides, density.start)]
     mirrored = np.where(prober.discrete | prober.tied, usual[:2], -usual[:2])
     x = _ordinary(np.vstack([*rows, mirrored, *prober.claimed_tails(usual[:1])]))

@@ -159,9 +159,11 @@ class _Space:
         while idle < _PATIENCE and _total(broken := self._broken(x)).any():
             idle += 1
             for name in self.density.shapes:
-                steps = np.exp(self.rng.uniform(-1, 2.5, (len(x), 1)))
-                steps = steps * np.sign(self.rng.standard_normal(x.shape))
-                trial = np.where(self._blamed(name, broken), self.proposed(x, steps), x)
+                steps = np.exp(self.rng.uniform(-2, 1, (len(x), 1)))
+                steps = steps * np.sign(self.rng.standard_normal(x.shape)) * (1 + abs(x))
+                moved, blamed = self.proposed(x, steps), self._blamed(name, broken)
+                trial = np.where(blamed if blamed.any() else self.owners == name, moved, x)
+                trial = np.where(self._blamed(name, self._broken(trial)), x, trial)
                 if (better := _total(self._broken(trial)) < _total(broken)).any():
                     x[better], idle = trial[better], 0
                     broken = self._broken(x)
@@ -172,10 +174,11 @@ class _Space:
         return [1.0 - np.isfinite(term) for term in terms.values()]
 
     def _blamed(self, name: str, broken: list[Floats]) -> Floats:
+        """Nonzero in the columns of `name` whose elements line up with a broken term."""
         shape = (len(broken[0]), *self.density.shapes[name])
-        lined_up = [term for term in broken if term.any() and term.shape == shape[: term.ndim]]
-        blamed = np.tile(self.owners == name, (shape[0], 1)).astype(float)
-        if lined_up and not self.density.is_tied(name):
+        lined_up = (term for term in broken if term.ndim > 1 and term.shape == shape[: term.ndim])
+        blamed = np.zeros((shape[0], len(self.owners)))
+        if not self.density.is_tied(name):
             elements = sum((term.T for term in lined_up), np.zeros(shape).T).T
             blamed[:, self.owners == name] = elements.reshape(shape[0], -1)
         return blamed
