@@ -153,7 +153,11 @@ class Formula:
     def _trial(self, place: Place, indices: Indices, k: int, thorough: bool = False) -> Trial:
         step, seed = self.step, self.step.setting.seed + k
         values = step.shown(place, indices, step.held)
-        if self.witnesses is None and self._holds(place, indices, k, thorough):
+        target = step.target(place, indices)
+        # The quick test could miss a narrow mode, so where an integral is cheap it is taken once.
+        integrate = target.may_hide_modes and target.dimension == 1
+        quick = self.witnesses is None and not (integrate and k == 0)
+        if quick and self._holds(place, indices, k, thorough):
             return Trial(place.source, values, finding=_HOLDS)
         return run_trial(
             place.source,
@@ -163,6 +167,7 @@ class Formula:
             self.witnesses,
             seed,
             self.tolerance,
+            integrate,
         )
 
     def _holds(self, place: Place, indices: Indices, k: int, thorough: bool = False) -> bool:

@@ -166,7 +166,8 @@ class _Ratio:
         point, new = points.take(jump.ends, [start]), self.move.as_given(jump.values, 1 - start)
         answer = self.step.call(self.function, point, indices, new=new, **jump.extras[start])
         if np.size(answer) != 1 or np.asarray(answer).dtype.kind not in "iuf":
-            raise InputError(f"log_ratio returned {answer!r}, but must return one number")
+            found = f"shape {np.shape(answer)}" if np.ndim(answer) else repr(answer)
+            raise InputError(f"log_ratio returned {found}, but must return one number")
         return float(np.fmax(np.asarray(answer).item(), -np.inf))
 
     def _judged(self, jump: Jump, target: Conditional, indices: Indices) -> Finding[None]:
@@ -179,7 +180,8 @@ class _Ratio:
             np.nan_to_num(abs(accepted[0] - accepted[1] - true), nan=np.inf, posinf=np.inf)
         )
         allowed = FLOOR + self.tolerance + MARGIN * jump.error
-        if FLOOR < error < GROSS or np.abs(true) * FLOOR > 1:
+        in_doubt = FLOOR < error < GROSS and not self.misses  # it takes one refutation only
+        if in_doubt or abs(true) * FLOOR > 1:
             allowed += SAFETY * target.rounding(jump.values).sum()
         if not np.isfinite(true) or (error <= allowed and allowed > self.tolerance + HIGHEST_FLOOR):
             raise _Untested("rounding would have hidden a slip")
@@ -199,7 +201,7 @@ class _Ratio:
         blurred = np.any((_SUBNORMAL[0] < logs) & (logs < _SUBNORMAL[1]))
         if events & {"overflow", "underflow"} and (blurred or not np.isfinite(claimed).all()):
             raise _Untested("log_ratio overflows or underflows, so write it in logs")
-        if error < GROSS and not self.tolerance:
+        if in_doubt and not self.tolerance:
             for cause, most in explainable_errors(target, jump.values, 0, True, []).items():
                 if error <= most:
                     raise _Untested(f"log_ratio is off by {error:.2g}, and {cause}")

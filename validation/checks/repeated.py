@@ -75,10 +75,12 @@ def run_trial(
     witnesses: Witnesses,
     seed: int,
     tolerance: float,
+    integrate: bool = False,
 ) -> Trial:
     """`claimed()` runs the user's formulas, and gives the arguments that `check` would take.
 
-    By default nothing is sampled, and quadrature runs only where the density is not enough.
+    By default nothing is sampled, and quadrature runs only where the density is not enough, or
+    if we are to `integrate`.
     """
     try:
         with floating_point_events() as events, aloud():
@@ -91,7 +93,7 @@ def run_trial(
     exact = ["density", "map"] if claim.mode else ["density"]
     try:
         report = examine(inquiry, exact if witnesses is None else witnesses)
-        if witnesses is None and report.verdict is Verdict.INCONCLUSIVE:
+        if witnesses is None and (report.verdict is Verdict.INCONCLUSIVE or (report and integrate)):
             report = examine(inquiry, [*exact, "quadrature"])
     except NoAnswer as error:
         return Trial(group, values, error=error, numerical=is_numerical(error.__cause__))

@@ -26,6 +26,7 @@ from bayescheck.validation.tolerances import (
 )
 
 _SUSPECTS, _LINES = 24, 12
+_SPIKE = 1e-3  # a fourth difference of the model's own that is too large to be rounding
 _IN_LOGS = "write it in logs, as with logsf and log_expit, and centre any sums of squares"
 
 
@@ -152,7 +153,11 @@ def _is_rough(prober: Prober, suspects: Probes, excess: Floats, usual: Probes) -
     drift = residual[1:2, 4:] - residual[1:2, :1]
     differences = np.concatenate([np.diff(residual, 4, axis=1), drift])
     noise = np.max(abs(differences), axis=(0, 1), where=np.isfinite(differences), initial=0)
-    return bool(np.mean(abs(excess) < 2 * noise) > 0.5)
+    # A narrow spike in the model, where the claim is smooth, is no rounding of the claim's.
+    sides = np.diff(np.reshape([lines.logp, lines.logq], (2, 2, 8, -1)), 4, axis=2)
+    of_model, of_claim = abs(sides).max(axis=(1, 2))
+    spike = np.isfinite(of_model) & (of_model > _SPIKE) & (of_claim < _SPIKE * of_model)
+    return bool(np.mean((abs(excess) < 2 * noise) & ~spike) > 0.5)
 
 
 def _stray(

@@ -41,6 +41,7 @@ class Conditional(LogDensity):
         self.simplices = tuple(p.name for p in pieces if p.free in whole.simplices)
         self.point_masses = tuple(p.name for p in pieces if p.free in whole.point_masses)
         self.has_flat_prior, self.has_potentials = joint.has_flat_prior, joint.has_potentials
+        self.may_hide_modes = whole.may_hide_modes
         self._columns = {piece.name: _columns(joint, piece) for piece in pieces}
         moving = {piece.free for piece in pieces if not piece.index}
         self.given = {name: at[name][0] for name in joint.shapes if name not in moving}

@@ -11,7 +11,7 @@ from bayescheck.validation.steps.conditional import Conditional
 from bayescheck.validation.steps.jump import Jump
 
 _SLIPS = {-1: "leaves out {}", -2: "has {} upside down", 1: "counts {} twice"}
-_HASTINGS, _STRETCH = "the Hastings term", "stretch"
+_HASTINGS, _WHOLE, _STRETCH = "the Hastings term", "every factor", "stretch"
 _SAME = 1e-6
 
 
@@ -32,12 +32,13 @@ def factors(jump: Jump, target: Conditional) -> dict[str, float]:
     return {
         _HASTINGS: sum(jump.hastings.values()),
         "the Jacobian": jump.log_jacobian,
+        "the Jacobian of the Deterministic": -float(np.diff(target.embedded(jump.values)[1])[0]),
         "the prior ratio": sum(own.values()),
         "the likelihood ratio": sum(others.values()),
         **{f"the prior ratio of {name}": ratio for name, ratio in own.items()},
         **{f"the density of {name}": ratio for name, ratio in others.items()},
         **{f"the proposal ratio of {name}": r for name, r in jump.hastings.items() if name},
-        "every factor": jump.log_ratio,
+        _WHOLE: jump.log_ratio,
         _STRETCH: float(stretch),
     }
 
@@ -55,6 +56,8 @@ def named_slip(misses: Sequence[Miss]) -> str:
             if _HASTINGS in phrase and np.allclose(logs[_HASTINGS], stretch, _SAME, _SAME):
                 return f"{phrase} (the Jacobian, for a walk on the log or logit scale)"
             return phrase
+    if np.allclose(np.minimum(errors + logs[_WHOLE], 1), np.exp(np.minimum(logs[_WHOLE], 0))):
+        return "is the ratio itself, and not its log"
     if np.allclose(abs(errors), abs(errors[0]), _SAME, 0):
         return f"is off by the constant factor {np.exp(abs(errors[0])):.8g}"
     return ""
