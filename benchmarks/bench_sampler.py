@@ -55,8 +55,10 @@ def time_to_catch(name, draws, patience):
         other, theirs = timed(bc.calibrate, model, inference=inference, simulations=n, draws=draws)
         if other.verdict == "disagrees" or theirs > patience:
             break
-    outcome = n if other.verdict == "disagrees" else f"{other.verdict} at {n}"
-    show_ratio(f"{name} ({result.simulations}; {outcome})", ours, theirs, 10)
+    if other.verdict == "disagrees":
+        show_ratio(f"{name}, {result.simulations} and {n} simulations", ours, theirs, 10)
+    else:
+        show_ratio(f"{name}, at least: {other.verdict} after {n}", ours, theirs)
 
 
 def awkward():

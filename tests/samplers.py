@@ -163,7 +163,9 @@ def lasso(slip=False):
 def albert_chib(slip=False):
     """The latent utilities live inside the step. The slip takes a precision for a covariance."""
     with pm.Model() as model:
-        pm.Bernoulli("y", pm.invprobit(X @ pm.Normal("b", 0, 0.8, shape=P)), observed=np.zeros(N))
+        pm.Bernoulli(
+            "y", pm.math.invprobit(X @ pm.Normal("b", 0, 0.8, shape=P)), observed=np.zeros(N)
+        )
     precision = X.T @ X + np.eye(P) * (0.64 if slip else 1 / 0.64)
 
     def step(state, y, rng):

@@ -178,6 +178,7 @@ def test_a_prior_beyond_floating_point_is_blamed():
     assert "narrow any very vague prior" in result.reason
 
 
+@pytest.mark.sweep
 def test_a_latent_variable_that_no_start_holds_convicts_no_right_step():
     def step(state, obs, rng):
         """Slice sampling of k, whose level must be drawn first for the start to be exact."""
@@ -189,6 +190,7 @@ def test_a_latent_variable_that_no_start_holds_convicts_no_right_step():
     assert "depends on what it left in level" in result.reason
 
 
+@pytest.mark.sweep
 def test_a_step_that_spoils_its_covariates_is_told_so():
     def step(state, counts, hours, rng):
         hours += 2 / 3

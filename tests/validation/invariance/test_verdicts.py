@@ -43,7 +43,7 @@ def test_a_slip_is_caught_and_named(name):
 
 @pytest.mark.parametrize(
     ("name", "simulations"),
-    [("wrong_order", 300), ("change_point", 200), *(swept(name, 4000) for name in SAMPLERS)],
+    [("change_point", 200), *(swept(name, 4000) for name in SAMPLERS)],
 )
 def test_a_right_sampler_agrees(name, simulations):
     result = bc.check_sampler(*SAMPLERS[name](), simulations=simulations, executor=1)
