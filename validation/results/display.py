@@ -20,6 +20,7 @@ from bayescheck.validation import points
 from bayescheck.validation.results.spelling import default_encoding, spelled
 from bayescheck.validation.results.verdict import Verdict
 
+_ASCII_HEAD = box.Box(str(box.SIMPLE_HEAD).replace("─", "-"), ascii=True)
 _TERMINAL_COLOURS = {"agrees": "bold green", "disagrees": "bold red", "inconclusive": "bold yellow"}
 _PAGE_COLOURS = {"agrees": "#00795a", "disagrees": "#c24e00", "inconclusive": "#8a6d00"}
 
@@ -101,10 +102,8 @@ class Displayable(ABC):
 
     def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
         for block in (_spelled(block, options.encoding) for block in self.blocks()):
-            yield from map(
-                _in_terminal,
-                block.cut_to(options.max_width) if isinstance(block, Table) else [block],
-            )
+            for part in block.cut_to(options.max_width) if isinstance(block, Table) else [block]:
+                yield _in_terminal(part, _ASCII_HEAD if options.ascii_only else box.SIMPLE_HEAD)
 
     def __repr__(self) -> str:
         stream = TextIOWrapper(BytesIO(), default_encoding())  # Rich draws what this can encode
@@ -158,13 +157,13 @@ def _styled(value: object) -> Text:
     return Text(cell(value), _TERMINAL_COLOURS[value] if isinstance(value, Verdict) else "")
 
 
-def _in_terminal(block: Block) -> RenderableType:
+def _in_terminal(block: Block, rules: box.Box) -> RenderableType:
     match block:
         case Heading(text, verdict):
             lead = [] if verdict is None else [_styled(verdict), Text(": ")]
             return Text.assemble(*lead, (cell(text), "bold"))
         case Table(columns, rows):
-            table = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+            table = RichTable(box=rules, pad_edge=False, collapse_padding=True)
             for i, column in enumerate(columns):
                 numeric = block.is_numeric(i)
                 table.add_column(

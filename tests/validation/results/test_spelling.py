@@ -32,7 +32,7 @@ def test_a_result_prints_legibly_in_any_encoding(monkeypatch, how):
     text = printed(monkeypatch, "cp1252", how)
     for part in ["log joint - log claim <= 1", "größe", "\\u6e29", "1/sqrt lam"]:
         assert part in text
-    assert "?" not in text
+    assert not {"?", "|"} & set(text)
     header, row = (line for line in text.splitlines() if "sigma" in line or "theta" in line)
     assert header.index("sigma") + len("sigma") == row.index("1.5") + len("1.5")
     assert "1.5" in printed(monkeypatch, "ascii", how)
