@@ -25,15 +25,17 @@ HeaderRow = Annotated[
     Option(min=0, metavar="N", help="The row of column names; 0 if there is none."),
 ]
 Quote = Annotated[
-    Literal["double", "none"] | None,
-    Option(help="Whether double quotes enclose cells, or are plain text such as inch marks."),
+    Literal["double", "backslash", "none"] | None,
+    Option(
+        help='How a quote is written within a quoted cell, "" or \\"; none if no cell is quoted.'
+    ),
 ]
 Encoding = Annotated[
     str | None,
     Option(metavar="NAME", help="Of a text file, such as cp1252 or utf-16.", show_default="utf-8"),
 ]
 RowNames = Annotated[
-    bool, Option("--row-names", help="Rows open with a name that has no cell in the header.")
+    bool | None, Option(help="Whether rows open with a name that has no cell in the header.")
 ]
 Rows = Annotated[
     str | None,

@@ -64,7 +64,7 @@ def classify(
     quote: options.Quote = None,
     encoding: options.Encoding = None,
     header_row: options.HeaderRow = None,
-    row_names: options.RowNames = False,
+    row_names: options.RowNames = None,
     rows: options.Rows = None,
     sheet: options.Sheet = None,
     skip_empty: options.SkipEmpty = False,

@@ -26,7 +26,7 @@ class Layout:
     quote: str | None = None
     encoding: str | None = None
     header_row: int | None = None
-    row_names: bool = False
+    row_names: bool | None = None
     rows: str | None = None
     sheet: str | None = None
 

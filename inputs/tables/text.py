@@ -25,7 +25,8 @@ _QUOTE_CHOICE = "Give --quote none if quotes are plain text, such as inch marks"
 def read_text(content: bytes, layout: Layout) -> tuple[pd.DataFrame, str]:
     """The records, and the delimiter between their cells."""
     content = _in_utf8(content, layout.encoding or "utf-8")
-    content = content.rstrip(b"\r\n\t ;,")  # blank rows at the end are not empty cells
+    end = len(content.rstrip(b"\r\n\t ;,"))  # blank rows at the end are not empty cells
+    content = content[: end + len(re.split(rb"[\r\n]", content[end:], maxsplit=1)[0])]
     csv.field_size_limit(max(csv.field_size_limit(), len(content)))
     tops = {mark: _top(content, mark, layout) for mark in _delimiters(content, layout.delimiter)}
     delimiter, header = find_header(tops, layout)
@@ -43,7 +44,8 @@ def read_text(content: bytes, layout: Layout) -> tuple[pd.DataFrame, str]:
     if layout.quote is None and b'"' in content:
         narrowest = min((len(row) for row in top[header:] if len(row) > 1), default=width)
         rows = _without_stray_quotes(rows, delimiter, min(narrowest, width), width)
-    body = _within(width, islice(rows, header, None), top, header)
+    escapes = layout.quote is None and b'\\"' in content
+    body = _within(width, islice(rows, header, None), top, header, escapes)
     above = [[""] * width] * (header - 1) + [names[:width]] * (header > 0)
     return records(_grid(chain(above, body), width), header), delimiter
 
@@ -86,7 +88,10 @@ def _rows(content: bytes, delimiter: str, layout: Layout) -> Iterator[list[str]]
     """They end with an empty one, unless a quote that is never closed takes it in."""
     quoting: Any = csv.QUOTE_NONE if layout.quote == "none" else csv.QUOTE_MINIMAL
     lines = chain(_lines(content), [""])
-    return csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True)
+    escape = "\\" if layout.quote == "backslash" else None
+    return csv.reader(
+        lines, delimiter=delimiter, quoting=quoting, escapechar=escape, skipinitialspace=True
+    )
 
 
 def _top(content: bytes, delimiter: str, layout: Layout) -> list[list[str]]:
@@ -94,19 +99,20 @@ def _top(content: bytes, delimiter: str, layout: Layout) -> list[list[str]]:
     top = list(islice(_rows(content, delimiter, layout), layout.top_rows))
     header = 1 if layout.header_row is None else layout.header_row
     quoted = all(line[0] == '"' for line in islice(_lines(content), header + 1))
-    if _one_short(top, header) and (layout.row_names or quoted):
+    if _one_short(top, header) and (quoted if layout.row_names is None else layout.row_names):
+        if layout.row_names is None and not any(row[-1] for row in top[header:] if row):
+            raise InputError(
+                "its rows end in an empty cell that the header lacks: give --row-names if they "
+                "open with their names, as in R, or else --no-row-names"
+            )
         top[header - 1].insert(0, "")
     return top
 
 
 def _one_short(top: Rows, header: int) -> bool:
-    """Whether every row has one more cell than the header, and not just a closing delimiter."""
-    below = [row for row in top[header:] if any(row)]
-    return (
-        header > 0
-        and any(row[-1] for row in below)
-        and all(len(row) == len(top[header - 1]) + 1 for row in below)
-    )
+    """Whether every row has one more cell than the header."""
+    widths = {len(row) for row in top[header:] if any(row)}
+    return 0 < header < len(top) and widths == {len(top[header - 1]) + 1}
 
 
 def _closed(rows: Iterator[list[str]]) -> Iterator[list[str]]:
@@ -127,9 +133,7 @@ def _without_stray_quotes(
         if len(row) < width or "\n" in text or "\r" in text:
             first, *others = (line.split(delimiter) for line in re.split(r"[\r\n]+", text))
             takes_cells = not others and 1 < len(row) < len(first) == width
-            takes_rows = len(first) >= narrowest and any(
-                len(line) >= narrowest and _alike(first, line) for line in others
-            )
+            takes_rows = any(_both_rows(first, line, narrowest) for line in others)
             if takes_cells or (takes_rows and (number > 1 or width > 1)):
                 raise InputError(
                     f"row {number} has quotes round what look like several "
@@ -139,17 +143,22 @@ def _without_stray_quotes(
         yield row
 
 
-def _alike(row: list[str], other: list[str]) -> bool:
-    """Whether the other has a number where the row has one, if it has any."""
-    numbers = [i for i, text in enumerate(row[: len(other)]) if text and not is_name(text)]
-    return not numbers or any(not is_name(other[i]) for i in numbers)
+def _both_rows(first: list[str], later: list[str], narrowest: int) -> bool:
+    """Whether two lines have numbers in the same column; if the first has none, a row's width."""
+    numbers = [i for i, text in enumerate(first[: len(later)]) if text and not is_name(text)]
+    alike = any(not is_name(later[i]) for i in numbers) if numbers else len(first) >= narrowest
+    return alike and len(later) >= narrowest
 
 
-def _within(width: int, body: Iterator[list[str]], top: Rows, header: int) -> Iterator[list[str]]:
+def _within(
+    width: int, body: Iterator[list[str]], top: Rows, header: int, escapes: bool
+) -> Iterator[list[str]]:
     for number, row in enumerate(body, start=header + 1):
         if len(row) > width and any(map(str.strip, row[width:])):
             remedy = "Quote values that contain the delimiter, or give --delimiter"
-            if _one_short(top, header):
+            if escapes:
+                remedy = f'If \\" stands for a quote, as in R, give --quote backslash. {remedy}'
+            elif _one_short(top, header):
                 remedy = f"If rows open with their names, as in R, give --row-names. {remedy}"
             elif all(map(is_name, row)):
                 remedy += f"; if that row is the header, give --header-row {number}"

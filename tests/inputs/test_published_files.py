@@ -35,7 +35,7 @@ def refusal(read, *arguments, **options):
 
 def first_remedy(message):
     """The first option that the message offers, as `read_table` takes it."""
-    name, value = re.search(r"--([a-z-]+)(?: ([\d,-]*\d|none))?", message).groups()
+    name, value = re.search(r"--([a-z-]+)(?: ([\d,-]*\d|none|backslash))?", message).groups()
     return {name.replace("-", "_"): int(value) if name == "header-row" else value or True}
 
 
@@ -73,6 +73,18 @@ AMBIGUOUS = {
         "row 3 has quotes round what look like several cells",
     ),
     "one quote": (with_notes(["a", '"5', *"bcd"], "\t"), "row 3 opens a quote"),
+    "quotes from a short row": (
+        'n\tx\ty\n"a\t1.5\nb"\t2\t0\nc\t4.25\t0\nd\t3\t0\ne\t7\t0\n',
+        "row 2 has quotes round",
+    ),
+    "write.table with inch marks": (
+        '"n" "x"\n' + "".join(f'"{i}" "5\\" nail" {v}\n' for i, v in enumerate(X)),
+        "row 2 has more cells",
+    ),
+    "write.table with an empty column": (
+        '"x","n"\n' + "".join(f'"{i}",{v},\n' for i, v in enumerate(X)),
+        "end in an empty cell",
+    ),
     "margins": (MARGINS.to_csv(), "row 7 ('All') looks like a summary"),
     "margins of two levels": (TWO_LEVELS.to_csv(), "row 7 ('All')"),
     "margins in xlsx": (xlsx(MARGINS), "row 7 ('All')"),
@@ -112,6 +124,7 @@ def test_a_doubtful_row_is_named_with_a_remedy_that_works(x, form):
 def test_doubtful_rows_can_be_kept(x):
     assert x(MARGINS.to_csv(), rows="2-7") == [*X, 3.55]
     assert x('id,note,x\n1,"a,1\n2,b",2\n', quote="double") == [2]
+    assert x('"x","n"\n"1","5",\n', row_names=False) == [1]
 
 
 @pytest.mark.parametrize("rows", ["two", "2-3-4", "", "9-", "4-2"])
@@ -129,6 +142,8 @@ PLAIN = {
     "write.table with tabs": write_table("\t"),
     "write.table with commas": write_table(","),
     "write.table of one column": write_table(" ", FRAME[["x"]]),
+    "write.table ending in a gap": '"x"\t"n"\n'
+    + "".join(f'"r"\t{v}\t{"1" * (v < 7)}\n' for v in X),
     "a closing delimiter": "site,x\n" + "".join(f'"s",{value},\n' for value in X),
     "inch marks within cells": with_notes(['5" nail', "a", '6"', '"big" one', "b"], "\t"),
     "notes of several lines": FRAME.assign(
