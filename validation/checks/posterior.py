@@ -1,6 +1,6 @@
 """`check`: call the witnesses, and weigh what they say."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, overload
 
@@ -22,6 +22,7 @@ from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.graphs import require_model
 from bayescheck.validation.model.private import snapshot
 from bayescheck.validation.modes.search import require_searchable
+from bayescheck.validation.reference.collapsed import collapsed, named
 from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.results.verdict import Verdict
 from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET
@@ -52,6 +53,7 @@ def check(
     log_evidence: float | None = None,
     laplace: Any = None,
     tolerance: float | None = None,
+    integrate_out: str | Sequence[str] | None = None,
     witnesses: Witnesses = None,
     seed: int = 0,
 ) -> Report: ...
@@ -66,6 +68,7 @@ def check(
     laplace: Any = None,
     draws: Any = None,
     tolerance: float | None = None,
+    integrate_out: str | Sequence[str] | None = None,
     witnesses: Witnesses = None,
     seed: int = 0,
 ) -> Report | DrawsReport:
@@ -74,7 +77,10 @@ def check(
     `claim` is about the joint posterior: a posterior from `analytic`; a SciPy distribution; a dict
     by name of distributions, or of functions of other variables that return one; or a normalised
     log-density function of the variables (see `unnormalised`). `marginals`, `mode` (the joint one)
-    and `mean` are dicts by name. With no claim at all, `find_MAP` and NUTS are held to quadrature.
+    and `mean` are dicts by name; a marginal or a mean may also be that of a Deterministic, or of
+    one element, as "beta[age]". With no claim at all, `find_MAP` and NUTS are held to `integrate`.
+
+    `integrate_out` names variables to remove first, so that the claim is about the rest.
 
     `draws` takes the place of all those: your own MCMC, as `pm.sample` returns it or as a dict by
     name of arrays, each (draws, …) or (chains, draws, …) in the order drawn. Any variables,
@@ -101,15 +107,15 @@ def check(
     require_model(model)
     density = Density(snapshot(model))
     if draws is not None:
-        if any(
-            x is not None for x in (claim, marginals, mode, mean, log_evidence, laplace, witnesses)
-        ):
+        others = claim, marginals, mode, mean, log_evidence, laplace, integrate_out, witnesses
+        if any(x is not None for x in others):
             raise InputError("draws= is checked alone, with no other claim and no witnesses=")
         return check_draws(density, draws, read_tolerance(tolerance), whole_number(seed, "seed"))
     refuse_draws(claim, marginals)
-    require_searchable(density)
+    rest = collapsed(density, integrate_out, whole_number(seed, "seed"))
+    require_searchable(rest)
     claimed = Claim.read(
-        density,
+        named(rest),
         claim,
         marginals=marginals,
         mode=mode,
@@ -117,8 +123,8 @@ def check(
         log_evidence=log_evidence,
         laplace=laplace,
     )
-    reference = Reference(density, whole_number(seed, "seed"))
-    return examine(Inquiry(density, reference, claimed, read_tolerance(tolerance)), witnesses)
+    reference = Reference(rest, seed)
+    return examine(Inquiry(rest, reference, claimed, read_tolerance(tolerance)), witnesses)
 
 
 def read_tolerance(tolerance: float | None) -> float:

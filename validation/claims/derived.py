@@ -12,22 +12,19 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.validation.claims.deterministics import Variables
 from bayescheck.validation.claims.distribution import Shape, require_shape
 from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.elements import Elements
 
 
 def derived_shape(density: Density, label: Any) -> Shape | None:
     """That of a Deterministic, or of an element such as "beta[age]". None for any other name."""
     if label in density.shapes:
         return None
-    name = label if label in density.deterministics else str(label).rpartition("[")[0]
-    shapes = {name: density.shapes[name]} if name in density.shapes else {}
-    if name in density.deterministics:
-        shapes[name] = density.evaluator([density.deterministics[name]])(density.start)[0].shape[1:]
-    if label in shapes:
-        return shapes[label]
-    if shapes and not density.coords.element(label, shapes):
-        rows = density.coords.rows(shapes)
-        raise InputError(f"{name} has no element {label!r}: they run from {rows[0]} to {rows[-1]}")
-    return () if shapes else None
+    if label in density.deterministics:
+        return Elements(density).shapes[label]
+    if not any(str(label).startswith(f"{n}[") for n in [*density.shapes, *density.deterministics]):
+        return None
+    Elements(density).find(label, "the claim")
+    return ()
 
 
 def derived_marginal(variables: Variables, label: str, claim: Any) -> Marginal | None:

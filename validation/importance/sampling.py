@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.inputs.errors import NotConverged
+from bayescheck.inputs.errors import ImproperPosterior, NotConverged
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import costs, points
 from bayescheck.validation.importance.adaptation import adapted, around, log_weights
@@ -19,7 +19,7 @@ from bayescheck.validation.importance.proposal import Proposal, Sequences
 from bayescheck.validation.importance.search import modes_to_cover
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.bulk import Bulk
-from bayescheck.validation.modes.improper import is_plateau, is_ridge
+from bayescheck.validation.modes.improper import is_flat_ridge, is_plateau, is_ridge
 from bayescheck.validation.modes.search import Mode, with_modes_above
 from bayescheck.validation.quadrature.nodes import WORST_ERROR, Nodes, moments
 from bayescheck.validation.tolerances import LIGHTEST_MODE
@@ -155,6 +155,8 @@ def _require_finite_mass(density: LogDensity, mode: Mode) -> None:
     """Under a flat prior the density must fall in every direction that is tried."""
     if not (density.has_flat_prior or density.has_potentials):
         return
+    if is_flat_ridge(density, mode):
+        raise ImproperPosterior("the posterior is improper: its density is level along a line")
     steps = np.vstack([np.diag(np.maximum(mode.scale, 1))] * 2)
     steps[density.dimension :] *= -1
     near, far = (density.logp_at(mode.centre + depth * steps) for depth in _DEPTHS)

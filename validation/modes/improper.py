@@ -28,6 +28,16 @@ def is_ridge(density: LogDensity, mode: Mode) -> bool:
     return _stays_level(density, mode, mode.axes.T[slanting])
 
 
+def is_flat_ridge(density: LogDensity, mode: Mode) -> bool:
+    """Whether it stays level along an axis on which no prior changes at all, however vague."""
+    if mode.smooth or density.dimension < 2 or not density.has_flat_prior:
+        return False
+    ways = np.vstack([0 * mode.centre, mode.axes.T])
+    priors = density.log_prior(density.constrain(mode.centre + _FAR[-1] * ways, mode.state))
+    flat = mode.axes.T[priors[1:] == priors[0]]
+    return not density.has_potentials and _stays_level(density, mode, flat)
+
+
 def is_plateau(density: LogDensity, mode: Mode) -> bool:
     """Whether it stays level along an axis or away from 0, as when data separate two classes."""
     ways = np.vstack([mode.axes.T, -mode.axes.T])

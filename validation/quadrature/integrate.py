@@ -9,7 +9,7 @@ from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.bulk import Bulk
-from bayescheck.validation.modes.improper import can_diverge, is_plateau, require_finite_funnels
+from bayescheck.validation.modes.improper import can_diverge, is_flat_ridge, require_finite_funnels
 from bayescheck.validation.modes.search import Mode, find_modes
 from bayescheck.validation.quadrature.budget import EvaluationBudget
 from bayescheck.validation.quadrature.nested import Effort
@@ -50,14 +50,14 @@ def by_quadrature(bulk: Bulk) -> Quadrature:
     if not density.dimension:
         return Quadrature(budget, Enumeration(budget, states))
     modes = bulk.local_modes
+    if is_flat_ridge(density, modes[0]):
+        raise ImproperPosterior(_LEVEL)
     try:
         solution = _solve(budget, modes, states, rng)
     except (ImproperPosterior, NotConverged) as error:
         if isinstance(error, ImproperPosterior) and _can_diverge(density, modes[0]):
             raise
         require_finite_funnels(density, [*modes, *find_modes(density, rng, starts=_MORE_STARTS)])
-        if density.has_flat_prior and is_plateau(density, modes[0]):
-            raise ImproperPosterior(_LEVEL) from None
         if isinstance(error, NotConverged):
             raise
         raise NotConverged(_failure(np.inf)) from None

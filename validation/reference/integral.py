@@ -97,14 +97,13 @@ class Integral(Posterior, Displayable):
 
     def _locate(self, label: str) -> tuple[str, tuple[int, ...] | None]:
         """The variable that a label names, and the element if it names one."""
-        shapes = self._density.shapes
-        if label not in shapes:
-            shapes = {**shapes, **self.deterministics}
-        if label in shapes:
+        if label in self._density.shapes or label in self.deterministics:
             return label, None
-        if found := self._density.coords.element(label, shapes):
-            return found
-        raise InputError(f"no parameter is named {label!r}; there are {listed([*shapes], 20)}")
+        names, elements = [*self.names, *self.deterministics], self._restored.elements
+        if not (elements and str(label).startswith(tuple(f"{name}[" for name in names))):
+            raise InputError(f"no parameter is named {label!r}; there are {listed(names, 20)}")
+        name, (column,) = elements.find(label, "posterior[...]")
+        return name, tuple(map(int, np.unravel_index(column, elements.shapes[name])))
 
     def __getitem__(self, name: str) -> Marginal:
         name, index = self._locate(name)

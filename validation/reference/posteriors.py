@@ -1,6 +1,6 @@
 """`integrate` and `derive`: a PyMC model's posterior by integration, and in closed form."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.claims.distribution import require_known, require_shape
 from bayescheck.validation.conjugacy.closed_form import ClosedForm, closed_form
 from bayescheck.validation.model.density import Density
+from bayescheck.validation.reference.collapsed import collapsed
 from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.reference.routes import integrate_density
@@ -45,19 +46,25 @@ def integrate(model: pm.Model, *, seed: int = 0) -> Integral:
 
 @quiet()
 def derive(
-    model: pm.Model, *, given: Mapping[str, ArrayLike] | None = None, seed: int = 0
+    model: pm.Model,
+    *,
+    given: Mapping[str, ArrayLike] | None = None,
+    integrate_out: str | Sequence[str] | None = None,
+    seed: int = 0,
 ) -> ClosedForm:
     """The posterior of `model` in closed form, or `NotConjugate` if it has none that we know.
 
     With `given`, a dict of values for some free variables, it is the conditional of the rest.
+    Variables named in `integrate_out` are removed first, which leaves the marginal of the rest.
 
     `seed` chooses the points at which the result is confirmed.
 
     >>> bc.derive(models.bernoulli([1, 0, 1], prior=pm.Beta.dist(7, 2))).family
     'Beta'
     """
-    density = Density(model, _read_given(model, given))
-    reference = Reference(density, whole_number(seed, "seed"))
+    held = Density(model, _read_given(model, given))
+    density = collapsed(held, integrate_out, whole_number(seed, "seed"))
+    reference = Reference(density, seed)
     try:
         posterior = closed_form(reference)
     except NotConjugate as error:

@@ -20,11 +20,13 @@ from bayescheck.validation.importance.posterior import Sampled
 from bayescheck.validation.importance.sampling import REPLICATES, importance_sample
 from bayescheck.validation.marginalised.density import Marginalised
 from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.elements import Elements
 from bayescheck.validation.model.smoothness import is_smooth
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.quadrature.averaged import Averaged, Mixed, Weighted
 from bayescheck.validation.quadrature.integrated import Integrated
 from bayescheck.validation.quadrature.nodes import Nodes, moments
+from bayescheck.validation.reference.collapsed import Collapsed, named
 
 _ELEMENTS_AT_ONCE = 2**20
 _FEWEST, _MOST = 2**12, 2**17  # points in the cloud
@@ -40,24 +42,23 @@ class Restored:
         left = rest.density
         removed = len(left.shapes) < len(whole.density.shapes)
         self.marginalised = left if removed and isinstance(left, Marginalised) else None
-        self._elements = sum(map(prod, whole.density.shapes.values()))
+        self._size = sum(map(prod, whole.density.shapes.values()))
         self._laws: dict[str, Averaged] = {}
+
+    @cached_property
+    def elements(self) -> Elements | None:
+        """None for a density that is not PyMC's."""
+        density = self._density
+        return Elements(named(density)) if isinstance(density, Density | Collapsed) else None
 
     @cached_property
     def deterministics(self) -> dict[str, tuple[int, ...]]:
         """Their shapes."""
-        density = self._density
-        if not isinstance(density, Density):
-            return {}
-        examples = self.values([*density.deterministics], density.start)
-        return {name: x.shape[1:] for name, x in examples.items()}
+        names = self.elements.density.deterministics if self.elements else ()
+        return {name: self.elements.shapes[name] for name in names if self.elements}
 
     def values(self, names: list[str], point: Point) -> Point:
-        """Of these Deterministics."""
-        if not isinstance(density := self._density, Density):
-            return {}
-        values = density.evaluator([density.deterministics[name] for name in names])(point, density)
-        return dict(zip(names, values, strict=True))
+        return self.elements.values(point, names) if self.elements else {}
 
     def completed(self, point: Point, count: int, rng: np.random.Generator) -> Point:
         """`count` rows of the remaining variables, each with a draw of the removed ones."""
@@ -72,8 +73,8 @@ class Restored:
 
     @quiet()
     def _law(self, name: str) -> Averaged:
-        density = self._density
-        assert isinstance(density, Density)
+        assert self.elements
+        density = self.elements.density
         if name in self.deterministics:
             parents = density.parents([density.deterministics[name]])
             if set(parents) <= set(self._rest.density.shapes):
@@ -85,7 +86,7 @@ class Restored:
         if name in pieces[1][0][1]:
             return Mixed(name, pieces[0], [(rows, laws[name]) for rows, laws in pieces[1]])
         nodes, point = self.cloud(self._rows(prod(self.deterministics.get(name, ()))))
-        return Weighted(name, nodes, (point if name in point else self.values([name], point))[name])
+        return Weighted(name, nodes, self.values([name], point)[name])
 
     def _of_the_rest(self, density: Density, name: str) -> Averaged:
         """A Deterministic of the remaining variables alone."""
@@ -95,7 +96,7 @@ class Restored:
 
         rest, size = self._rest, prod(self.deterministics[name])
         if not (rest.exact and rest.density.dimension):
-            nodes = rest.nodes(costs.STORED / (size + self._elements))
+            nodes = rest.nodes(costs.STORED / (size + self._size))
             return Weighted(name, nodes, at(nodes))
         exact = None
         if is_smooth(density, density.deterministics[name]):
@@ -108,7 +109,7 @@ class Restored:
     @cached_property
     def _of_removed(self) -> tuple[Nodes, Pieces]:
         assert self.marginalised
-        return self._conditionals(self.marginalised.removed, self._elements)
+        return self._conditionals(self.marginalised.removed, self._size)
 
     def _conditionals(self, names: Sequence[str], size: int) -> tuple[Nodes, Pieces]:
         """The nodes, and the laws given a slice of them at a time."""
@@ -132,7 +133,7 @@ class Restored:
         return {n: np.broadcast_to(x, (count, *x.shape[1:])) for n, x in starts} | point
 
     def _rows(self, size: int) -> int:
-        return costs.affordable(costs.STORED, size + self._elements, _FEWEST, _MOST)
+        return costs.affordable(costs.STORED, size + self._size, _FEWEST, _MOST)
 
     @quiet()
     def cloud(self, most: int | None = None) -> tuple[Nodes, Point]:

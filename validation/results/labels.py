@@ -69,15 +69,6 @@ class Coords:
         )
         return _distinct((points.label(*element) for element in each), " #{}")
 
-    def element(self, label: str, shapes: points.Shapes) -> tuple[str, tuple[int, ...]] | None:
-        """The variable and index that a label such as `beta[age]` or `beta[1]` stands for."""
-        for name, shape in shapes.items():
-            if shape and str(label).startswith(f"{name}["):
-                for rows in self.rows({name: shape}), points.labels({name: shape}):
-                    if label in rows:
-                        return name, tuple(map(int, np.unravel_index(rows.index(label), shape)))
-        return None
-
 
 def _distinct(names: Iterable[str], suffix: str, taken: Iterable[str] = ()) -> list[str]:
     """`names`, where each repeat gets a `suffix` with its number."""

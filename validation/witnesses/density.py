@@ -9,6 +9,7 @@ from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.claims.parts import DISTRIBUTION, MODE, NORMALISATION, Part
 from bayescheck.validation.compare.approximation import POOLED, approximation
 from bayescheck.validation.compare.residuals import Residuals, residuals
+from bayescheck.validation.model.density import Density
 from bayescheck.validation.reference.draws import CHAINS, draw
 from bayescheck.validation.results.verdict import Finding, Verdict
 from bayescheck.validation.tolerances import REACH
@@ -90,8 +91,11 @@ def _approximately(inquiry: Inquiry, law: Law, found: Residuals) -> tuple[Findin
         return found.finding.within(tolerance), found.constant
 
     rng = reference.rng("approximation")
-    if known := reference.exact:
+    if known := reference.exact or (not isinstance(density, Density) and reference.integral):
         of_model = known.joint_sample(POOLED, rng)
+    elif not isinstance(density, Density):
+        message = f"the claim is not exact, and its error is unknown: {reference.why_no_integral}"
+        return found.finding.in_doubt(message, veto=True), np.nan
     elif (draws := draw(density, reference.heavy_modes, rng, POOLED // CHAINS, 0.95)).trouble:
         message = "the claim is not exact, and the sampler failed, so its error cannot be measured"
         return found.finding.in_doubt(message, veto=True), np.nan

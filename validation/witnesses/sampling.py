@@ -10,6 +10,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import costs, points
 from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.claims.parts import INTEGRAL, NOTHING, Part
+from bayescheck.validation.model.density import Density
 from bayescheck.validation.reference.draws import CHAINS, Draws, draw
 from bayescheck.validation.results.verdict import Finding, Verdict
 from bayescheck.validation.tolerances import MOST_KURTOSIS
@@ -29,6 +30,8 @@ _LOG_DENSITY = "the log density"
 
 def run(inquiry: Inquiry) -> WitnessResult:
     density, rng = inquiry.density, inquiry.reference.rng("sampling")
+    if not isinstance(density, Density):
+        raise Skipped("NUTS cannot run on a model with variables integrated out")
     if costs.nuts_run(density) > inquiry.reference.budget:
         raise Skipped("it would take too long on this much data")
     if density.dimension and not density.differentiable:

@@ -9,7 +9,7 @@ from bayescheck.analytic.posterior import Point
 from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.claims.parts import Part
 from bayescheck.validation.compare.residuals import Residuals
-from bayescheck.validation.model.density import Density
+from bayescheck.validation.reference.collapsed import Modelled
 from bayescheck.validation.reference.draws import Draws
 from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.reference.reference import Reference
@@ -31,7 +31,7 @@ class Inquiry:
     a false alarm with the chance `false_alarms`.
     """
 
-    density: Density
+    density: Modelled
     reference: Reference
     claim: Claim
     tolerance: float = 0
