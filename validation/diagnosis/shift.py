@@ -11,7 +11,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import costs, points
 from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.compare.approximation import bridge_weights
-from bayescheck.validation.model.density import Density
+from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.results.wording import brief
 from bayescheck.validation.witnesses.witness import Inquiry
 
@@ -85,7 +85,9 @@ def _moments(x: Floats, weights: Floats) -> Moments:
     return mean, np.sqrt(np.average((x - mean) ** 2, axis=0, weights=weights))
 
 
-def _varied_states(density: Density, z: Floats, state: Floats, rng: np.random.Generator) -> Floats:
+def _varied_states(
+    density: LogDensity, z: Floats, state: Floats, rng: np.random.Generator
+) -> Floats:
     """Discrete values for each row of `z`, by a few Metropolis steps from the mode's own."""
     states, rows = np.tile(state, (len(z), 1)), np.arange(len(z))
     if not state.size:
