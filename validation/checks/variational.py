@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -121,7 +122,7 @@ class VariationalReport(Result):
             yield {
                 "function": subject,
                 "verdict": finding.verdict,
-                "cases": sum(np.isfinite(case.outcome.finding.resolution) for case in cases),
+                "cases": sum(isfinite(case.outcome.finding.resolution) for case in cases),
                 "error": finding.measured,
                 "allowed": finding.tolerance,
                 "unit": finding.unit,

@@ -143,7 +143,10 @@ class Expectation:
                 sizes = sizes + sizes[:, :1]
             blur = SAFETY * (_EPSILON * sizes[0] + self._noise[term])
             if rules is None:
-                terms[term], spread = values.mean(axis=0), stats.sem(values)
+                terms[term], spread = (
+                    values.mean(axis=0),
+                    stats.sem(values) + 2 * self._unseen(term),
+                )
             else:
                 terms[term], spread = values[0], abs(values[1] - values[0])
             ruled_out = terms[term] == -np.inf
@@ -191,6 +194,12 @@ class Expectation:
 
     def _confirmed(self, term: str, factor: Factor, scheme: Scheme, at: Floats) -> list[Rule]:
         """The scheme's two rules, if they give the term one expectation at each row of `at`."""
+        if (
+            scheme.order
+            and len(factor.states)
+            and not self._has_order(term, factor, scheme.order, at)
+        ):
+            return []
         owners = self._owners(term, factor, scheme.pair[0], at) if scheme.elementwise else None
         if owners is None and scheme.elementwise:
             return []
@@ -200,6 +209,27 @@ class Expectation:
         values, sizes = np.stack([self.joint.average(term, [rule], at) for rule in pair], axis=1)
         allowed = FLOOR / MARGIN / 2 + SAFETY * (_EPSILON * sizes.sum(axis=0) + self._noise[term])
         return pair if np.all(abs(values[1] - values[0]) <= allowed) else []
+
+    def _has_order(self, term: str, factor: Factor, order: int, at: Floats) -> bool:
+        """Whether the term's mixed differences vanish, across `order` + 1 random groups of blocks."""
+        states, corners = factor.states, np.indices([2] * (order + 1)).reshape(order + 1, -1)
+        groups = self.rng.integers(order + 1, size=states.shape)
+        others = np.roll(states, len(states) // 2, axis=0)
+        x = np.where(corners[groups].mT, states[:, None], others[:, None])
+        values = self._at_values(term, factor, np.vstack([*x]), at).reshape(len(at), *x.shape[:2])
+        allowed = FLOOR / MARGIN + SAFETY * (_EPSILON * abs(values).sum(axis=2) + self._noise[term])
+        return bool(np.all(abs(values @ (-1.0) ** corners.sum(axis=0)) <= allowed))
+
+    def _at_values(self, term: str, factor: Factor, x: Floats, at: Floats) -> Floats:
+        return self.joint.on_grid(term, [Rule(factor.columns, x, np.ones(1))], at).sum(axis=2)
+
+    def _unseen(self, term: str) -> float:
+        """How far the mean could be moved by a state so rare that no random point is in it."""
+        discrete = (factor for factor in self._involved(term) if len(factor.states))
+        ranges = (
+            np.ptp(self._at_values(term, f, f.states, self.typical), axis=1) for f in discrete
+        )
+        return sum(map(np.max, ranges), 0.0) / (_SCRAMBLES * len(self._scrambles[0].x))
 
     def _owners(self, term: str, factor: Factor, nodes: Nodes, at: Floats) -> Columns | None:
         """The one block that each element of the term involves, if they line up with the blocks."""

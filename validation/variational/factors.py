@@ -78,6 +78,15 @@ class Factor:
         nodes = (block.signed(self.rng, wide=False).x for block in self.blocks)
         return np.hstack([x[self.rng.integers(len(x), size=8)] for x in nodes])
 
+    @cached_property
+    def states(self) -> Floats:
+        """Of a discrete factor, values from one extreme to the other; of any other, none."""
+        values = [b.x[b.masses > 0] for b in self.blocks if type(b) is tables.Table]
+        if len(values) < len(self.blocks):
+            return np.empty((0, len(self.columns)))
+        ranks = rules.leaning([*map(len, values)], 24, self.rng)
+        return np.transpose([x[rank] for x, rank in zip(values, ranks.T, strict=True)])
+
     @property
     def dimension(self) -> int:
         return sum(block.dimension for block in self.blocks)

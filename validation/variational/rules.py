@@ -12,6 +12,7 @@ from itertools import combinations
 from math import comb
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from bayescheck.inputs.arrays import Floats
@@ -23,12 +24,16 @@ _ALL_STATES = 128  # so few that nothing cheaper is worth the risk of a hidden i
 
 @dataclass(frozen=True, eq=False)
 class Scheme:
-    """A way to make a rule of `size` points. An `elementwise` one has weights for each block."""
+    """A way to make a rule of `size` points. An `elementwise` one has weights for each block.
+
+    If it has an `order`, it holds only where no more blocks than that interact at once.
+    """
 
     size: float
     make: Callable[[bool], Nodes]
     elementwise: bool = False
     signed: bool = True
+    order: int | None = None
 
     @cached_property
     def pair(self) -> tuple[Nodes, Nodes]:
@@ -73,11 +78,19 @@ def _couplings(
 
     count, whole = len(sizes), float(np.prod(sizes))
     if count > 1 and whole > 1:
-        yield Scheme(max(sizes), lambda wide: _elementwise(own(wide)), True, signed)
+        yield Scheme(max(sizes), lambda wide: _elementwise(own(wide)), True, signed, 1)
     for order in range(1, min(count, 4) if whole > _ALL_STATES else 0):
         size = sum(comb(count, k) * (np.mean(sizes) - 1) ** k for k in range(order + 1))
-        yield Scheme(float(size), partial(of_order, order), signed=signed)
+        yield Scheme(float(size), partial(of_order, order), signed=signed, order=order)
     yield Scheme(whole, partial(of_order, count), signed=signed)
+
+
+def leaning(lengths: Sequence[int], count: int, rng: Rng) -> NDArray[np.int64]:
+    """Rows of ranks, from all the least to all the greatest.
+
+    A product or a threshold of many switches shows only in such rows, and not in random ones.
+    """
+    return rng.binomial(np.subtract(lengths, 1), np.linspace(0, 1, count)[:, None])
 
 
 def _elementwise(rules: list[Nodes]) -> Nodes:

@@ -40,7 +40,8 @@ def shifts(expectation: Expectation, at: Floats, entropies: bool = False) -> dic
             changes["the entropy"] = np.full(len(at), change)
         found |= {f"{words}, in {where}": change for where, change in changes.items()}
     for term, value in true.items():
-        found[f"the term of {term} left out"] = -value
+        if entropies or np.ptp(sum(true.values()) - value) > _LEAST:  # or nothing would be left
+            found[f"the term of {term} left out"] = -value
         found[f"the term of {term} counted twice"] = value
     for factor in expectation.factors if entropies else ():
         found[f"the entropy of q({factor}) left out"] = np.full(len(at), -factor.entropy)

@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from bayescheck.analytic.bisection import first_float
+from bayescheck.analytic.distributions.numerical import Numerical
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError, NotConverged
@@ -29,6 +31,7 @@ from bayescheck.validation.variational.blocks import (
 MOST_VALUES = 2000
 _STEP = 0.025
 _T = _STEP * np.arange(-180, 181)
+_ENDLESS = 1e30  # widths, past which an end is only where a formula overflows
 _LIGHTEST = -90  # the log mass of a node that is kept
 _SCORES = np.outer([0.4, 0.8, 1.2, 1.6, 2, 3.5, 4.25, 5, 5.5], [-1, 1]).ravel()
 
@@ -148,7 +151,10 @@ def tables(law: Marginal, shape: tuple[int, ...], bounds: Floats) -> list[Table]
 def grids(law: Marginal, shape: tuple[int, ...]) -> list[Table]:
     """One for each element, laid out on the scale y that makes its support the whole line."""
     lower, left, right, upper = (np.broadcast_to(law.ppf(q), shape) for q in (0, 0.16, 0.84, 1))
-    below, above = abs(lower) < 1e300, abs(upper) < 1e300
+    if isinstance(law, Numerical):  # whose CDF cannot show where its support ends
+        lower = first_float(lambda x: law.logpdf(x) > -np.inf, lower, left)
+        upper = -first_float(lambda x: law.logpdf(-x) > -np.inf, np.full(shape, -np.inf), -right)
+    below, above = (abs(end - left) < _ENDLESS * (right - left) for end in (lower, upper))
     kinds, middle, width = [below & above, below, above], (left + right) / 2, (right - left) / 2
 
     def unbounded(x: Floats) -> Floats:

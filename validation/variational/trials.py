@@ -73,7 +73,9 @@ class Trials:
                     self.cases[update.subject].append(_unanswered(update.subject, False, error))
         if algorithm.bound:
             algorithm.elbo(first)
-            self._of_bound([*((True, q) for q in reached), *((False, q) for q in others)])
+            self._of_bound(
+                [*((True, q) for q in reached), *((not algorithm.updates, q) for q in others)]
+            )
 
     def _require_the_whole_support(self, q: Q) -> None:
         density, x = self.joint.density, self.joint.typical([*q.factors.values()])

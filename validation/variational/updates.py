@@ -1,27 +1,30 @@
 """An update is right if its log density less E log p, under the other factors, is constant.
 
-All the blocks of the answer move at once. Where that shows an error they are halved, down to the
-one block at fault, and there each error is weighted by the mass that it moves.
+All the blocks of the answer move at once. If that shows an error each moves alone, and its errors
+are weighted by the mass that they move.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import batched
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
-from bayescheck.validation.results.verdict import Finding, Verdict
+from bayescheck.validation.results.verdict import Finding, Verdict, worst
 from bayescheck.validation.tolerances import FLOOR, REACH, SAFETY
 from bayescheck.validation.variational import slips
 from bayescheck.validation.variational.blocks import Probes, Rng
 from bayescheck.validation.variational.expectation import Estimate, Expectation, Joint
 from bayescheck.validation.variational.factors import Columns, Factor
 from bayescheck.validation.variational.judging import Outcome, judge, unknown
+from bayescheck.validation.variational.rules import leaning
 
 _UNDERFLOW = -600  # a smaller log mass has lost its digits, or is -inf
-_LEAST_ROWS = 24
+_LEAST_ROWS, _BLOCKS_AT_ONCE = 24, 64
 _UNIT = "log units"
 
 
@@ -55,10 +58,16 @@ class _Comparison:
     @cached_property
     def choices(self) -> list[Columns]:
         """For each block, the probe that it is at in each row; in the first, its centre."""
-        usable = [np.flatnonzero(p.logq - p.logq[0] > _UNDERFLOW) for p in self.probes]
+        usable = [np.flatnonzero(_has_mass(probes)) for probes in self.probes]
         count = max(map(len, usable))
-        count = max(count, _LEAST_ROWS // 2) if len(usable) > 1 else count
-        return [np.append(0, self.rng.permutation(np.resize(rows, count))) for rows in usable]
+        if len(usable) == 1:
+            return usable
+        ranks = leaning([*map(len, usable)], _LEAST_ROWS // 4, self.rng)
+        found = []
+        for probes, rows, rank in zip(self.probes, usable, ranks.T, strict=True):
+            mixed = self.rng.permutation(np.resize(rows, max(count, _LEAST_ROWS // 2)))
+            found.append(np.hstack([0, mixed, rows[np.argsort(probes.x[rows, 0])][rank]]))
+        return found
 
     def rows(self, choices: dict[int, Columns]) -> tuple[Floats, Floats]:
         """Flat points with some blocks moved, and how the claimed log density changes."""
@@ -69,53 +78,54 @@ class _Comparison:
             rise += self.probes[b].logq[rows] - self.probes[b].logq[0]
         return x, rise
 
-    def together(self, group: range) -> tuple[Estimate, Floats]:
-        x, rise = self.rows({b: self.choices[b] for b in group})
-        return self.expectation(x, relative=True), rise
-
     def outcome(self) -> Outcome:
         if not all(np.isfinite(probes.logq[0]) for probes in self.probes):
             return Outcome(unknown(self.subject, "its answer is too extreme for floating point"))
-        every = range(len(self.probes))
-        estimate, rise = self.together(every)
-        if estimate.total[0] == -np.inf:
+        x, rise = self.rows(dict(enumerate(self.choices)))
+        together = self.expectation(x, relative=True)
+        if together.total[0] == -np.inf:
             message = f"{self.subject} puts its mass on values that the model rules out"
             return Outcome(Finding(self.subject, Verdict.DISAGREES, message, np.inf, unit=_UNIT))
-        found = [self.within(every, estimate, rise)]
-        if found[0].finding.verdict is not Verdict.DISAGREES and not found[0].finding.veto:
-            found.append(self.where_it_has_no_mass())
-        return _worst(found)
-
-    def within(self, group: range, estimate: Estimate, rise: Floats) -> Outcome:
-        error, rounding = abs(estimate.total - rise), self.rounding(estimate, rise)
-        finding = judge(self.subject, error, estimate.error, rounding, self.tolerance, _UNIT)
-        if finding.verdict is not Verdict.DISAGREES and np.isfinite(error + estimate.error).all():
-            return Outcome(finding)
-        if len(group) == 1:
-            return self.alone(group[0])
-        halves = group[: len(group) // 2], group[len(group) // 2 :]
-        (left, _), (right, _) = parts = [self.together(half) for half in halves]
-        slack = sum(e.error + e.rounding for e in (estimate, left, right)) + rounding
-        interaction = abs(estimate.total - left.total - right.total)
-        if np.any((interaction > slack + self.tolerance) & np.isfinite(interaction)):
-            name = self.answer.names[0]
+        error, rounding = abs(together.total - rise), REACH * FLOOR + _rounding(together, rise)
+        finding = judge(self.subject, error, together.error, rounding, self.tolerance, _UNIT)
+        if finding.verdict is not Verdict.DISAGREES and np.isfinite(error + together.error).all():
+            # A value with no mass was in none of those rows, as it would swamp all the others.
+            empty = [b for b, probes in enumerate(self.probes) if not _has_mass(probes).all()]
+            return _worst([Outcome(finding), *map(self.judged, empty, self.alone(empty))])
+        every = range(len(self.probes))
+        alone = [*self.alone(every)]
+        if self.interact(together, alone):
             why = (
                 f"{self.subject} makes the elements of {self.answer} independent, but in "
                 f"exp E[log p] they are not: return their joint law or, if each has a factor of "
-                f"its own, give the update of '{name}[i]'"
+                f"its own, give the update of '{self.answer.names[0]}[i]'"
             )
             return Outcome(unknown(self.subject, why, veto=True))
-        found = []
-        for half, part in zip(halves, parts, strict=True):
-            found.append(self.within(half, *part))
-            if found[-1].finding.verdict is Verdict.DISAGREES:
-                break
-        return _worst(found)
+        return _worst([*map(self.judged, every, alone)])
 
-    def alone(self, b: int) -> Outcome:
+    def each_probe(self, b: int) -> tuple[Floats, Floats]:
+        return self.rows({b: np.arange(len(self.probes[b].x))})
+
+    def alone(self, blocks: Sequence[int]) -> Iterator[Estimate]:
+        """How E log p changes as each block in turn goes through its probes."""
+        for batch in batched(blocks, _BLOCKS_AT_ONCE):
+            rows = [self.each_probe(b)[0] for b in batch]
+            found = self.expectation(np.vstack(rows), relative=True)
+            table = np.array([found.total, found.error, found.rounding])
+            for total, *errors in np.split(table, np.cumsum([*map(len, rows)])[:-1], axis=1):
+                yield Estimate({"": total}, *errors)
+
+    def interact(self, together: Estimate, alone: Sequence[Estimate]) -> bool:
+        """Whether moving all the blocks does more than moving each."""
+        pairs = [*zip(alone, self.choices, strict=True)]
+        change = together.total - sum(one.total[rows] for one, rows in pairs)
+        slack = sum((one.error + one.rounding)[rows] for one, rows in pairs)
+        slack += together.error + together.rounding + REACH * FLOOR + self.tolerance
+        return bool(np.any(np.isfinite(change) & (abs(change) > slack)))
+
+    def judged(self, b: int, estimate: Estimate) -> Outcome:
         piece, probes = self.answer.pieces[b], self.probes[b]
-        x, rise = self.rows({b: np.arange(len(probes.x))})
-        estimate = self.expectation(x, relative=True)
+        rise = probes.logq - probes.logq[0]
         excess = rise - estimate.total
 
         def fault(row: int) -> str:
@@ -130,50 +140,32 @@ class _Comparison:
             )
 
         def explain() -> list[str]:
+            x = self.each_probe(b)[0]
             used = np.isfinite(excess) & (rise + probes.log_volume > np.log(FLOOR))
-            used[0] = True
-            contrast = np.eye(used.sum()) - np.eye(used.sum())[0]
-            causes = slips.in_update(self.expectation, x[used], contrast, rise[used])
+            contrasts = np.eye(used.sum()) - np.eye(used.sum())[0]
+            causes = slips.in_update(self.expectation, x[used], contrasts, rise[used])
             return slips.with_parameters(self.subject, self.expectation, piece, x, causes)
 
-        finding = self.weighted(estimate, rise, probes.log_volume, fault)
+        mass = np.exp(np.fmax(rise, estimate.total) + probes.log_volume).clip(max=1)
+        gap = np.where(mass < 0.99, np.minimum(abs(excess), 1 + 2 * estimate.error), abs(excess))
+        error, blur, rounding = (
+            np.where(mass > FLOOR / 10, mass * x, 0)
+            for x in (gap, estimate.error, _rounding(estimate, rise))
+        )
+        rounding += REACH * FLOOR
+        finding = judge(self.subject, error, blur, rounding, self.tolerance, _UNIT, fault)
         return Outcome(finding, explain=explain)
 
-    def where_it_has_no_mass(self) -> Outcome:
-        """The values that no row has tried, since they would swamp all the others."""
-        empty = [
-            (b, row)
-            for b, probes in enumerate(self.probes)
-            for row in np.flatnonzero(~(probes.logq - probes.logq[0] > _UNDERFLOW))
-        ]
-        if not empty:
-            return Outcome(Finding(self.subject, Verdict.AGREES, "it holds", 0, unit=_UNIT))
-        x = np.vstack([self.centre, *(self.rows({b: np.array([row])})[0] for b, row in empty)])
-        masses = np.exp(self.expectation(x, relative=True).total[1:])
-        return self.alone(empty[np.argmax(np.nan_to_num(masses))][0])
 
-    def weighted(
-        self, estimate: Estimate, rise: Floats, log_volume: Floats, fault: Callable[[int], str]
-    ) -> Finding[str]:
-        mass = np.exp(np.fmax(rise, estimate.total) + log_volume).clip(max=1)
-        matters = mass > FLOOR / 10
-        gap = abs(estimate.total - rise)
-        gap = np.where(mass < 0.99, np.minimum(gap, 1 + 2 * estimate.error), gap)
-        error, blur, rounding = (
-            np.where(matters, mass * x, 0)
-            for x in (gap, estimate.error, self.rounding(estimate, rise) - REACH * FLOOR)
-        )
-        return judge(
-            self.subject, error, blur, rounding + REACH * FLOOR, self.tolerance, _UNIT, fault
-        )
+def _has_mass(probes: Probes) -> NDArray[np.bool_]:
+    return probes.logq - probes.logq[0] > _UNDERFLOW
 
-    def rounding(self, estimate: Estimate, rise: Floats) -> Floats:
-        own = SAFETY * np.spacing(abs(np.where(np.isfinite(rise), rise, 0)))
-        return REACH * FLOOR + estimate.rounding + own
+
+def _rounding(estimate: Estimate, rise: Floats) -> Floats:
+    return estimate.rounding + SAFETY * np.spacing(abs(np.where(np.isfinite(rise), rise, 0)))
 
 
 def _worst(outcomes: Sequence[Outcome]) -> Outcome:
-    order = [Verdict.AGREES, Verdict.INCONCLUSIVE, Verdict.DISAGREES]
-    return max(
-        outcomes, key=lambda o: (order.index(o.finding.verdict), o.finding.veto, o.finding.measured)
-    )
+    verdict = worst(outcome.finding.verdict for outcome in outcomes)
+    alike = (outcome for outcome in outcomes if outcome.finding.verdict is verdict)
+    return max(alike, key=lambda outcome: outcome.finding.measured)

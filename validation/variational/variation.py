@@ -32,7 +32,7 @@ def varied(density: Density, places: Sequence[Place], law: Any, centre: Floats, 
         return law
     location = np.concatenate([np.ravel(centre[columns]) for *_, columns in places])
     moved = {
-        name: np.asarray(_moved(written.family, name, value, location, rng))
+        name: np.asarray(_moved(written.family, name, value, location, rng))[()]
         for name, value in written.parameters.items()
     }
     return written.remake(*(moved if written.family else _on_support(law, written, moved)).values())

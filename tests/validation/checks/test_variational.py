@@ -175,6 +175,37 @@ def test_a_sparse_dirichlet_and_a_beta():
     assert bc.check_variational(model, updates, q={}).verdict == "disagrees"
 
 
+@pytest.mark.sweep
+def test_an_interaction_that_only_one_state_shows_is_not_missed():
+    with pm.Model() as model:
+        pm.Normal("x", 3 * pm.math.prod(pm.Bernoulli("s", 0.6, shape=12)), 1)
+    q = {"s": stats.bernoulli(np.full(12, 0.45))}
+    assert bc.check_variational(model, {"x": lambda s: stats.norm(3 * s.mean().prod())}, q=q)
+    assert bc.check_variational(model, {"x": lambda: stats.norm(0)}, q=q).verdict == "disagrees"
+    report = bc.check_variational(model, {"s": lambda: stats.bernoulli([0.6] * 12)}, q={"x": 9.0})
+    assert report.verdict == "inconclusive"
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(("added", "verdict"), [(1e-10, "agrees"), (1e-5, "disagrees")])
+def test_an_error_in_a_probability_counts_by_its_size(added, verdict):
+    algorithm = mean_field.em()
+
+    def update(w, mu, v):
+        return bc.categorical(algorithm.updates["z"](w, mu, v).p + added)
+
+    q = algorithm.q | {"v": 0.05}
+    assert bc.check_variational(algorithm.model, {"z": update}, q=q).verdict == verdict
+
+
+@pytest.mark.sweep
+def test_a_support_that_is_cut_far_out_in_a_tail():
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Truncated("x", pm.Gamma.dist(2, 1), upper=9), observed=[3, 2])
+    report = bc.check_variational(model, {"x": lambda: stats.gamma(7, scale=1 / 3)}, q={})
+    assert "wrong support" in report.reason
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
