@@ -14,12 +14,13 @@ from bayescheck.inputs.arrays import whole_number
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
+from bayescheck.validation import costs
 from bayescheck.validation.checks.posterior import read_tolerance
 from bayescheck.validation.claims.functions import Unnormalised
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.graphs import require_model
 from bayescheck.validation.model.private import snapshot
-from bayescheck.validation.reference.reference import Reference
+from bayescheck.validation.reference.reference import Exact, Reference
 from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
 from bayescheck.validation.results.verdict import Verdict, worst
 from bayescheck.validation.results.wording import brief
@@ -69,6 +70,12 @@ class VariationalReport(Result):
         return reason
 
     @property
+    def failed_at(self) -> dict[str, dict[Key, Any]]:
+        """For each function that is refuted, the q that the report speaks of."""
+        refuted = (s for s, verdict in self.verdicts.items() if verdict is Verdict.DISAGREES)
+        return {subject: {**self.outcomes[subject].q} for subject in refuted}
+
+    @property
     def constant(self) -> float | None:
         """By how much the ELBO is too high, if that is the same at every q."""
         return self.trials.constant
@@ -106,7 +113,7 @@ class VariationalReport(Result):
             q, last = algorithm.sweep(algorithm.start)[1], -np.inf
             if not right or any(factor.is_point_mass for factor in q.factors.values()):
                 return None
-            exact = Reference(joint.density, self.seed).exact if _is_cheap(joint.density) else None
+            exact = _exact_if_cheap(joint.density, self.seed)
             for _ in range(_ROUNDS if exact else 0):
                 bound = Bound(joint, algorithm, q)
                 if exact and abs(bound.value - last) < FLOOR and bound.error < HIGHEST_FLOOR:
@@ -154,9 +161,11 @@ class VariationalReport(Result):
         )
 
 
-def _is_cheap(density: Density) -> bool:
+def _exact_if_cheap(density: Density, seed: int) -> Exact | None:
     """A report must not take long to print, and a search over many states does."""
-    return density.all_states(64) is not None
+    if density.all_states(64) is None:
+        return None
+    return Reference(density, seed, budget=costs.WITNESS / 10).exact
 
 
 @quiet()

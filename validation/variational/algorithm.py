@@ -60,6 +60,7 @@ class Step:
     update: Update
     answer: Factor
     others: list[Factor]
+    before: Q
     after: Q
 
 
@@ -150,7 +151,7 @@ class Algorithm:
         key, others = update.key, [f for other, f in q.factors.items() if other != update.key]
         if not update.index:
             law, answer = self._answer(update, q)
-            yield Step(update, answer, others, q.with_factor(key, law, answer))
+            yield Step(update, answer, others, q, q.with_factor(key, law, answer))
             return
         if not isinstance(q.laws.get(key), list | tuple):
             raise InputError(
@@ -160,8 +161,8 @@ class Algorithm:
             laws, rest = [*q.laws[key]], q.factors[key].without(row)
             laws[row], answer = self._answer(update, q, row)
             pieces = sorted([*answer.pieces, *rest.pieces], key=lambda piece: piece.columns[0])
-            q = q.with_factor(key, laws, Factor(answer.names, pieces, self.rng))
-            yield Step(update, answer, [*others, rest] if rest.pieces else others, q)
+            before, q = q, q.with_factor(key, laws, Factor(answer.names, pieces, self.rng))
+            yield Step(update, answer, [*others, rest] if rest.pieces else others, before, q)
 
     def sweep(self, q: Q) -> tuple[list[Step], Q]:
         """Each update in turn."""

@@ -92,7 +92,7 @@ class BoundCheck:
                 side = "high" if self.constant > 0 else "low"
                 size = f"it is {abs(self.constant):.8g} too {side}"
                 finding = replace(finding, message=f"{SUBJECT} is off only by a constant: {size}")
-            yield Outcome(finding, bound.expectation.method, self.explain)
+            yield Outcome(finding, bound.expectation.method, self.explain, bound.q.laws)
 
     def explain(self) -> list[str]:
         if self.constant is not None:

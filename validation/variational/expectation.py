@@ -211,7 +211,7 @@ class Expectation:
         return pair if np.all(abs(values[1] - values[0]) <= allowed) else []
 
     def _has_order(self, term: str, factor: Factor, order: int, at: Floats) -> bool:
-        """Whether the term's mixed differences vanish, across `order` + 1 random groups of blocks."""
+        """Whether its mixed differences vanish, across `order` + 1 random groups of blocks."""
         states, corners = factor.states, np.indices([2] * (order + 1)).reshape(order + 1, -1)
         groups = self.rng.integers(order + 1, size=states.shape)
         others = np.roll(states, len(states) // 2, axis=0)

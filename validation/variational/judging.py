@@ -1,8 +1,9 @@
 """The one rule by which an error is held against what rounding and the method allow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from math import nan
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ class Outcome:
     finding: Finding[str]
     method: str = ""
     explain: Explain = field(default=list, repr=False)
+    q: Mapping[Any, Any] = field(default_factory=dict, repr=False)
 
 
 def unknown(subject: str, why: str, veto: bool = False) -> Finding[str]:

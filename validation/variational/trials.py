@@ -98,6 +98,7 @@ class Trials:
         check = check_maximum if step.answer.is_point_mass else check_update
         subject, rng = step.update.subject, self.algorithm.rng
         outcome = check(subject, self.joint, step.answer, step.others, self.tolerance, rng)
+        outcome = replace(outcome, q=step.before.laws)
         return self._doubted(outcome, [step.answer, *step.others], of_constant=False)
 
     def _of_bound(self, places: Sequence[tuple[bool, Q]]) -> None:

@@ -139,7 +139,8 @@ class _Reading:
         if peak is None or rival is None:
             return self.finding
         higher = self.logp(rival)[0] > peak.logp + FLOOR
-        if not higher and (integral := self.inquiry.reference.integral):
+        reference = self.inquiry.reference
+        if not higher and reference.integrable and (integral := reference.integral):
             nodes = self.inquiry.density.unconstrain(integral.points)[0]
             if self.logp(nodes[np.isfinite(nodes).all(axis=1)]).max() <= peak.logp + FLOOR:
                 return self.finding

@@ -48,6 +48,14 @@ def test_a_slip_is_caught_and_named(build, slip):
     assert build is mean_field.factorisation or set(others.values()) <= {"agrees"}
 
 
+def test_the_report_gives_the_q_at_which_a_function_fails():
+    report = gaussian("square").check(starts=2)
+    ((subject, q),) = report.failed_at.items()
+    right = 1 / gaussian().updates["tau"](q).kwds["scale"]
+    assert subject == "the update of tau"
+    assert f"the model implies {right:.5g}" in report.messages[0]
+
+
 def test_no_classic_slip_is_named_unless_it_explains_the_error():
     assert "looks like" not in repr(gaussian("N/2").check(starts=2))
 
