@@ -9,6 +9,7 @@ import numpy as np
 from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.probes import Probe
 
 EPSILON = float(np.finfo(float).eps)
 # How far trial points lie from the start or a prior draw, on the unconstrained scale
@@ -53,7 +54,11 @@ class Block(ABC):
 
     @abstractmethod
     def laws(self, point: Point, names: Sequence[str]) -> dict[str, Marginal]:
-        """Of those of `names`, its own or Deterministics of them, that it knows exactly."""
+        """Of those of `names` that are its own, and any others that it knows exactly."""
+
+    def through(self, name: str) -> tuple[str, Probe] | None:
+        """A Deterministic as an elementwise function of something that `laws` knows by name."""
+        return None
 
     def with_whole(self, whole: Density) -> Self:
         """For other data, on which the structure is confirmed anew."""

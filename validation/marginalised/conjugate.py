@@ -20,6 +20,7 @@ from bayescheck.validation.marginalised.block import EPSILON, NEAR, Block, NotRe
 from bayescheck.validation.marginalised.elements import changed, ends, require_seen, trial_values
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import Factors
+from bayescheck.validation.model.probes import Probe, through_one
 from bayescheck.validation.tolerances import SAFETY
 
 _TINY, _HUGE, _NEARLY_ONE = 2.0**-170, 2.0**170, 1 - 2.0**-40
@@ -177,6 +178,9 @@ class ConjugateBlock(Block):
 
     def draw(self, point: Point, rng: np.random.Generator) -> Point:
         return {name: law.sample(rng=rng) for name, law in self._laws(point).items()}
+
+    def through(self, name: str) -> tuple[str, Probe] | None:
+        return through_one(self.whole, self.names, self.whole.deterministics[name])
 
     def laws(self, point: Point, names: Sequence[str]) -> dict[str, Marginal]:
         found = {name: law for name, law in self._laws(point).items() if name in names}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,15 +17,25 @@ from bayescheck.validation import points
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.marginalised.block import NEAR, Block, NotRemovable
 from bayescheck.validation.marginalised.leaves import LeafBlock
+from bayescheck.validation.marginalised.monotone import is_monotone, transformed
 from bayescheck.validation.marginalised.scalars import ScalarBlock
 from bayescheck.validation.marginalised.sparsity import chunks
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import Factors
+from bayescheck.validation.model.probes import Probe
 
 _DEEPEST = 400  # nats
 
 # A block that knows the joint law of some removed variables, of which one at least is a leaf
 type BlockFinder = Callable[[Density, Collection[str]], Block | None]
+
+
+class Route(NamedTuple):
+    """To a law: that of `inner`, which `block` knows, and then through any `function`."""
+
+    block: Block
+    inner: str
+    function: Probe | None
 
 
 class Marginalised(LogDensity):
@@ -38,6 +48,7 @@ class Marginalised(LogDensity):
     def __init__(self, whole: Density, blocks: Sequence[Block], for_leaves: BlockFinder) -> None:
         self.whole, self.blocks, self._for_leaves = whole, blocks, for_leaves
         self._knowing: dict[frozenset[str], Block | None] = {}
+        self._routes: dict[str, Route | None] = {}
         gone = {name for block in blocks for name in block.names}
         self.removed = tuple(name for name in whole.shapes if name in gone)
         self.shapes = {name: shape for name, shape in whole.shapes.items() if name not in gone}
@@ -79,13 +90,32 @@ class Marginalised(LogDensity):
         A large Deterministic is dear, so `names` can say which are wanted.
         """
         point, laws = self._filled(point), dict[str, Marginal]()
-        wanted = defaultdict[Block, list[str]](list)
+        wanted = defaultdict[Block, dict[str, Route]](dict)
         for name in [*self.removed, *self.whole.deterministics]:
-            if (names is None or name in names) and (block := self._block_that_knows(name)):
-                wanted[block].append(name)
-        for block, its_names in wanted.items():
-            laws |= block.laws(point, its_names)
+            if (names is None or name in names) and (route := self._route(name)):
+                wanted[route.block][name] = route
+        for block, routes in wanted.items():
+            known = block.laws(point, [*{route.inner for route in routes.values()}])
+            for name, (_, inner, function) in routes.items():
+                if inner in known:
+                    laws[name] = (
+                        transformed(known[inner], function, point) if function else known[inner]
+                    )
         return laws
+
+    def _route(self, name: str) -> Route | None:
+        if name not in self._routes:
+            self._routes[name] = None
+            if block := self._block_that_knows(name):
+                found = None if name in self.removed else block.through(name)
+                route = Route(block, *found) if found else Route(block, name, None)
+                if route.function:
+                    near = points.take(block.trials, slice(NEAR))
+                    inner = block.laws(near, [route.inner])[route.inner]
+                    if not is_monotone(transformed(inner, route.function, near)):
+                        return None
+                self._routes[name] = route
+        return self._routes[name]
 
     def _block_that_knows(self, name: str) -> Block | None:
         expression = self.whole.deterministics.get(name)
@@ -186,7 +216,7 @@ class Marginalised(LogDensity):
     @quiet()
     def with_data(self, data: Mapping[str, ArrayLike]) -> Self:
         twin = copy(self)
-        twin._knowing = {}
+        twin._knowing, twin._routes = {}, {}
         vars(twin).pop("_floor", None)
         twin.whole = self.whole.with_data(data)
         twin.data, twin._rest = twin.whole.data, self._rest.with_data_of(twin.whole)

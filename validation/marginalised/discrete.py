@@ -15,7 +15,8 @@ from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.marginalised.block import NEAR, NotRemovable
-from bayescheck.validation.marginalised.elements import ByRows, ElementBlock
+from bayescheck.validation.marginalised.elements import ElementBlock
+from bayescheck.validation.marginalised.laws import ByRows
 from bayescheck.validation.marginalised.sparsity import Integers, chunks
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.quadrature.panels import log_sum

@@ -10,13 +10,12 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import expit, log_expit
 
-from bayescheck.analytic.posterior import Marginal, Point
+from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.marginalised.block import DISTANCES, NEAR, Block, NotRemovable
+from bayescheck.validation.marginalised.laws import Interval
 from bayescheck.validation.marginalised.sparsity import Flags, Integers, chunks, summing
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import Factors
@@ -32,36 +31,6 @@ def ends(whole: Density, name: str, trials: Point) -> Floats:
     z[:, np.array(whole.coordinates) == name] = [[-np.inf], [np.inf]] * 2
     first, second = np.sort(whole.constrain(z, state)[name].reshape(2, 2, -1), axis=1)
     return np.where(first == second, first, np.nan)
-
-
-class Interval:
-    """The map from the line onto each element's interval, along the last axis."""
-
-    def __init__(self, lower: Floats, upper: Floats) -> None:
-        self.lower, self.upper = lower, upper
-        self._above, self._below = np.isfinite(lower), np.isfinite(upper)
-        self._is_line = not (self._above | self._below).any()
-
-    def _by_kind(self, line: Any, above: Any, below: Any, between: Any) -> Floats:
-        return np.where(
-            self._above, np.where(self._below, between, above), np.where(self._below, below, line)
-        )
-
-    def at(self, z: Floats) -> Floats:
-        if self._is_line:
-            return z
-        a, b = self.lower, self.upper
-        return self._by_kind(z, a + np.exp(z), b - np.exp(-z), a + (b - a) * expit(z))
-
-    def place(self, x: Floats) -> Floats:
-        above, below = np.log(x - self.lower), -np.log(self.upper - x)
-        return self._by_kind(x, above, below, above + below)
-
-    def log_stretch(self, z: Floats) -> Floats | float:
-        if self._is_line:
-            return 0.0
-        between = np.log(self.upper - self.lower) + log_expit(z) + log_expit(-z)
-        return self._by_kind(0.0, z, -z, between)
 
 
 def trial_values(whole: Density, name: str, trials: Point, rng: np.random.Generator) -> Floats:
@@ -157,39 +126,3 @@ class ElementBlock(Block):
     def columns(self, name: str) -> Integers:
         """A variable's places among the block's elements, in its own shape."""
         return np.flatnonzero(points.owners(self.shapes) == name).reshape(self.shapes[name])
-
-
-class ByRows(Marginal):
-    """Laws of flat elements, each for some of the rows, as one law of the variable's `shape`."""
-
-    def __init__(self, parts: Sequence[tuple[Integers, Marginal]], shape: tuple[int, ...]) -> None:
-        self.parts, self.discrete = parts, parts[0][1].discrete
-        self.shape = (sum(len(rows) for rows, _ in parts), *shape)
-
-    def _joined(self, method: str, x: ArrayLike | None = None) -> Floats:
-        shape = np.broadcast_shapes(np.shape(x), self.shape)  # type: ignore[arg-type]
-        flat = (*shape[: -len(self.shape)], self.shape[0], prod(self.shape[1:]))
-        given = [] if x is None else [np.broadcast_to(np.asarray(x, float), shape).reshape(flat)]
-        result = np.empty(flat)
-        with np.errstate(all="ignore"):
-            for rows, law in self.parts:
-                result[..., rows, :] = getattr(law, method)(*(v[..., rows, :] for v in given))
-        return result.reshape(shape)
-
-    def mean(self) -> Floats:
-        return self._joined("mean")
-
-    def sd(self) -> Floats:
-        return self._joined("sd")
-
-    def mode(self) -> Floats:
-        return self._joined("mode")
-
-    def ppf(self, q: ArrayLike) -> Floats:
-        return self._joined("ppf", q)
-
-    def cdf(self, x: ArrayLike) -> Floats:
-        return self._joined("cdf", x)
-
-    def logpdf(self, x: ArrayLike) -> Floats:
-        return self._joined("logpdf", x)

@@ -7,6 +7,7 @@ coefficients.
 
 from collections.abc import Iterator, Sequence
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -16,11 +17,12 @@ from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior
 from bayescheck.validation import points
-from bayescheck.validation.marginalised.block import EPSILON, Block, NotRemovable
+from bayescheck.validation.marginalised.block import EPSILON, NEAR, Block, NotRemovable
 from bayescheck.validation.marginalised.elimination import Elimination, Triangle
 from bayescheck.validation.marginalised.sparsity import AffineMap, Integers, chunks, summing
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.model.squares import STIFFNESS, Probe, affine, squares
+from bayescheck.validation.model.probes import STIFFNESS, Probe, through_affine
+from bayescheck.validation.model.squares import squares
 
 MOST_DENSE = 2000  # columns that no sparsity helps with
 _LOG_ROOT_TAU = np.log(2 * np.pi) / 2
@@ -39,7 +41,19 @@ def _shortened(long: Probe, point: Point) -> sparse.csr_array:
     entries = linear.entries(point)
     kept = entries[:, 0] != 0
     plan = Elimination(linear.rows[kept], linear.columns[kept], long.width)
-    return plan.factor(entries[kept]).matrix()[:-1, :-1]
+    r = plan.factor(entries[kept]).matrix()[:-1, :-1]
+    # Collinear columns must stay so, and not differ by what rounding left.
+    r.data[abs(r.data) < 64 * EPSILON * np.sqrt((r * r).sum(axis=0))[r.indices]] = 0
+    r.eliminate_zeros()
+    return r
+
+
+class _Function(NamedTuple):
+    """A Deterministic: an affine map of the block, and then perhaps an elementwise one."""
+
+    inner: AffineMap
+    shape: tuple[int, ...]
+    outer: Probe | None
 
 
 class GaussianBlock(Block):
@@ -50,11 +64,13 @@ class GaussianBlock(Block):
     ) -> None:
         super().__init__(whole, names, terms, trials)
         self._count = sum(map(prod, self.shapes.values()))
+        self._freedom = sum(whole.sizes[name] for name in self.names)
         self._short, long = squares(whole, self.names, terms)
         self._data = _shortened(long, points.take(trials, [0])) if long.width else None
         self._map = AffineMap(self._residuals, self._short.width, points.take(trials, slice(1, 4)))
+        self._has_ties = self._map.width > self._freedom
         self._plans: dict[tuple[str, int], Elimination] = {}
-        self._functions: dict[str, tuple[AffineMap, tuple[int, ...]] | None] = {}
+        self._functions: dict[str, _Function | None] = {}
         plan = self._plan(self._map.rows, self._map.columns, self._map.width)
         if len(plan.core) > MOST_DENSE + 1:
             raise NotRemovable(
@@ -89,8 +105,8 @@ class GaussianBlock(Block):
 
     def _log_integral(self, triangle: Triangle) -> Floats:
         """Of exp(−½ |A x + b|²). A stiff tie stands for a delta function, of mass one."""
-        ties = (self._map.width - self._count) * np.log(STIFFNESS)
-        log_volume = self._count * _LOG_ROOT_TAU + ties - triangle.log_pivots.sum(axis=0)
+        ties = (self._map.width - self._freedom) * np.log(STIFFNESS)
+        log_volume = self._freedom * _LOG_ROOT_TAU + ties - triangle.log_pivots.sum(axis=0)
         return log_volume - triangle.misfit / 2
 
     def log_mass(self, point: Point) -> Floats:
@@ -115,7 +131,8 @@ class GaussianBlock(Block):
         for rows in chunks(len(noise), self._memory):
             triangle = self._factor(self._map.entries(points.take(point, rows)))
             # A stiff tie holds whatever its noise, which would only add to the sum of squares.
-            target = np.where(triangle.log_pivots < np.log(STIFFNESS) * 0.75, noise[rows].T, 0)
+            stiff = (triangle.log_pivots > 0.75 * np.log(STIFFNESS)) & self._has_ties
+            target = np.where(stiff, 0, noise[rows].T)
             values.append(triangle.solve(target)[: self._count].T)
             logp.append(-(triangle.misfit + (target**2).sum(axis=0)) / 2)
         return points.unflatten(np.vstack(values), self.shapes), np.concatenate(logp)
@@ -123,11 +140,19 @@ class GaussianBlock(Block):
     def draw(self, point: Point, rng: np.random.Generator) -> Point:
         return self._at(point, rng.standard_normal((points.count(point), self._map.width)))[0]
 
+    def _is_singular(self, point: Point) -> bool:
+        """Whether at every row some pivot is nothing but rounding."""
+        entries = self._map.entries(point)
+        nudge = 1 + _NUDGE * np.random.default_rng(0).uniform(-1, 1, (len(entries), 1))
+        first, second = (self._factor(entries * scale).log_pivots for scale in (1, nudge))
+        valid = np.isfinite(entries).all(axis=0)
+        return bool(valid.any() and not (abs(first - second) < 1e-3).all(axis=0).any())
+
     def _confirm(self) -> None:
         rng, point = np.random.default_rng(0), self.trials
         count, rounding = points.count(point), self.rounding(point)
         flat = [name for name in self.names if name in self.whole.improper]
-        if flat and not (rounding < 1e-3 * (1 + abs(self._constant(point)))).any():
+        if flat and self._is_singular(points.take(point, slice(NEAR))):
             raise ImproperPosterior(
                 f"the posterior is improper: the data do not determine {', '.join(flat)}, as when "
                 "columns are collinear. Give a proper prior, or drop a column"
@@ -149,6 +174,7 @@ class GaussianBlock(Block):
         return np.hstack([terms[name].reshape(points.count(point), -1) for name in self.terms])
 
     def laws(self, point: Point, names: Sequence[str]) -> dict[str, Marginal]:
+        """For a Deterministic it is the law of its affine part, from which `through` leads on."""
         laws: dict[str, Marginal] = {}
         if own := [name for name in names if name in self.names]:
             moments = np.hstack([self._own_moments(part) for part in self._parts(point)])
@@ -156,7 +182,7 @@ class GaussianBlock(Block):
             laws |= {name: Normal.unchecked(mu=mean[name], sigma=sd[name]) for name in own}
         for name in names:
             if name not in self.names and (found := self._function(name)):
-                function, shape = found
+                function, shape, _ = found
                 parts = self._parts(point, 4 * function.size)
                 moments = np.hstack([self._moments(name, function, prod(shape), p) for p in parts])
                 mu, sigma = moments.reshape(2, -1, *shape)
@@ -169,16 +195,19 @@ class GaussianBlock(Block):
         mean = triangle.solve(np.zeros((self._map.width, 1)))[own]
         return np.array([mean.T, np.sqrt(triangle.variances(own, own, ones, self._count)).T])
 
-    def _function(self, name: str) -> tuple[AffineMap, tuple[int, ...]] | None:
-        """A Deterministic that is affine in the block, and its shape."""
+    def _function(self, name: str) -> _Function | None:
         if name not in self._functions:
             self._functions[name] = None
-            if probe := affine(self.whole, self.names, self.whole.deterministics[name]):
-                near = points.take(self.trials, slice(1, 4))
+            if found := through_affine(self.whole, self.names, self.whole.deterministics[name]):
+                (probe, outer), near = found, points.take(self.trials, slice(1, 4))
                 shape = probe(near, np.zeros((1, probe.width)))[0].shape[2:]
-                function = AffineMap(lambda p, x: _side_by_side(probe(p, x), x), probe.width, near)
-                self._functions[name] = function, shape
+                inner = AffineMap(lambda p, x: _side_by_side(probe(p, x), x), probe.width, near)
+                self._functions[name] = _Function(inner, shape, outer)
         return self._functions[name]
+
+    def through(self, name: str) -> tuple[str, Probe] | None:
+        found = self._function(name)
+        return (name, found.outer) if found and found.outer else None
 
     def _moments(self, name: str, function: AffineMap, height: int, point: Point) -> Floats:
         """Rows of `function` past `height` tie its own cumulative sums, which join the block."""

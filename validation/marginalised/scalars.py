@@ -6,32 +6,28 @@ no second peak lies out of the grid's sight.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
 
 import numpy as np
 from scipy import sparse
-from scipy.special import factorial, sici
 
-from bayescheck.analytic.distributions import Univariate
-from bayescheck.analytic.distributions.numerical import over_leading_axes
 from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
-from bayescheck.inputs.errors import NoUniqueMode
 from bayescheck.validation import points
 from bayescheck.validation.marginalised.block import NEAR, NotRemovable
-from bayescheck.validation.marginalised.elements import ByRows, ElementBlock, Interval
+from bayescheck.validation.marginalised.elements import ElementBlock
+from bayescheck.validation.marginalised.laws import ByRows, Interval, Tabulated, moments
 from bayescheck.validation.marginalised.sparsity import Integers, chunks
 from bayescheck.validation.marginalised.trapezoid import TOLERANCE, Grid, LogIntegrand, grids, peaks
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import Factors
+from bayescheck.validation.model.probes import Probe, through_one
 
 _USUAL_NODES = 100
 _HIGHEST = 50  # nats, that the log density of one continuous observation hardly passes
 _FINEST = 1e-13  # a peak's width over its place
+_WIDENINGS = 3
 _STARTS = (-30, -3, -1, 1, 3, 30)  # in the prior's widths
-_STENCIL = np.arange(12)
-_BARYCENTRIC = (-1.0) ** (_STENCIL + 1) / (factorial(_STENCIL) * factorial(_STENCIL[::-1]))
 
 
 class ScalarBlock(ElementBlock):
@@ -118,7 +114,7 @@ class ScalarBlock(ElementBlock):
             beside[grid.rows] = self._interval.at(grid.centre + grid.width / 2)
         return result + self.factors.rounding(point | points.unflatten(beside, self.shapes))
 
-    def _tabulated(self, point: Point, grid: Grid, columns: Integers) -> "Tabulated":
+    def _tabulated(self, point: Point, grid: Grid, columns: Integers) -> Tabulated:
         def logpdf(x: Floats) -> Floats:
             values = np.repeat(self._interval.at(grid.centre)[None], len(x), axis=0)
             values[..., columns] = x.clip(self.lower[columns], self.upper[columns])
@@ -131,8 +127,14 @@ class ScalarBlock(ElementBlock):
         return Tabulated(Grid(grid.rows, centre, width, grid.t, logs), interval, logpdf)
 
     def _fine_grids(self, point: Point) -> Iterator[Grid]:
-        """Interpolation needs twice the nodes that integration does."""
-        return (grid.halved(partial(self._integrand, point)) for grid in self._grids(point))
+        """Interpolation needs twice the nodes that integration does, and moments a wider span."""
+        f = partial(self._integrand, point)
+        for grid in self._grids(point):
+            for _ in range(_WIDENINGS):
+                x = self._interval.at(grid.z(grid.t[:, None, None]))
+                if not np.isfinite(moments(x, grid.weights)[1]).all():
+                    grid = grid.widened(f)
+            yield grid.halved(f)
 
     def draw(self, point: Point, rng: np.random.Generator) -> Point:
         x = np.empty((points.count(point), self.count))
@@ -140,6 +142,9 @@ class ScalarBlock(ElementBlock):
             law = self._tabulated(point, grid, np.arange(self.count))
             x[grid.rows] = law.ppf(rng.random(grid.centre.shape))
         return points.unflatten(x, self.shapes)
+
+    def through(self, name: str) -> tuple[str, Probe] | None:
+        return through_one(self.whole, self.names, self.whole.deterministics[name])
 
     def laws(self, point: Point, names: Sequence[str]) -> dict[str, Marginal]:
         fine = [*self._fine_grids(point)]
@@ -151,76 +156,3 @@ class ScalarBlock(ElementBlock):
             for name in names
             if name in self.names
         }
-
-
-class Tabulated(Univariate):
-    """The laws of a grid's integrands. Their CDF is the integral of the sinc interpolant."""
-
-    def __init__(self, grid: Grid, interval: Interval, logpdf: Callable[[Floats], Floats]) -> None:
-        self.grid, self.interval_map, self._exact = grid, interval, logpdf
-
-    def support(self) -> tuple[Any, Any]:
-        return self.interval_map.lower, self.interval_map.upper
-
-    def centre(self) -> Floats:
-        return self.interval_map.at(self.grid.centre)
-
-    def mode(self) -> Floats:
-        raise NoUniqueMode("the mode of an element that was integrated out is not known")
-
-    def nodes(self) -> tuple[Floats, Floats]:
-        """Values and their weights, along a new first axis."""
-        return self.interval_map.at(self.grid.z(self.grid.t[:, None, None])), self.grid.weights
-
-    @cached_property
-    def _moments(self) -> tuple[Floats, Floats]:
-        return moments(*self.nodes())
-
-    def mean(self) -> Floats:
-        return self._moments[0]
-
-    def sd(self) -> Floats:
-        return self._moments[1]
-
-    def _logpdf(self, x: Floats) -> Floats:
-        return over_leading_axes(self._exact, x, self.grid.centre.shape)
-
-    @cached_property
-    def _cumulative(self) -> Floats:
-        k = np.arange(len(self.grid.t))
-        return np.tensordot(0.5 + sici(np.pi * (k[:, None] - k))[0] / np.pi, self.grid.weights, 1)
-
-    def _interpolated(self, table: Floats, k: Floats) -> Floats:
-        """A polynomial through the nearest nodes, at fractional places `k` among them."""
-        first = (np.nan_to_num(k).astype(int) - 5).clip(0, len(table) - len(_STENCIL))
-        flat = first * table[0].size + np.arange(table[0].size).reshape(table.shape[1:])
-        offset, total, product = k - first, np.zeros(k.shape), np.ones(k.shape)
-        for i, weight in enumerate(_BARYCENTRIC):
-            total = total * (offset - i) + product * weight * table.take(flat + i * table[0].size)
-            product = product * (offset - i)
-        return total
-
-    def _cdf(self, x: Floats) -> Floats:
-        t = self.grid.t
-        k = (self.grid.place(self.interval_map.place(x)) - t[0]) / self.grid.step
-        inside = self._interpolated(self._cumulative, k.clip(0, len(t) - 1))
-        return np.where(k <= 0, 0, np.where(k >= len(t) - 1, 1, inside))
-
-    def _ppf(self, q: Floats) -> Floats:
-        """Newton's method, within the cell where the CDF passes q."""
-        cell = sum((row <= q for row in self._cumulative[1:-1]), np.zeros(self.grid.centre.shape))
-        k = cell + 0.5
-        for _ in range(6):
-            slope = np.fmax(self._interpolated(self.grid.weights, k), 1e-300)
-            k = (k - (self._interpolated(self._cumulative, k) - q) / slope).clip(cell, cell + 1)
-        z = self.grid.z(self.grid.t[0] + k * self.grid.step)
-        return self.interval_map.at(np.select([q == 0, q == 1], [-np.inf, np.inf], z))
-
-
-def moments(x: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The mean and sd over the first axis. Each is NaN if the outermost nodes still add to it."""
-    x = np.where(weights > 0, x, 0)
-    mean = (weights * x).sum(axis=0)
-    sizes = [weights * abs(x - mean) ** power for power in (1, 2)]
-    first, second = (size[[0, -1]].sum(axis=0) <= 1e-8 * size.sum(axis=0) for size in sizes)
-    return np.where(first, mean, np.nan), np.where(second, np.sqrt(sizes[1].sum(axis=0)), np.nan)

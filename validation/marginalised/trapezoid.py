@@ -73,6 +73,11 @@ class Grid:
     t: Floats
     logs: Floats
 
+    @classmethod
+    def on(cls, f: LogIntegrand, t: Floats, centre: Floats, width: Floats) -> "Grid":
+        empty = cls(np.arange(len(centre)), centre, width, t[:0], np.empty((0, *centre.shape)))
+        return empty.with_nodes(f, t)
+
     @property
     def step(self) -> float:
         return float(self.t[1] - self.t[0])
@@ -131,8 +136,7 @@ def grids(f: LogIntegrand, centre: Floats, width: Floats, floor: Floats) -> Iter
 
     A row whose log integrals add up to less than its `floor` needs no more than the first.
     """
-    empty = Grid(np.arange(len(centre)), centre, width, np.empty(0), np.empty((0, *centre.shape)))
-    pending = [empty.with_nodes(f, _FIRST_NODES)]
+    pending = [Grid.on(f, _FIRST_NODES, centre, width)]
     while pending:
         grid = pending.pop()
         may_grow = (len(grid.t) < _MOST_NODES) & (grid.log_integral.sum(axis=1) > floor[grid.rows])

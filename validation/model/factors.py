@@ -23,7 +23,7 @@ from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.linearity import Degrees
 from bayescheck.validation.model.program import BAD_POINT, Program
 from bayescheck.validation.model.template import Graph, Template, Variable
-from bayescheck.validation.model.variables import is_normalised, transform_of
+from bayescheck.validation.model.variables import is_normalised, sums_to_zero, transform_of
 from bayescheck.validation.model.vectorisation import stacked
 
 
@@ -87,8 +87,9 @@ class FactorGraph:
         return transform_of(self.density.model, self.density.variables[name])
 
     def is_on_a_plane(self, name: str) -> bool:
-        """Whether no transform confines it."""
-        return self._transform(name) is None
+        """Whether nothing confines it, but perhaps a sum of zero."""
+        rv = self.density.variables[name]
+        return self._transform(name) is None or sums_to_zero(self.density.model, rv)
 
     def is_elementwise(self, name: str) -> bool:
         """Whether its transform, if any, takes each element alone to an interval."""

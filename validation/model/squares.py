@@ -5,7 +5,6 @@ constant M, which the caller can shorten once and for all.
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from math import prod
 from typing import Any
@@ -14,38 +13,40 @@ import numpy as np
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pytensor.graph.traversal import toposort
-from pytensor.tensor.math import Sum
+from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.math import Dot, Sum
+from pytensor.tensor.shape import SpecifyShape
 
-from bayescheck.analytic.posterior import Point
-from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation import points
-from bayescheck.validation.model import kernels
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import Sized, rebuilt
 from bayescheck.validation.model.linearity import (
     Degrees,
     core,
-    is_cumsum,
     is_square,
     linear_in,
     literal,
     mask,
     union,
 )
-from bayescheck.validation.model.program import Program
+from bayescheck.validation.model.probes import STIFFNESS, Probe, Probed, split, with_sums_unknown
 from bayescheck.validation.model.template import Graph, Template, Variable
+from bayescheck.validation.model.variables import sums_to_zero
 from bayescheck.validation.model.vectorisation import stacked
 
-STIFFNESS = 2.0**150  # the weight of a residual that must be zero
-_LONG = 48  # elements, from which a cumulative sum or a data set is worth rewriting
+type Places = tuple[int, ...]
+
+_LONG = 48  # rows, from which a data set is worth shortening
 
 
 def quadratic_block(
     density: Density, candidates: Sequence[str], terms: Collection[str]
 ) -> list[str]:
     """Each of `candidates` in turn, if `terms` are sums of squares in it and those before it."""
-    values, chosen = _sized_terms(density.joint.template, Sized.of(density.joint))
+    program = density.joint
+    values, chosen = _sized_terms(
+        program.template, Sized.of(program), _zero_sums(density, candidates)
+    )
     chosen = [v for name, v in zip(density.term_names, chosen, strict=True) if name in terms]
     degrees, block, names = Degrees(values, chosen), 0, []
     unsquared = union(degrees.plainly[term] for term in chosen)
@@ -57,9 +58,42 @@ def quadratic_block(
     return names
 
 
-def _sized_terms(template: Template, sized: Sized) -> Graph:
+@lru_cache(maxsize=32)
+def _sized_terms(template: Template, sized: Sized, unchecked: tuple[int, ...]) -> Graph:
+    """The `unchecked` terms lose their test that a sum is zero, which a tie will enforce."""
     inputs, outputs = template.graph(sized)
-    return inputs[: len(inputs) // 2], outputs[len(inputs) :]
+    terms = outputs[len(inputs) :]
+    for i in unchecked:
+        while isinstance(core(terms[i].owner), ps.Switch | SpecifyShape):
+            terms[i] = terms[i].owner.inputs[isinstance(core(terms[i].owner), ps.Switch)]
+    forms = {node.out: form for node in toposort(terms) for form in _quadratic_form(node)}
+    return inputs[: len(inputs) // 2], rebuilt(terms, forms)
+
+
+def _quadratic_form(node: Any) -> list[Variable]:
+    """dᵀ T d, as in a Gaussian with a precision matrix, as a sum of squares."""
+    if not isinstance(core(node), Dot):
+        return []
+    left, right = map(_unshuffled, node.inputs)
+    if not (left.owner and isinstance(core(left.owner), Dot)):
+        return []
+    d, t = _unshuffled(left.owner.inputs[0]), left.owner.inputs[1]
+    if d is not right or d.ndim != 1 or t.ndim != 2:
+        return []
+    total = pt.sqr(d @ pt.linalg.cholesky((t + t.T) / 2)).sum()
+    return [pt.atleast_Nd(total, n=node.out.ndim)]
+
+
+def _unshuffled(v: Variable) -> Variable:
+    while v.owner and isinstance(v.owner.op, DimShuffle):
+        v = v.owner.inputs[0]
+    return v
+
+
+def _zero_sums(density: Density, names: Collection[str]) -> tuple[int, ...]:
+    """The places of the priors of those that sum to zero."""
+    zero = (name for name in names if sums_to_zero(density.model, density.variables[name]))
+    return tuple(sorted(map(density.term_names.index, zero)))
 
 
 def _size(variable: Variable) -> Any:
@@ -161,30 +195,6 @@ def _through_few(residual: Variable, is_live: Any) -> tuple[Variable, dict[Varia
     return result, sources
 
 
-def _with_sums_unknown(
-    values: Sequence[Variable], block: int, outputs: Sequence[Variable]
-) -> tuple[list[Variable], list[Variable], list[Variable]]:
-    """Each long cumulative sum as a further unknown, so that a non-centred walk is sparse too.
-
-    It gives the new unknowns, `outputs` over them, and the residuals that tie them to their steps.
-    """
-    degrees = Degrees(values, outputs)
-    sums = [
-        node.out
-        for node in toposort(outputs)
-        if is_cumsum(node) and None not in node.out.type.shape
-        if degrees.plainly[node.out] & block and not degrees.squared[node.out] & block
-        if node.out.type.shape[node.op.axis] >= _LONG
-    ]
-    unknowns, ties = {v: v.type() for v in sums}, []
-    for v, unknown in unknowns.items():
-        gaps = v.owner.inputs[0].swapaxes(v.owner.op.axis, -1)
-        path = unknown.swapaxes(v.owner.op.axis, -1)
-        ties += [path[..., :1] - gaps[..., :1], path[..., 1:] - path[..., :-1] - gaps[..., 1:]]
-    new = rebuilt([*outputs, *(STIFFNESS * tie for tie in ties)], unknowns)
-    return [*unknowns.values()], new[: len(outputs)], new[len(outputs) :]
-
-
 class _Liveness:
     """Whether a variable, which may be newly made, depends on some of `inputs`."""
 
@@ -197,27 +207,21 @@ class _Liveness:
         return bool(self.degrees.reach(v))
 
 
-@dataclass(frozen=True, eq=False)
-class _Probed:
-    """Builds `outputs` for many values of the `unknowns` at each point of the `others`."""
-
-    others: list[Variable]
-    unknowns: list[Variable]
-    outputs: list[Variable]
-
-    def __call__(self, _: Template) -> Graph:
-        axes = [(None, 1)] * len(self.others) + [(None, None)] * len(self.unknowns)
-        return kernels.batched(self.others + self.unknowns, self.outputs, axes)
-
-
 @lru_cache(maxsize=32)
 def _squares(
-    template: Template, sized: Sized, places: tuple[int, ...], chosen: tuple[int, ...]
-) -> tuple[_Probed, _Probed]:
+    template: Template,
+    sized: Sized,
+    places: Places,
+    chosen: Places,
+    zero_sums: tuple[Places, Places],
+) -> tuple[Probed, Probed]:
     """To c, the plain residuals and u; and from u to the other residuals."""
-    values, terms = _sized_terms(template, sized)
+    values, terms = _sized_terms(template, sized, zero_sums[1])
     terms = [*stacked([terms[i] for i in chosen]).values()]
-    sums, terms, residuals = _with_sums_unknown(values, mask(places), terms)
+    sums, terms, residuals = with_sums_unknown(values, mask(places), terms)
+    residuals += [
+        STIFFNESS * (v := values[i]).sum(-1) / np.sqrt(v.type.shape[-1]) for i in zero_sums[0]
+    ]
     unknowns, constants = [values[i] for i in places] + sums, [pt.zeros(())]
     in_block, is_live = _Liveness(unknowns, terms), _Liveness(values + sums, terms)
     long, sources = [], dict[Variable, Variable]()
@@ -237,40 +241,7 @@ def _squares(
                 residuals.append(residual)
     others = [v for i, v in enumerate(values) if i not in places]
     outputs = [pt.add(*constants), *residuals, *sources.values()]
-    return _Probed(others, unknowns, outputs), _Probed([], [*sources], long)
-
-
-@lru_cache(maxsize=64)
-def _affine(template: Template, sized: Sized, places: tuple[int, ...]) -> _Probed | None:
-    values, (output,) = template.graph(sized)
-    degrees, block = Degrees(values, [output]), mask(places)
-    if not degrees.allows(block) or degrees.squared[output] & block:
-        return None
-    sums, outputs, ties = _with_sums_unknown(values, block, [output])
-    others = [v for i, v in enumerate(values) if i not in places]
-    return _Probed(others, [values[i] for i in places] + sums, outputs + ties)
-
-
-class Probe:
-    """Arrays that are affine in `width` unknowns: a block's elements, then any cumulative sums."""
-
-    def __init__(self, program: Program, builder: _Probed, others: Sequence[str]) -> None:
-        self._program, self._builder, self._others = program, builder, others
-        self._shapes = {str(i): v.type.shape for i, v in enumerate(builder.unknowns)}
-        self.width = sum(map(prod, self._shapes.values()))
-
-    def __call__(self, point: Point, x: Floats) -> list[Floats]:
-        """Each array at each row of `point` (first axis) and of `x` (second, if it matters)."""
-        typed = zip(self._others, self._builder.others, strict=True)
-        inputs = [np.asarray(point[name], v.dtype)[:, None] for name, v in typed]
-        unknowns = points.unflatten(x, self._shapes).values()
-        inputs += [np.broadcast_to(v, (points.count(point), *v.shape)) for v in unknowns]
-        return self._program(self._builder, inputs)
-
-
-def _split(density: Density, names: Collection[str]) -> tuple[tuple[int, ...], list[str]]:
-    places = tuple(i for i, name in enumerate(density.shapes) if name in names)
-    return places, [name for name in density.shapes if name not in names]
+    return Probed(others, unknowns, outputs), Probed([], [*sources], long)
 
 
 @quiet()
@@ -278,15 +249,9 @@ def squares(
     density: Density, names: Collection[str], terms: Collection[str]
 ) -> tuple[Probe, Probe]:
     """For a `quadratic_block`: the map to c, the plain residuals and u; and the map u ↦ M u."""
-    program, (places, others) = density.joint, _split(density, names)
+    program, (places, others) = density.joint, split(density, names)
     chosen = tuple(i for i, name in enumerate(density.term_names) if name in terms)
-    short, long = _squares(program.template, Sized.of(program), places, chosen)
+    priors = _zero_sums(density, names)
+    zero_sums = split(density, [density.term_names[i] for i in priors])[0], priors
+    short, long = _squares(program.template, Sized.of(program), places, chosen, zero_sums)
     return Probe(program, short, others), Probe(program, long, [])
-
-
-@quiet()
-def affine(density: Density, names: Collection[str], expression: Variable) -> Probe | None:
-    """If `expression` is affine in `names`: the map to it, and to the ties of its sums."""
-    program, (places, others) = density.program([expression]), _split(density, names)
-    builder = _affine(program.template, Sized.of(program), places)
-    return Probe(program, builder, others) if builder else None

@@ -122,6 +122,14 @@ def has_point_mass(rv: Variable) -> bool:
     return isinstance(op, pm.Censored | DiracDeltaRV | HurdleRV)
 
 
+def sums_to_zero(model: pm.Model, rv: Variable) -> bool:
+    """Whether it is a `pm.ZeroSumNormal` with one constraint, along its last axis."""
+    transform = model.rvs_to_transforms[rv]
+    return isinstance(rv.owner.op, pm.ZeroSumNormal) and getattr(transform, "zerosum_axes", ()) == (
+        -1,
+    )
+
+
 def is_simplex(model: pm.Model, rv: Variable) -> bool:
     return isinstance(model.rvs_to_transforms[rv], SimplexTransform)
 

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import cache
 
+import numpy as np
 import pytensor.tensor as pt
 from pytensor.compile.builders import OpFromGraph
 from pytensor.graph import Apply, Op, vectorize_graph
@@ -127,11 +128,24 @@ def _as_arrays(node: Apply) -> list[Variable] | None:
         return result
     if isinstance(op, SolveTriangular) and op.b_ndim == 1 and batch:
         matrix, vectors = node.inputs
+        options = {"lower": op.lower, "unit_diagonal": op.unit_diagonal, "check_finite": False}
         if all(matrix.broadcastable[:batch]):
-            options = {"lower": op.lower, "unit_diagonal": op.unit_diagonal, "check_finite": False}
             columns = vectors.reshape((-1, vectors.shape[-1])).T
             solved = pt.linalg.solve_triangular(matrix[(0,) * batch], columns, b_ndim=2, **options)
             return [solved.T.reshape(vectors.shape)]
+        shared = [k for k in range(batch) if matrix.broadcastable[k] > vectors.broadcastable[k]]
+        # The vectors of each matrix are solved for together.
+        if (
+            shared
+            and np.greater_equal(matrix.broadcastable, (*vectors.broadcastable, 0))[:batch].all()
+        ):
+            last = [*range(batch + 1 - len(shared), batch + 1)]
+            moved = pt.moveaxis(vectors, shared, last)
+            columns = moved.flatten(moved.ndim - len(shared) + 1)
+            solved = pt.linalg.solve_triangular(
+                matrix.squeeze(shared), columns, b_ndim=2, **options
+            )
+            return [pt.moveaxis(solved.reshape(moved.shape), last, shared)]
     return None
 
 
