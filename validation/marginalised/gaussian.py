@@ -141,12 +141,12 @@ class GaussianBlock(Block):
         return self._at(point, rng.standard_normal((points.count(point), self._map.width)))[0]
 
     def _is_singular(self, point: Point) -> bool:
-        """Whether at every row some pivot is nothing but rounding."""
+        """Whether at every row some pivot is only rounding, so that a nudge multiplies it."""
         entries = self._map.entries(point)
-        nudge = 1 + _NUDGE * np.random.default_rng(0).uniform(-1, 1, (len(entries), 1))
+        nudge = 1 + 1e-11 * np.random.default_rng(0).uniform(-1, 1, (len(entries), 1))
         first, second = (self._factor(entries * scale).log_pivots for scale in (1, nudge))
         valid = np.isfinite(entries).all(axis=0)
-        return bool(valid.any() and not (abs(first - second) < 1e-3).all(axis=0).any())
+        return bool(valid.any() and not (second - first < 4).all(axis=0).any())
 
     def _confirm(self) -> None:
         rng, point = np.random.default_rng(0), self.trials

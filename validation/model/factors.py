@@ -11,9 +11,11 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.ops import ViewOp
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph import graph_replace
 from pytensor.graph.traversal import toposort
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
@@ -51,6 +53,11 @@ def rebuilt(outputs: Sequence[Variable], twins: Mapping[Variable, Variable]) -> 
         if isinstance(node.op, OpFromGraph):
             inner = node.op.fgraph.unfreeze()
             results = rebuilt(inner.outputs, dict(zip(inner.inputs, inputs, strict=True)))
+        elif (
+            isinstance(node.op, Elemwise | DimShuffle | ViewOp)
+            and None in node.outputs[0].type.shape
+        ):
+            results = node.op.make_node(*inputs).outputs
         elif inputs != node.inputs:
             results = node.clone_with_new_inputs(inputs, strict=False).outputs
         else:

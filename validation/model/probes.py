@@ -20,9 +20,9 @@ from bayescheck.validation import points
 from bayescheck.validation.model import kernels
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import Sized, rebuilt
-from bayescheck.validation.model.linearity import Degrees, is_cumsum, mask
+from bayescheck.validation.model.linearity import Degrees, core, is_cumsum, mask
 from bayescheck.validation.model.program import Program
-from bayescheck.validation.model.smoothness import is_smooth
+from bayescheck.validation.model.smoothness import ROUGH
 from bayescheck.validation.model.template import Graph, Template, Variable
 
 STIFFNESS = 2.0**150  # the weight of a residual that must be zero
@@ -111,13 +111,14 @@ def with_sums_unknown(
 
 
 def _bottlenecks(output: Variable, degrees: Degrees, block: int) -> Iterator[Variable]:
-    """`output`, then each earlier array from which it follows element by element, block aside."""
+    """`output`, then each earlier array of which it is a smooth, elementwise function."""
     frontier = {output}
     for node in reversed([*toposort([output])]):
         if frontier & set(node.outputs):
             if len(frontier) == 1:
                 yield from frontier
-            if not isinstance(node.op, Elemwise | TypeCastingOp | SpecifyShape):
+            smooth = node.outputs[0].dtype == "float64" and not isinstance(core(node), ROUGH)
+            if not (smooth and isinstance(node.op, Elemwise | TypeCastingOp | SpecifyShape)):
                 return
             frontier = frontier - {node.out} | {v for v in node.inputs if degrees.reach(v) & block}
     if len(frontier) == 1:
@@ -173,9 +174,7 @@ def through_affine(
     if not (found := _through_affine(program.template, Sized.of(program), places)):
         return None
     inner, outer = found
-    if outer and not is_smooth(density, expression):
-        return None
-    return Probe(program, inner, others), outer and Probe(program, outer, others)
+    return Probe(program, inner, others), Probe(program, outer, others) if outer else None
 
 
 @quiet()
@@ -185,6 +184,6 @@ def through_one(
     """`expression` as h(x), if x is one of `names` and h is smooth and elementwise."""
     program, (places, others) = density.program([expression]), split(density, names)
     found = _through_one(program.template, Sized.of(program), places)
-    if not found or not is_smooth(density, expression):
+    if not found:
         return None
     return [*density.shapes][found[0]], Probe(program, found[1], others)

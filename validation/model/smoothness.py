@@ -8,7 +8,7 @@ from pytensor.tensor.sort import ArgSortOp, SortOp
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.template import Variable
 
-_ROUGH = (
+ROUGH = (
     *(ps.Switch, ps.Abs, ps.Sign, ps.Clip, ps.Maximum, ps.Minimum, ps.Mod, ps.IntDiv, ps.Trunc),
     *(ps.Floor, ps.Ceil, ps.RoundHalfToEven, ps.RoundHalfAwayFromZero, Argmax, SortOp, ArgSortOp),
 )
@@ -21,7 +21,7 @@ def is_smooth(density: Density, expression: Variable) -> bool:
         op = getattr(variable.owner.op, "scalar_op", variable.owner.op)
         whole = getattr(variable, "dtype", "float").startswith(("bool", "int", "uint"))
         moves = set(density.parents([variable])) - set(density.discrete)
-        return (whole or isinstance(op, _ROUGH)) and bool(moves)
+        return (whole or isinstance(op, ROUGH)) and bool(moves)
 
     stops = density.model.basic_RVs
     steps = (v for v in ancestors([expression], stops) if v.owner and v not in stops)

@@ -6,6 +6,7 @@ constant M, which the caller can shorten once and for all.
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import permutations
 from math import prod
 from typing import Any
 
@@ -74,14 +75,13 @@ def _quadratic_form(node: Any) -> list[Variable]:
     """dᵀ T d, as in a Gaussian with a precision matrix, as a sum of squares."""
     if not isinstance(core(node), Dot):
         return []
-    left, right = map(_unshuffled, node.inputs)
-    if not (left.owner and isinstance(core(left.owner), Dot)):
-        return []
-    d, t = _unshuffled(left.owner.inputs[0]), left.owner.inputs[1]
-    if d is not right or d.ndim != 1 or t.ndim != 2:
-        return []
-    total = pt.sqr(d @ pt.linalg.cholesky((t + t.T) / 2)).sum()
-    return [pt.atleast_Nd(total, n=node.out.ndim)]
+    for product, d in permutations(map(_unshuffled, node.inputs)):
+        if product.owner and isinstance(core(product.owner), Dot) and node.out.type.shape == (1, 1):
+            for t, same in permutations(product.owner.inputs):
+                if _unshuffled(same) is d and not any(t.type.broadcastable):
+                    root = pt.linalg.cholesky((t + t.T) / 2)
+                    return [pt.sqr(d.squeeze() @ root).sum()[None, None]]
+    return []
 
 
 def _unshuffled(v: Variable) -> Variable:

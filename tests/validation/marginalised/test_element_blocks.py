@@ -5,11 +5,11 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from scipy import integrate, special, stats
+from sweeps import sample, swept
 
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation.marginalised.structure import marginalise
 from bayescheck.validation.model.density import Density
-from sweeps import sample, swept
 
 TRIALS, TUMOURS = np.array([20, 19, 18, 27, 46, 14]), np.array([0, 1, 2, 5, 9, 14])
 HOURS, FAILURES = np.array([94.3, 15.7, 62.9, 5.24, 1.05]), np.array([5, 0, 5, 3, 4])
@@ -65,7 +65,7 @@ def test_a_collapsed_mixture_with_its_labels_free_or_given():
         """By the chain rule, one observation at a time."""
         counts, sums, total = np.zeros(3), np.zeros(3), 0
         for k, y in zip(z, FAILURES, strict=True):
-            total += np.log((counts + [0.5, 2, 3])[k] / (5.5 + counts.sum()))
+            total += np.log((counts[k] + [0.5, 2, 3][k]) / (5.5 + counts.sum()))
             total += stats.nbinom(2.5 + sums[k], 1 - 1 / (1.7 + counts[k])).logpmf(y)
             counts[k], sums[k] = counts[k] + 1, sums[k] + y
         return total

@@ -7,12 +7,12 @@ import pymc.dims as pmd
 import pytensor.tensor as pt
 import pytest
 from scipy import stats
+from sweeps import sample, swept
 
 from bayescheck.inputs.errors import ImproperPosterior, InputError
 from bayescheck.validation.marginalised.structure import marginalise
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.reference.routes import integrate_density
-from sweeps import sample, swept
 
 EFFECTS = np.array([28, 8, -3, 7, -1, 1, 18, 12.0])
 ERRORS = np.array([15, 10, 16, 11, 9, 11, 10, 18.0])
