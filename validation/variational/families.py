@@ -8,7 +8,7 @@ import numpy as np
 
 from bayescheck.analytic import distributions as laws
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.variational import blocks
+from bayescheck.validation.variational import blocks, matrices
 
 
 def _gaussian(mu: Floats, covariance: Floats) -> tuple[blocks.Gaussian, list[int]]:
@@ -16,27 +16,27 @@ def _gaussian(mu: Floats, covariance: Floats) -> tuple[blocks.Gaussian, list[int
     return blocks.Gaussian(np.broadcast_to(mu, len(root)), root), [len(root)]
 
 
-def _wishart(kind: Any, df: Floats, scale: Floats) -> tuple[blocks.Wishart, list[int]]:
+def _wishart(kind: Any, df: Floats, scale: Floats) -> tuple[matrices.Wishart, list[int]]:
     scale = np.atleast_2d(scale)
-    return blocks.Wishart(kind(df, (scale + scale.T) / 2)), [scale.size]
+    return matrices.Wishart(kind(df, (scale + scale.T) / 2)), [scale.size]
 
 
-def _gamma(shape: Floats, rate: Floats) -> tuple[blocks.Wishart, list[int]]:
-    return blocks.Wishart(laws.Wishart.unchecked(df=2 * shape, scale=np.eye(1) / (2 * rate))), [1]
+def _gamma(shape: Floats, rate: Floats) -> tuple[matrices.Wishart, list[int]]:
+    return matrices.Wishart(laws.Wishart.unchecked(df=2 * shape, scale=np.eye(1) / (2 * rate))), [1]
 
 
-def _inverse_gamma(shape: Floats, scale: Floats) -> tuple[blocks.Wishart, list[int]]:
+def _inverse_gamma(shape: Floats, scale: Floats) -> tuple[matrices.Wishart, list[int]]:
     law = laws.InverseWishart.unchecked(df=2 * shape, scale=2 * scale * np.eye(1))
-    return blocks.Wishart(law), [1]
+    return matrices.Wishart(law), [1]
 
 
-def _joint(spread: Callable[..., tuple[blocks.Wishart, list[int]]]) -> Callable[..., Any]:
+def _joint(spread: Callable[..., tuple[matrices.Wishart, list[int]]]) -> Callable[..., Any]:
     """Its second parameter is kappa, or a covariance for the spread to multiply."""
 
     def make(mu: Floats, second: Floats, *rest: Floats) -> tuple[blocks.Block, list[int]]:
         covariance = second if np.ndim(second) else np.eye(np.size(mu)) / second
         (given, widths), (matrix, more) = _gaussian(mu, covariance), spread(*rest)
-        return blocks.NormalWishart(given, matrix), widths + more
+        return matrices.NormalWishart(given, matrix), widths + more
 
     return make
 
