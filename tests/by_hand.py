@@ -17,17 +17,21 @@ class Case(NamedTuple):
     reference: object  # () -> the log evidence, and (mean, sd) by name
 
 
-def trapezoid(f, start, step, reach, stretch=4.0, ball=True):
+def trapezoid(f, start, step, reach, stretch=4.0):
     """`f(rows)` gives a log density, and by name the mean and variance of a variable given each.
 
     The grid is even in asinh of the sds from the mode, where the rule converges geometrically.
     """
     d = len(start)
     top = optimize.minimize(lambda x: -f(x[None])[0][0], start, method="BFGS")
-    root = np.linalg.cholesky(top.hess_inv)
+    steps = 1e-3 * np.eye(d)
+    plus, minus = (top.x + steps[:, None] + sign * steps for sign in (1, -1))
+    corners = [f(x.reshape(-1, d))[0] for x in (plus, 2 * top.x - plus, minus, 2 * top.x - minus)]
+    hessian = np.reshape([1, 1, -1, -1] @ np.array(corners), (d, d)) / 4e-6
+    root = np.linalg.cholesky(np.linalg.inv(-hessian))
     line = step * np.arange(-round(reach / step), round(reach / step) + 1)
     t = np.reshape(np.meshgrid(*[line] * d), (d, -1)).T
-    t = t[np.linalg.norm(t, axis=1) <= reach] if ball else t
+    t = t[np.linalg.norm(t, axis=1) <= reach]
     rows = top.x + stretch * np.sinh(t / stretch) @ root.T
     parts = [f(chunk) for chunk in np.array_split(rows, 1 + len(rows) // 2000)]
     logs = np.concatenate([logp for logp, _ in parts]) + np.log(step * np.cosh(t / stretch)).sum(1)
@@ -179,8 +183,8 @@ def glmm(groups=30):
         beta, tau = pm.Normal("beta", 0, 2, shape=2), pm.LogNormal("tau", -0.5, 0.4)
         u = pm.Normal("u", 0, tau, shape=groups)
         pm.Binomial("y", n, logit_p=beta[0] + beta[1] * x + u, observed=y)
-    eta = np.arange(-7, 7, 0.1)  # each group's own log odds
-    likelihood = stats.binom.pmf(y[:, None], n[:, None], expit(eta)) * 0.1
+    eta = np.arange(-8, 8, 0.05)  # each group's own log odds
+    likelihood = stats.binom.pmf(y[:, None], n[:, None], expit(eta)) * 0.05
 
     def f(rows):
         tau = np.exp(rows[:, 2])
@@ -192,7 +196,7 @@ def glmm(groups=30):
         logp += stats.norm.logpdf(rows, [0, 0, -0.5], [2, 2, 0.4]).sum(axis=1)
         return logp, {"beta": (rows[:, :2], 0), "tau": (tau, 0), "u": (mean, square - mean**2)}
 
-    return Case(model, lambda: trapezoid(f, [-0.4, 0.6, -0.5], 0.6, 7))
+    return Case(model, lambda: trapezoid(f, [-0.4, 0.6, -0.5], 0.6, 8))
 
 
 def labelled_mixture(count=80):

@@ -91,7 +91,7 @@ def importance_sample(
     modes, spent = modes_to_cover(bulk), 0
     for _ in range(3):
         proposal, evaluations = adapted(density, around(modes), rng)
-        each = _cost_of_a_point(density, len(modes))
+        each = cost_of_a_point(density, len(modes))
         affordable = min(most, budget / each, _MOST_COORDINATES / density.dimension)
         sample = _doubled(density, proposal, rng, affordable, target)
         spent += evaluations + len(sample.z)
@@ -111,10 +111,10 @@ def importance_sample(
 
 def least_cost(density: LogDensity) -> float:
     """About how many elements of data the first rule and its proposal work through."""
-    return (1000 * density.dimension + REPLICATES * _FIRST) * _cost_of_a_point(density)
+    return (1000 * density.dimension + REPLICATES * _FIRST) * cost_of_a_point(density)
 
 
-def _cost_of_a_point(density: LogDensity, parts: int = 1) -> float:
+def cost_of_a_point(density: LogDensity, parts: int = 1) -> float:
     return min(density.cost, density.size + 500) + _OVERHEAD * parts * density.dimension
 
 

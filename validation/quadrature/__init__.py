@@ -10,5 +10,6 @@ From the top down:
 - `adaptive` does each integral in one variable. It interpolates the log density on `panels`, and
   refines them by `subdivision`. Past the cutoffs, `tails` extrapolates a power law.
 - `marginal` reads moments and quantiles from an outer integral, and `modes` locates its maxima.
+- `lattice` is a quicker rule for one smooth peak, whose marginals are `sliced`.
 - `nodes` are weighted points that know their own error, and `averaged` has marginals over them.
 """

@@ -32,8 +32,8 @@ class Averaged(Marginal):
     def moments(self) -> Moments: ...
 
     @abstractmethod
-    def _cdf_given_nodes(self, x: Floats) -> Floats:
-        """At one row of values: a row for each node."""
+    def _cdf_error(self, x: Floats) -> Floats:
+        """At one row of values."""
 
     @abstractmethod
     def _cdf(self, x: Floats) -> Floats:
@@ -92,7 +92,7 @@ class Averaged(Marginal):
     @quiet()
     def quantile_error(self) -> float:
         """Of the cdf and, in sds, of the central quantiles."""
-        errors = np.array([self.nodes.error(self._cdf_given_nodes(x)) for x in self.central])
+        errors = np.array([self._cdf_error(x) for x in self.central])
         if not self.discrete:
             heights = np.exp(self._logpdf(self.central)) * np.ravel(sd_or_spread(self))
             errors *= np.clip(np.nan_to_num(1 / heights, nan=1), 1, 100)
@@ -123,8 +123,8 @@ class Weighted(Averaged):
             steps.append((values, np.append(0, masses / masses[-1])))
         return steps
 
-    def _cdf_given_nodes(self, x: Floats) -> Floats:
-        return (self._values <= x).astype(float)
+    def _cdf_error(self, x: Floats) -> Floats:
+        return self.nodes.error((self._values <= x).astype(float))
 
     def _cdf(self, x: Floats) -> Floats:
         pairs = zip(self._steps, x.T, strict=True)
@@ -172,8 +172,8 @@ class Mixed(Averaged):
         means, sds = (np.vstack([*self._given_nodes(method)]) for method in ("mean", "sd"))
         return moments(self.nodes, means, sds, unit=self.discrete)
 
-    def _cdf_given_nodes(self, x: Floats) -> Floats:
-        return np.vstack([*self._given_nodes("cdf", x)])
+    def _cdf_error(self, x: Floats) -> Floats:
+        return self.nodes.error(np.vstack([*self._given_nodes("cdf", x)]))
 
     def _cdf(self, x: Floats) -> Floats:
         return np.reshape([self._weights @ self._used("cdf", row) for row in x], x.shape)

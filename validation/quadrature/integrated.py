@@ -24,7 +24,8 @@ class Integrated:
 
     @cached_property
     @abstractmethod
-    def marginals(self) -> Mapping[str, Marginal]: ...
+    def marginals(self) -> Mapping[str, Marginal]:
+        """Of the variables whose quantiles it can give."""
 
     @abstractmethod
     def nodes(self, most: float = np.inf) -> Nodes:

@@ -92,8 +92,7 @@ class Integral(Posterior, Displayable):
         return self._restored.deterministics
 
     def _marginal(self, name: str) -> Marginal:
-        left = self.rest.density.shapes
-        return self.rest.marginals[name] if name in left else self._restored[name]
+        return self.rest.marginals.get(name) or self._restored[name]
 
     def _locate(self, label: str) -> tuple[str, tuple[int, ...] | None]:
         """The variable that a label names, and the element if it names one."""

@@ -75,10 +75,10 @@ class Restored:
     def _law(self, name: str) -> Averaged:
         assert self.elements
         density = self.elements.density
-        if name in self.deterministics:
-            parents = density.parents([density.deterministics[name]])
-            if set(parents) <= set(self._rest.density.shapes):
-                return self._of_the_rest(density, name)
+        expression = density.deterministics.get(name)
+        parents = [name] if expression is None else density.parents([expression])
+        if set(parents) <= set(self._rest.density.shapes):
+            return self._of_the_rest(name, expression is None or is_smooth(density, expression))
         assert self.marginalised
         pieces = self._of_removed
         if name in self.deterministics:
@@ -88,18 +88,18 @@ class Restored:
         nodes, point = self.cloud(self._rows(prod(self.deterministics.get(name, ()))))
         return Weighted(name, nodes, self.values([name], point)[name])
 
-    def _of_the_rest(self, density: Density, name: str) -> Averaged:
-        """A Deterministic of the remaining variables alone."""
+    def _of_the_rest(self, name: str, smooth: bool) -> Averaged:
+        """A function of the remaining variables alone."""
 
         def at(nodes: Nodes) -> Floats:
             return self.values([name], self._at(nodes))[name]
 
-        rest, size = self._rest, prod(self.deterministics[name])
+        rest, size = self._rest, prod(self.deterministics.get(name, ()))
         if not (rest.exact and rest.density.dimension):
             nodes = rest.nodes(costs.STORED / (size + self._size))
             return Weighted(name, nodes, at(nodes))
         exact = None
-        if is_smooth(density, density.deterministics[name]):
+        if smooth:
             nodes = rest.nodes()
             if len(nodes.z) * size < costs.STORED:
                 exact = moments(nodes, at(nodes).reshape(len(nodes.z), -1))

@@ -8,7 +8,13 @@ from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import costs
 from bayescheck.validation.importance.posterior import Sampled
-from bayescheck.validation.importance.sampling import MOST_SAMPLED, importance_sample, least_cost
+from bayescheck.validation.importance.sampling import (
+    MOST_SAMPLED,
+    cost_of_a_point,
+    importance_sample,
+    least_cost,
+)
+from bayescheck.validation.importance.search import modes_to_cover
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.marginalised.structure import marginalise
 from bayescheck.validation.model.density import Density
@@ -21,6 +27,7 @@ from bayescheck.validation.quadrature.integrate import (
     require_no_point_mass,
 )
 from bayescheck.validation.quadrature.integrated import Integrated
+from bayescheck.validation.quadrature.lattice import USUAL_POINTS, by_trapezoid
 from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.results.progress import progress
 from bayescheck.validation.results.wording import listed
@@ -74,16 +81,34 @@ def _what_remains(bulk: Bulk) -> Bulk:
 
 
 def _integrated(rest: Bulk, budget: float) -> Integrated:
+    """By the first of a lattice, nested quadrature and Sobol points that suits it."""
     density, nested = rest.density, cost(rest.density)
     can_sample = 0 < density.dimension <= MOST_SAMPLED and not density.discrete
     if nested == np.inf and not can_sample:
         raise InputError(_in_the_way(density))
+    if can_sample and (found := _on_a_lattice(rest, min(budget, costs.INTEGRATION))):
+        return found
     preferred = density.dimension < MOST_INTEGRATED or nested < costs.THREE_DIMENSIONS
     if nested <= budget and (preferred or not can_sample):
         return by_quadrature(rest)
     if not can_sample or least_cost(density) > budget:
         raise TooSlow
     return Sampled(*importance_sample(rest, min(budget, costs.SOBOL)))
+
+
+def _on_a_lattice(rest: Bulk, budget: float) -> Integrated | None:
+    density = rest.density
+    usual, each = USUAL_POINTS.get(density.dimension, np.inf), cost_of_a_point(density)
+    if usual * each > (
+        budget if density.dimension <= MOST_INTEGRATED else min(budget, costs.SOBOL)
+    ):
+        return None
+    with suppress(NotConverged):
+        mode, *others = modes_to_cover(rest)
+        if mode.smooth and not others:
+            most = min(12 * usual, 2 * budget / each)
+            return by_trapezoid(density, mode, rest.rng("lattice"), most)
+    return None
 
 
 def _in_the_way(density: LogDensity) -> str:

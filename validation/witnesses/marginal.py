@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.inputs.errors import InputError, NotConjugate
+from bayescheck.inputs.errors import InputError
 from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.claims.parts import Part
 from bayescheck.validation.compare.approximation import POOLED, approximation
-from bayescheck.validation.conjugacy.closed_form import closed_form
-from bayescheck.validation.modes.bulk import Bulk
+from bayescheck.validation.marginalised.structure import marginalise
+from bayescheck.validation.reference.collapsed import Collapsed
 from bayescheck.validation.results.verdict import Verdict, judged
-from bayescheck.validation.tolerances import FARTHEST, MARGIN
+from bayescheck.validation.tolerances import FARTHEST, MARGIN, SAFETY
 from bayescheck.validation.witnesses.summaries import normalisation
 from bayescheck.validation.witnesses.witness import Findings, Inquiry
 
@@ -22,7 +22,7 @@ _QUANTILES = (np.arange(POOLED) + 0.5) / POOLED
 
 
 def marginal_density(inquiry: Inquiry, part: Part, law: Law) -> Findings:
-    """Nothing, unless the marginal is known, or the rest have a closed form given this variable."""
+    """Nothing, unless the marginal is known, or all the rest can be integrated out."""
     (name,), shape = law.names, inquiry.density.shapes[law.names[0]]
     known = inquiry.reference.exact if law.is_function and not shape else None
     values = _test_values(inquiry, law)
@@ -75,7 +75,7 @@ def marginal_density(inquiry: Inquiry, part: Part, law: Law) -> Findings:
 
 
 def _test_values(inquiry: Inquiry, law: Law) -> Floats:
-    """Few, since each may cost a fit: both bulks, the modes, the tails, and the claim's edges."""
+    """Both bulks, the modes, the tails, and the claim's edges."""
     density, (name,), rng = inquiry.density, law.names, inquiry.reference.rng("collapse")
     bulk, top = inquiry.reference.typical, inquiry.reference.modes[0]
     if name in density.discrete:
@@ -99,16 +99,12 @@ def _test_values(inquiry: Inquiry, law: Law) -> Floats:
 def _with_the_rest_integrated_out(
     inquiry: Inquiry, name: str, values: Floats
 ) -> tuple[Floats, float] | None:
-    """The log joint of the data and each of `values`, or NaN where no fit holds; and its error."""
-    rest, logp, rounding = inquiry.density.given_also({name: values[0]}), [], 0.0
-    for index, value in enumerate(values):
-        held = Bulk(rest.with_data({name: value}), inquiry.reference.seed, starts=2)
-        try:
-            logp.append(closed_form(held).log_evidence)
-        except (NotConjugate, InputError) as error:
-            if index < _TYPICAL:
-                return None
-            logp.append(np.nan if isinstance(error, NotConjugate) else -np.inf)
-        if index < _TYPICAL:
-            rounding = max(rounding, held.rounding)
-    return np.array(logp), MARGIN**2 * rounding
+    """The log joint of the data and each of `values`, and its error."""
+    density = inquiry.density
+    whole = density.whole if isinstance(density, Collapsed) else density
+    try:
+        alone = marginalise(whole, [n for n in whole.shapes if n != name], inquiry.reference.seed)
+    except InputError:
+        return None
+    logp, rounding = alone.logp({name: values}), alone.rounding({name: values[:_TYPICAL]})
+    return logp, SAFETY * float(rounding.max()) + MARGIN * alone.error
