@@ -128,9 +128,9 @@ def radon(counties=85, homes=919):
         mu, slope = pm.Normal("mu", 0, 10), pm.Normal("slope", 0, 10)
         alpha = pm.Normal("alpha", mu, pm.HalfNormal("tau", 2), shape=counties)
         pm.Normal("y", alpha[county] + slope * floor, pm.HalfNormal("sigma", 2), observed=y)
-    design = np.column_stack([floor, np.eye(counties)[county]])
 
     def given(tau, sigma):
+        design = np.column_stack([floor, county[:, None] == np.arange(counties)]).astype(float)
         covariance = np.diag([100.0, *[tau**2] * counties])
         covariance[1:, 1:] += 100
         return gaussian_block(design, y, np.full(homes, sigma**2), covariance)

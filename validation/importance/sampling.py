@@ -19,7 +19,8 @@ from bayescheck.validation.importance.proposal import Proposal, Sequences
 from bayescheck.validation.importance.search import modes_to_cover
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.bulk import Bulk
-from bayescheck.validation.modes.improper import is_flat_ridge, is_plateau, is_ridge
+from bayescheck.validation.modes.improper import is_flat_ridge, is_plateau
+from bayescheck.validation.modes.rays import finite_orders
 from bayescheck.validation.modes.search import Mode, with_modes_above
 from bayescheck.validation.quadrature.nodes import WORST_ERROR, Nodes, moments
 from bayescheck.validation.tolerances import LIGHTEST_MODE
@@ -31,7 +32,6 @@ _FIRST = 256  # points in each replicate
 _MOST_COORDINATES = 2**24  # that are kept in memory
 _FINITE_VARIANCE, _HEAVIEST_TAIL = 0.5, 0.7  # Pareto indices
 _OVERHEAD = 60  # the sampler's own work for each coordinate of a point, in elements of data
-_DEPTHS = np.array([40.0, 60])
 
 
 @dataclass(frozen=True)
@@ -157,14 +157,8 @@ def _require_finite_mass(density: LogDensity, mode: Mode) -> None:
         return
     if is_flat_ridge(density, mode):
         raise ImproperPosterior("the posterior is improper: its density is level along a line")
-    steps = np.vstack([np.diag(np.maximum(mode.scale, 1))] * 2)
-    steps[density.dimension :] *= -1
-    near, far = (density.logp_at(mode.centre + depth * steps) for depth in _DEPTHS)
-    level = np.isfinite(far) & (far > near - 1e-3)
-    if level.any() or is_ridge(density, mode) or is_plateau(density, mode):
-        names = np.tile(density.coordinates, 2)[level]
+    if finite_orders(density, mode).min() < 0 or is_plateau(density, mode):
         raise NotConverged(
-            "the posterior's mass seems infinite: its density stays level "
-            f"{f'along {names[0]}' if level.any() else 'far from its mode'}. "
+            "the posterior's mass seems infinite: its density stays level far from its mode. "
             "Give it proper priors, or more data"
         )

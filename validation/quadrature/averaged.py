@@ -61,6 +61,12 @@ class Averaged(Marginal):
     def logpdf(self, x: ArrayLike) -> Floats:
         return self._by_rows(self._logpdf, numbers(x, "x"))
 
+    def limit(self, orders: Floats) -> None:
+        """Give up each element's moments above its order, which a far tail makes infinite."""
+        found = self.moments
+        mean, sd = np.where([orders >= 1, orders >= 2], found[:2], np.nan)
+        vars(self)["moments"] = found._replace(mean=mean, sd=sd)
+
     def mean(self) -> Floats:
         return self.moments.mean.reshape(self.shape).copy()[()]
 

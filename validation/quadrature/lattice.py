@@ -12,6 +12,7 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
 from bayescheck.analytic.posterior import Marginal, Point
@@ -63,7 +64,7 @@ class Rule:
     lattice: Lattice
     index: Floats
     logw: Floats
-    rim: Floats
+    rim: NDArray[np.bool_]
     evaluations: int
 
 
@@ -180,7 +181,7 @@ def by_trapezoid(
     d, spent, last = density.dimension, 0, np.inf
     step, count = _FIRST_STEP[d], max(d, 3)
     while True:
-        rules = []
+        rules: list[Rule] = []
         for k in range(count):
             order = np.roll(np.arange(d), -k)
             root = np.linalg.qr(mode.axes[order].T, mode="r").T[np.argsort(order)]

@@ -15,7 +15,8 @@ from bayescheck.analytic.posterior import Marginal, Point, Posterior, Rng, Size
 from bayescheck.inputs.arrays import Floats, numbers
 from bayescheck.inputs.errors import InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation import points
+from bayescheck.validation import costs, points
+from bayescheck.validation.importance.sampling import least_cost
 from bayescheck.validation.marginalised.density import Marginalised
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.map import polished
@@ -62,8 +63,9 @@ class Integral(Posterior, Displayable):
         If `exhaustive`, `modes` and `points` come from quadrature over all of them.
         """
         self.exhaustive = exhaustive
-        self._bulk, self._density, self.rest = whole, whole.density, rest
-        self._restored = Restored(whole, rest)
+        # Not `whole` itself, which may be a `Reference` that holds this integral.
+        self._bulk = Bulk(whole.density, whole.seed, whole.starts)
+        self._density, self.rest, self._restored = whole.density, rest, Restored(self._bulk, rest)
         self.log_evidence, self.evaluations = rest.log_evidence, rest.evaluations
         self.exact, self.caveat = rest.exact, whole.density.caveat
         self.removed = tuple(n for n in self._density.shapes if n not in rest.density.shapes)
@@ -92,7 +94,7 @@ class Integral(Posterior, Displayable):
         return self._restored.deterministics
 
     def _marginal(self, name: str) -> Marginal:
-        return self.rest.marginals.get(name) or self._restored[name]
+        return self._restored[name]
 
     def _locate(self, label: str) -> tuple[str, tuple[int, ...] | None]:
         """The variable that a label names, and the element if it names one."""
@@ -264,7 +266,8 @@ class Integral(Posterior, Displayable):
 
     def blocks(self) -> Iterator[Block]:
         yield Heading(self.method[:-1])
-        shapes = {**self._density.shapes, **self.deterministics}
+        cheap = least_cost(self.rest.density) < costs.CLOUD / 2
+        shapes = {**self._density.shapes, **(self.deterministics if cheap else {})}
         yield from Summary(self._density.coords, shapes, self._marginal).blocks(self.error)
         mass = f"Log evidence {self.log_evidence:.10g}"
         if self.caveat:

@@ -4,18 +4,18 @@ A law that is known given each node is averaged over the nodes. Anything else is
 of Sobol points, each completed with a draw of the removed variables, and has its own, larger error.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 
 import numpy as np
 
 from bayescheck.analytic.posterior import Marginal, Point
-from bayescheck.inputs.arrays import Floats
-from bayescheck.inputs.errors import NotConverged
+from bayescheck.inputs.errors import InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import costs
+from bayescheck.validation.claims.deterministics import Deterministic
 from bayescheck.validation.importance.posterior import Sampled
 from bayescheck.validation.importance.sampling import REPLICATES, importance_sample
 from bayescheck.validation.marginalised.density import Marginalised
@@ -25,7 +25,8 @@ from bayescheck.validation.model.smoothness import is_smooth
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.quadrature.averaged import Averaged, Mixed, Weighted
 from bayescheck.validation.quadrature.integrated import Integrated
-from bayescheck.validation.quadrature.nodes import Nodes, moments
+from bayescheck.validation.quadrature.nodes import Moments, Nodes, moments
+from bayescheck.validation.reference.changed import Changed
 from bayescheck.validation.reference.collapsed import Collapsed, named
 
 _ELEMENTS_AT_ONCE = 2**20
@@ -43,7 +44,7 @@ class Restored:
         removed = len(left.shapes) < len(whole.density.shapes)
         self.marginalised = left if removed and isinstance(left, Marginalised) else None
         self._size = sum(map(prod, whole.density.shapes.values()))
-        self._laws: dict[str, Averaged] = {}
+        self._laws: dict[str, Marginal] = {}
 
     @cached_property
     def elements(self) -> Elements | None:
@@ -66,9 +67,9 @@ class Restored:
             return point
         return self.marginalised.completed(self._filled(point, count), rng)
 
-    def __getitem__(self, name: str) -> Averaged:
+    def __getitem__(self, name: str) -> Marginal:
         if name not in self._laws:
-            self._laws[name] = self._law(name)
+            self._laws[name] = self._rest.marginals.get(name) or self._law(name)
         return self._laws[name]
 
     @quiet()
@@ -77,43 +78,61 @@ class Restored:
         density = self.elements.density
         expression = density.deterministics.get(name)
         parents = [name] if expression is None else density.parents([expression])
-        if set(parents) <= set(self._rest.density.shapes):
-            return self._of_the_rest(name, expression is None or is_smooth(density, expression))
-        assert self.marginalised
-        pieces = self._of_removed
-        if name in self.deterministics:
-            pieces = self._conditionals([name], prod(self.deterministics[name]))
-        if name in pieces[1][0][1]:
-            return Mixed(name, pieces[0], [(rows, laws[name]) for rows, laws in pieces[1]])
-        nodes, point = self.cloud(self._rows(prod(self.deterministics.get(name, ()))))
+        if not set(parents) <= set(self._rest.density.shapes):
+            nodes, pieces = self._of_removed if expression is None else self._conditionals([name])
+            if name in pieces[0][1]:
+                return Mixed(name, nodes, [(rows, laws[name]) for rows, laws in pieces])
+            return self._changed(name, partial(self._drawn, name)) or self._drawn(name)
+        if not (self._rest.exact and self._rest.density.dimension):
+            nodes = self._rest.nodes(costs.STORED / (self._count(name) + self._size))
+            return Weighted(name, nodes, self.values([name], self._at(nodes))[name])
+        exact = (
+            self._by_nodes(name) if expression is None or is_smooth(density, expression) else None
+        )
+        sampled = partial(self._at_sobol_points, name, exact)
+        return self._changed(name, sampled, exact) or sampled()
+
+    def _changed(
+        self, name: str, otherwise: Callable[[], Averaged], exact: Moments | None = None
+    ) -> Changed | None:
+        """None unless it is a monotone function of a variable that has quantiles."""
+        if not (self.elements and name in self.deterministics):
+            return None
+        try:
+            change = Deterministic(self.elements.density, name)
+            self[change.free].cdf(1)
+        except (InputError, NotConverged):
+            return None
+        free = self[change.free]
+        return Changed(change, free, self._rest.nodes(), lambda: exact or otherwise().moments)
+
+    def _by_nodes(self, name: str) -> Moments | None:
+        nodes = self._rest.nodes()
+        if len(nodes.z) * self._count(name) > costs.STORED:
+            return None
+        return moments(nodes, self.values([name], self._at(nodes))[name].reshape(len(nodes.z), -1))
+
+    def _at_sobol_points(self, name: str, exact: Moments | None) -> Weighted:
+        nodes = self._replicates(self._rows(self._count(name)))
+        return Weighted(name, nodes, self.values([name], self._at(nodes))[name], exact)
+
+    def _drawn(self, name: str) -> Weighted:
+        nodes, point = self.cloud(self._rows(self._count(name)))
         return Weighted(name, nodes, self.values([name], point)[name])
 
-    def _of_the_rest(self, name: str, smooth: bool) -> Averaged:
-        """A function of the remaining variables alone."""
-
-        def at(nodes: Nodes) -> Floats:
-            return self.values([name], self._at(nodes))[name]
-
-        rest, size = self._rest, prod(self.deterministics.get(name, ()))
-        if not (rest.exact and rest.density.dimension):
-            nodes = rest.nodes(costs.STORED / (size + self._size))
-            return Weighted(name, nodes, at(nodes))
-        exact = None
-        if smooth:
-            nodes = rest.nodes()
-            if len(nodes.z) * size < costs.STORED:
-                exact = moments(nodes, at(nodes).reshape(len(nodes.z), -1))
-        nodes = self._replicates(self._rows(size))
-        return Weighted(name, nodes, at(nodes), exact)
+    def _count(self, name: str) -> int:
+        return prod({**self._density.shapes, **self.deterministics}[name])
 
     @cached_property
     def _of_removed(self) -> tuple[Nodes, Pieces]:
         assert self.marginalised
-        return self._conditionals(self.marginalised.removed, self._size)
+        return self._conditionals(
+            [n for n in self._density.shapes if n in self.marginalised.removed]
+        )
 
-    def _conditionals(self, names: Sequence[str], size: int) -> tuple[Nodes, Pieces]:
+    def _conditionals(self, names: Sequence[str]) -> tuple[Nodes, Pieces]:
         """The nodes, and the laws given a slice of them at a time."""
-        density = self.marginalised
+        density, size = self.marginalised, sum(map(self._count, names))
         assert density
         nodes = self._rest.nodes(min(costs.STORED / size, costs.CONDITIONALS / density.size))
         used, step = np.flatnonzero(nodes.weights)[-1] + 1, max(1, _ELEMENTS_AT_ONCE // size)

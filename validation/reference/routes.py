@@ -6,7 +6,7 @@ import numpy as np
 
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation import costs
+from bayescheck.validation import costs, points
 from bayescheck.validation.importance.posterior import Sampled
 from bayescheck.validation.importance.sampling import (
     MOST_SAMPLED,
@@ -19,6 +19,8 @@ from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.marginalised.structure import marginalise
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.modes.bulk import Bulk
+from bayescheck.validation.modes.rays import finite_orders
+from bayescheck.validation.quadrature.averaged import Averaged
 from bayescheck.validation.quadrature.integrate import (
     MOST_INTEGRATED,
     TARGETS,
@@ -86,27 +88,40 @@ def _integrated(rest: Bulk, budget: float) -> Integrated:
     can_sample = 0 < density.dimension <= MOST_SAMPLED and not density.discrete
     if nested == np.inf and not can_sample:
         raise InputError(_in_the_way(density))
-    if can_sample and (found := _on_a_lattice(rest, min(budget, costs.INTEGRATION))):
-        return found
-    preferred = density.dimension < MOST_INTEGRATED or nested < costs.THREE_DIMENSIONS
-    if nested <= budget and (preferred or not can_sample):
+    if not can_sample or density.dimension == 1:
+        if nested > budget:
+            raise TooSlow
         return by_quadrature(rest)
-    if not can_sample or least_cost(density) > budget:
+    if min(least_cost(density), _lattice_cost(density), nested) > budget:
         raise TooSlow
-    return Sampled(*importance_sample(rest, min(budget, costs.SOBOL)))
+    orders = finite_orders(density, rest.modes[0])
+    # Only nested quadrature follows a tail to its end, and can say why a moment is infinite.
+    can_nest = nested <= (budget if density.dimension == 2 else min(budget, costs.THREE_DIMENSIONS))
+    found = _on_a_lattice(rest, budget) if orders.min() >= (2 if can_nest else 0) else None
+    if not found and can_nest:
+        return by_quadrature(rest)
+    if not found and least_cost(density) > budget:
+        raise TooSlow
+    found = found or Sampled(*importance_sample(rest, min(budget, costs.SOBOL)))
+    for name, own in points.unflatten(orders[None], density.shapes).items():
+        if own.min() < 2 and isinstance(law := found.marginals.get(name), Averaged):
+            law.limit(own.ravel())
+    return found
+
+
+def _lattice_cost(density: LogDensity) -> float:
+    return USUAL_POINTS.get(density.dimension, np.inf) * cost_of_a_point(density)
 
 
 def _on_a_lattice(rest: Bulk, budget: float) -> Integrated | None:
     density = rest.density
-    usual, each = USUAL_POINTS.get(density.dimension, np.inf), cost_of_a_point(density)
-    if usual * each > (
-        budget if density.dimension <= MOST_INTEGRATED else min(budget, costs.SOBOL)
-    ):
+    budget = min(budget, costs.SOBOL if density.dimension > MOST_INTEGRATED else costs.INTEGRATION)
+    if _lattice_cost(density) > budget:
         return None
     with suppress(NotConverged):
         mode, *others = modes_to_cover(rest)
         if mode.smooth and not others:
-            most = min(12 * usual, 2 * budget / each)
+            most = min(12 * USUAL_POINTS[density.dimension], 2 * budget / cost_of_a_point(density))
             return by_trapezoid(density, mode, rest.rng("lattice"), most)
     return None
 

@@ -10,6 +10,7 @@ from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.claims.parts import Part
 from bayescheck.validation.compare.approximation import POOLED, approximation
 from bayescheck.validation.marginalised.structure import marginalise
+from bayescheck.validation.quadrature.averaged import Averaged, Weighted
 from bayescheck.validation.reference.collapsed import Collapsed
 from bayescheck.validation.results.verdict import Verdict, judged
 from bayescheck.validation.tolerances import FARTHEST, MARGIN, SAFETY
@@ -24,16 +25,15 @@ _QUANTILES = (np.arange(POOLED) + 0.5) / POOLED
 def marginal_density(inquiry: Inquiry, part: Part, law: Law) -> Findings:
     """Nothing, unless the marginal is known, or all the rest can be integrated out."""
     (name,), shape = law.names, inquiry.density.shapes[law.names[0]]
-    known = inquiry.reference.exact if law.is_function and not shape else None
     values = _test_values(inquiry, law)
-    if known:
+    known = inquiry.reference.exact if law.is_function and not shape else None
+    if known and not isinstance(known[name], Weighted):
         values = np.concatenate([values, known[name].ppf([*_QUANTILES[::40], *_TAILS])])
-        logp, error = (
-            known[name].logpdf(values) + known.log_evidence,
-            inquiry.reference.error(known, name, quantiles=True),
-        )
+        logp = known[name].logpdf(values) + known.log_evidence
+        error = inquiry.reference.error(known, name, quantiles=True)
+        error *= MARGIN if isinstance(known[name], Averaged) else 1  # a cdf's slope is less exact
     elif found := _with_the_rest_integrated_out(inquiry, name, values):
-        logp, error = found
+        known, (logp, error) = None, found
     else:
         return
 

@@ -25,7 +25,7 @@ def briefly(monkeypatch):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_true_error_is_within_the_stated_one(kind, seed, briefly):
     rng = np.random.default_rng(seed)
-    density = kind(rng, rng.integers(4, 8))
+    density = kind(rng, rng.integers(5, 8))
     posterior = integrate_density(density, seed)
     assert density.true_error(posterior) < posterior.error < 0.02
     assert not posterior.exact
@@ -40,7 +40,7 @@ def test_the_accuracy_in_many_dimensions(d, target):
 
 
 def test_quantiles_are_within_their_own_error(briefly):
-    law = stats.loggamma([2, 5, 9, 20])
+    law = stats.loggamma([2, 5, 9, 20, 3])
     density = Known(lambda x: law.logpdf(x).sum(axis=1), law.mean(), law.std())
     posterior, levels = integrate_density(density), np.array([[0.025], [0.5], [0.975]])
     errors = abs(posterior["x"].ppf(levels) - law.ppf(levels)) / law.std()
@@ -53,7 +53,7 @@ def test_a_transport_has_the_density_that_it_draws_from():
     """Weighted from the transport to a normal of mass one, its draws must have mass one."""
     rng = np.random.default_rng(0)
     z = rng.normal(size=(4000, 3))
-    z[:, 0] = z[:, 0] * np.exp(z[:, 2] / 3) + z[:, 1] ** 2 / 4
+    z[:, 0] = z[:, 0] * np.exp(z[:, 2] / 3) + z[:, 2] ** 2 / 4
     transport = Transport.fit(z, np.ones(len(z)))
     assert transport.spreads.any()
     assert transport.bends.any()

@@ -69,10 +69,24 @@ def test_nothing_may_be_left_to_integrate():
         stats.norm.ppf(0.9, mean, (variance + 16) ** 0.5)
     )
     assert posterior["theta[C]"].mean() == posterior.rows["theta[C]"].mean()
-    assert posterior.mode()["mu"] == pytest.approx(mean)
-    assert [*posterior.to_datatree(5, 2)["posterior"]["theta"].school.values] == SCHOOLS
     ratio = stats.lognorm(variance**0.5 / 10, scale=np.exp(mean / 10))
     assert abs(posterior["ratio"].mean() - ratio.mean()) < posterior.error_of("ratio") * ratio.std()
+
+
+@pytest.mark.sweep
+def test_a_large_model_keeps_its_mode_and_its_coords():
+    model, mean, _ = known_scale()
+    posterior = bc.integrate(model)
+    assert posterior.mode()["mu"] == pytest.approx(mean)
+    assert [*posterior.to_datatree(5, 2)["posterior"]["theta"].school.values] == SCHOOLS
+
+
+def test_a_monotone_deterministic_has_exact_quantiles():
+    with pm.Model() as model:
+        pm.Deterministic("variance", 1 / pm.Gamma("precision", 6, 3))
+    law, true = bc.integrate(model)["variance"], stats.invgamma(6, scale=3)
+    found = law.mean(), law.ppf(0.1), law.cdf(0.7), law.logpdf(0.7)
+    assert found == pytest.approx((true.mean(), true.ppf(0.1), true.cdf(0.7), true.logpdf(0.7)))
 
 
 def test_a_step_in_a_deterministic_is_not_left_to_a_gauss_rule():
@@ -116,7 +130,7 @@ def test_a_population_of_unknown_size():
 
 
 @pytest.mark.parametrize(("slip", "verdict"), [(0, "agrees"), (1e-5, "disagrees")])
-@pytest.mark.parametrize("part", ["mu", "theta", "theta[3]", "log_evidence"])
+@pytest.mark.parametrize("part", sample(["mu", "theta", "theta[3]", "log_evidence"], ["theta[3]"]))
 def test_means_and_evidence_are_held_to_the_reference(part, slip, verdict):
     model, _, (log_evidence, found) = schools()
     means = {name: mean for name, (mean, _) in found.items()} | {"theta[3]": found["theta"][0][3]}
@@ -180,7 +194,7 @@ def test_a_collapsed_density_is_checked_as_a_formula(power, verdict):
     ],
 )
 def test_sobol_points_vouch_for_no_more_than_they_can_see(slip, tolerance, verdict):
-    case = logistic(4, 100)
+    case = logistic(5, 100)
     mean, sd = case.reference()[1]["beta"]
     claim = {"mean": {"beta": mean + slip * sd}, "tolerance": tolerance}
     assert bc.check(case.model, **claim, witnesses="quadrature").verdict == verdict
