@@ -66,8 +66,16 @@ class _Search:
         self.trials = trial_points(whole, self.rng)
         self.factors = Factors(whole, [*whole.shapes], whole.term_names)
         self.refused: dict[tuple[Kind, str], str] = {}
+        self.__setstate__({})
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without the caches, which do not pickle."""
+        return {name: x for name, x in vars(self).items() if not hasattr(x, "cache_info")}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
         self.suits, self.touches = cache(self._suits), cache(self._touches)
-        self.quadratic = cache(partial(quadratic_block, whole))
+        self.quadratic = cache(partial(quadratic_block, self.whole))
 
     def least(self) -> Plan:
         """But the parents of a predictive stay if that is cheap, so that its law is exact."""
