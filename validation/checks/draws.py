@@ -45,11 +45,8 @@ def check_draws(density: Density, draws: Any, tolerance: float, seed: int) -> Dr
     elements = Elements(density)
     chains = read_draws(elements, draws)
     reference = Reference(density, seed, budget=np.inf)
-    if not (exact := reference.exact):
-        reason = (
-            f"there is no exact posterior to hold the draws to: {reference.why_no_integral}. "
-            "bc.calibrate tests a sampler without one"
-        )
+    if not (exact := reference.integral or reference.closed_form):
+        reason = f"there is no exact posterior to hold the draws to: {reference.why_no_integral}"
         return DrawsReport(Verdict.INCONCLUSIVE, reason)
 
     count = costs.affordable(costs.EXACT_DRAWS, density.size, _FEWEST_EXACT, _MOST_EXACT)

@@ -1,22 +1,23 @@
 """The same data under several priors."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pymc as pm
 
-from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import probabilities
-from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged, NoUniqueMode
+from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.priors.conflict import conflict
+from bayescheck.validation.priors.estimates import Estimate, choose, estimates
 from bayescheck.validation.priors.evidence import factor, why_no_evidence
 from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.reference.routes import integrate_density
 from bayescheck.validation.results.display import Block, Displayable, Heading, Table, cell, plain
+from bayescheck.validation.results.wording import listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,27 +27,11 @@ _MATTERS_FROM = 0.1  # of the posterior's mass moved, which a shift of a quarter
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """One number under one prior. `map` is its value at the joint mode, if that is unique.
-
-    `shift` is the change of the mean in the baseline's sds, and `distance` the total variation from
-    the baseline's marginal. Both are None if the baseline has no such number.
-    """
-
-    map: float | None
-    mean: float
-    sd: float
-    interval: tuple[float, float]
-    shift: float | None
-    distance: float | None
-
-
-@dataclass(frozen=True)
 class PriorResult:
     """One prior. `bayes_factor` is over the baseline. What is None is explained in `note`.
 
     The conflict check leaves out the priors of the `unchecked` variables. `caveat` says why the log
-    evidence may hold a constant of the likelihood's.
+    evidence may hold a constant of the likelihood's. The `omitted` variables have no estimates.
     """
 
     posterior: Integral
@@ -57,6 +42,7 @@ class PriorResult:
     unchecked: list[str]
     note: str
     caveat: str
+    omitted: list[str]
 
     @property
     def bayes_factor(self) -> float | None:
@@ -103,20 +89,23 @@ class PriorComparison(Displayable):
             ]
             interval = f"{100 * self.probability:g}% interval"
             columns = f"Prior, for {name}", "MAP", "Mean", interval, "Shift (sd)", "Distance"
-            blocks.append(Table(columns, rows))
+            shown = [i for i in range(len(columns)) if i != 1 or any(r[1] is not None for r in rows)]
+            blocks.append(Table([columns[i] for i in shown], [[r[i] for i in shown] for r in rows]))
         rows = [
             [label, r.log_evidence, r.bayes_factor, _agreement(r)]
             for label, r in self.results.items()
         ]
         blocks.append(Table(("Prior", "Log evidence", "Bayes factor", "With the data"), rows))
         blocks.append(f"Shifts, distances and Bayes factors are against {baseline}.")
+        if omitted := [*dict.fromkeys(name for r in self.results.values() for name in r.omitted)]:
+            blocks.append(f"To compare {listed(omitted)} too, use quantities=.")
         for label, result in self.results.items():
             if result.conflict:
                 blocks.append(f"{label} is in conflict with the data: it did not expect them.")
             if result.note:
                 blocks.append(f"No Bayes factor involves {label}: {result.note}.")
             if result.unchecked and result.conflict_p_value is not None:
-                blocks.append(f"The check of {label} leaves out {', '.join(result.unchecked)}.")
+                blocks.append(f"The check of {label} leaves out {listed(result.unchecked)}.")
         caveats = dict.fromkeys(r.caveat for r in self.results.values() if r.caveat)
         blocks += [f"In the log evidences {caveat}." for caveat in caveats]
         return blocks
@@ -136,9 +125,12 @@ class PriorComparison(Displayable):
 
     def plot(self) -> "Figure":
         """Each number's posterior under each prior. A prior in conflict is dashed."""
-        from bayescheck.validation.priors.plot import plot
+        from bayescheck.validation.priors.plot import MOST_PANELS, plot
 
-        marginals = {label: result.posterior.rows for label, result in self.results.items()}
+        marginals = {
+            label: {name: result.posterior[name] for name in self.names[:MOST_PANELS] if name in result.estimates}
+            for label, result in self.results.items()
+        }
         return plot(marginals, [label for label in marginals if self[label].conflict])
 
 
@@ -146,12 +138,16 @@ def compare_priors(
     build: Callable[[Any], pm.Model],
     priors: Mapping[str, Any],
     *,
+    quantities: Sequence[str] | None = None,
     interval: float = 0.95,
     seed: int = 0,
 ) -> PriorComparison:
     """Does my prior matter? Integrate `build(prior)` for each of `priors`, a dict by label.
 
     The first prior is the baseline. A prior is whatever `build` takes, like `pm.Beta.dist(7, 2)`.
+
+    `quantities` names the variables, Deterministics or elements, such as "theta[2]", to compare. By
+    default they are the free variables; of a large model only the smallest, up to eight numbers.
 
     `interval` is the probability in each interval shown. `seed` is as for `integrate`.
 
@@ -166,23 +162,26 @@ def compare_priors(
     probability, results = float(probabilities(interval, "interval")), dict[str, PriorResult]()
     densities = {str(label): Density(build(prior)) for label, prior in priors.items()}
     _require_same_data(densities)
+    chosen = choose(densities, quantities)
     for label, density in densities.items():
         try:
             posterior = integrate_density(density, seed=seed)
         except (ImproperPosterior, NotConverged) as error:
             raise type(error)(f"under the prior {label}, {error}") from None
         baseline = next(iter(results.values()), None)
+        first = baseline and (baseline.posterior, next(iter(chosen.values())))
         note = why_no_evidence(density, seed)
         evidence = None if note else posterior.log_evidence
         against = baseline.log_evidence if baseline else evidence
         results[label] = PriorResult(
             posterior,
-            _estimates(posterior, baseline.posterior if baseline else posterior, probability),
+            estimates((posterior, chosen[label]), first, probability),
             evidence,
             None if evidence is None or against is None else evidence - against,
             *conflict(density, posterior, stream(seed, "conflict")),
             note,
             density.likelihood_caveat,
+            [name for name in density.shapes if quantities is None and name not in chosen[label]],
         )
     return PriorComparison(results, probability)
 
@@ -193,32 +192,6 @@ def _require_same_data(densities: dict[str, Density]) -> None:
         pairs = zip(first.data.values(), density.data.values(), strict=False)
         if len(first.data) != len(density.data) or not all(np.array_equal(*p) for p in pairs):
             raise InputError(f"the models for {baseline} and {label} observe different data")
-
-
-def _estimates(posterior: Integral, baseline: Integral, probability: float) -> dict[str, Estimate]:
-    try:
-        modes = np.hstack([value.ravel() for value in posterior.joint_mode().values()]).tolist()
-    except NoUniqueMode:
-        modes = [None] * len(posterior.laws)
-    estimates = {}
-    for (name, law), mode in zip(posterior.rows.items(), modes, strict=True):
-        shift = distance = None
-        if other := baseline.rows.get(name):
-            distance = _total_variation(law, other)
-            if 0 < other.sd() < np.inf:
-                shift = float((law.mean() - other.mean()) / other.sd())
-        lower, upper = map(float, law.interval(probability))
-        estimates[name] = Estimate(
-            mode, float(law.mean()), float(law.sd()), (lower, upper), shift, distance
-        )
-    return estimates
-
-
-def _total_variation(one: Marginal, other: Marginal) -> float:
-    """Half the summed difference in mass, over cells that are small under both laws."""
-    levels = np.linspace(0, 1, 1001)[1:-1]
-    edges = np.union1d(one.ppf(levels), other.ppf(levels))
-    return float(abs(np.diff(one.cdf(edges) - other.cdf(edges), prepend=0, append=0)).sum() / 2)
 
 
 def _round(value: float | None) -> float | None:

@@ -4,26 +4,36 @@ At any value of the parameters, the data's discrepancy is twice the fall of the 
 its maximum. The prior's is the chi-squared whose tail is the prior mass at places of lower density.
 For a Gaussian prior and likelihood, the least sum is exactly the squared z-score of the prior
 predictive check.
+
+In many dimensions that least sum is out of reach, so each number is taken alone. Its normal score,
+given its parents, is standard under the prior. If the data leave it a mean m and a variance v, then
+over data from the prior m has the variance 1 − E[v]. For Gaussians m / √(1 − v) is the same
+z-score.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
-from scipy.special import chdtrc, chdtri
+import pymc as pm
+from scipy.special import chdtrc, chdtri, ndtri_exp
 
 from bayescheck.analytic.optimize import nelder_mead
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation import points
+from bayescheck.validation import costs, points
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.priors.evidence import prior_of
 from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.reference.posteriors import integrate
+from bayescheck.validation.reference.routes import is_small
 
 _DRAWS, _CANDIDATES = 2000, 200
+_LEAST_LEARNT = 0.1  # of a score's variance: the draws cannot measure less
+_FURTHEST = 8  # of a score, where a cdf rounds to 1
 _TIE = 1e-9  # between log densities, as under a uniform prior
 
 
@@ -36,9 +46,11 @@ def conflict(
     Also the variables that this leaves out: those whose prior has no finite mass to rank by, or may
     be changed by a potential. If that is all of them there is no p-value.
     """
+    unranked = {*density.improper, *density.parents(density.model.potentials)}
+    if not is_small(density, np.inf):
+        return _one_by_one(density, posterior, {*unranked, *density.unknown_mass})
     candidates, _ = posterior.representatives(_CANDIDATES)
     centre = points.take(candidates, density.logp(candidates).argmax())
-    unranked = {*density.improper, *density.parents(density.model.potentials)}
     left = [name for name in density.shapes if name in unranked]
     try:
         drawn = _prior_draws(density, {name: centre[name] for name in left}, rng)
@@ -52,6 +64,28 @@ def conflict(
     freedom = sum(density.sizes[name] for name in drawn)
     of_prior = chdtri(freedom, _prior_ranks(density, candidates, drawn, centre))
     return float(chdtrc(freedom, np.min(of_prior + _deviance(density, candidates)))), left
+
+
+def _one_by_one(
+    density: Density, posterior: Integral, unranked: set[str]
+) -> tuple[float | None, list[str]]:
+    """The least p-value, times the numbers in its variable and the variables that have a cdf."""
+    log_cdfs = {}
+    for name, rv in density.variables.items():
+        if name not in unranked and name not in density.discrete:
+            with suppress(NotImplementedError):
+                log_cdfs[name] = pm.logcdf(rv, rv, warn_rvs=False)
+    count = costs.affordable(costs.EXACT_DRAWS, density.size, _DRAWS, 4 * _DRAWS)
+    point, picks = posterior.representatives(count)
+    p_values = []
+    for log_cdf in density.evaluator([*log_cdfs.values()])(point):
+        z = ndtri_exp(np.minimum(log_cdf, 0)).reshape(len(picks), -1).clip(-_FURTHEST, _FURTHEST)
+        mean = np.average(z, axis=0, weights=picks)
+        variance = np.average((z - mean) ** 2, axis=0, weights=picks)
+        squares = mean**2 / np.maximum(abs(1 - variance), _LEAST_LEARNT)
+        p_values.append(chdtrc(1, squares.max()) * len(squares) * len(log_cdfs))
+    left = [name for name in density.shapes if name not in log_cdfs]
+    return (float(min(1, *p_values)) if p_values else None), left
 
 
 def _prior_draws(density: Density, fixed: Point, rng: np.random.Generator) -> Point:
