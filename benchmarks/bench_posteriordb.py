@@ -23,7 +23,7 @@ DRAWS = 10_000
 
 def standard_errors_off(posterior, reference):
     """By label. A moment that we find to be infinite or unknown is NaN."""
-    draws, found = posterior.sample(DRAWS, 0), {}
+    draws, found = posterior.sample(2000, 0), {}
     for label, (mean, sd) in reference.items():
         name, place = re.fullmatch(r"(\w+)(?:\[(\d+)\])?", label).groups()
         index = () if place is None else (int(place) - 1,)

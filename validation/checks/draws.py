@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from bayescheck.analytic.posterior import Point
+from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import costs
@@ -20,6 +20,8 @@ from bayescheck.validation.checks.draws_report import DrawsReport, Quantity
 from bayescheck.validation.claims.draws import Chains, read_draws
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.elements import Elements
+from bayescheck.validation.quadrature.averaged import Mixed
+from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.reference.reference import Exact, Reference
 from bayescheck.validation.results.verdict import Finding, Verdict
 from bayescheck.validation.results.wording import brief, listed
@@ -37,6 +39,7 @@ from bayescheck.validation.witnesses.summaries import has_quantiles
 
 _FEWEST_EXACT, _MOST_EXACT = 2000, 20_000  # draws from the reference
 _MOST_PAIRED = 200  # numbers, those of the smallest variables
+_MOST_MIXED = 1e6  # nodes times elements, for a cdf that is an average over nodes
 _NOISE = 1e-12  # in a Deterministic, such as a sum that should be zero
 
 
@@ -52,8 +55,7 @@ def check_draws(density: Density, draws: Any, tolerance: float, seed: int) -> Dr
     count = costs.affordable(costs.EXACT_DRAWS, density.size, _FEWEST_EXACT, _MOST_EXACT)
     count = min(count, max(4 * prod(chains.shape), _FEWEST_EXACT))
     point = exact.joint_sample(count, reference.rng("exact draws"))
-    error = getattr(exact, "error", 0.0)
-    quantities = dict(_quantities(elements, chains, exact, point, error))
+    quantities = dict(_quantities(elements, chains, exact, point))
     joint = _log_density(density, chains, point)
     verdict, reason, resolution = _weigh(quantities, joint, tolerance)
     if verdict is Verdict.DISAGREES and (lag := max(_period(q.ranks) for q in quantities.values())):
@@ -69,15 +71,15 @@ def check_draws(density: Density, draws: Any, tolerance: float, seed: int) -> Dr
 
 
 def _quantities(
-    elements: Elements, chains: Chains, exact: Exact, point: Point, error: float
+    elements: Elements, chains: Chains, exact: Exact, point: Point
 ) -> Iterator[tuple[str, Quantity]]:
     """Those of the smallest variables first, which are a hierarchy's top."""
     density, repeats = elements.density, _repeats(chains)
     names = sorted(chains.values, key=lambda name: prod(elements.shapes[name]))
     for name, others in elements.values(point, names).items():
-        others, law = others.astype(float), exact.marginals.get(name)
+        others, (law, error) = others.astype(float), _law(exact, name)
         cuts = edges(others, _NOISE * (name in density.deterministics))
-        cdfs = law.cdf(cuts).reshape(len(cuts), -1) if law and has_quantiles(law) else None
+        cdfs = law.cdf(cuts).reshape(len(cuts), -1) if law and _has_cheap_cdf(law) else None
         moments = (law.mean(), law.sd()) if law else (others.mean(axis=0), others.std(axis=0))
         cuts, others = cuts.reshape(len(cuts), -1), others.reshape(len(others), -1)
         labels, (means, sds) = elements.labels(name), np.reshape(moments, (2, -1))
@@ -89,6 +91,18 @@ def _quantities(
             drawn = others[None, :, column]
             exact_ranks = Ranks(drawn, *in_cells(drawn, cut, cdf))
             yield labels[column], Quantity(ranks, exact_ranks, means[column], sds[column])
+
+
+def _law(exact: Exact, name: str) -> tuple[Marginal | None, float]:
+    """With its error, which for a smooth function of the ranks is like that of the moments."""
+    if not isinstance(exact, Integral):
+        return exact.marginals.get(name), 0
+    return exact[name], exact.error_of(name, quantiles=not np.isfinite(exact[name].sd()).all())
+
+
+def _has_cheap_cdf(law: Marginal) -> bool:
+    is_dear = isinstance(law, Mixed) and len(law.nodes.z) * prod(law.shape) > _MOST_MIXED
+    return not is_dear and has_quantiles(law)
 
 
 def _repeats(chains: Chains) -> float:
@@ -173,7 +187,7 @@ def _together(
     )
     yield weigh_scores(None, scores, level / tests, tolerance)
     if joint and not tolerance:  # which bounds each number's error, and not their sum
-        ranks = replace(joint, error=paired[0][1].ranks.error)
+        ranks = replace(joint, error=max(quantity.ranks.error for _, quantity in paired))
         of_joint: list[Score] = ranks.scores("the joint log density")
         yield weigh_scores(None, of_joint, level / len(of_joint), 0)
 

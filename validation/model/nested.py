@@ -14,6 +14,8 @@ import pytensor.tensor as pt
 from pymc.distributions.custom import CustomSymbolicDistRV
 from pymc.distributions.distribution import support_point
 from pymc.distributions.shape_utils import change_dist_size
+from pymc.model.fgraph import fgraph_from_model, model_from_fgraph
+from pymc.pytensorf import toposort_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.op import RandomVariable
 from scipy.linalg import qr
@@ -158,10 +160,17 @@ def log_density_of_constants(model: pm.Model) -> float:
 
 @quiet()
 def _replaced(model: pm.Model, by: Callable[[pm.Model], Mapping[str, Variable]]) -> pm.Model:
-    """`by` may add variables to the copy that it is given."""
-    twin = without_initial_values(model).copy()
-    values = {name: value.astype(twin[name].dtype) for name, value in by(twin).items()}
-    return pm.do(twin, values, make_interventions_shared=False)
+    """`by` may add variables to the copy that it is given.
+
+    `pm.do` never returns if a value depends on `pm.Data`, or on what an earlier call fixed.
+    """
+    twin, pairs = without_initial_values(model).copy(), []
+    for name, value in by(twin).items():
+        like = twin[name].type.filter_variable(value.astype(twin[name].dtype))
+        pairs.append((twin[name], pm.Deterministic(f"{name} (given)", like, model=twin)))
+    graph, memo = fgraph_from_model(twin, inlined_views=True)
+    toposort_replace(graph, [(memo[old], memo[new]) for old, new in pairs])
+    return model_from_fgraph(graph)
 
 
 def _at_centre(model: pm.Model, name: str) -> pm.Model:

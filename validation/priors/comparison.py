@@ -89,7 +89,9 @@ class PriorComparison(Displayable):
             ]
             interval = f"{100 * self.probability:g}% interval"
             columns = f"Prior, for {name}", "MAP", "Mean", interval, "Shift (sd)", "Distance"
-            shown = [i for i in range(len(columns)) if i != 1 or any(r[1] is not None for r in rows)]
+            shown = [
+                i for i in range(len(columns)) if i != 1 or any(r[1] is not None for r in rows)
+            ]
             blocks.append(Table([columns[i] for i in shown], [[r[i] for i in shown] for r in rows]))
         rows = [
             [label, r.log_evidence, r.bayes_factor, _agreement(r)]
@@ -128,7 +130,11 @@ class PriorComparison(Displayable):
         from bayescheck.validation.priors.plot import MOST_PANELS, plot
 
         marginals = {
-            label: {name: result.posterior[name] for name in self.names[:MOST_PANELS] if name in result.estimates}
+            label: {
+                name: result.posterior[name]
+                for name in self.names[:MOST_PANELS]
+                if name in result.estimates
+            }
             for label, result in self.results.items()
         }
         return plot(marginals, [label for label in marginals if self[label].conflict])

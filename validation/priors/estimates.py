@@ -88,7 +88,9 @@ def estimates(side: Side, baseline: Side | None, probability: float) -> dict[str
             moved = zip(common, ((means[own] - centre) / unit).tolist(), unit, strict=True)
             shifts = {label: shift for label, shift, sd in moved if 0 < sd < np.inf}
             apart = _total_variation((law, own), (base[name], other)) if baseline else None
-            distances = {label: 0.0 if apart is None else float(apart[i]) for i, label in enumerate(common)}
+            distances = {
+                label: 0.0 if apart is None else float(apart[i]) for i, label in enumerate(common)
+            }
         for label, i in columns.items():
             mode = float(modes[name].flat[i]) if name in modes else None
             numbers = float(means[i]), float(sds[i]), (float(lower[i]), float(upper[i]))
