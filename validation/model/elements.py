@@ -54,12 +54,10 @@ class Elements:
         name = max(owners, key=len)
         spellings = [self.labels(name)]
         axes = self.density.coords.axes(name, self.shapes[name]).values()
-        if not any(
-            str(label).isdigit() for axis in axes for label in axis if axis != range(len(axis))
-        ):
-            spellings.append(
-                points.labels({name: self.shapes[name]})
-            )  # no label looks like a place
+        labelled = [axis for axis in axes if [*axis] != [*range(len(axis))]]
+        # A position will do, unless it could be taken for a label.
+        if not any(str(label).isdigit() for axis in labelled for label in axis):
+            spellings.append(points.labels({name: self.shapes[name]}))
         for labels in spellings:
             if found := [i for i, label in enumerate(labels) if _bare(label) == _bare(str(key))]:
                 return name, np.array(found[:1])

@@ -60,7 +60,11 @@ def integral_of(bulk: Bulk, budget: float = np.inf) -> Integral:
     density = bulk.density
     require_no_point_mass(density)
     affordable = is_small(density, budget)
-    if affordable and (density.dimension < MOST_INTEGRATED or cost(density) < costs.STRUCTURE):
+    # A funnel takes quadrature far longer than its size suggests.
+    if affordable and (
+        density.dimension < MOST_INTEGRATED
+        or (cost(density) < costs.STRUCTURE and all(mode.smooth for mode in bulk.local_modes))
+    ):
         return Integral(bulk, by_quadrature(bulk), exhaustive=True)
     rest = _what_remains(bulk)
     if not affordable:
