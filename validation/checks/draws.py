@@ -20,7 +20,7 @@ from bayescheck.validation.checks.draws_report import DrawsReport, Quantity
 from bayescheck.validation.claims.draws import Chains, read_draws
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.elements import Elements
-from bayescheck.validation.quadrature.averaged import Mixed
+from bayescheck.validation.quadrature.averaged import Mixed, Weighted
 from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.reference.reference import Exact, Reference
 from bayescheck.validation.results.verdict import Finding, Verdict
@@ -77,9 +77,9 @@ def _quantities(
     density, repeats = elements.density, _repeats(chains)
     names = sorted(chains.values, key=lambda name: prod(elements.shapes[name]))
     for name, others in elements.values(point, names).items():
-        others, (law, error) = others.astype(float), _law(exact, name)
+        others, (law, by_cdf, error) = others.astype(float), _law(exact, name)
         cuts = edges(others, _NOISE * (name in density.deterministics))
-        cdfs = law.cdf(cuts).reshape(len(cuts), -1) if law and _has_cheap_cdf(law) else None
+        cdfs = law.cdf(cuts).reshape(len(cuts), -1) if law and by_cdf else None
         moments = (law.mean(), law.sd()) if law else (others.mean(axis=0), others.std(axis=0))
         cuts, others = cuts.reshape(len(cuts), -1), others.reshape(len(others), -1)
         labels, (means, sds) = elements.labels(name), np.reshape(moments, (2, -1))
@@ -93,16 +93,17 @@ def _quantities(
             yield labels[column], Quantity(ranks, exact_ranks, means[column], sds[column])
 
 
-def _law(exact: Exact, name: str) -> tuple[Marginal | None, float]:
-    """With its error, which for a smooth function of the ranks is like that of the moments."""
+def _law(exact: Exact, name: str) -> tuple[Marginal | None, bool, float]:
+    """The marginal if known, whether its cdf serves better than exact draws, and the error."""
     if not isinstance(exact, Integral):
-        return exact.marginals.get(name), 0
-    return exact[name], exact.error_of(name, quantiles=not np.isfinite(exact[name].sd()).all())
-
-
-def _has_cheap_cdf(law: Marginal) -> bool:
+        law = exact.marginals.get(name)
+        return law, law is not None and has_quantiles(law), 0
+    law = exact[name]
     is_dear = isinstance(law, Mixed) and len(law.nodes.z) * prod(law.shape) > _MOST_MIXED
-    return not is_dear and has_quantiles(law)
+    is_rough = isinstance(law, Weighted) and name not in exact.rest.density.shapes
+    if is_dear or is_rough or not has_quantiles(law):
+        return law, False, exact.evidence_error
+    return law, True, exact.error_of(name, quantiles=not np.isfinite(law.sd()).all())
 
 
 def _repeats(chains: Chains) -> float:

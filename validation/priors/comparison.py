@@ -175,7 +175,7 @@ def compare_priors(
         except (ImproperPosterior, NotConverged) as error:
             raise type(error)(f"under the prior {label}, {error}") from None
         baseline = next(iter(results.values()), None)
-        first = baseline and (baseline.posterior, next(iter(chosen.values())))
+        first = (baseline.posterior, next(iter(chosen.values()))) if baseline else None
         note = why_no_evidence(density, seed)
         evidence = None if note else posterior.log_evidence
         against = baseline.log_evidence if baseline else evidence

@@ -91,7 +91,7 @@ class Ranks:
     """Where the `values` of one number (chains × draws) fall in a distribution.
 
     Each rank is spread evenly from `lower` to `upper`, which differ on a step of the CDF. The CDF
-    is that of so many `others`, if it is not known exactly, and is in `error` by so much at most.
+    is that of so many `others`, if it is not known exactly; `error` bounds that of its moments.
     `least_time` is what is known beforehand of the correlation time.
     """
 
@@ -130,7 +130,7 @@ class Ranks:
 
     def scores(self, label: str) -> list[Score]:
         errors, variances = self.waves.mean(axis=(1, 2)), self.variances + 1 / self.others
-        biases = 2 * np.sqrt(2) * _ORDERS * self.error  # a wave's total variation
+        biases = _ORDERS * self.error  # a shorter wave is harder to integrate
         rows = zip(FEATURES, errors, np.sqrt(variances), biases, strict=True)
         return [Score(f"the {feature} of {label}", *numbers) for feature, *numbers in rows]
 
@@ -175,7 +175,7 @@ def dependence(
     own, exact = (waves - waves.mean(axis=1, keepdims=True) for waves in (own, exact))
     errors = own @ own.T / own.shape[1] - exact @ exact.T / exact.shape[1]
     pairs = np.argwhere(owner[:, None] < owner)
-    bias = 8 * max(r.error for r in ranks.values())
+    bias = 4 * max(r.error for r in ranks.values())
     scores = []
     for i, j in pairs[np.argsort(-abs(errors[*pairs.T]))[:most]]:
         product, pair = own[i] * own[j], (labels[owner[i]], labels[owner[j]])

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 
 import arviz as az
 import numpy as np
@@ -76,9 +77,9 @@ def test_right_draws_agree_and_the_headline_gives_the_resolution(pair):
     ],
 )
 def test_a_planted_error_is_named(pair, draws, named):
-    with pytest.raises(AssertionError, match="disagrees"):
-        bc.assert_agrees(pair, draws=draws)
-    assert pd.Series([bc.check(pair, draws=draws).reason]).str.contains(named).all()
+    report = bc.check(pair, draws=draws)
+    assert report.verdict == "disagrees"
+    assert re.search(named, report.reason), report.reason
 
 
 @pytest.mark.parametrize(
@@ -136,6 +137,7 @@ def test_chains_that_all_miss_a_mode():
     assert bc.check(model, draws=4 + markov((4, 1000))).verdict == "disagrees"
 
 
+@pytest.mark.sweep
 def test_heavy_tails_and_rare_values():
     with pm.Model() as model:
         pm.Cauchy("x", 2, 3)
@@ -181,7 +183,7 @@ def test_draws_given_as_the_claim_point_to_the_keyword(pair, claim):
         bc.check(pair, mean=MEAN, draws=claim)
 
 
-@pytest.mark.parametrize("runs", [150, swept(5000)])
+@pytest.mark.parametrize("runs", [60, swept(5000)])
 def test_false_alarms_and_power_are_as_stated(runs):
     def finding(x):
         u = stats.norm.cdf(x)

@@ -75,6 +75,7 @@ def test_priors_are_compared_on_any_quantity(grids, centred):
         bc.compare_priors(schools, priors, quantities="sigma")
 
 
+@pytest.mark.sweep
 def test_a_conflict_at_the_top_of_a_hierarchy():
     """With tau all but known, the mean of the data is Gaussian under the prior."""
     found = bc.compare_priors(
@@ -88,13 +89,15 @@ def test_a_conflict_at_the_top_of_a_hierarchy():
     assert "To compare theta too" in repr(found)
 
 
-@pytest.mark.parametrize("centred", [True, swept(False)])
+@pytest.mark.sweep
+@pytest.mark.parametrize("centred", [True, False])
 def test_whether_the_schools_differ(grids, centred):
     found = bc.bayes_factor(schools(pm.HalfCauchy.dist(5), centred=centred), {"tau": 0})
     pooled = stats.multivariate_normal(cov=25 + np.diag(S**2)).logpdf(Y)
     assert found.log_bf10 == pytest.approx(grids[0].log_evidence - pooled, abs=1e-5)
 
 
+@pytest.mark.sweep
 def test_draws_under_another_prior_are_caught(grids):
     model, rng = schools(pm.HalfCauchy.dist(5)), np.random.default_rng(0)
     right, wrong = (grid.draws(2000, rng) for grid in grids)

@@ -61,7 +61,7 @@ def regression(prior):
     return model
 
 
-@pytest.mark.parametrize("case", sample(CASES, ["independent, labels", "zero-sum, contrast"]))
+@pytest.mark.parametrize("case", sample(CASES, ["independent, labels", "independent, contrast"]))
 def test_gaussian_nulls_match_the_density_ratio(case):
     prior, null = case.split(", ")
     (build, mean, covariance), (null, rows, values) = PRIORS[prior], NULLS[null]
@@ -83,7 +83,7 @@ def over_tau(covariance, y):
         swept({"theta[0]": 0}, np.diag([0, 1])),
         swept({"gap": 0}, np.full((2, 2), 0.5)),
         swept({"theta": 0}, np.zeros((2, 2))),
-        swept({"tau": 0}, np.zeros((2, 2))),
+        ({"tau": 0}, np.zeros((2, 2))),
     ],
 )
 def test_parents_keep_their_priors(null, shape):
@@ -99,7 +99,7 @@ def test_parents_keep_their_priors(null, shape):
 @pytest.mark.parametrize(
     "prior",
     [
-        lambda: pm.Beta("p", [2, 3], [4, 1.5]),
+        swept(lambda: pm.Beta("p", [2, 3], [4, 1.5])),
         swept(lambda: pm.Mixture("p", [0.3, 0.7], [pm.Beta.dist([2, 3], [4, 1.5]) for _ in "ab"])),
     ],
 )
