@@ -60,11 +60,8 @@ def integral_of(bulk: Bulk, budget: float = np.inf) -> Integral:
     density = bulk.density
     require_no_point_mass(density)
     affordable = is_small(density, budget)
-    # A funnel takes quadrature far longer than its size suggests.
-    if affordable and (
-        density.dimension < MOST_INTEGRATED
-        or (cost(density) < costs.STRUCTURE and all(mode.smooth for mode in bulk.local_modes))
-    ):
+    is_quick = cost(density) < costs.STRUCTURE and not _is_hierarchy(density)
+    if affordable and (density.dimension < MOST_INTEGRATED or is_quick):
         return Integral(bulk, by_quadrature(bulk), exhaustive=True)
     rest = _what_remains(bulk)
     if not affordable:
@@ -76,6 +73,14 @@ def integral_of(bulk: Bulk, budget: float = np.inf) -> Integral:
             if known and shortcut.quantile_error <= TARGETS[MOST_INTEGRATED]:
                 return shortcut
     return Integral(bulk, by_quadrature(bulk), exhaustive=True)
+
+
+def _is_hierarchy(density: LogDensity) -> bool:
+    """Whether a variable reaches the data only through another, which makes a slow funnel."""
+    if not (isinstance(density, Density) and density.data):
+        return False
+    above = density.parents([x for rv in density.variables.values() for x in rv.owner.inputs])
+    return not {*above} <= {*density.parents(density.model.observed_RVs)}
 
 
 def _what_remains(bulk: Bulk) -> Bulk:
