@@ -30,3 +30,5 @@ from bayescheck.validation.reference.posteriors import integrate as integrate
 from bayescheck.validation.results.verdict import Verdict as Verdict
 from bayescheck.validation.studies.classifiers import compare_classifiers as compare_classifiers
 from bayescheck.validation.studies.study import study_estimator as study_estimator
+from bayescheck.validation.symbolic.rule import Rule as Rule
+from bayescheck.validation.symbolic.rule import derive_rule as derive_rule

@@ -14,13 +14,14 @@ import typer
 from bayescheck.commands.calibrate import calibrate
 from bayescheck.commands.check import check
 from bayescheck.commands.classify import classify
+from bayescheck.commands.derive import derive
 from bayescheck.commands.fit import fit
 from bayescheck.commands.lectures import lectures
 from bayescheck.commands.validate import validate
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged, NoUniqueMode
 from bayescheck.terminal import complain, show, stdout_reserved
 
-COMMANDS = (validate, fit, check, calibrate, classify, lectures)
+COMMANDS = (validate, fit, check, derive, calibrate, classify, lectures)
 
 
 class ExitCode(IntEnum):

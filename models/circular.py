@@ -17,7 +17,7 @@ def von_mises(data: ArrayLike, *, noise_kappa: ArrayLike, prior: Prior) -> pm.Mo
     >>> models.von_mises([0.5, -1], noise_kappa=3, prior=pm.VonMises.dist(0.5, 2)).free_RVs
     [mu]
     """
-    y, kappa = angles(data), known(positive(noise_kappa, "noise_kappa"))
+    y, kappa = angles(data), known(positive(noise_kappa, "noise_kappa"), "noise_kappa")
     with new_model() as model:
         mu = parameter("mu", prior, observed(y, kappa), -np.pi, np.pi)
         pm.VonMises("y", mu, kappa, observed=observed(y, mu))

@@ -59,7 +59,7 @@ def binomial(successes: ArrayLike, trials: ArrayLike, *, prior: Prior) -> pm.Mod
     refuse_one_each(y, shape_of(prior, "p"))
     with new_model() as model:
         p = parameter("p", prior, y, 0, 1)
-        pm.Binomial("y", n.astype(int), p, observed=observed(y, p))
+        pm.Binomial("y", pt.constant(n.astype(int), "trials"), p, observed=observed(y, p))
     return model
 
 
@@ -86,7 +86,7 @@ def negative_binomial(data: ArrayLike, *, successes: ArrayLike, prior: Prior) ->
     >>> models.negative_binomial([4, 5], successes=3, prior=pm.Beta.dist(7, 2)).free_RVs
     [p]
     """
-    y, n = counts(data), known(positive(successes, "successes"))
+    y, n = counts(data), known(positive(successes, "successes"), "successes")
     with new_model() as model:
         p = parameter("p", prior, observed(y, n), 0, 1)
         pm.NegativeBinomial("y", n=n, p=p, observed=observed(y, p))
@@ -105,7 +105,8 @@ def poisson(data: ArrayLike, *, prior: Prior, exposure: ArrayLike = 1) -> pm.Mod
     refuse_one_each(y, shape_of(prior, "lam"))
     with new_model() as model:
         lam = parameter("lam", prior, y, 0)
-        pm.Poisson("y", lam if (t == 1).all() else lam * t.copy(), observed=observed(y, lam))
+        mean = lam if (t == 1).all() else lam * pt.constant(t.copy(), "exposure")
+        pm.Poisson("y", mean, observed=observed(y, lam))
     return model
 
 
@@ -158,7 +159,9 @@ def multinomial(data: ArrayLike, *, prior: Prior) -> pm.Model:
     y = rows(counts(data), _category_count(prior))
     with new_model() as model:
         p = _shares(prior, y.shape[:-2])
-        pm.Multinomial("y", y.sum(-1).astype(int), p, observed=observed(y, p))
+        pm.Multinomial(
+            "y", pt.constant(y.sum(-1).astype(int), "trials"), p, observed=observed(y, p)
+        )
     return model
 
 

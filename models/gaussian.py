@@ -29,7 +29,7 @@ def normal_mean(data: ArrayLike, *, noise_sigma: ArrayLike, prior: Prior) -> pm.
     >>> models.normal_mean([2, 4], noise_sigma=2, prior=pm.Normal.dist(1, 3)).free_RVs
     [mu]
     """
-    y, sd = squarable(data), known(positive(noise_sigma, "noise_sigma"))
+    y, sd = squarable(data), known(positive(noise_sigma, "noise_sigma"), "noise_sigma")
     with new_model() as model:
         mu = parameter("mu", prior, observed(y, sd))
         pm.Normal("y", mu, sd, observed=observed(y, mu))
@@ -75,7 +75,8 @@ def coupled(mu: ArrayLike, kappa: ArrayLike) -> Callable[..., Prior]:
     >>> models.normal([2, 4], mu=mu, variance=pm.InverseGamma.dist(3, 2)).free_RVs
     [variance, mu]
     """
-    centre, weight = finite(mu, "mu"), positive(kappa, "kappa")
+    centre = pt.constant(finite(mu, "mu"), "mu")
+    weight = pt.constant(positive(kappa, "kappa"), "kappa")
     return lambda variance: pm.Normal.dist(centre, pt.sqrt(variance / weight))
 
 
@@ -117,6 +118,6 @@ def _gaussian(likelihood: Any, y: Floats, mu: MeanPrior, **spread: Prior | None)
         spreads = spread_parameter(y, **spread)
         sd = spreads["sd"][..., None] if spreads["sd"].ndim else spreads["sd"]
         y, prior = observed(y, sd), given_spread(mu, spreads)
-        mean = parameter("mu", prior, y) if is_prior else known(finite(prior, "mu"))
+        mean = parameter("mu", prior, y) if is_prior else known(finite(prior, "mu"), "mu")
         likelihood("y", mean, sd, observed=y)
     return model

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
 from bayescheck.inputs.arrays import nonnegative, positive, require
@@ -21,7 +22,7 @@ def exponential(data: ArrayLike, *, prior: Prior, censored: ArrayLike = False) -
     with new_model() as model:
         lam = parameter("lam", prior, y, 0)
         if cut_short.any():
-            limit = np.where(cut_short, y, np.inf)
+            limit = pt.constant(np.where(cut_short, y, np.inf), "limit")
             pm.Censored("y", pm.Exponential.dist(lam), upper=limit, observed=observed(y, lam))
         else:
             pm.Exponential("y", lam, observed=observed(y, lam))
@@ -56,7 +57,7 @@ def gamma(data: ArrayLike, *, data_shape: ArrayLike, prior: Prior) -> pm.Model:
     >>> models.gamma([1.5, 2], data_shape=4, prior=pm.Gamma.dist(2, 3)).free_RVs
     [lam]
     """
-    y, shape = positive(data), known(positive(data_shape, "data_shape"))
+    y, shape = positive(data), known(positive(data_shape, "data_shape"), "data_shape")
     with new_model() as model:
         lam = parameter("lam", prior, observed(y, shape), 0)
         pm.Gamma("y", shape, lam, observed=observed(y, lam))
@@ -71,7 +72,7 @@ def inverse_gamma(data: ArrayLike, *, data_shape: ArrayLike, prior: Prior) -> pm
     >>> models.inverse_gamma([0.5, 2], data_shape=4, prior=pm.Gamma.dist(2, 3)).free_RVs
     [scale]
     """
-    y, shape = positive(data), known(positive(data_shape, "data_shape"))
+    y, shape = positive(data), known(positive(data_shape, "data_shape"), "data_shape")
     with new_model() as model:
         scale = parameter("scale", prior, observed(y, shape), 0)
         pm.InverseGamma("y", shape, scale, observed=observed(y, scale))
@@ -86,7 +87,7 @@ def pareto(data: ArrayLike, *, minimum: ArrayLike, prior: Prior) -> pm.Model:
     >>> models.pareto([6, 10], minimum=5, prior=pm.Gamma.dist(2, 3)).free_RVs
     [alpha]
     """
-    least = known(positive(minimum, "minimum"))
+    least = known(positive(minimum, "minimum"), "minimum")
     y = at_least(data, least.data)
     with new_model() as model:
         alpha = parameter("alpha", prior, observed(y, least), 0)
@@ -102,7 +103,7 @@ def weibull(data: ArrayLike, *, power: ArrayLike, prior: Prior) -> pm.Model:
     >>> models.weibull([2, 3], power=2, prior=pm.InverseGamma.dist(3, 4)).free_RVs
     [theta]
     """
-    y, k = positive(data), known(positive(power, "power"))
+    y, k = positive(data), known(positive(power, "power"), "power")
     with new_model() as model:
         theta = parameter("theta", prior, observed(y, k), 0)
         pm.Weibull("y", k, theta ** (1 / k), observed=observed(y, theta))

@@ -41,13 +41,14 @@ def mv_normal(data: ArrayLike, *, mu: MeanPrior, covariance: Prior | ArrayLike) 
             p = max(shape_of(covariance, "covariance"), default=1)
             spread = whole_parameter("covariance", covariance, (p, p))
         else:
-            spread = pt.constant(positive_definite(covariance, "covariance"))
+            spread = pt.constant(positive_definite(covariance, "covariance"), "noise_covariance")
             p = len(spread.data)
         mean = given_spread(mu, {"covariance": spread})
         if isinstance(mean, TensorVariable):
             mean = whole_parameter("mu", mean, (p,))
         else:
             same_dimension(mu=(mean := vector(mean, "mu")), covariance=np.empty(p))
+            mean = pt.constant(mean, "mu")
         pm.MvNormal("y", mean, spread, observed=table(data, p))
     return model
 
@@ -80,9 +81,9 @@ def linear_regression(
         if noise_sigma is None:
             spreads = spread_parameter(y, **spread)
         else:
-            spreads = {"sd": pt.constant(positive(noise_sigma, "noise_sigma"))}
+            spreads = {"sd": pt.constant(positive(noise_sigma, "noise_sigma"), "noise_sigma")}
         b = whole_parameter("coefficients", given_spread(coefficients, spreads), x.shape[1:])
-        pm.Normal("y", pt.dot(x, b), spreads["sd"], observed=y)
+        pm.Normal("y", pt.dot(pt.constant(x, "X"), b), spreads["sd"], observed=y)
     return model
 
 

@@ -30,6 +30,19 @@ from bayescheck.inputs.threads import turn
 
 type Prior = TensorVariable
 
+_HYPERPARAMETERS = {
+    "beta": ("alpha", "beta"),
+    "dirichlet": ("alpha",),
+    "gamma": ("shape", "rate"),
+    "invgamma": ("shape", "scale"),
+    "inverse_wishart": ("df", "scale"),
+    "normal": ("mu", "sigma"),
+    "pareto": ("shape", "minimum"),
+    "uniform": ("lower", "upper"),
+    "vonmises": ("mu", "kappa"),
+}
+_WRAPPED = {("gamma", "rate"): {"Reciprocal"}}  # PyMC keeps the scale
+
 
 @contextmanager
 def new_model() -> Iterator[pm.Model]:
@@ -78,7 +91,7 @@ def whole_parameter(name: str, prior: Prior, shape: tuple[int, ...]) -> TensorVa
 
 def _register(prior: Prior, name: str, **options: Any) -> TensorVariable:
     """A random parameter from outside the model would be drawn afresh at every evaluation."""
-    prior = _with_constant_tables(prior)
+    prior = _with_names(_with_constant_tables(prior))
     model, density = pm.modelcontext(None), pm.logp(prior, prior.type(), warn_rvs=False)
     for variable in ancestors([density], blockers=model.free_RVs):
         if _is_random(variable) and variable not in model.free_RVs:
@@ -96,13 +109,38 @@ def _with_constant_tables(prior: Prior) -> Prior:
     return graph_replace([prior], {t: pt.constant(_value(t)) for t in tables if t.owner})[0]
 
 
+def _with_names(prior: Prior) -> Prior:
+    """Names change no density. They let a rule be written in the hyperparameters."""
+    op, named = prior.owner.op, {}
+    names = _HYPERPARAMETERS.get(op.name, ())
+    for name, value in zip(names, op.dist_params(prior.owner) if names else (), strict=False):
+        inputs = [v for v in ancestors([value], pm.modelcontext(None).free_RVs) if not v.owner]
+        steps = {str(v.owner.op) for v in ancestors([value]) if v.owner and v.dtype == value.dtype}
+        numbers = [v for v in inputs if isinstance(v, pt.TensorConstant)]
+        plain = {step for step in steps if not step.startswith(("ExpandDims", "Cast"))}
+        if (
+            len(inputs) == len(numbers) == 1
+            and not numbers[0].name
+            and plain == _WRAPPED.get((op.name, name), set())
+        ):
+            named[numbers[0]] = pt.constant(numbers[0].data, name, dtype=numbers[0].dtype)
+    if op.name == "multivariate_normal":
+        graph = [*ancestors(op.dist_params(prior.owner), pm.modelcontext(None).free_RVs)]
+        inverted = any("MatrixInverse" in str(v.owner.op) for v in graph if v.owner)
+        for ndim, name in (1, "mu"), (2, "precision" if inverted else "covariance"):
+            arrays = [v for v in graph if isinstance(v, pt.TensorConstant) and v.ndim == ndim]
+            if len(arrays) == 1 and not arrays[0].name:
+                named[arrays[0]] = pt.constant(arrays[0].data, name, dtype=arrays[0].dtype)
+    return graph_replace([prior], named, strict=False)[0] if named else prior
+
+
 def _is_random(variable: Any) -> bool:
     return isinstance(getattr(getattr(variable, "owner", None), "op", None), MeasurableOp)
 
 
-def known(values: Floats) -> TensorVariable:
+def known(values: Floats, name: str | None = None) -> TensorVariable:
     """A constant of the likelihood, or one for each group, shaped as `parameter` shapes its own."""
-    return pt.constant(values[..., None] if values.ndim else values)
+    return pt.constant(values[..., None] if values.ndim else values, name)
 
 
 def observed(values: Floats, by: TensorVariable) -> Floats:

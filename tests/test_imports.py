@@ -60,9 +60,19 @@ def test_an_upward_import_is_caught(layer, source):
 
 # The rooms of validation/. Each may import only those before it.
 ROOMS = [
-    *("points", "tolerances", "results", "parallel", "logdensity", "costs", "model", "modes"),
+    *(
+        "points",
+        "tolerances",
+        "results",
+        "parallel",
+        "logdensity",
+        "costs",
+        "algebra",
+        "model",
+        "modes",
+    ),
     *("quadrature", "importance", "claims", "compare", "conjugacy", "marginalised"),
-    *("reference", "witnesses", "diagnosis", "variational"),
+    *("reference", "witnesses", "diagnosis", "variational", "symbolic"),
     *("steps", "checks", "calibration", "invariance", "priors", "studies", "catalogue"),
 ]
 

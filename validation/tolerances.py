@@ -42,6 +42,11 @@ SMALLEST = 1e-250  # a formula that rescales a smaller value loses its digits to
 MOST_UNTESTED = 0.05  # the share of the bulk at which a formula may saturate, as 0 × log 0 does
 TWO_ROUTES = 1e-9  # relative; a family's two routes to one log density lose up to six digits
 
+# Formulas, at small and well-scaled cases
+
+FORMULA_GAP = 1e-6  # in nats over some draws, which is about what a shift of 1e-7 sd makes
+FORMULA_ROUNDING = 1e-11  # of the log density's size
+
 # Modes
 
 SAME_MODE = 1e-2  # nearer than this to a located mode there is no other, so a claim is simply off

@@ -101,6 +101,10 @@ KINDS = (
 
 def check(
     file: Annotated[Path, Argument(metavar="FILE.py", help="It is run as Python.")],
+    claim: Annotated[
+        str | None,
+        Option(metavar="TEXT", help='A formula, such as "lam ~ Gamma(a + sum(y), b + n)".'),
+    ] = None,
     witnesses: Annotated[
         list[str] | None,
         Option(
@@ -125,12 +129,12 @@ def check(
     The file defines `model`, and any of: a `claim` (or `marginals`, `mode`, `mean`,
     `log_evidence` and `laplace`); your own `draws`; a Gibbs sampler's `conditionals`; a Metropolis
     `move`; a sampler's `step`; variational `updates` or an `elbo`, with a start `q`. With
-    `claim = None`, PyMC is held to quadrature.
+    `claim = None`, PyMC is held to quadrature. `--claim` takes the place of all those.
     """
     if report:
         require_writable(report)
     names = run_script(file, "model")
-    asked = _asked(file, names)
+    asked = _asked(file, names) if claim is None else {KINDS[0]: {"claim": claim}}
     chosen = {"tolerance": tolerance, "witnesses": witnesses or None, "seed": seed}
     chosen |= {"simulations": simulations, "steps": steps}
 

@@ -3,8 +3,6 @@
 import ast
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
-from inspect import signature
 from math import isfinite
 from typing import Any
 
@@ -12,6 +10,7 @@ import numpy as np
 import pymc as pm
 
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.syntax import arguments, by_name, distribution_name, tree
 
 PYMC_PRIORS: dict[str, Callable[..., Any]] = {
     name: getattr(pm, name).dist
@@ -47,45 +46,20 @@ class Term:
 def parse(text: str, makers: Mapping[str, Callable[..., Any]]) -> dict[str | None, Term]:
     """`Beta(7, 2)` is a term under None; `mu=Flat, sd=HalfCauchy(5)` is a term under each name."""
     try:
-        match ast.parse(f"priors({text.replace('~', '=').replace(';', ',')})", mode="eval").body:
-            case ast.Call(ast.Name("priors"), [only], []):
+        match tree(f"priors({text.replace('~', '=').replace(';', ',')})").body:
+            case [ast.Expr(ast.Call(ast.Name("priors"), [only], []))]:
                 return {None: _term(only, makers)}
-            case ast.Call(ast.Name("priors"), [], [*named]) if named:
-                return {name: _term(node, makers) for name, node in _by_name(named).items()}
+            case [ast.Expr(ast.Call(ast.Name("priors"), [], [*named]))] if named:
+                return {name: _term(node, makers) for name, node in by_name(named).items()}
         raise SyntaxError
-    except (SyntaxError, RecursionError, MemoryError, ArithmeticError, InputError) as error:
+    except (SyntaxError, ArithmeticError, InputError) as error:
         problem = error if isinstance(error, InputError) else 'write it like "Beta(7, 2)"'
         raise InputError(f"cannot read the prior {text[:200]!r}: {problem}") from None
 
 
-def _by_name(keywords: list[ast.keyword]) -> dict[str, ast.expr]:
-    values = {keyword.arg: keyword.value for keyword in keywords if keyword.arg}
-    if len(values) < len(keywords):
-        raise InputError("each name must be given once")
-    return values
-
-
 def _term(node: ast.expr, makers: Mapping[str, Callable[..., Any]]) -> Term:
-    call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
-    typed = ast.unparse(call.func).removeprefix("pm.").removesuffix(".dist")
-    names = {name.lower(): name for name in makers}
-    if typed.lower() not in names:
-        close = [names[name] for name in get_close_matches(typed.lower(), names)]
-        hint = f"; did you mean {' or '.join(close)}?" if close else ""
-        raise InputError(f"{typed!r} is not a PyMC distribution that can stand here{hint}")
-    name = names[typed.lower()]
-    # PyMC's *args and **kwargs would swallow a surplus argument without a word.
-    own = signature(makers[name])
-    parameters = [
-        p.replace(annotation=p.empty)
-        for p in own.parameters.values()
-        if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-    ]
-    own = own.replace(parameters=parameters, return_annotation=own.empty)
-    try:
-        given = own.bind(*call.args, **_by_name(call.keywords)).arguments
-    except TypeError as error:
-        raise InputError(f"{error}; it is {name}{own}") from None
+    name = distribution_name(node, makers)
+    given = arguments(node, name, makers[name])
 
     def value(key: str, node: ast.expr) -> Any:
         if isinstance(node, ast.List | ast.Tuple):

@@ -63,8 +63,8 @@ def check_conditional(
     "z[i]", stands for each element or row in turn. A one-to-one Deterministic can be named too.
 
     `claim` is a function whose arguments name what it needs: variables, letters, Deterministics
-    and data. It returns any claim that `check` takes. For a collapsed conditional, `integrate_out`
-    names the variables that are not held.
+    and data. It returns any claim that `check` takes. Or it is text, as for `check`. For a
+    collapsed conditional, `integrate_out` names the variables that are not held.
 
     It is tried in `cases` places, near the posterior and from the prior, or else `at` your own:
     a dict by name, or draws. `tolerance`, `witnesses` and `seed` are as for `check`.
@@ -73,6 +73,17 @@ def check_conditional(
     >>> bc.check_conditional(model, "mu", lambda sd: stats.norm(2, sd / 3), cases=2).verdict
     'agrees'
     """
+    if isinstance(claim, str):
+        from bayescheck.validation.checks.typed import check_typed  # SymPy is slow to load
+
+        def numerically(model: pm.Model, law: Any) -> Trials:
+            step = Step(Setting(model, cases, at, seed), variable, integrate_out)
+            return Formula(step, law, tolerance, witnesses).check()
+
+        typed = check_typed(
+            model, claim, numerically, variable, integrate_out, bool(tolerance), seed
+        )
+        return cast(Trials, typed)
     step = Step(Setting(model, cases, at, seed), variable, integrate_out)
     return Formula(step, claim, tolerance, witnesses).check()
 

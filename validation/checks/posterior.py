@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, overload
+from functools import partial
+from typing import Any, cast, overload
 
 import pymc as pm
 
@@ -82,6 +83,9 @@ def check(
 
     `integrate_out` names variables to remove first, so that the claim is about the rest.
 
+    A `claim` can also be text, such as "lam ~ Gamma(a + sum(y), b + n)". That is judged for all
+    sizes, data and `pm.Data`, and the report's `proved` says whether algebra has shown it.
+
     `draws` takes the place of all those: your own MCMC, as `pm.sample` returns it or as a dict by
     name of arrays, each (draws, …) or (chains, draws, …) in the order drawn. Any variables,
     Deterministics or elements will do. They are held to the exact posterior, within their own
@@ -105,6 +109,14 @@ def check(
     'agrees'
     """
     require_model(model)
+    if isinstance(claim, str):
+        from bayescheck.validation.checks.typed import check_typed  # SymPy is slow to load
+
+        same: dict[str, Any] = {"marginals": marginals, "mode": mode, "mean": mean, "draws": draws}
+        same |= {"log_evidence": log_evidence, "laplace": laplace, "integrate_out": integrate_out}
+        numerically = partial(check, **same, tolerance=tolerance, witnesses=witnesses, seed=seed)
+        typed = check_typed(model, claim, numerically, None, integrate_out, bool(tolerance), seed)
+        return cast(Report, typed)
     density = Density(snapshot(model))
     if draws is not None:
         others = claim, marginals, mode, mean, log_evidence, laplace, integrate_out, witnesses

@@ -44,6 +44,7 @@ class Report(Result):
     verdict: Verdict
     reason: str
     hearing: Hearing
+    proved = False  # only a typed formula can be
 
     def completed(self) -> "Report":
         """With every witness heard and weighed, which tests `analytic`'s own modes and moments."""

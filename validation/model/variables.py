@@ -14,7 +14,13 @@ import pytensor.tensor as pt
 from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pymc.distributions.distribution import DiracDeltaRV
 from pymc.distributions.transforms import Interval
-from pymc.logprob.transforms import CircularTransform, SimplexTransform
+from pymc.logprob.transforms import (
+    CircularTransform,
+    IntervalTransform,
+    LogOddsTransform,
+    LogTransform,
+    SimplexTransform,
+)
 from pytensor.compile.ops import ViewOp
 from pytensor.graph import Constant
 from pytensor.graph.op import HasInnerGraph
@@ -113,6 +119,19 @@ def transform_of(model: pm.Model, rv: Variable) -> Any:
     transform = model.rvs_to_transforms.get(rv) or default_transform(rv)
     # PyMC's circular transform covers the circle infinitely often, so it cannot be integrated.
     return Interval(-np.pi, np.pi) if isinstance(transform, CircularTransform) else transform
+
+
+def confinement(model: pm.Model, rv: Variable) -> tuple[Any, Any] | None:
+    """The constant ends between which its transform keeps `rv`; None if it does more than that."""
+    transform = model.rvs_to_transforms.get(rv)
+    if isinstance(transform, LogTransform | LogOddsTransform):
+        return 0.0, np.inf if isinstance(transform, LogTransform) else 1.0
+    if isinstance(transform, IntervalTransform):
+        ends = [e if e is None else pt.as_tensor(e) for e in transform.args_fn(*rv.owner.inputs)]
+        lower, upper = (end.data if isinstance(end, Constant) else None for end in ends)
+        return -np.inf if lower is None else lower, np.inf if upper is None else upper
+    whole = transform is None or type(transform) is type(default_transform(rv))
+    return (-np.inf, np.inf) if whole else None
 
 
 def has_point_mass(rv: Variable) -> bool:

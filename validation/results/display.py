@@ -87,7 +87,28 @@ class Table:
         ]
 
 
-type Block = Heading | Table | str
+@dataclass(frozen=True)
+class Math:
+    """One line of mathematics. Pages show its MathML, which needs no script or font."""
+
+    text: str
+    mathml: Markup
+
+    def __str__(self) -> str:
+        return f"    {self.text}"
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """Source, whose lines must stay as they are."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+type Block = Heading | Table | Math | Verbatim | str
 
 
 class Displayable(ABC):
@@ -201,6 +222,11 @@ def _in_page(block: Block) -> Markup:
             body = Markup().join(line("td", row) for row in rows)
             table = Markup("<table><thead>{}</thead><tbody>{}</tbody></table>")
             return table.format(line("th", columns), body)
+        case Verbatim(text):
+            return Markup("<pre>{}</pre>").format(cell(text))
+        case Math(text, mathml):
+            one = '<p style="margin-left:2em"><math displaystyle="true" alttext="{}">{}</math></p>'
+            return Markup(one).format(cell(text), mathml)
         case _:
             return Markup("<p>{}</p>").format(_marked(block))
 

@@ -1,0 +1,1 @@
+"""Formulas in index notation, with sums of symbolic length."""

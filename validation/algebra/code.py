@@ -1,0 +1,176 @@
+"""A formula as NumPy source, for the user to read and keep. Nothing here runs it."""
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from string import ascii_lowercase
+
+import sympy as sp
+from sympy import Expr
+
+from bayescheck.validation.algebra import expressions as ex
+from bayescheck.validation.algebra.evaluate import FUNCTIONS, grouping
+from bayescheck.validation.algebra.expressions import At, Index, Sum, free_indices
+from bayescheck.validation.algebra.layout import addends, decimal, fraction
+
+_SUM, _PRODUCT, _POWER, _ATOM = range(4)  # how tightly a piece of source binds
+_RESERVED = {"bc", "np", "special", "stats", "len", *keyword.kwlist}
+_COMPARISONS = {ex.Delta: "==", ex.Other: "!=", ex.Above: ">", ex.AtLeast: ">="}
+_OF_MATRICES = {
+    ex.Inverse: "np.linalg.inv({})",
+    ex.GeneralInverse: "np.linalg.inv({})",
+    ex.Root: "np.linalg.cholesky({})",
+    ex.InverseRoot: "np.linalg.inv(np.linalg.cholesky({}))",
+    ex.LogDet: "np.linalg.slogdet({}).logabsdet",
+}
+
+
+def identifiers(names: Iterable[str]) -> dict[str, str]:
+    """A distinct Python name for each, whatever it holds."""
+    found: dict[str, str] = {}
+    for name in sorted(dict.fromkeys(names), key=lambda name: not name.isidentifier()):
+        safe = unicodedata.normalize("NFKC", name)
+        safe = safe if safe.isidentifier() else re.sub(r"\W|^(?=\d)|^$", "_", safe, flags=re.ASCII)
+        while safe in _RESERVED or safe in found.values():
+            safe += "_"
+        found[name] = safe
+    return found
+
+
+@dataclass(frozen=True)
+class Source:
+    """`names` has each symbol's identifier, and that of any index which is an argument."""
+
+    names: Mapping[Expr, str]
+
+    def array(self, x: Expr, axes: Sequence[Index] = ()) -> str:
+        """The whole array along `axes`, and then those of an `Array`."""
+        if isinstance(x, ex.Array):
+            x, axes = x.args[0], [*axes, *x.args[1:]]
+        if set(axes) <= set(self._axes(x)):
+            return self._along(x, axes, _SUM)
+        shape = ", ".join(self._along(index.length, (), _SUM) for index in axes)
+        return f"np.full({shape if len(axes) == 1 else f'({shape})'}, {self._along(x, axes, _SUM)})"
+
+    def _axes(self, x: Expr) -> list[Index]:
+        return [index for index in free_indices(x) if index not in self.names]
+
+    def _along(self, x: Expr, axes: Sequence[Index], tightness: int) -> str:
+        """Source that broadcasts against `axes`."""
+        own = [axis for axis in axes if axis in self._axes(x)]
+        source, binds = self._whole(x, own)
+        if own and own != [*axes[-len(own) :]]:
+            slots = (":" if axis in own else "None" for axis in axes[axes.index(own[0]) :])
+            source, binds = (
+                f"{source if binds == _ATOM else f'({source})'}[{', '.join(slots)}]",
+                _ATOM,
+            )
+        return source if binds >= tightness else f"({source})"
+
+    def _whole(self, x: Expr, axes: list[Index]) -> tuple[str, int]:
+        if x in self.names:
+            return self.names[x], _ATOM
+        if isinstance(x, Index):
+            return f"np.arange({self._along(x.length, (), _SUM)})", _ATOM
+        if x == sp.pi or x == sp.oo:
+            return "np.pi" if x == sp.pi else "np.inf", _ATOM
+        if x.is_Add:
+            first, *rest = addends(x)
+            signed = [("-", -t) if t.as_coeff_Mul()[0].is_negative else ("+", t) for t in rest]
+            tail = "".join(
+                f" {sign} {self._along(t, axes, _PRODUCT if t.is_Add else _SUM)}"
+                for sign, t in signed
+            )
+            return self._along(first, axes, _SUM) + tail, _SUM
+        if x.as_coeff_Mul()[0].is_negative:
+            return f"-{self._along(-x, axes, _PRODUCT)}", _SUM
+        if x.is_Rational and (digits := decimal(x)):
+            return digits, _ATOM
+        if x.is_Mul or x.is_Rational or (x.is_Pow and x.exp.is_Number and x.exp < 0):
+            above, below = fraction(x)
+            line = " * ".join(self._along(f, axes, _PRODUCT) for f in above) or "1"
+            return line + "".join(f" / {self._along(f, axes, _POWER)}" for f in below), _PRODUCT
+        if x.is_Pow and x.exp != sp.S.Half:
+            return " ** ".join(self._along(part, axes, _ATOM) for part in x.args), _POWER
+        if isinstance(x, Sum):
+            return self._sum(x, axes)
+        return self._call(x, axes), _ATOM
+
+    def _call(self, x: Expr, axes: list[Index]) -> str:
+        if isinstance(x, At):
+            return self._element(x, axes)
+        if isinstance(x, ex.Greatest):
+            return self._reduced("np.max", x, axes, ", initial=-np.inf")
+        if type(x) in _OF_MATRICES:
+            return _OF_MATRICES[type(x)].format(self.array(x.args[0], axes))
+        if (
+            isinstance(x, ex.Delta)
+            and set(x.args) == set(axes)
+            and len({i.length for i in axes}) == 1
+        ):
+            return f"np.eye({self._along(axes[0].length, (), _SUM)})"
+        args = [self._along(arg, axes, _SUM) for arg in x.args]
+        if isinstance(x, ex.Indicator):
+            return f"np.where({f' {_COMPARISONS[type(x)]} '.join([*args, '0'][:2])}, 1, 0)"
+        if x.is_Pow:
+            return f"np.sqrt({args[0]})"
+        while len(args) > 2:
+            args[-2:] = [f"{FUNCTIONS[type(x)]}({args[-2]}, {args[-1]})"]
+        return f"{FUNCTIONS[type(x)]}({', '.join(args)})"
+
+    def _element(self, x: At, axes: list[Index]) -> str:
+        lead = self._axes(x.base)
+        base, indices = self._whole(x.base, lead)[0], [*lead, *x.indices]
+        symmetric = isinstance(x.base, ex.Symmetric | ex.Inverse)
+        turned = [*indices[:-2], *indices[-2:][::-1]]
+        if indices == axes or (symmetric and turned == axes):
+            return base
+        if indices == axes[::-1]:
+            return f"{base}.T"
+        while indices[-1:] == axes[-1:] and not any(
+            ex.involves(i, axes[-1:]) for i in indices[:-1]
+        ):
+            indices, axes = indices[:-1], axes[:-1]
+        return f"{base}[{', '.join(self._along(i, axes, _SUM) for i in indices)}]"
+
+    def _reduced(self, function: str, x: Expr, axes: list[Index], options: str = "") -> str:
+        body, *bound = x.args
+        if axes:
+            options = f", axis={0 if len(bound) == 1 else (*range(len(bound)),)}{options}"
+        return f"{function}({self._along(body, [*bound, *axes], _SUM)}{options})"
+
+    def _sum(self, x: Sum, axes: list[Index]) -> tuple[str, int]:
+        body, *bound = x.args
+        if axes and (found := grouping(x)):
+            labels, group, weights = found
+            given = "" if weights == 1 else f", {self.array(weights, bound)}"
+            count = self._along(group.length, (), _SUM)
+            return f"np.bincount({self.array(labels, bound)}{given}, minlength={count})", _ATOM
+        groups: dict[tuple[Index, ...], Expr] = {}
+        for factor in sp.Mul.make_args(body):
+            key = tuple(i for i in [*axes, *bound] if i in self._axes(factor))
+            groups[key] = groups.get(key, sp.S.One) * factor
+        if len(groups) == 1:
+            return self._reduced("np.sum", x, axes), _ATOM
+        outer = [[i for i in key if i not in bound] for key in groups]
+        if (
+            len(groups) == 2
+            and len(bound) == 1
+            and max(map(len, outer)) == 1
+            and outer[0] != outer[1]
+        ):
+            ranked = sorted(
+                zip(outer, groups.values(), strict=True), key=lambda p: p[0] != axes[:1]
+            )
+            (rows, left), (columns, right) = ranked
+            product = (
+                self._along(left, rows + bound, _POWER),
+                self._along(right, bound + columns, _POWER),
+            )
+            return " @ ".join(product), _SUM
+        letter = dict(zip([*axes, *bound], ascii_lowercase[8:], strict=False))
+        ins = ",".join("".join(map(letter.__getitem__, key)) for key in groups)
+        operands = ", ".join(self._along(factor, key, _SUM) for key, factor in groups.items())
+        return f'np.einsum("{ins}->{"".join(map(letter.__getitem__, axes))}", {operands})', _ATOM

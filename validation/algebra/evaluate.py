@@ -1,0 +1,153 @@
+"""The value of a formula, by NumPy, with one axis for each free index."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from scipy import special
+from sympy import Expr
+
+from bayescheck.inputs.arrays import Floats
+from bayescheck.validation.algebra import expressions as ex
+from bayescheck.validation.algebra.expressions import At, Delta, Index, Sum, free_indices, leaves
+from bayescheck.validation.algebra.tensors import Unreadable
+
+# Each function's name in NumPy or SciPy.
+FUNCTIONS = {
+    sp.log: "np.log",
+    sp.exp: "np.exp",
+    sp.Abs: "np.abs",
+    sp.sign: "np.sign",
+    sp.cos: "np.cos",
+    sp.sin: "np.sin",
+    sp.tanh: "np.tanh",
+    sp.floor: "np.floor",
+    sp.atan2: "np.arctan2",
+    sp.Max: "np.maximum",
+    sp.Min: "np.minimum",
+    ex.LogGamma: "special.gammaln",
+    sp.erf: "special.erf",
+    sp.erfc: "special.erfc",
+    sp.besseli: "special.iv",
+    sp.besselk: "special.kv",
+}
+_OPERATIONS: dict[type, Callable[..., Any]] = {
+    kind: getattr({"np": np, "special": special}[name.split(".")[0]], name.split(".")[1])
+    for kind, name in FUNCTIONS.items()
+} | {
+    sp.Add: np.add,
+    sp.Mul: np.multiply,
+    sp.Pow: np.power,
+    Delta: lambda a, b: 1.0 * (a == b),
+    ex.Other: lambda a, b: 1.0 * (a != b),
+    ex.Above: lambda x: 1.0 * (x > 0),
+    ex.AtLeast: lambda x: 1.0 * (x >= 0),
+}
+_OF_MATRICES: dict[type, Callable[[Floats], Floats]] = {
+    ex.Inverse: np.linalg.inv,
+    ex.GeneralInverse: np.linalg.inv,
+    ex.Root: np.linalg.cholesky,
+    ex.InverseRoot: lambda matrix: np.linalg.inv(np.linalg.cholesky(matrix)),
+    ex.LogDet: lambda matrix: np.linalg.slogdet(matrix).logabsdet,
+}
+
+
+def grouping(x: Sum) -> tuple[Expr, Index, Expr] | None:
+    """For a sum over each group, Σᵢ [gᵢ = k] wᵢ: the labels g, the index k and the weights w."""
+    body, *bound = x.args
+    for delta in sp.Mul.make_args(body):
+        if isinstance(delta, Delta):
+            for labels, group in (delta.args, delta.args[::-1]):
+                by_label = isinstance(labels, At) and free_indices(x) == [group]
+                if by_label and [*free_indices(labels)] == bound and labels.is_integer:
+                    return None if group in leaves(body / delta) else (labels, group, body / delta)
+    return None
+
+
+@dataclass
+class Evaluation:
+    """`values` has the arrays and the lengths, and may fix indices. `definitions` name formulas."""
+
+    values: Mapping[Expr, Any]
+    definitions: Mapping[Expr, Expr] = field(default_factory=dict)
+    _known: dict[Expr, Floats] = field(default_factory=dict)
+    _shared: "tuple[Evaluation, set[Expr]] | None" = None
+
+    def given(self, more: Mapping[Expr, Any]) -> "Evaluation":
+        """With `more` values. What does not depend on them is worked out once, for all such."""
+        changed = {*more, *self.definitions}
+        return Evaluation({**self.values, **more}, self.definitions, {}, (self, changed))
+
+    def __call__(self, x: Expr, axes: Sequence[Index] = ()) -> Floats:
+        """The whole array of `x`, along `axes` and then those of an `Array`."""
+        if isinstance(x, ex.Array):
+            x, axes = x.args[0], [*axes, *x.args[1:]]
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(self._along(x, axes), [self._length(i) for i in axes])[()]
+
+    def _length(self, index: Index) -> int:
+        return int(self._value(index.length))
+
+    def _axes(self, x: Expr) -> list[Index]:
+        return [index for index in free_indices(x) if index not in self.values]
+
+    def _along(self, x: Expr, axes: Sequence[Index]) -> Floats:
+        own, value = self._axes(x), self._value(x)
+        order = [own.index(axis) for axis in axes if axis in own]
+        shape = [value.shape[own.index(axis)] if axis in own else 1 for axis in axes]
+        return value.transpose(order).reshape(shape)
+
+    def _value(self, x: Expr) -> Floats:
+        if self._shared and not ex.involves(x, self._shared[1]):
+            return self._shared[0]._value(x)
+        if x not in self._known:
+            self._known[x] = np.asarray(self._computed(x, self._axes(x)), float)
+        return self._known[x]
+
+    def _computed(self, x: Expr, axes: list[Index]) -> Any:
+        if x in self.values:
+            return self.values[x]
+        if x in self.definitions:
+            return self(self.definitions[x])
+        if isinstance(x, Index):
+            return np.arange(self._length(x))
+        if x.is_Number or x.is_NumberSymbol:
+            return float(x)
+        if isinstance(x, At):
+            at = [self._along(i, axes).astype(int) for i in (*self._axes(x.base), *x.indices)]
+            return self._value(x.base)[tuple(at)]
+        if isinstance(x, Sum):
+            return self._sum(x, axes)
+        if isinstance(x, ex.Greatest):
+            whole = self(x.args[0], [*axes, *x.args[1:]])
+            return np.max(whole, tuple(range(len(axes), whole.ndim)), initial=-np.inf)
+        if type(x) in _OF_MATRICES:
+            return _OF_MATRICES[type(x)](self(x.args[0], axes))
+        if isinstance(x, sp.log) and isinstance(x.args[0], sp.besseli):  # which alone overflows
+            order, z = (self._along(arg, axes) for arg in x.args[0].args)
+            return np.log(special.ive(order, z)) + z
+        if type(x) not in _OPERATIONS:
+            raise Unreadable(f"{x.func.__name__} has no value here")
+        args = [self._along(arg, axes) for arg in x.args]
+        return reduce(_OPERATIONS[type(x)], args) if len(args) > 1 else _OPERATIONS[type(x)](*args)
+
+    def _sum(self, x: Sum, axes: list[Index]) -> Any:
+        body, *bound = x.args
+        if axes and (found := grouping(x)):
+            labels, weights, count = (
+                self(found[0], bound),
+                self(found[2], bound),
+                self._length(*axes),
+            )
+            within = (labels >= 0) & (labels < count)
+            return np.bincount(labels[within].astype(int), weights[within], count)
+        every, factors = [*axes, *bound], sp.Mul.make_args(body)
+        if not axes and len(bound) == 1:
+            return np.sum(self(body, bound))  # pairwise, which keeps more digits
+        operands = [
+            x for f in factors for x in (self._value(f), [*map(every.index, self._axes(f))])
+        ]
+        return np.einsum(*operands, [*range(len(axes))], optimize=len(factors) > 2)

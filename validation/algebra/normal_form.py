@@ -1,0 +1,208 @@
+"""Proving two formulas equal, by a normal form.
+
+Every sum is multiplied out into sums of monomials, with bound indices in a fixed order. That leaves
+a rational function of those sums, which is zero or is not. The method is sound but not complete:
+where it finds no proof, nothing follows.
+"""
+
+from contextlib import suppress
+from functools import lru_cache
+from itertools import combinations, groupby, permutations, product
+from math import factorial, prod
+
+import sympy as sp
+from sympy import Expr, S
+
+from bayescheck.validation.algebra.expressions import (
+    Above,
+    Array,
+    At,
+    AtLeast,
+    Delta,
+    GeneralInverse,
+    Greatest,
+    Index,
+    Inverse,
+    LogDet,
+    Other,
+    Sum,
+    base_of,
+    free_indices,
+    greatest,
+    inverse_at,
+    leaves,
+    log_det,
+    rewrite,
+    split,
+    total,
+)
+from bayescheck.validation.algebra.terms import (
+    TooHard,
+    as_polynomial,
+    factored,
+    is_positive,
+    split_log,
+    terms,
+)
+
+_MOST_ORDERS = 120
+
+
+def equal(a: Expr, b: Expr) -> bool:
+    """True only if they are equal for all values."""
+    with suppress(TooHard):
+        if a == b or _is_zero(normal(a - b)):
+            return True
+        if any(p.exp.is_Rational and p.exp.q == 2 for p in (a - b).atoms(sp.Pow)):
+            return is_positive(a) and is_positive(b) and _is_zero(normal(a**2 - b**2))
+    return False
+
+
+def _is_zero(x: Expr) -> bool:
+    def numerator(y: Expr) -> Expr:
+        return sp.expand(sp.together(y).as_numer_denom()[0])
+
+    # Unmasking can bring like terms together, as √x · √x and x.
+    return as_polynomial(numerator, as_polynomial(numerator, x)) == 0
+
+
+@lru_cache(5000)
+def normal(x: Expr) -> Expr:
+    found = terms(_inner(x), lambda part: not part.is_Number)
+    return sp.Add(*(_monomial(t.coefficient * t.statistic, t.bound) for t in found))
+
+
+def _inner(x: Expr) -> Expr:
+    """With the argument of each function in normal form."""
+    if isinstance(x, Index) or not x.args:
+        return x
+    if x.is_Add or x.is_Mul:
+        return x.func(*map(_inner, x.args))
+    if x.is_Pow and x.exp.is_Integer and x.exp > 0:
+        return _inner(x.base) ** x.exp
+    if x.is_Pow:
+        return _power(factored(normal(x.base)), normal(x.exp))
+    if isinstance(x, Sum):
+        body, indices = x.opened()
+        return Sum.of(_inner(body), *indices)
+    if isinstance(x, Greatest):
+        body, indices = x.opened()
+        return greatest(normal(body), *indices)
+    if isinstance(x, Other):
+        return 1 - Delta(*x.args)
+    if isinstance(x, AtLeast):
+        return 1 - Above(normal(-x.args[0]))
+    if isinstance(x, LogDet):
+        scale, matrix = _matrix(x.args[0])
+        return matrix.lengths[0] * split_log(scale) + log_det(matrix)
+    if isinstance(base_of(x), Inverse | GeneralInverse):
+        scale, matrix = _matrix(x.base.args[0])
+        return inverse_at(matrix, *x.indices) / scale
+    if isinstance(x, sp.log):
+        return split_log(factored(normal(x.args[0])))
+    if isinstance(x, sp.Abs):
+        return sp.Abs(factored(normal(x.args[0])))
+    return x if isinstance(x, At) else x.func(*map(normal, x.args))
+
+
+def _power(base: Expr, exponent: Expr) -> Expr:
+    apart = [f for f in sp.Mul.make_args(base) if exponent.is_Integer or is_positive(f)]
+    return sp.Mul(*(f**exponent for f in apart)) * (base / sp.Mul(*apart)) ** exponent
+
+
+def _matrix(matrix: Array) -> tuple[Expr, Array]:
+    """The coefficient of its first term, and the matrix divided by that."""
+    body, indices = matrix.opened()
+    like: dict[Expr, Expr] = {}
+    for term in sp.Add.make_args(normal(body)):
+        scale, rest = split(term, indices)
+        like[rest] = like.get(rest, S.Zero) + scale
+    first = factored(like[min(like, key=sp.default_sort_key)])
+    inner = sp.Add(*(factored(scale / first) * rest for rest, scale in like.items()))
+    return first, Array.of(inner, *indices)
+
+
+def _monomial(x: Expr, bound: tuple[Index, ...]) -> Expr:
+    """The normal form of a sum of one product."""
+    if (simpler := _cancelled(x, bound)) is not None:
+        return normal(simpler)
+    factors = sp.Mul.make_args(x)
+    for delta in (f for f in factors if isinstance(f, Delta)):
+        # Under [g = k], write k for g. Under [j = k], write the earlier index for the later.
+        kept, gone = sorted(delta.args, key=lambda a: (not isinstance(a, Index), _tags(a)))
+        if isinstance(kept, Index) and kept not in bound and gone in (x / delta).atoms(At, Index):
+            return normal(total(delta * rewrite((x / delta).xreplace({gone: kept})), *bound))
+    summed = total(x, *bound)
+    if not bound or summed == 0:
+        return summed
+    sums = [f.as_base_exp()[0] for f in sp.Mul.make_args(summed)]
+    if sum(len(s.lengths) for s in sums if isinstance(s, Sum)) < len(bound) and x.has(Delta):
+        return normal(summed)  # a contraction has changed what is inside
+    return summed.xreplace({s: _ordered(s) for s in sums if isinstance(s, Sum)})
+
+
+def _tags(x: Expr) -> list[int]:
+    return [index.tag for index in free_indices(x)]
+
+
+def _ordered(x: Sum) -> Expr:
+    """Colour refinement tells most indices apart, and every order of the others is tried."""
+    body, indices = x.opened()
+    colours: dict[Index, Expr] = {i: sp.Symbol(f"#{i.length}") for i in indices}
+    for _ in range(len(indices) // 2 + (len(indices) > 1)):
+        seen = {
+            i: sp.default_sort_key(split(body, [i])[1].xreplace(colours | {i: colours[i] + 1}))
+            for i in indices
+        }
+        ranks = sorted(set(seen.values()))
+        colours = {i: sp.Symbol(f"#{i.length} {ranks.index(seen[i])}") for i in indices}
+    alike = groupby(sorted(indices, key=lambda i: str(colours[i])), key=colours.get)
+    groups = [list(group) for _, group in alike]
+    if prod(factorial(len(group)) for group in groups) > _MOST_ORDERS:
+        raise TooHard
+    orders = product(*map(permutations, groups))
+    return min((Sum.of(body, *sum(order, ())) for order in orders), key=sp.default_sort_key)
+
+
+def _cancelled(x: Expr, bound: tuple[Index, ...]) -> Expr | None:
+    """Where M = cA + B meets its inverse, A M⁻¹ becomes (I − B M⁻¹)/c. A is M's simplest term."""
+    factors = sp.Mul.make_args(x)
+    for inverse in (f for f in factors if isinstance(base_of(f), Inverse)):
+        for shared, far in (inverse.indices, inverse.indices[::-1]):
+            if shared not in bound or shared == far:
+                continue
+            others = [f for f in factors if f != inverse]
+            for size in (1, 2):
+                for some in combinations(others, size):
+                    rest = x / inverse / sp.Mul(*some)
+                    near = _edge(sp.Mul(*some), rest * inverse, shared, bound)
+                    if near is None or shared in leaves(rest):
+                        continue
+                    edge, other, inner = near
+                    row = normal(inverse.base.args[0].at(other, shared))
+                    parts = [split(term, (other, shared)) for term in sp.Add.make_args(row)]
+                    lead = min(
+                        (p for _, p in parts if not p.has(Delta)),
+                        key=lambda p: (
+                            p.has(Sum),
+                            str(p.xreplace({other: S.Zero, shared: S.Zero})),
+                        ),
+                    )
+                    if lead == normal(edge):
+                        scale = sp.Add(*(c for c, p in parts if p == lead))
+                        remainder = sp.Add(*(c * p for c, p in parts if p != lead))
+                        value = Delta(other, far) - total(remainder * inverse, shared)
+                        kept = (i for i in bound if i != shared and i not in inner)
+                        return total(rest * value / scale, *kept)
+    return None
+
+
+def _edge(
+    x: Expr, rest: Expr, shared: Index, bound: tuple[Index, ...]
+) -> tuple[Expr, Index, list[Index]] | None:
+    """`x` as a matrix from `shared` to one other index, summed over those that only it has."""
+    inner = [i for i in free_indices(x) if i in bound and i not in leaves(rest)]
+    outer = [i for i in free_indices(x) if i not in inner and i != shared]
+    if shared not in leaves(x) or len(outer) != 1 or outer[0].length != shared.length:
+        return None
+    return total(x, *inner), outer[0], inner

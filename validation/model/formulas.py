@@ -1,0 +1,351 @@
+"""A model's log-density graph, read operation by operation into index notation.
+
+A branch that gives -inf, and a check of parameters, become `conditions` that hold at every index.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import sympy as sp
+from pymc.logprob.utils import CheckParameterValue
+from pymc.pytensorf import extract_obs_data
+from pytensor.compile import SharedVariable
+from pytensor.graph import Apply, Constant
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.subtensor import unflatten_index_variables
+from sympy import Expr, S
+
+from bayescheck.validation.algebra import expressions as ex
+from bayescheck.validation.algebra.expressions import At, Delta
+from bayescheck.validation.algebra.tensors import (
+    Lengths,
+    Tensor,
+    Unreadable,
+    diagonal_matrix,
+    exact,
+)
+from bayescheck.validation.model.operations import ELEMENTWISE, inner_graph, name_of
+from bayescheck.validation.model.template import Variable
+from bayescheck.validation.model.variables import is_discrete
+
+FREE, OBSERVED, DATA, NAMED, UNNAMED = "free", "observed", "data", "named", "unnamed"
+_UNCHANGED = (
+    *("ViewOp", "SpecifyShape", "ScalarFromTensor", "TensorFromScalar", "SpecifyAssumptions"),
+    *("CheckAndRaise", "Assert", "DeepCopyOp"),
+)
+
+
+@dataclass
+class Leaf:
+    """A variable, data or an array of constants. Its `symbol` has no axis for a length of 1."""
+
+    name: str
+    role: str
+    symbol: sp.Symbol
+    lengths: tuple[Expr, ...]
+    value: Any = None
+    variables: list[Variable] = field(default_factory=list)
+
+    @property
+    def axes(self) -> tuple[Expr, ...]:
+        return tuple(length for length in self.lengths if length != 1)
+
+    @property
+    def tensor(self) -> Tensor:
+        def at(*indices: Expr) -> Expr:
+            return At(
+                self.symbol, *(i for i, n in zip(indices, self.lengths, strict=True) if n != 1)
+            )
+
+        return Tensor(self.lengths, at)
+
+
+class Reading:
+    """`terms` has each variable's and potential's log density, or why it could not be read."""
+
+    def __init__(self, model: pm.Model) -> None:
+        self.model, self.lengths = model, Lengths()
+        self.leaves: dict[str, Leaf] = {}
+        self.conditions: list[Expr] = []
+        self.checks: list[Tensor] = []
+        self.filled: dict[Variable, tuple[Expr, ...]] = {}  # arrays that follow their lengths
+        self.graphs: dict[str, Variable] = {}
+        self.dims: dict[str, Expr] = {}
+        self.data_axes: set[Expr] = set()  # those along which observations are independent
+        self._read: dict[Variable, Tensor] = {}
+        for dim, variable in model.dim_lengths.items():
+            if isinstance(variable, SharedVariable | Constant):
+                self.dims[dim] = self.lengths.new(int(_stored(variable)))
+                self._read[variable] = Tensor.of(self.dims[dim])
+                self.filled[variable] = (self.dims[dim],)
+        values = {rv: self._declare(rv) for rv in model.basic_RVs}
+        self.terms: dict[str, Tensor | str] = {}
+        for term in model.basic_RVs + model.potentials:
+            try:
+                graph = pm.logp(term, values[term], warn_rvs=False) if term in values else term
+                self.graphs[term.name] = graph
+                self.terms[term.name] = self.read(graph)
+                if term in values:
+                    self._read_size(term)
+            except (Unreadable, NotImplementedError, RecursionError) as error:
+                self.terms[term.name] = str(error)
+
+    def parents(self, term: str) -> set[str]:
+        """The free variables in a term."""
+        own = self.model[term]
+        found = ancestors([own], [rv for rv in self.model.basic_RVs if rv is not own])
+        return {rv.name for rv in set(found) & set(self.model.free_RVs)}
+
+    def _declare(self, rv: Variable) -> Variable:
+        """The value at which its log density is taken."""
+        if not isinstance(rv.type, pt.TensorType):
+            raise Unreadable(f"{rv.name} comes from pymc.dims")
+        value, whole = rv.type(), is_discrete(rv)
+        if rv in self.model.free_RVs:
+            self._leaf(rv.name, FREE, rv.type.shape, None, whole, rv, value)
+            return value
+        source = given = self.model.rvs_to_values[rv]
+        while source.owner and name_of(source.owner.op) in ("Cast", *_UNCHANGED):
+            source = source.owner.inputs[0]
+        if source.owner or source in self._read:
+            self._read[rv], value = self.read(given), given
+        else:
+            data = np.asarray(extract_obs_data(given))
+            name = min([rv.name, source.name or rv.name], key=len)
+            self._leaf(name, OBSERVED, data.shape, data, whole, rv, value, source)
+        self.data_axes |= set(self._read[rv].lengths[: rv.ndim - (rv.owner.op.ndim_supp or 0)])
+        return value
+
+    def _leaf(
+        self, name: str, role: str, shape: Sequence[Any], value: Any, whole: bool, *same: Variable
+    ) -> Tensor:
+        broadcasts = role not in (OBSERVED, DATA)
+        lengths = tuple(S.One if broadcasts and n == 1 else self.lengths.new(n) for n in shape)
+        for variable in same:
+            dims = self.model.named_vars_to_dims.get(variable.name, ())
+            for length, dim in zip(lengths, dims, strict=False):
+                self.lengths.same(length, self.dims.get(dim, length))
+        while name in self.leaves or (role in (NAMED, UNNAMED) and name in self.model.named_vars):
+            name += "_0"
+        symbol = sp.Symbol(name, integer=True) if whole else sp.Symbol(name, real=True)
+        leaf = self.leaves[name] = Leaf(name, role, symbol, lengths, value, [*same])
+        self._read |= dict.fromkeys(same, leaf.tensor)
+        return leaf.tensor
+
+    def _read_size(self, rv: Variable) -> None:
+        size = rv.owner.op.size_param(rv.owner) if hasattr(rv.owner.op, "size_param") else None
+        if size is not None and isinstance(size.type, pt.TensorType):
+            with suppress(Unreadable):
+                for ours, stated in zip(self._read[rv].lengths, self._numbers(size), strict=False):
+                    self.lengths.same(ours, self._length(stated))
+
+    def _numbers(self, vector: Variable) -> list[Expr]:
+        if isinstance(vector, Constant):
+            return [*map(S, vector.data.tolist())]
+        return [self.read(vector).at(S(k)) for k in range(pt.get_vector_length(vector))]
+
+    def read(self, variable: Variable) -> Tensor:
+        if variable not in self._read:
+            node = variable.owner
+            self._read[variable] = self._apply(node) if node else self._constant(variable)
+        return self._read[variable]
+
+    def literal(self, array: Any) -> Tensor:
+        """An array of numbers from outside the model, whose lengths are as they are."""
+        tensor = self.read(pt.constant(array))
+        self.lengths.fixed |= set(tensor.lengths)
+        return tensor
+
+    def _constant(self, variable: Variable) -> Tensor:
+        if not isinstance(variable, SharedVariable | Constant) or not hasattr(variable, "dtype"):
+            raise Unreadable("it uses a random number that is not a variable of the model")
+        value = np.asarray(_stored(variable))
+        whole, name = value.dtype.kind in "biu" and value.ndim > 0, variable.name
+        if name:
+            role = DATA if isinstance(variable, SharedVariable) else NAMED
+            return self._leaf(name, role, value.shape, value, whole, variable)
+        if value.size and (first := value.flat[0].item()) == first:
+            if (value == first).all():
+                return self._fill(variable, value.shape, lambda *_: exact(first))
+            if value.shape == (len(value),) * 2 and (value == first * np.eye(len(value))).all():
+                return self._identity(variable, S(len(value)), exact(first))
+        unnamed = [leaf for leaf in self.leaves.values() if leaf.role == UNNAMED]
+        for leaf in unnamed:
+            if np.array_equal(leaf.value, value):
+                leaf.variables.append(variable)
+                return leaf.tensor
+        return self._leaf(f"c{len(unnamed) + 1}", UNNAMED, value.shape, value, whole, variable)
+
+    def _fill(self, variable: Variable, shape: Sequence[Any], at: Callable[..., Expr]) -> Tensor:
+        lengths = [*map(self._length, map(S, shape))]
+        if lengths:
+            self.filled[variable] = tuple(lengths)
+        return Tensor(tuple(lengths), at)
+
+    def _length(self, stated: Expr) -> Expr:
+        """A length that is given as a number becomes a symbol too."""
+        if not ex.leaves(stated) <= stated.atoms(sp.Dummy):  # it is data: what it meets will tell
+            return self.lengths.new()
+        return self.lengths.new(int(stated)) if stated.is_Integer and stated != 1 else stated
+
+    def _identity(self, variable: Variable, side: Expr, scale: Expr = S.One) -> Tensor:
+        matrix = self._fill(variable, [side, side], lambda i, j: scale * Delta(i, j))
+        return self.lengths.square(matrix)
+
+    def _apply(self, node: Apply) -> Tensor:
+        op, kind, lengths = getattr(node.op, "core_op", node.op), name_of(node.op), self.lengths
+        first, rest = node.inputs[0] if node.inputs else None, node.inputs[1:]
+        if isinstance(op, CheckParameterValue):
+            for condition in rest:
+                self._check(condition)
+        if isinstance(op, CheckParameterValue) or kind in _UNCHANGED:
+            return self.read(first)
+        if kind in ("Subtensor", "AdvancedSubtensor"):
+            keys = unflatten_index_variables([*map(self.read, rest)], op.idx_list)
+            return lengths.indexed(self.read(first), [*map(_key, keys)])
+        if kind == "Reshape":
+            return self._reshaped(self.read(first), self._numbers(rest[0]))
+        if hasattr(op, "ndim_supp"):
+            return self._wrapped(node.default_output())
+        if hasattr(op, "inner_outputs") and kind not in ("AllocDiag", "Softmax", "LogSumExp"):
+            return self.read(inner_graph(node))
+        args = [*map(self.read, node.inputs)]
+        x = args[0] if args else Tensor.of(S.Zero)
+        match kind:
+            case "Switch":
+                return self._switch(*args)
+            case "Second":
+                return Tensor(lengths.common(args), lambda *at: args[1].broadcast_at(at))
+            case "Clip" if node.out.dtype.startswith("int") and self._is_range(*args[1:]):
+                return x
+            case "EQ":
+                return lengths.elementwise(self._equality, *args)
+            case _ if kind in ELEMENTWISE:
+                return lengths.elementwise(ELEMENTWISE[kind], *args)
+            case "DimShuffle":
+                return x.shuffled(op.new_order)
+            case "Sum":
+                return x.reduced(op.axis)
+            case "Max":
+                return x.reduced(op.axis, ex.greatest)
+            case "Any" | "All":  # in a condition, whose free indices range over everything
+                return x.reduced(op.axis, lambda body, *_: body)
+            case "LogSumExp":
+                return lengths.elementwise(sp.log, lengths.elementwise(sp.exp, x).reduced(op.axis))
+            case "Softmax" if op.axis == (x.ndim - 1,):
+                return lengths.softmax(x)
+            case "Join" if op.axis == x.ndim - 1 and all(a.lengths[-1] == 1 for a in args):
+                stacked = lengths.stacked([a.shuffled(range(x.ndim - 1)) for a in args])
+                return stacked.shuffled([*range(1, x.ndim), 0])
+            case "Shape":
+                return lengths.stacked([*map(Tensor.of, x.lengths)])
+            case "Shape_i":
+                return Tensor.of(x.lengths[op.i])
+            case "MakeVector":
+                return lengths.stacked(args)
+            case "Alloc":
+                shape = [length.at() for length in args[1:]]
+                filled = self._fill(node.out, shape, lambda *at: x.broadcast_at(at))
+                return Tensor(lengths.common([filled, x]), filled.at)
+            case "ARange" if args[2].at() == 1:
+                return self._fill(node.out, [args[1].at() - x.at()], lambda i: x.at() + i)
+            case "Eye" if x.at() == args[1].at() and args[2].at() == 0:
+                return self._identity(node.out, x.at())
+            case "Dot":
+                return lengths.matmul(*args)
+            case "AllocDiag" if not op.offset and op.axis2 == x.ndim:
+                return diagonal_matrix(x)
+            case "ExtractDiag" if not op.offset and op.axis1 == x.ndim - 2:
+                return lengths.diagonal(x)
+            case "Cholesky":
+                root = lengths.of_matrix(_root, x, 2)
+                return (
+                    root
+                    if op.lower
+                    else root.shuffled([*range(x.ndim - 2), x.ndim - 1, x.ndim - 2])
+                )
+            case "MatrixInverse":
+                return lengths.inverse(x)
+            case "Det":
+                return lengths.of_matrix(lambda matrix: sp.exp(ex.log_det(matrix)), x, 0)
+            case "Solve" | "SolveTriangular" if op.b_ndim == 2:
+                return lengths.matmul(lengths.inverse(x), args[1])
+            case "Solve" | "SolveTriangular":
+                row = args[1].shuffled([*range(args[1].ndim - 1), "x", args[1].ndim - 1])
+                return lengths.elementwise(sp.Mul, lengths.inverse(x), row).reduced([-1])
+        raise Unreadable(f"it uses the operation {kind}")
+
+    def _wrapped(self, rv: Variable) -> Tensor:
+        """A distribution within another, as in `pm.Censored`, of which only the shape is needed."""
+
+        def at(*_: Expr) -> Expr:
+            raise Unreadable("it uses a random number that is not a variable of the model")
+
+        lengths = tuple(S.One if n == 1 else self.lengths.new(n) for n in rv.type.shape)
+        self._read[rv], self.filled[rv] = Tensor(lengths, at), lengths
+        self._read_size(rv)
+        return self._read[rv]
+
+    def _equality(self, a: Expr, b: Expr) -> Expr:
+        """A continuous variable never equals a number."""
+        free = (leaf.symbol for leaf in self.leaves.values() if leaf.role == FREE)
+        never = b.is_Number and ex.involves(a, (s for s in free if not s.is_integer))
+        return S.Zero if never else Delta(a, b)
+
+    def _is_range(self, lower: Tensor, upper: Tensor) -> bool:
+        """PyMC clips a label to its range before it looks it up."""
+        return lower.opened()[0] == 0 and isinstance(upper.opened()[0] + 1, sp.Dummy)
+
+    def _reshaped(self, x: Tensor, shape: Sequence[Expr]) -> Tensor:
+        axes = [axis for axis, length in enumerate(x.lengths) if length != 1]
+        if not axes:
+            return x.shuffled(["x"] * len(shape))
+        if len(axes) != sum(length != 1 for length in shape) or (len(axes) > 1 and -1 not in shape):
+            raise Unreadable("it reshapes an array")
+        return x.shuffled(["x" if length == 1 else axes.pop(0) for length in shape])
+
+    def _check(self, condition: Variable) -> None:
+        node = condition.owner
+        if node and name_of(node.op) in ("All", "MakeVector", "AND", "DimShuffle", *_UNCHANGED):
+            for part in node.inputs:
+                self._check(part)
+        elif node and name_of(node.op) in ("GT", "GE", "LT", "LE"):
+            with suppress(Unreadable):
+                self.checks.append(self.read(condition))
+
+    def _switch(self, condition: Tensor, yes: Tensor, no: Tensor) -> Tensor:
+        def at(*indices: Expr) -> Expr:
+            test = condition.broadcast_at(indices)
+            if test.is_Number:
+                return (yes if test else no).broadcast_at(indices)
+            a, b = yes.broadcast_at(indices), no.broadcast_at(indices)
+            if S.NegativeInfinity in (a, b):
+                self.conditions.append(test if b.is_infinite else ex.negated(test))
+                return a if b.is_infinite else b
+            if isinstance(test, Delta) and (b - a).xreplace({test.args[1]: test.args[0]}) == 0:
+                return b  # the branch only spares 0 · log 0
+            if isinstance(ex.base_of(test), sp.Symbol):
+                self.conditions += [ex.AtLeast(test), ex.AtLeast(1 - test)]
+            return test * a + (1 - test) * b
+
+        return Tensor(self.lengths.common([condition, yes, no]), cache(at))
+
+
+def _root(matrix: ex.Array, a: Expr, b: Expr) -> Expr:
+    return At(ex.Root(matrix), a, b)
+
+
+def _key(key: Any) -> Any:
+    if not isinstance(key, slice):
+        return key
+    return slice(*(end and end.at() for end in (key.start, key.stop, key.step)))
+
+
+def _stored(variable: Variable) -> Any:
+    return variable.data if isinstance(variable, Constant) else variable.get_value(borrow=True)

@@ -1,0 +1,86 @@
+"""The values with which a rule is called, checked against the model."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+from sympy import Expr
+
+from bayescheck.inputs.arrays import finite, numbers, require, whole_number
+from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.observations import positive_definite
+from bayescheck.validation.algebra import expressions as ex
+from bayescheck.validation.algebra.evaluate import Evaluation
+from bayescheck.validation.algebra.notations import text
+from bayescheck.validation.symbolic.cases import fixed_lengths
+from bayescheck.validation.symbolic.families import Factor
+from bayescheck.validation.symbolic.joint import Joint
+
+
+def read(joint: Joint, given: Mapping[str, ArrayLike], wanted: Iterable[str]) -> dict[Expr, Any]:
+    """The lengths, and the `wanted` arrays: as `given`, or else as the model has them."""
+    known = {_known(joint, name): value for name, value in given.items()}
+    arrays = {name: _checked(joint, name, value) for name, value in known.items()}
+    if missing := [n for n in dict.fromkeys(wanted) if n in joint.free and n not in arrays]:
+        raise InputError(f"the rule needs a value of {', '.join(missing)}")
+    own = [name for name in dict.fromkeys(wanted) if name not in arrays]
+    arrays |= {name: joint.own_values([name])[joint.symbol(name)] for name in own}
+    sizes, setter, fixed = dict(joint.sizes), dict[Expr, str](), fixed_lengths(joint, [])
+    for name, array in arrays.items():
+        for length, size in zip(joint.axes(name), array.shape, strict=True):
+            if length.is_Symbol and length not in {*setter, *fixed}:
+                sizes[length], setter[length] = sp.Integer(size), name
+    for name, array in arrays.items():
+        for length, size in zip(joint.axes(name), array.shape, strict=True):
+            if size != (needed := length.xreplace(sizes)):
+                advice = ": give it too" if name in own else ""
+                raise InputError(
+                    f"{name} has shape {array.shape}, but {setter.get(length, 'the model')} "
+                    f"makes {length} = {needed}{advice}"
+                )
+        if name in joint.ranges:
+            count = int(joint.ranges[name].xreplace(sizes))
+            require((array >= 0) & (array < count), array, name, f"a label from 0 to {count - 1}")
+    values = {**sizes, **{joint.symbol(name): array for name, array in arrays.items()}}
+    evaluate = Evaluation(values)
+    for condition in joint.conditions + joint.checks:
+        is_known = set(joint.used([condition])) <= set(arrays)
+        if is_known and not np.all(evaluate(condition, ex.free_indices(condition))):
+            raise InputError(f"the model needs {text(joint.layout.formula(condition)).strip('[]')}")
+    return values
+
+
+def _known(joint: Joint, name: str) -> str:
+    for leaf in joint.leaves.values():
+        if name == leaf.name or name in (variable.name for variable in leaf.variables):
+            return leaf.name
+    raise InputError(f"{name!r} is not one of the rule's symbols: {', '.join(joint.leaves)}")
+
+
+def _checked(joint: Joint, name: str, value: ArrayLike) -> Any:
+    symbol, own, ndim = joint.symbol(name), joint.leaves[name].value, len(joint.axes(name))
+    array = numbers(value, name) if own is not None and np.isinf(own).any() else finite(value, name)
+    if array.ndim != ndim:
+        raise InputError(f"{name} has shape {array.shape}, but the model gives it {ndim} axes")
+    if symbol.is_integer:
+        require(array == np.round(array), array, name, "a whole number")
+    if symbol.is_nonnegative:
+        is_data = name not in joint.free and ndim  # of which some may be 0, as a wait may
+        least = "at least 0" if symbol.is_integer or is_data else "positive"
+        require(array > 0 if least == "positive" else array >= 0, array, name, least)
+    if isinstance(symbol, ex.Binary | ex.Unit):
+        require(array <= 1, array, name, "at most 1")
+    if isinstance(symbol, ex.Symmetric):
+        for matrix in array.reshape(-1, *array.shape[-2:]):
+            positive_definite(matrix, name)
+    return array
+
+
+def element(letter: str, index: Any, factor: Factor, values: Mapping[Expr, Any]) -> int:
+    assert factor.element is not None
+    count = factor.element.length.xreplace({n: v for n, v in values.items() if isinstance(v, Expr)})
+    if index is None or whole_number(index, letter) >= count:
+        raise InputError(f"the rule needs {letter}, a whole number below {count}")
+    return int(index)

@@ -1,0 +1,236 @@
+"""Testing formulas against PyMC's own log density, at other sizes, data and hyperparameters.
+
+Cases are small and round, so that the first to fail makes a counterexample that can be read.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy import Expr
+
+from bayescheck.validation.algebra import expressions as ex
+from bayescheck.validation.algebra.evaluate import Evaluation
+from bayescheck.validation.model.formulas import FREE, OBSERVED, UNNAMED
+from bayescheck.validation.model.interpreter import Interpreter
+from bayescheck.validation.model.variables import is_simplex
+from bayescheck.validation.symbolic import laws
+from bayescheck.validation.symbolic.families import Factor
+from bayescheck.validation.symbolic.joint import Joint
+from bayescheck.validation.tolerances import FORMULA_GAP, FORMULA_ROUNDING
+
+_SIZES = 2, 3, 1, 5, 4, 7, 6, 12
+_ATTEMPTS = 24
+_DRAWS, _OTHER_POINTS = 4, 2
+_NO_MASS = 200  # how far below its top a log density is of no account
+_FAILURES = ValueError, ArithmeticError, IndexError, TypeError, NotImplementedError, AssertionError
+
+
+@dataclass(frozen=True)
+class Case:
+    """Lengths, and a value for every variable and all the data. `element` picks from a vector."""
+
+    joint: Joint
+    sizes: Mapping[Expr, Expr]
+    values: Mapping[str, Any]
+    element: int = 0
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(int(length.xreplace(self.sizes)) for length in self.joint.axes(name))
+
+    def but(self, values: Mapping[str, Any]) -> "Case":
+        return replace(self, values={**self.values, **values})
+
+    def interpreter(self) -> Interpreter:
+        joint = self.joint
+        return Interpreter(
+            joint.reading, self.values, lambda n: int(joint.length(n).xreplace(self.sizes))
+        )
+
+    def evaluation(
+        self, definitions: Mapping[Expr, Expr], factor: Factor | None = None
+    ) -> Evaluation:
+        values = {self.joint.symbol(name): value for name, value in self.values.items()}
+        if factor and factor.element is not None:
+            values[factor.element] = self.element % self.shape(factor.variable)[0]
+        return Evaluation({**self.sizes, **values}, definitions)
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Those in which the log density of `terms` is finite. Only the `varied` lengths change."""
+
+    joint: Joint
+    terms: Sequence[str]
+    varied: Collection[Expr]
+    held: Collection[str]
+    rng: np.random.Generator
+
+    def take(self, count: int) -> Iterator[Case]:
+        misses = 0
+        for number in range(count):
+            case = next(filter(None, (self._tried(number, k) for k in range(_ATTEMPTS))), None)
+            if case:
+                yield case
+            elif (misses := misses + 1) > 2:
+                return
+
+    def _tried(self, number: int, attempt: int) -> Case | None:
+        with suppress(*_FAILURES):
+            case = self._drawn(number, attempt)
+            if np.isfinite(case.interpreter().logp(self.terms)):
+                return case
+        return None
+
+    def _drawn(self, number: int, attempt: int) -> Case:
+        joint, sizes = self.joint, dict(self.joint.sizes)
+        for length in (n for n in sizes if n in self.varied):
+            first = joint.observations[:1] == [length]
+            own = _SIZES[number % len(_SIZES)] + attempt // 6
+            sizes[length] = sp.Integer(own if first else self.rng.integers(2, 4 + (number > 1)))
+        case = Case(joint, sizes, {})
+        for name, leaf in joint.leaves.items():
+            if leaf.role not in (FREE, OBSERVED):
+                case = case.but({name: self._like_its_own(case, name, attempt)})
+        made = [*joint.model.named_vars.values()]
+        random = [leaf for leaf in joint.leaves.values() if leaf.role in (FREE, OBSERVED)]
+        for leaf in sorted(random, key=lambda leaf: made.index(leaf.variables[0])):
+            case = case.but({leaf.name: self.simulated(case, leaf.name, attempt)})
+        return replace(case, element=number)
+
+    def simulated(self, case: Case, name: str, attempt: int = 0) -> Any:
+        """From the model, unless it has no sampler or its prior is too vague for a fair case."""
+        leaf, symbol = self.joint.leaves[name], self.joint.symbol(name)
+        with suppress(*_FAILURES), np.errstate(all="ignore"):
+            x = case.interpreter().draw(name, self.rng).reshape(case.shape(name))
+            if symbol.is_integer:
+                return x
+            tied = (leaf.variables[0].owner.op.ndim_supp or 0) > 0 and (
+                symbol.is_positive or isinstance(symbol, ex.Symmetric)
+            )
+            tame = (abs(x) < 30) & ((x > 0.03) | (not symbol.is_positive))
+            if leaf.role == OBSERVED or tame.all() or attempt % 4 == 3:
+                return x if tied or attempt % 4 == 3 else _rounded(x)
+        if leaf.role == OBSERVED:
+            return self._like_its_own(case, name, attempt)
+        return self._any(case, name, is_simplex(self.joint.model, leaf.variables[0]))
+
+    def _any(self, case: Case, name: str, shares: bool) -> Any:
+        symbol, shape, rng = self.joint.symbol(name), case.shape(name), self.rng
+        if name in self.joint.ranges:
+            return rng.integers(int(self.joint.ranges[name].xreplace(case.sizes)), size=shape)
+        if isinstance(symbol, ex.Binary):
+            return rng.integers(2, size=shape)
+        if isinstance(symbol, ex.Symmetric):
+            root = rng.integers(-2, 3, shape)
+            return root @ root.mT / 2 + np.eye(shape[-1])
+        if shares:
+            return rng.dirichlet(np.full(shape[-1], 4), shape[:-1])
+        if isinstance(symbol, ex.Unit):
+            return rng.integers(1, 10, shape) / 10
+        if symbol.is_integer:
+            return rng.integers(2, 10, shape)
+        return (
+            rng.integers(3, 40, shape)
+            / 10
+            * (1 if symbol.is_positive else rng.choice([-1, 1], shape))
+        )
+
+    def _like_its_own(self, case: Case, name: str, attempt: int) -> Any:
+        """Other numbers of the same kind. Later attempts stay nearer, for constraints unknown."""
+        own, shape, rng = self.joint.leaves[name].value, case.shape(name), self.rng
+        if name in self.held:
+            return own.reshape(shape)
+        sample = own.ravel()[:1000].astype(float) if own.size else np.ones(1)
+        shares = own.ndim > 0 and own.shape[-1] > 1 and np.allclose(own[..., :1000].sum(-1), 1)
+        shares = bool(shares and (sample > 0).all())
+        special = isinstance(self.joint.symbol(name), ex.Binary | ex.Symmetric | ex.Unit)
+        if shares or special or name in self.joint.ranges:
+            return self._any(case, name, shares)
+        picked, whole = rng.choice(sample, shape), (sample == np.round(sample)).all()
+        if attempt >= _ATTEMPTS // 2:
+            near = picked * rng.uniform(0.8, 1.25, shape)
+            return np.round(near) if whole else near
+        if ((sample > 0) & (sample < 1)).all():
+            return rng.integers(1, 10, shape) / 10
+        size = rng.integers(2, 10, shape) if whole else rng.integers(11, 50, shape) / 10
+        signs = np.where(picked < 0, -1, 1)
+        return np.where(np.isinf(picked), picked, size * signs)
+
+
+def _rounded(x: Any) -> Any:
+    scale = 10.0 ** np.maximum(1 - np.floor(np.log10(abs(x) + 1e-300)), 1).clip(max=15)
+    return np.round(x * scale) / scale
+
+
+def fixed_lengths(joint: Joint, held: Collection[str]) -> set[Expr]:
+    lengths = [*joint.reading.lengths.fixed, *(n for name in held for n in joint.leaves[name].axes)]
+    lengths += [joint.ranges[name] for name in held if name in joint.ranges]
+    return {symbol for length in lengths for symbol in joint.length(sp.S(length)).free_symbols}
+
+
+def unnamed(joint: Joint) -> list[str]:
+    return [name for name, leaf in joint.leaves.items() if leaf.role == UNNAMED]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How the log density less the factors' varies over some points: by `gap`, about `constant`."""
+
+    gap: float
+    allowed: float
+    constant: float
+
+    @property
+    def holds(self) -> bool:
+        return self.gap <= self.allowed
+
+
+def compare(
+    cases: Cases, case: Case, factors: Sequence[Factor], definitions: Mapping[Expr, Expr]
+) -> Comparison | None:
+    """At draws from the factors, and at points of the model's. None if too few can be used.
+
+    Raises `InputError` where the factors have invalid parameters.
+    """
+    joint, rng, pairs = cases.joint, cases.rng, []
+    for factor in factors:
+        if factor.element is not None:
+            case = replace(case, element=case.element % case.shape(factor.variable)[0])
+    names = {factor.variable for factor in factors}
+    known: dict[str, Any] = {}
+    for number in range(_DRAWS + _OTHER_POINTS + 1):
+        point, claimed = case, 0.0
+        for factor in factors:
+            name, at = factor.variable, () if factor.element is None else case.element
+            law = known.get(name) or laws.distribution(
+                factor, point.evaluation(definitions, factor)
+            )
+            if not (names - {name}) & set(laws.parents(joint, factor, definitions)):
+                known[name] = law
+            value = np.array(point.values[name], float)
+            if number > _DRAWS:
+                value[at] = np.asarray(cases.simulated(point, name))[at]
+            elif number:
+                value[at] = laws.draw(law, rng)
+            claimed += laws.log_density(law, value[at])
+            point = point.but({name: value})
+            if not np.isfinite(claimed):
+                break
+        with suppress(*_FAILURES):
+            true, drawn = point.interpreter().logp(cases.terms), 0 < number <= _DRAWS
+            if np.isfinite(claimed if drawn else true) and true < np.inf and claimed < np.inf:
+                pairs.append((true, claimed))
+    if len(pairs) < 3:
+        return None
+    both = np.array(pairs)
+    with np.errstate(invalid="ignore"):
+        both = both[(both > both.max(0) - _NO_MASS).any(1)]
+        residuals = both[:, 0] - both[:, 1]
+    if not np.isfinite(residuals).all():
+        return Comparison(np.inf, 0.0, np.nan)
+    allowed = FORMULA_GAP + FORMULA_ROUNDING * abs(both).max()
+    return Comparison(np.ptp(residuals), allowed, np.median(residuals))
