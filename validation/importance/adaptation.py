@@ -16,7 +16,7 @@ from bayescheck.validation.modes.search import Mode
 
 _MOST_ROUNDS = 14
 _EFFICIENT = 0.8  # the share of its points that count, at which a proposal is left as it is
-_LEAST_SHARE = 1e-4
+_LEAST_SHARE = 3e-3
 _CHECKED = 16  # of the heaviest points, for rounding
 
 
@@ -51,17 +51,30 @@ def adapted(
     """The most efficient of a run of refitted proposals, and the evaluations that they took."""
     count = 2 ** int(np.ceil(np.log2(200 * density.dimension)))
     best, most, evaluations, stalled = proposal, 0.0, 0, 0
+    fewest_steps = 1 if len(proposal.transports) == 1 else 3  # a light part is slow to show
     for step in range(_MOST_ROUNDS):
-        batch = Sequences(proposal, 1, rng).next(count)
+        batch = Sequences(proposal, 1, rng, fewest=1 / 2).next(count)
         logw, evaluations = log_weights(density, batch), evaluations + len(batch.z)
-        efficiency = effective_size(logw) / len(logw)
+        log_mass = logsumexp(logw) - np.log(count)
+        efficiency = float(1 / (softmax(logw) @ np.exp(logw - batch.log_share - log_mass)))
         stalled = 0 if efficiency > 1.1 * most or most < 0.05 else stalled + 1
-        if efficiency > most:
-            best, most = proposal, efficiency
-        if stalled > 1 or (step and most > _EFFICIENT):
+        if efficiency > 0.9 * most:
+            best, most = proposal, max(most, efficiency)
+        if step >= fewest_steps and (stalled > 1 or most > _EFFICIENT):
             break
         proposal = refitted(proposal, batch, logw)
     return best, evaluations
+
+
+def for_the_underrated(z: Floats, log_ratios: Floats) -> Transport | None:
+    """A new part, for the points that a proposal most underrates: a shoulder, or a side valley."""
+    rows = np.argsort(-log_ratios)[: 2 * _fewest(z)]
+    return _tempered_fit(z[rows], np.zeros(len(rows)), 2 * log_ratios[rows])
+
+
+def _fewest(z: Floats) -> int:
+    """The points that must count, for a transport to be fitted."""
+    return int(12 * z.shape[1] + 50)
 
 
 def refitted(proposal: Proposal, batch: Batch, logw: Floats) -> Proposal:
@@ -81,7 +94,7 @@ def refitted(proposal: Proposal, batch: Batch, logw: Floats) -> Proposal:
 def _tempered_fit(z: Floats, start: Floats, goal: Floats) -> Transport | None:
     """To log weights as far from `start` towards `goal` as leaves enough points that count."""
     rows = np.isfinite(start + goal)
-    z, start, goal, least = z[rows], start[rows], goal[rows], 12 * z.shape[1] + 50
+    z, start, goal, least = z[rows], start[rows], goal[rows], _fewest(z)
 
     def spare(log_power: float) -> float:
         return effective_size(start + np.exp(log_power) * (goal - start)) - least

@@ -16,6 +16,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.importance.transport import Transport
 
 _DEFENSIVE_MASS, _DEFENSIVE_POINTS = 1 / 200, 1 / 8
+_NEW_SHARE = 0.03
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,10 @@ class Proposal:
     def masses(self) -> Floats:
         return np.append((1 - _DEFENSIVE_MASS) * self.shares, _DEFENSIVE_MASS)
 
+    def widened(self, more: Sequence[Transport]) -> "Proposal":
+        shares = np.append(self.shares, np.full(len(more), _NEW_SHARE))
+        return Proposal([*self.transports, *more], shares / shares.sum())
+
     def log_terms(self, z: Floats) -> Floats:
         """The log of each part's term in the density, a row for each part."""
         return np.array([part.logpdf(z) for part in self.parts]) + np.log(self.masses)[:, None]
@@ -73,13 +78,16 @@ class Batch:
 class Sequences:
     """Independent scrambled Sobol sequences through a proposal, with their points interleaved."""
 
-    def __init__(self, proposal: Proposal, replicates: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, proposal: Proposal, replicates: int, rng: np.random.Generator, fewest: float = 1 / 8
+    ) -> None:
+        """No transport gets under `fewest` times the points of the heaviest."""
         self._proposal, inputs = proposal, len(proposal.transports[0].order) + 1
         self._engines = [
             [qmc.Sobol(inputs, rng=rng) for _ in range(replicates)] for _ in proposal.parts
         ]
-        shares = np.append(proposal.shares / proposal.shares.max(), _DEFENSIVE_POINTS)
-        self._fractions = 2 ** np.round(np.log2(shares.clip(min=1 / 16)))
+        shares = np.maximum(proposal.shares / proposal.shares.max(), fewest)
+        self._fractions = np.append(2 ** np.round(np.log2(shares)), _DEFENSIVE_POINTS)
 
     def next(self, count: int) -> Batch:
         """`count` more points, a power of 2, in each replicate of the heaviest part."""

@@ -14,7 +14,12 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, NotConverged
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import costs, points
-from bayescheck.validation.importance.adaptation import adapted, around, log_weights
+from bayescheck.validation.importance.adaptation import (
+    adapted,
+    around,
+    for_the_underrated,
+    log_weights,
+)
 from bayescheck.validation.importance.proposal import Proposal, Sequences
 from bayescheck.validation.importance.search import modes_to_cover
 from bayescheck.validation.logdensity import LogDensity
@@ -28,6 +33,8 @@ from bayescheck.validation.tolerances import LIGHTEST_MODE
 MOST_SAMPLED = 30  # dimensions
 REPLICATES = 16
 TARGET = 1e-3
+_MOST_ATTEMPTS = 5
+_UNDERRATED = 3.5  # nats, by which the density is above the proposal
 _FIRST = 256  # points in each replicate
 _MOST_COORDINATES = 2**24  # that are kept in memory
 _FINITE_VARIANCE, _HEAVIEST_TAIL = 0.5, 0.7  # Pareto indices
@@ -63,6 +70,11 @@ class Sample:
         largest = np.partition(self.log_ratios, -count)[-count:]
         return float(np.mean(largest - largest[0])) if largest[0] > -np.inf else np.inf
 
+    @property
+    def underrates(self) -> bool:
+        """Whether the proposal is far too thin somewhere."""
+        return bool(self.log_ratios.max() > self.log_evidence + _UNDERRATED)
+
     @cached_property
     def unseen(self) -> float:
         """The mass beyond the heaviest point, were the tail to go on as it does."""
@@ -70,15 +82,20 @@ class Sample:
         return float(softmax(self.logw).max() * index / (1 - index))
 
     @cached_property
-    def error(self) -> float:
-        """Of the log evidence, of the mass in each direction, and of the moments that exist."""
-        nodes, shapes = self.nodes(), self.density.shapes
-        totals = nodes.contrasts.sum(axis=1)
-        offsets = nodes.z - nodes.weights @ nodes.z
+    def mass_error(self) -> float:
+        """Of the log evidence, and of the mass to each side along every coordinate."""
+        nodes = self.nodes()
+        totals, offsets = nodes.contrasts.sum(axis=1), nodes.z - nodes.weights @ nodes.z
         sides = np.tanh(offsets / (nodes.weights @ abs(offsets)))
-        values = points.flatten(self.density.constrain(nodes.z), shapes)
         errors = [np.linalg.norm(totals - totals.mean()), *nodes.error(sides)]
-        return float(np.max([*errors, *moments(nodes, values).error]) + self.unseen)
+        return float(np.max(errors) + self.unseen)
+
+    @cached_property
+    def error(self) -> float:
+        """That, or the error of the moments that can be found."""
+        nodes = self.nodes()
+        values = points.flatten(self.density.constrain(nodes.z), self.density.shapes)
+        return float(np.max([self.mass_error, *moments(nodes, values).error + self.unseen]))
 
 
 @quiet()
@@ -89,16 +106,24 @@ def importance_sample(
     density, rng = bulk.density, bulk.rng("importance")
     _require_finite_mass(density, bulk.modes[0])
     modes, spent = modes_to_cover(bulk), 0
-    for _ in range(3):
-        proposal, evaluations = adapted(density, around(modes), rng)
-        each = cost_of_a_point(density, len(modes))
+    proposal = around(modes)
+    for attempts_left in reversed(range(_MOST_ATTEMPTS)):
+        proposal, evaluations = adapted(density, proposal, rng)
+        each = cost_of_a_point(density, len(proposal.transports))
         affordable = min(most, budget / each, _MOST_COORDINATES / density.dimension)
-        sample = _doubled(density, proposal, rng, affordable, target)
+        patient = not attempts_left or spent > affordable
+        sample = _doubled(density, proposal, rng, affordable, target, patient)
         spent += evaluations + len(sample.z)
-        if not (missed := _missed_modes(sample, modes)):
+        missed = _missed_modes(sample, modes)
+        if not missed and (patient or sample.error <= target or not sample.underrates):
             break
-        modes = modes + missed
-    if missed or not (sample.tail_index < _HEAVIEST_TAIL and sample.error < WORST_ERROR):
+        more = (
+            around(missed).transports
+            if missed
+            else [for_the_underrated(sample.z, sample.log_ratios)]
+        )
+        modes, proposal = modes + missed, proposal.widened([*filter(None, more)])
+    if missed or not (sample.tail_index < _HEAVIEST_TAIL and sample.mass_error < WORST_ERROR):
         size = f"{sample.error:.1g} sd" if sample.error < 1 else "of any size"
         raise NotConverged(
             f"importance sampling did not converge in {spent:,} points: its error may be {size}, "
@@ -119,8 +144,14 @@ def cost_of_a_point(density: LogDensity, parts: int = 1) -> float:
 
 
 def _doubled(
-    density: LogDensity, proposal: Proposal, rng: np.random.Generator, most: float, target: float
+    density: LogDensity,
+    proposal: Proposal,
+    rng: np.random.Generator,
+    most: float,
+    target: float,
+    patient: bool,
 ) -> Sample:
+    """Unless `patient`, it stops once the proposal is seen to need another part."""
     sequences, count = Sequences(proposal, REPLICATES, rng), _FIRST
     z, logw, ratios = np.empty((0, density.dimension)), np.empty(0), np.empty(0)
     stops: list[int] = []
@@ -132,8 +163,9 @@ def _doubled(
         sample = Sample(density, z, logw, ratios, stops)
         settled = sample.error <= target and sample.tail_index < _FINITE_VARIANCE
         # The error falls no faster than 1/n, so some runs can be seen to be hopeless.
-        hopeless = len(stops) > 3 and not sample.error * len(z) / most < WORST_ERROR
-        if settled or hopeless or 2 * len(z) > most:
+        hopeless = len(stops) > 3 and not sample.mass_error * len(z) / most < WORST_ERROR
+        faulty = not patient and len(stops) > 1 and sample.underrates
+        if settled or hopeless or faulty or 2 * len(z) > most:
             return sample
         count = _FIRST * 2 ** (len(stops) - 1)
         if len(z) * density.size > costs.COMPILING:

@@ -124,6 +124,7 @@ class Weighted(Averaged):
         """Each element's distinct values, and the mass before each and after the last."""
         steps, rows = [], self.nodes.weights > 0
         for column in self._values[rows].T:
+            column = column if not np.isnan(column).any() else column * np.nan
             values, index = np.unique(column, return_inverse=True)
             masses = np.cumsum(np.bincount(index, self.nodes.weights[rows]))
             steps.append((values, np.append(0, masses / masses[-1])))

@@ -10,7 +10,7 @@ from bayescheck.inputs.arrays import Floats
 
 WORST_ERROR = 0.02  # in sds: what is known less well than this counts as not known
 _MISS = 1e-3  # the chance that one average is further off than its replicates allow
-_HEAVY = 30  # times a mean's standard error: the bound on an sd whose kurtosis is over 200
+_HEAVY = 14  # times a mean's standard error: the bound on an sd whose kurtosis is 50
 _REMOTE = 1e6  # times its own average, past which a function's values are too rare to be trusted
 
 

@@ -21,7 +21,7 @@ from bayescheck.validation.importance.sampling import REPLICATES, importance_sam
 from bayescheck.validation.marginalised.density import Marginalised
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.elements import Elements
-from bayescheck.validation.model.smoothness import is_smooth
+from bayescheck.validation.model.smoothness import is_random, is_smooth
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.quadrature.averaged import Averaged, Mixed, Weighted
 from bayescheck.validation.quadrature.integrated import Integrated
@@ -55,8 +55,10 @@ class Restored:
     @cached_property
     def deterministics(self) -> dict[str, tuple[int, ...]]:
         """Their shapes."""
-        names = self.elements.density.deterministics if self.elements else ()
-        return {name: self.elements.shapes[name] for name in names if self.elements}
+        if not (elements := self.elements):
+            return {}
+        pairs = elements.density.deterministics.items()
+        return {n: elements.shapes[n] for n, x in pairs if not is_random(elements.density, x)}
 
     def values(self, names: list[str], point: Point) -> Point:
         return self.elements.values(point, names) if self.elements else {}

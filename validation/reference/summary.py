@@ -70,7 +70,7 @@ def _central(law: Marginal) -> Floats:
 
 def _why_no_moment(label: str, moment: str, law: Marginal) -> str:
     if not isinstance(law, PanelMarginal):
-        return f"The {moment} of {label} is infinite, or lies too far out in a tail to be found."
+        return f"The {moment} of {label} is infinite, undefined, or too far out in a tail to find."
     state = "does not exist" if np.isnan(law.mean()) else "is infinite"
     return (
         f"The {moment} of {label} {state}: its density falls only as the power "

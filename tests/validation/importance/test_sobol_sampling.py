@@ -95,6 +95,19 @@ def test_all_six_labellings_of_a_mixture_are_covered():
 
 
 @pytest.mark.sweep
+def test_a_shoulder_with_no_mode_gets_a_part_of_its_own():
+    """A thousandth of the mass is ten times as wide, and holds a tenth of the variance."""
+
+    def logp(x):
+        narrow, wide = (stats.norm.logpdf(x, 0, sd).sum(axis=1) for sd in (1, 10))
+        return np.logaddexp(np.log(0.999) + narrow, np.log(0.001) + wide)
+
+    density = Known(logp, np.zeros(6), np.full(6, 1.099**0.5))
+    posterior = integrate_density(density)
+    assert density.true_error(posterior) < posterior.error < 0.005
+
+
+@pytest.mark.sweep
 def test_separated_classes_under_flat_priors_get_no_answer():
     x = np.random.default_rng(0).normal(size=(30, 4))
     with pm.Model() as model:
