@@ -1,9 +1,10 @@
 """Expressions as functions of a block of variables: affine ones, and elementwise ones of those."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import prod
+from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
@@ -67,6 +68,10 @@ class Probe:
         self._shapes = {str(i): v.type.shape for i, v in enumerate(builder.unknowns)}
         self.width = sum(map(prod, self._shapes.values()))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        slots = self._program.template.constants
+        return _unpickled, (self._program, self._builder, self._others, slots)
+
     def __call__(self, point: Point, x: Floats) -> list[Floats]:
         """Each array at each row of `point` (first axis) and of `x` (second, if it matters)."""
         unknowns = points.unflatten(x, self._shapes).values()
@@ -79,6 +84,16 @@ class Probe:
         typed = zip(self._others, self._builder.others, strict=True)
         inputs = [np.asarray(point[name], v.dtype) for name, v in typed]
         return self._program(self._builder, [*inputs, *unknowns])
+
+
+def _unpickled(
+    program: Program, builder: Probed, others: Sequence[str], slots: Sequence[Variable]
+) -> Probe:
+    """The program may have come back as a cached template, whose constants are other variables."""
+    twins = dict(zip(slots, program.template.constants, strict=True))
+    if twins := {old: new for old, new in twins.items() if old is not new}:
+        builder = replace(builder, outputs=graph_replace(builder.outputs, twins, strict=False))
+    return Probe(program, builder, others)
 
 
 def split(density: Density, names: Collection[str]) -> tuple[tuple[int, ...], list[str]]:
