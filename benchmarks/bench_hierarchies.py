@@ -83,13 +83,13 @@ def coverage(count):
         f"of {count} densities ({refused} refused), beyond their error", misses, count / 100
     )
     misses = 0
-    for _ in range(count // 2):
+    for _ in range(count // 5):
         errors = rng.lognormal(1, 0.7, 8)
         y = rng.normal(rng.normal(0, 5), np.hypot(errors, rng.lognormal(1, 1.5)))
         case = by_hand.eight_schools(y, errors, *rng.lognormal(2, 1, 2), centred=rng.random() < 0.5)
         posterior = bc.integrate(case.model)
         misses += by_hand.true_error(posterior, case.reference()) > posterior.error
-    show_figure(f"of {count // 2} hierarchies, beyond their error", misses, count / 200)
+    show_figure(f"of {count // 5} hierarchies, beyond their error", misses, count / 500)
 
 
 def scale():

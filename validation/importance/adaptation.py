@@ -9,7 +9,7 @@ from scipy.special import logsumexp, softmax
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import NotConverged
-from bayescheck.validation.importance.proposal import Batch, Proposal, Sequences
+from bayescheck.validation.importance.proposal import LEAST_DEFENCE, Batch, Proposal, Sequences
 from bayescheck.validation.importance.transport import Transport
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.search import Mode
@@ -80,7 +80,11 @@ def _fewest(z: Floats) -> int:
 def refitted(proposal: Proposal, batch: Batch, logw: Floats) -> Proposal:
     """One step of expectation and maximisation."""
     rows = np.flatnonzero(logw > -np.inf)
-    z, logw, terms = batch.z[rows], logw[rows], proposal.log_terms(batch.z[rows])[:-1]
+    z, logw, terms = batch.z[rows], logw[rows], proposal.log_terms(batch.z[rows])
+    terms, needed = terms[:-1], float(softmax(logw) @ np.exp(terms[-1] - batch.logq[rows]))
+    defence = (
+        needed * min(needed / proposal.defence, 2) ** 2
+    )  # a longer step, since it starts small
     owned = np.fmax(logw + terms - logsumexp(terms, axis=0), -np.inf)
     as_drawn = terms - batch.logq[rows] + batch.log_share[rows]
     transports = [
@@ -88,7 +92,7 @@ def refitted(proposal: Proposal, batch: Batch, logw: Floats) -> Proposal:
         for part, start, goal in zip(proposal.transports, as_drawn, owned, strict=True)
     ]
     shares = softmax(logsumexp(owned, axis=1)).clip(min=_LEAST_SHARE)
-    return Proposal(transports, shares / shares.sum())
+    return Proposal(transports, shares / shares.sum(), min(max(defence, LEAST_DEFENCE), 1 / 8))
 
 
 def _tempered_fit(z: Floats, start: Floats, goal: Floats) -> Transport | None:

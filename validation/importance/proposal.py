@@ -15,7 +15,7 @@ from scipy.stats import qmc
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.importance.transport import Transport
 
-_DEFENSIVE_MASS, _DEFENSIVE_POINTS = 1 / 200, 1 / 8
+LEAST_DEFENCE, _DEFENSIVE_POINTS = 1 / 200, 1 / 8
 _NEW_SHARE = 0.03
 
 
@@ -39,10 +39,11 @@ class StudentT:
 
 @dataclass(frozen=True)
 class Proposal:
-    """`shares` are the masses of the `transports`, and sum to 1."""
+    """`shares` are the masses of the `transports`, and sum to 1. The t takes `defence` of it."""
 
     transports: Sequence[Transport]
     shares: Floats
+    defence: float = LEAST_DEFENCE
 
     @cached_property
     def parts(self) -> list[Transport | StudentT]:
@@ -55,11 +56,13 @@ class Proposal:
 
     @property
     def masses(self) -> Floats:
-        return np.append((1 - _DEFENSIVE_MASS) * self.shares, _DEFENSIVE_MASS)
+        return np.append((1 - self.defence) * self.shares, self.defence)
 
     def widened(self, more: Sequence[Transport]) -> "Proposal":
         shares = np.append(self.shares, np.full(len(more), _NEW_SHARE))
-        return Proposal([*self.transports, *more], shares / shares.sum())
+        return Proposal(
+            [*self.transports, *more], shares / shares.sum(), max(self.defence, _NEW_SHARE)
+        )
 
     def log_terms(self, z: Floats) -> Floats:
         """The log of each part's term in the density, a row for each part."""

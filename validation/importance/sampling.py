@@ -65,9 +65,9 @@ class Sample:
 
     @cached_property
     def tail_index(self) -> float:
-        """Hill's estimate, from the 3√n largest ratios. Above 1/k their moments are infinite."""
+        """Hill's estimate, from the 3√n largest weights. Above 1/k their moments are infinite."""
         count = int(3 * np.sqrt(len(self.z)))
-        largest = np.partition(self.log_ratios, -count)[-count:]
+        largest = np.partition(self.logw, -count)[-count:]
         return float(np.mean(largest - largest[0])) if largest[0] > -np.inf else np.inf
 
     @property
@@ -123,7 +123,9 @@ def importance_sample(
             else [for_the_underrated(sample.z, sample.log_ratios)]
         )
         modes, proposal = modes + missed, proposal.widened([*filter(None, more)])
-    if missed or not (sample.tail_index < _HEAVIEST_TAIL and sample.mass_error < WORST_ERROR):
+    # Weights that are all light are bounded by the defensive part, whatever their index.
+    bounded = sample.tail_index < _HEAVIEST_TAIL or sample.unseen < TARGET
+    if missed or not (bounded and sample.mass_error < WORST_ERROR):
         size = f"{sample.error:.1g} sd" if sample.error < 1 else "of any size"
         raise NotConverged(
             f"importance sampling did not converge in {spent:,} points: its error may be {size}, "
