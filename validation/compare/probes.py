@@ -1,4 +1,9 @@
-"""The points at which a claimed density is held against the model's."""
+"""The points at which a claimed density is held against the model's.
+
+There are 400 to 800, more in many dimensions: draws from the claim, the model's modes, both sets of
+tails, prior draws, the model's own constants (where a narrow component would sit), and rays along
+each element. Where a ray leaves either support, the two are compared just past the edge.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Log joint minus claimed log density. It is one constant exactly when the claim is right."""
+"""Log joint minus claimed log density. It is one constant exactly when the claim is right.
+
+Each error is weighted by the mass around its point and by its distance in sds. The model's own
+rounding is allowed for by a first-order bound, which comes to 3e-4 at 1e9 trials.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any

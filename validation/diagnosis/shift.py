@@ -1,4 +1,9 @@
-"""How much a slip matters: how far it moves a mean or an sd, in posterior sds."""
+"""How much a slip matters: how far it moves a mean or an sd, in posterior sds.
+
+Medians and quantiles stand in where moments are infinite, and the 95% interval if the slip is in
+the tails. Without marginals on both sides, up to 2,000 draws of each are pooled and reweighted;
+with no reference, the Gaussian at the model's mode stands in for the posterior.
+"""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
