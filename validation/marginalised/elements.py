@@ -6,10 +6,12 @@ owners.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from math import prod
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
@@ -108,11 +110,33 @@ class ElementBlock(Block):
         self.count, rng = len(self.lower), np.random.default_rng(1)
         owner = owners(whole, self.factors.elements, self.names, trials, rng)
         self._by_owner = summing(owner, self.count)
-        self.width = len(owner) + sum(map(prod, whole.shapes.values()))
+        self._distinct = self.factors
+        self._merge_repeats()
+
+    @property
+    def width(self) -> int:
+        """The elements in one evaluation."""
+        return self._by_owner.shape[1] + sum(map(prod, self.whole.shapes.values()))
+
+    def _merge_repeats(self) -> None:
+        """Equal rows of data, as binary outcomes have, are evaluated once if that changes nothing."""
+        sizes = [term.size for term in self.factors.elements(self.whole.start).values()]
+        longest, edges = int(np.argmax(sizes)), np.cumsum([0, *sizes])
+        distinct, kept, counts = self.factors.without_repeats(sizes[longest])
+        if sizes[longest] <= self.count or 2 * len(kept) > sizes[longest]:
+            return
+        before, rows, after = np.split(np.arange(edges[-1]), edges[longest : longest + 2])
+        parts = self._by_owner[:, before], self._by_owner[:, rows[kept]] * counts, self._by_owner[:, after]
+        by_owner, rng = sparse.hstack(parts, "csr"), np.random.default_rng(2)
+        x = np.hstack([trial_values(self.whole, n, self.trials, rng) for n in self.names])[None]
+        with suppress(ValueError):  # the length is written into the graph
+            merged = self.shares(distinct, by_owner, self.trials, x)
+            if np.isfinite(merged).any() and np.allclose(merged, self.each(self.trials, x), 1e-11, 0):
+                self._distinct, self._by_owner = distinct, by_owner
 
     def each(self, point: Point, x: Floats) -> Floats:
         """Each element's share of the terms. `x` has axes for values, rows and elements."""
-        return self.shares(self.factors, self._by_owner, point, x)
+        return self.shares(self._distinct, self._by_owner, point, x)
 
     def shares(self, factors: Factors, by_owner: Any, point: Point, x: Floats) -> Floats:
         flat, shares = x.reshape(-1, self.count), []

@@ -167,6 +167,19 @@ class Factors:
         twin._program = self._program.with_leading(density.joint.constants)
         return twin
 
+    def without_repeats(self, length: int) -> "tuple[Factors, Any, Any]":
+        """One whose arrays of this `length` keep only distinct rows; their places, and their counts.
+
+        It is the same density only if the terms treat those rows alike, which the caller confirms.
+        """
+        arrays = self._program.constants
+        rows = [a.reshape(length, -1) for a in arrays if a.shape[:1] == (length,)]
+        table = np.hstack([np.zeros((length, 1)), *rows])
+        _, kept, counts = np.unique(table, axis=0, return_index=True, return_counts=True)
+        twin = copy(self)
+        twin._program = self._program.with_leading([a[kept] if a.shape[:1] == (length,) else a for a in arrays])
+        return twin, kept, counts
+
     def only(self, terms: Collection[str]) -> "Factors":
         """One that reports fewer terms. It still evaluates all, and so needs no compiling."""
         twin = copy(self)
