@@ -1,7 +1,7 @@
 """The log density of the variables that remain when some blocks are integrated out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -141,7 +141,13 @@ class Marginalised(LogDensity):
     @quiet()
     def terms(self, point: Mapping[str, ArrayLike], summed: bool = True) -> dict[str, Floats]:
         """A block's integral goes by the name of some data that it explains."""
-        return self._terms(self._filled(point), summed, lambda: self._floor)
+        parts = self._parts(self._filled(point))
+        return points.join(self._terms(part, summed, lambda: self._floor) for part in parts)
+
+    def _parts(self, filled: Point) -> Iterator[Point]:
+        """Few enough rows at a time to bound the memory. There is always one part."""
+        each = self.size / 16 + self.whole.dimension / 4
+        return (points.take(filled, rows) for rows in chunks(max(points.count(filled), 1), each))
 
     @cached_property
     def _floor(self) -> float:
@@ -196,9 +202,7 @@ class Marginalised(LogDensity):
         return self._remaining(self.whole.prior_points(count, rng))
 
     def unconstrain(self, point: Mapping[str, ArrayLike]) -> tuple[Floats, Floats]:
-        filled = self._filled(point)
-        parts = chunks(max(points.count(filled), 1), self.whole.dimension)
-        pairs = (self.whole.unconstrain(points.take(filled, rows)) for rows in parts)
+        pairs = map(self.whole.unconstrain, self._parts(self._filled(point)))
         z, state = zip(*((z[:, self._in_z], s[:, self._in_state]) for z, s in pairs), strict=True)
         return np.vstack(z), np.vstack(state)
 
@@ -217,7 +221,8 @@ class Marginalised(LogDensity):
     def with_data(self, data: Mapping[str, ArrayLike]) -> Self:
         twin = copy(self)
         twin._knowing, twin._routes = {}, {}
-        vars(twin).pop("_floor", None)
+        for stale in ("_floor", "size"):
+            vars(twin).pop(stale, None)
         twin.whole = self.whole.with_data(data)
         twin.data, twin._rest = twin.whole.data, self._rest.with_data_of(twin.whole)
         try:
@@ -250,7 +255,7 @@ class Marginalised(LogDensity):
     def state_bounds(self) -> Floats:
         return self.whole.state_bounds[:, self._in_state]
 
-    @property
+    @cached_property
     def size(self) -> int:
         return max(1, self._rest_size + sum(block.size for block in self.blocks))
 

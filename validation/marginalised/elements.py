@@ -119,19 +119,25 @@ class ElementBlock(Block):
         return self._by_owner.shape[1] + sum(map(prod, self.whole.shapes.values()))
 
     def _merge_repeats(self) -> None:
-        """Equal rows of data, as binary outcomes have, are evaluated once if that changes nothing."""
+        """Equal rows, as binary data have, are evaluated once if that changes nothing."""
         sizes = [term.size for term in self.factors.elements(self.whole.start).values()]
         longest, edges = int(np.argmax(sizes)), np.cumsum([0, *sizes])
         distinct, kept, counts = self.factors.without_repeats(sizes[longest])
         if sizes[longest] <= self.count or 2 * len(kept) > sizes[longest]:
             return
         before, rows, after = np.split(np.arange(edges[-1]), edges[longest : longest + 2])
-        parts = self._by_owner[:, before], self._by_owner[:, rows[kept]] * counts, self._by_owner[:, after]
+        parts = (
+            self._by_owner[:, before],
+            self._by_owner[:, rows[kept]] * counts,
+            self._by_owner[:, after],
+        )
         by_owner, rng = sparse.hstack(parts, "csr"), np.random.default_rng(2)
         x = np.hstack([trial_values(self.whole, n, self.trials, rng) for n in self.names])[None]
         with suppress(ValueError):  # the length is written into the graph
             merged = self.shares(distinct, by_owner, self.trials, x)
-            if np.isfinite(merged).any() and np.allclose(merged, self.each(self.trials, x), 1e-11, 0):
+            if np.isfinite(merged).any() and np.allclose(
+                merged, self.each(self.trials, x), 1e-11, 0
+            ):
                 self._distinct, self._by_owner = distinct, by_owner
 
     def each(self, point: Point, x: Floats) -> Floats:

@@ -160,6 +160,10 @@ class _Search:
         if kind is ConjugateBlock:
             return family_of(whole, own, name, self.trials) is not None
         try:
+            if kind is ScalarBlock and any(
+                map(self.graph.is_mixed, self.graph.terms_of([name], terms))
+            ):
+                raise NotRemovable("a mixture can give it peaks that no search would find")
             owners(whole, own.elements, [name], self.trials, self.rng)
         except NotRemovable as reason:
             self.refused[kind, name] = str(reason)
@@ -175,11 +179,9 @@ class _Search:
     def _apart(self, names: Sequence[str], terms: tuple[str, ...]) -> list[str]:
         """Each of `names` in turn, unless an element of a term follows it and one before it."""
         chosen: list[str] = []
-        taken: dict[str, Flags] = {}
+        taken, among = dict[str, Flags](), set(names)
         for name in names:
-            shared = [
-                t for t in self.graph.readers[name] if len(self.graph.reads[t] & {*names}) > 1
-            ]
+            shared = [t for t in self.graph.readers[name] if len(self.graph.reads[t] & among) > 1]
             touched = {term: self.touches(name)[term] for term in shared if term in terms}
             if not any((flags & taken.get(term, False)).any() for term, flags in touched.items()):
                 taken |= {term: flags | taken.get(term, False) for term, flags in touched.items()}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 from pymc.pytensorf import rewrite_pregrad
@@ -25,7 +26,12 @@ from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.linearity import Degrees
 from bayescheck.validation.model.program import BAD_POINT, Program
 from bayescheck.validation.model.template import Graph, Template, Variable
-from bayescheck.validation.model.variables import is_normalised, sums_to_zero, transform_of
+from bayescheck.validation.model.variables import (
+    is_discrete,
+    is_normalised,
+    sums_to_zero,
+    transform_of,
+)
 from bayescheck.validation.model.vectorisation import stacked
 
 
@@ -104,6 +110,11 @@ class FactorGraph:
         kind = type(transform).__name__.removesuffix("Transform")  # `pymc.dims` has its own
         return transform is None or kind in ("Log", "LogOdds", "Interval", "LogExpM1")
 
+    def is_mixed(self, term: str) -> bool:
+        """Whether it is a continuous mixture, whose components can make narrow peaks anywhere."""
+        rv = self.density.model[term]
+        return isinstance(getattr(rv.owner, "op", None), pm.Mixture) and not is_discrete(rv)
+
     def has_mass_one(self, name: str) -> bool:
         """Given its parents."""
         rv = self.density.variables[name]
@@ -168,7 +179,7 @@ class Factors:
         return twin
 
     def without_repeats(self, length: int) -> "tuple[Factors, Any, Any]":
-        """One whose arrays of this `length` keep only distinct rows; their places, and their counts.
+        """One whose arrays of this `length` keep only distinct rows; their places and counts.
 
         It is the same density only if the terms treat those rows alike, which the caller confirms.
         """
@@ -177,7 +188,9 @@ class Factors:
         table = np.hstack([np.zeros((length, 1)), *rows])
         _, kept, counts = np.unique(table, axis=0, return_index=True, return_counts=True)
         twin = copy(self)
-        twin._program = self._program.with_leading([a[kept] if a.shape[:1] == (length,) else a for a in arrays])
+        twin._program = self._program.with_leading(
+            [a[kept] if a.shape[:1] == (length,) else a for a in arrays]
+        )
         return twin, kept, counts
 
     def only(self, terms: Collection[str]) -> "Factors":

@@ -224,15 +224,44 @@ def test_heavy_tailed_effects_on_a_half_line():
         assert density.logp({"t": [t]}) == pytest.approx(expected, abs=1e-7)
 
 
+@pytest.mark.sweep
+def test_equal_rows_are_not_merged_when_their_places_matter():
+    group, y = np.repeat(np.arange(3), 20), np.arange(60) % 3 == 0
+
+    def density(trend):
+        with pm.Model() as model:
+            u = pm.Normal("u", 0, pm.HalfNormal("t", 2), shape=3)
+            pm.Bernoulli("y", logit_p=u[group] + 0.03 * trend, observed=y)
+        return marginalise(Density(model), ["u"]).logp({"t": [0.8]})
+
+    assert density(pt.arange(60)) == pytest.approx(density(np.arange(60.0)), abs=1e-10)
+
+
+@pytest.mark.sweep
+def test_bounds_follow_a_given_variable():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Binomial("k", pm.Poisson("n", 4), 0.3), 1.5, observed=2.6)
+    density = marginalise(Density(model, {"n": 2})).with_data({"n": 9})
+    mass = stats.binom(9, 0.3).pmf(np.arange(10)) @ stats.norm(np.arange(10), 1.5).pdf(2.6)
+    assert density.logp({}) == pytest.approx(np.log(mass) + stats.poisson(4).logpmf(9))
+
+
 def two_peaks():
     pm.Normal("y", pm.Normal("u", 0.1, 2, shape=7) ** 2, 0.01, observed=abs(Y))
+
+
+def hidden_spike():
+    pm.Normal("y", pm.NormalMixture("u", [0.5, 0.5], [-1, 3], [2, 1e-4], shape=7), 1.5, observed=Y)
 
 
 def kinked():
     pm.Normal("y", pm.Laplace("u", 0.1, 2, shape=7), 1.5, observed=Y)
 
 
-@pytest.mark.parametrize(("write", "reason"), [(two_peaks, "peaks"), swept(kinked, "kink")])
+@pytest.mark.parametrize(
+    ("write", "reason"),
+    [(two_peaks, "peaks"), swept(kinked, "kink"), swept(hidden_spike, "mixture")],
+)
 def test_an_element_that_quadrature_could_misjudge_is_refused(write, reason):
     with pm.Model() as model:
         write()
