@@ -17,6 +17,7 @@ from bayescheck.validation.model.containers import data_of_potentials
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.mass import left_out, narrowed, require_simulable
 from bayescheck.validation.model.variables import is_discrete
+from bayescheck.validation.modes.search import require_searchable
 
 _MOST_REJECTIONS = 5000
 _REPEATS = 100  # a few counts can come out the same many times by chance
@@ -34,6 +35,7 @@ class PriorSimulator:
 
     def __init__(self, model: Any, simulator: Callable[..., Any] | None, transformed: bool) -> None:
         self.density = density = Density(model)
+        require_searchable(density)
         require_simulable(model, has_simulator=simulator is not None)
         self._simulator = None
         if simulator is not None:

@@ -210,6 +210,8 @@ class Density(LogDensity):
         twin = copy(self)
         twin.data = {n: np.array(data.get(n, old), old.dtype) for n, old in self.data.items()}
         twin.has_other_data = True
+        if data.keys() & self.given.keys():  # which a count's bounds may depend on
+            vars(twin).pop("state_bounds", None)
         twin._forward = self._forward.with_leading([*twin.data.values()])
         twin.joint = self.joint.with_leading([*twin.data.values()])
         return twin

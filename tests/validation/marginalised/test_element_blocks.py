@@ -98,9 +98,7 @@ def coupled():
 
 @pytest.mark.parametrize(
     "rate",
-    sample(
-        [truncated_far_out, nearly_gamma, with_a_background, coupled], [with_a_background, coupled]
-    ),
+    sample([truncated_far_out, nearly_gamma, with_a_background, coupled], [with_a_background]),
 )
 def test_a_near_miss_never_passes_for_conjugate(rate):
     with pm.Model() as model:

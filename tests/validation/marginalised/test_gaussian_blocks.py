@@ -44,7 +44,7 @@ def test_eight_schools(centred):
     assert integral.weights @ laws["mu"].mean() == pytest.approx(4.39682071, abs=1e-8)
 
 
-@pytest.mark.parametrize("centred", [True, False])
+@pytest.mark.parametrize("centred", [True, swept(False)])
 def test_a_scale_near_zero_or_infinity_costs_no_digits(centred):
     density, tau = marginalise(Density(schools(centred))), np.geomspace(1e-26, 1e26, 27)
 
@@ -149,7 +149,7 @@ def observed(mean):
     return model
 
 
-@pytest.mark.parametrize("mean", sample(COVARIANCES, [scaled_after_indexing, summed_steps, hinge]))
+@pytest.mark.parametrize("mean", sample(COVARIANCES, [scaled_after_indexing, summed_steps]))
 def test_however_it_is_written(mean):
     density = marginalise(Density(observed(mean)))
     assert [*density.shapes] == ["t", "s"]
@@ -241,6 +241,7 @@ def test_a_near_miss_never_passes_for_gaussian(mean):
     assert not marginalise(Density(model)).removed
 
 
+@pytest.mark.sweep
 def test_a_product_of_two_is_gaussian_in_either_but_not_in_both():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("a", 1, 2) * pm.Normal("b", 0, 2, shape=6)[GROUP], 2, observed=Y)
