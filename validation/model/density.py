@@ -256,10 +256,10 @@ class Density(LogDensity):
         """For expressions in the model's variables."""
         if not expressions:
             return lambda point, density=self: []
-        program = self._graphs.over_values(expressions)
+        program = self._graphs.over_values(expressions).with_leading([*self.data.values()])
 
         def evaluate(point: Mapping[str, ArrayLike], density: Density = self) -> list[Floats]:
-            bound = program.with_leading([*density.data.values()])
+            bound = program if density is self else program.with_leading([*density.data.values()])
             return bound(kernels.in_batches, self._of(point))
 
         return evaluate

@@ -4,6 +4,7 @@ import copyreg
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from io import BytesIO, TextIOWrapper
 from math import isfinite
@@ -23,6 +24,7 @@ from bayescheck.validation.results.verdict import Verdict
 _ASCII_HEAD = box.Box(str(box.SIMPLE_HEAD).replace("─", "-"), ascii=True)
 _TERMINAL_COLOURS = {"agrees": "bold green", "disagrees": "bold red", "inconclusive": "bold yellow"}
 _PAGE_COLOURS = {"agrees": "#00795a", "disagrees": "#c24e00", "inconclusive": "#8a6d00"}
+_in_cloudpickle = ContextVar("in_cloudpickle", default=False)
 
 
 def cell(value: object, digits: int = 6) -> str:
@@ -140,10 +142,13 @@ class Displayable(ABC):
         """By cloudpickle, since a result keeps the user's functions for its lazy parts."""
         import cloudpickle
 
-        return copyreg.__newobj__, (type(self),), cloudpickle.dumps(vars(self))  # type: ignore[attr-defined]
-
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(pickle.loads(state))
+        if _in_cloudpickle.get():  # one pickler for all that it holds, which may lead back to it
+            return copyreg.__newobj__, (type(self),), vars(self)  # type: ignore[attr-defined]
+        token = _in_cloudpickle.set(True)
+        try:
+            return pickle.loads, (cloudpickle.dumps(self),)
+        finally:
+            _in_cloudpickle.reset(token)
 
 
 class Result(Displayable):

@@ -86,7 +86,8 @@ def _far_afield(prober: Prober, usual: Floats, rng: np.random.Generator, thoroug
     rows = [points.flatten(side, density.shapes) for side in (*sides, density.start)]
     mirrored = np.where(prober.discrete | prober.tied, usual[:2], -usual[:2])
     x = _ordinary(np.vstack([*rows, mirrored, *prober.claimed_tails(usual[:1])]))
-    return x[~np.isinf(density.unconstrain(prober.point(x))[0]).any(axis=1)]  # on a bound
+    x += prober.nudge(x)  # a bound may be open or closed
+    return x[~np.isinf(density.unconstrain(prober.point(x))[0]).any(axis=1)]
 
 
 def _ordinary(x: Floats) -> Floats:

@@ -4,7 +4,6 @@ These are only places at which to test an identity, so the chains need not have 
 """
 
 from collections.abc import Iterator
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,8 @@ from bayescheck.validation import costs, points
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.search import scattered
 
-_CHAINS, _WARM_UP, _THINNING = 10, 40, 3
+_CHAINS, _THINNING = 10, 3
+_ROUND, _LEAST_ROUNDS, _MOST_ROUNDS = 10, 3, 16  # of warm-up, in sweeps and in rounds
 _SHARES = np.array([1, 1 / 2, 1 / 4, 1 / 16, 0])  # of the accepted moves that are made at once
 _PATIENCE = 20  # rounds of repair with no progress
 # A prior draw is too extreme for a book's formula if it is this many nats below the posterior, or
@@ -37,10 +37,16 @@ def near_the_posterior(density: LogDensity, rng: np.random.Generator) -> Iterato
     space = _Space(density, rng)
     x = space.starts()
     logp, steps = space.logp(x), np.sign(rng.standard_normal(x.shape))
-    for sweep in count(-_WARM_UP):
-        x, logp = space.sweep(x, logp, steps)
-        if sweep >= 0 and sweep % _THINNING == 0:
-            yield from (Place("near the posterior", point) for point in space.points(x))
+    for rounds in range(1, _MOST_ROUNDS + 1):
+        before = logp
+        for _ in range(_ROUND):
+            x, logp = space.sweep(x, logp, steps)
+        if rounds >= _LEAST_ROUNDS and np.mean(logp - before) < 1 + np.sqrt(x.shape[1]) / 2:
+            break  # they have stopped climbing
+    while True:
+        yield from (Place("near the posterior", point) for point in space.points(x))
+        for _ in range(_THINNING):
+            x, logp = space.sweep(x, logp, steps)
 
 
 def from_the_prior(

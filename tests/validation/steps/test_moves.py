@@ -1,0 +1,132 @@
+import numpy as np
+import pymc as pm
+import pytest
+from algorithms import build
+from scipy import special, stats
+from sweeps import swept
+
+import bayescheck as bc
+from bayescheck.analytic.jacobian import jacobian
+
+Y = np.random.default_rng(0).normal(1, 2, 20)
+
+
+@pytest.fixture(scope="module")
+def check():
+    with pm.Model() as model:
+        sd = pm.HalfNormal("sd", 3)
+        pm.Deterministic("log_sd", pm.math.log(sd))
+        pm.Normal("y", pm.Normal("mu", 0.5, 3), sd, observed=Y)
+    return lambda *arguments, **options: bc.check_move(model, *arguments, cases=8, **options)
+
+
+def likelihood(new, sd, mu):
+    return np.sum((Y - mu) ** 2) / 2 * (sd**-2 - new**-2) - 20 * np.log(abs(new) / sd)
+
+
+def metropolis(new, sd, mu):
+    return likelihood(new, sd, mu) - (new**2 - sd**2) / 18
+
+
+def walk(sd):
+    return stats.norm(sd, 0.2)
+
+
+def stretch(u, sd):
+    return sd * np.exp(u), -u
+
+
+@pytest.mark.parametrize(
+    ("ratio", "words"),
+    [
+        (metropolis, "holds in all 8 cases"),
+        (lambda proposed, sd, mu: min(0, metropolis(proposed, sd, mu)), "holds"),
+        (lambda new, sd, mu: special.log_expit(metropolis(new, sd, mu)), "holds"),  # Barker's
+        (likelihood, "leaves out the prior ratio"),
+        (lambda new, sd, mu: -metropolis(new, sd, mu), "every factor upside down"),
+        (lambda new, sd, mu: np.exp(metropolis(new, sd, mu)), "not its log"),
+        (lambda new, sd, mu: metropolis(new, sd, mu) * (1 + 1e-6), "the model implies"),
+        (lambda: -np.inf, "the log ratio is -inf"),
+    ],
+)
+def test_a_random_walk(check, ratio, words):
+    result = check("sd", walk, ratio)
+    assert words in result.reason
+    assert result.verdict == ("agrees" if "holds" in words else "disagrees")
+
+
+def test_a_proposal_beyond_the_priors_support_is_left_to_the_sampler(check):
+    result = check("sd", lambda sd: stats.norm(sd, 3), metropolis)
+    assert (result.verdict, "must reject them" in result.notes[-1]) == ("agrees", True)
+
+
+def test_a_move_with_no_way_back(check):
+    assert "never be proposed" in check("sd", lambda sd: stats.uniform(sd, 0.1), metropolis).reason
+
+
+def test_moves_that_are_never_accepted_confirm_nothing(check):
+    result = check("sd", stats.uniform(1e-3, 1e-3), lambda new, sd: -np.inf)
+    assert result.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("power", "words"), [(1, "holds"), (0, "leaves out the Jacobian")])
+def test_an_involution(check, power, words):
+    def ratio(new, u, sd, mu):
+        return metropolis(new, sd, mu) + power * u
+
+    assert words in check("sd", stats.norm(0, 0.2), ratio, involution=stretch).reason
+
+
+@pytest.mark.parametrize(("power", "words"), [swept(1, "holds"), swept(0, "of the Deterministic")])
+def test_a_walk_on_a_deterministic(check, power, words):
+    def ratio(new, sd, mu):
+        return metropolis(np.exp(new), sd, mu) + power * (new - np.log(sd))
+
+    assert words in check("log_sd", lambda log_sd: walk(log_sd), ratio).reason
+
+
+@pytest.mark.parametrize(
+    ("involution", "words"),
+    [
+        (lambda u, sd: (sd * np.exp(u), u), "not an involution: made twice, it takes sd from"),
+        (lambda u, sd: (sd * np.exp(u), -u * (1 + 1e-5)), "not an involution"),
+        (lambda u, sd: (sd * np.exp(u), None), "the involution gives none"),
+    ],
+)
+def test_a_map_that_is_no_involution(check, involution, words):
+    result = check("sd", stats.norm(0, 0.2), metropolis, involution=involution)
+    assert (result.verdict, words in result.reason) == ("disagrees", True)
+
+
+@pytest.mark.parametrize(
+    ("proposal", "ratio", "options", "message"),
+    [
+        (lambda sd: sd + 0.1, metropolis, {}, "in what proposal returns"),
+        (lambda step: None, metropolis, {}, "proposal takes 'step'"),
+        (walk, lambda new, old: 0, {}, "log_ratio takes 'old'"),
+        (walk, lambda new: Y * new, {}, r"log_ratio returned shape \(20,\)"),
+        (walk, metropolis, {"involution": lambda u, sd: sd + u}, "must return a pair"),
+        (walk, metropolis, {"involution": lambda u: ([u, u], u)}, r"gives sd the shape \(2,\)"),
+        (walk, metropolis, {"active": dict}, "needs an involution"),
+    ],
+)
+def test_misuse_is_named(check, proposal, ratio, options, message):
+    with pytest.raises(bc.InputError, match=message):
+        check("sd", proposal, ratio, **options)
+
+
+@pytest.mark.sweep
+def test_a_jump_must_say_truly_what_exists():
+    model, move, _ = build("split_merge")
+    assert "pass active=" in bc.check_move(model, **move | {"active": None}).reason
+    with pytest.raises(bc.InputError, match="mu does not exist where the model uses it"):
+        bc.check_move(model, **move | {"active": lambda two: dict.fromkeys(["mu", "w"], two)})
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1, 1e4])
+def test_the_jacobian_of_polar_coordinates(scale):
+    def polar(x):
+        return np.array([np.log(np.hypot(*x)), np.arctan2(x[1], x[0])])
+
+    for x in np.random.default_rng(0).normal(0, scale, (20, 2)):
+        assert np.linalg.det(jacobian(polar, x)[0]) == pytest.approx(1 / (x @ x), rel=1e-8)
