@@ -38,7 +38,7 @@ from bayescheck.validation.steps.identity import holds_everywhere
 from bayescheck.validation.steps.places import Place
 from bayescheck.validation.steps.setting import Setting
 from bayescheck.validation.steps.step import Case, Step
-from bayescheck.validation.tolerances import FLOOR
+from bayescheck.validation.tolerances import FLOOR, HIGHEST_FLOOR, REACH
 
 _HOLDS = Finding(DISTRIBUTION, Verdict.AGREES, "log joint − log claim is constant at every point")
 _THOROUGH_CASES, _HINT_CASES = 2, 6
@@ -119,7 +119,7 @@ class Formula:
         """It stops at the first case that refutes the formula."""
         step, setting = self.step, self.step.setting
         (cases, notes), places = step.cases(), [*setting.places]
-        trials, spoilt = list[Trial](), list[Trial]()
+        trials, spoilt, refuted = list[Trial](), list[Trial](), False
         cases = cases if step.held else cases[:1]
         for k, case in enumerate(cases):
             thorough = k < _THOROUGH_CASES or case.indices != cases[k - 1].indices
@@ -132,7 +132,7 @@ class Formula:
                 places[case.number] = spare
                 trial = self._trial(spare, case.indices, k, thorough)
             trials.append(trial)
-            refuted = any(trial.verdict is Verdict.DISAGREES for trial in trials)
+            refuted = refuted or trial.verdict is Verdict.DISAGREES
             if refuted and not all(trial.error for trial in trials):
                 break
         try:
@@ -147,14 +147,16 @@ class Formula:
                 f"Cases too extreme for floating point were replaced ({len(spoilt)} of them): "
                 f"{spoilt[0].reason}"
             )
-        subject = (
-            self.subject + bool(step.removed) * f", with {listed(step.removed)} integrated out,"
-        )
-        introduction = f"This is {subject} {'given' if step.held else ''}".rstrip(", ")
-        hints = partial(self._hints, cases, places)
-        return Trials(
-            subject, trials, first_failure(trials), introduction, setting.notes + notes, hints
-        )
+        reports = (trial.report for trial in trials if trial.report and not self.tolerance)
+        seen = [f.measured for report in reports for f in report.hearing.findings if f.measured > 0]
+        if max(seen, default=0) > REACH * HIGHEST_FLOOR:
+            notes.append(f"Differences of up to {max(seen):.1g} were within the model's rounding.")
+        subject = self.subject
+        if step.removed:
+            subject += f", with {listed(step.removed)} integrated out,"
+        introduction = f"This is {subject} given" if step.held else ""
+        failure, hints = first_failure(trials), partial(self._hints, cases, places)
+        return Trials(subject, trials, failure, introduction, setting.notes + notes, hints)
 
     def _answer(self, place: Place, indices: Indices) -> Any:
         if (answer := self.step.call(self.function, place.point, indices)) is None:
@@ -186,7 +188,7 @@ class Formula:
         target = self.step.target(place, indices)
         with suppress(*OUT_OF_RANGE):
             law = Claim.read(cast(Density, target), self._answer(place, indices)).laws[DISTRIBUTION]
-            if law.up_to_constant and target.has_flat_prior and k == 0:
+            if law.up_to_constant and target.has_flat_prior and thorough and k == 0:
                 return False  # the witnesses see whether its mass is finite
             return holds_everywhere(target, law, self.step.setting.seed + k, thorough)
         return False
@@ -216,15 +218,13 @@ class Formula:
         ignored = [n for n in step.held if n not in (*step.reads(self.function), *own)]
         if not (needed := [n for n in ignored if _depends_on(step, n, cases[0].indices, places)]):
             return
+        sample = [*enumerate(cases[:: len(cases) // _HINT_CASES | 1])]  # odd, for both sources
         for names in dict.fromkeys([tuple(needed), tuple(ignored)]):
             removed, texts = [*step.removed, *names], [piece.text for piece in step.block.pieces]
             with suppress(InputError, NotConverged):
                 collapsed = Formula(Step(step.setting, texts, removed), self.claim)
-                tried = enumerate(cases[:: max(1, len(cases) // _HINT_CASES) | 1])
-                if all(
-                    collapsed._trial(places[c.number], c.indices, k).verdict is Verdict.AGREES
-                    for k, c in tried
-                ):
+                trials = (collapsed._trial(places[c.number], c.indices, k) for k, c in sample)
+                if all(trial.verdict is Verdict.AGREES for trial in trials):
                     yield (
                         f"The formula is right with {listed(names)} integrated out. If the step is "
                         f"meant to be collapsed, pass integrate_out={removed}."
@@ -237,10 +237,8 @@ class Formula:
         holds: dict[str, bool] = {}
         for case in cases if self.step.block.letters else ():
             label = " and ".join(f"{letter} = {value}" for letter, value in case.indices.items())
-            place = places[case.number]
-            holds[label] = holds.get(label, True) and self._holds(
-                place, case.indices, _THOROUGH_CASES
-            )
+            if holds.get(label, True):
+                holds[label] = self._holds(places[case.number], case.indices, 0)
         failing = [label for label in holds if not holds[label]]
         if 0 < len(failing) <= len(holds) / 2:
             yield f"It held for every element that was tried, except at {listed(failing)}."

@@ -155,7 +155,6 @@ class ConjugateBlock(Block):
         conditionals = self._laws(trials)
         centres = self._centres(conditionals)
         expected = self._ratio(trials | centres, conditionals)
-        noise = self._rounding(trials | centres, conditionals)
         if (expected == np.inf).any() or not np.isfinite(expected[:NEAR]).any():
             raise NotRemovable("its full conditional has infinite mass, or is in no known family")
         anywhere = {n: trial_values(self.whole, n, trials, rng) for n in self.names}
@@ -168,10 +167,15 @@ class ConjugateBlock(Block):
         for place in places:
             at = trials | {name: self._inside(name, x) for name, x in place.items()}
             found = self._ratio(at, conditionals)
-            room = SAFETY * (noise + self._rounding(at, conditionals))
             # An overflow is no wall, but it takes an extreme point.
             tested = np.isfinite(expected) & (np.isfinite(found) | (np.arange(len(found)) < NEAR))
-            if not (abs(found - expected) <= room + 1e-12 * (1 + abs(expected)))[tested].all():
+            excess = abs(found - expected) - 1e-12 * (1 + abs(expected))
+            if (excess <= 0)[tested].all():  # and the bound on rounding need not be compiled
+                continue
+            noise = self._rounding(trials | centres, conditionals) + self._rounding(
+                at, conditionals
+            )
+            if not (excess <= SAFETY * noise)[tested].all():
                 raise NotRemovable("its full conditional is in no known family")
         before, after = (self._factors.elements(trials | x) for x in (centres, places[0]))
         require_seen(self.whole, changed(before, after))

@@ -87,7 +87,7 @@ def _far_afield(prober: Prober, usual: Floats, rng: np.random.Generator, thoroug
     mirrored = np.where(prober.discrete | prober.tied, usual[:2], -usual[:2])
     x = _ordinary(np.vstack([*rows, mirrored, *prober.claimed_tails(usual[:1])]))
     x += prober.nudge(x)  # a bound may be open or closed
-    return x[~np.isinf(density.unconstrain(prober.point(x))[0]).any(axis=1)]
+    return x[~np.any(x[:, prober.tied] == 0, axis=1)]  # a simplex cannot be nudged off its bound
 
 
 def _ordinary(x: Floats) -> Floats:
