@@ -44,7 +44,8 @@ class Piece:
         shape = density.shapes[free]
         if len(entries) > len(shape):
             raise mistake(density, f"{text} has more indices than {name} has axes")
-        index = tuple(_entry(e.strip(), n, text) for e, n in zip(entries, shape, strict=False))
+        axes = density.coords.axes(free, shape).values()
+        index = tuple(_entry(e.strip(), axis, text) for e, axis in zip(entries, axes, strict=False))
         while index and index[-1] == slice(None):
             index = index[:-1]
         return cls(text, name, free, index, change)
@@ -59,7 +60,10 @@ class Piece:
         return slice(None), *self.index
 
 
-def _entry(entry: str, length: int, text: str) -> int | slice | str:
+def _entry(entry: str, axis: Sequence[Any], text: str) -> int | slice | str:
+    labels, length = [*axis], len(axis)
+    if (label := entry.strip("'\"")) in labels:
+        return labels.index(label)
     if entry.isidentifier():
         return entry
     if _NUMBER.fullmatch(entry) and -length <= int(entry) < length:
@@ -69,7 +73,7 @@ def _entry(entry: str, length: int, text: str) -> int | slice | str:
         if range(length)[part]:
             return part
     raise InputError(
-        f"{text} has the index {entry!r}, but that must be a letter, a number from 0 to "
+        f"{text} has the index {entry!r}, but that must be a letter, a label, a number from 0 to "
         f"{length - 1}, or a range of them such as 1:3"
     )
 

@@ -15,7 +15,7 @@ from bayescheck.validation import costs, points
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.search import scattered
 
-_CHAINS, _THINNING = 10, 3
+_CHAINS, _THINNING = 5, 3
 _ROUND, _LEAST_ROUNDS, _MOST_ROUNDS = 10, 3, 16  # of warm-up, in sweeps and in rounds
 _SHARES = np.array([1, 1 / 2, 1 / 4, 1 / 16, 0])  # of the accepted moves that are made at once
 _PATIENCE = 20  # rounds of repair with no progress

@@ -15,8 +15,8 @@ Y, EXPOSURE = np.array([5, 1, 0, 14]), 3
 
 @pytest.fixture(scope="module")
 def pumps():
-    with pm.Model() as model:
-        lam = pm.Gamma("lam", 1.8, pm.Gamma("b", 3, 2), shape=4)
+    with pm.Model(coords={"pump": ["north", "east", "south", "west"]}) as model:
+        lam = pm.Gamma("lam", 1.8, pm.Gamma("b", 3, 2), dims="pump")
         pm.Deterministic("life", 1 / lam)
         pm.Deterministic("total", lam.sum())
         pm.Poisson("y", lam * EXPOSURE, observed=Y)
@@ -46,8 +46,11 @@ def test_a_slip_of_a_millionth_in_one_element_is_found_and_placed(pumps):
     assert wrong.hints == ["It held for every element that was tried, except at i = 3."]
 
 
-@pytest.mark.parametrize(("part", "index"), [("lam[-1]", 3), ("lam[1:3]", [1, 2]), ("lam[:]", ...)])
-def test_a_part_by_number(pumps, part, index):
+@pytest.mark.parametrize(
+    ("part", "index"),
+    [("lam[-1]", 3), ("lam[1:3]", [1, 2]), ("lam[south]", 2), swept("lam[:]", ...)],
+)
+def test_a_part_by_number_or_label(pumps, part, index):
     assert bc.check_conditional(pumps, part, lambda b: rate(index, b, Y), cases=2)
     assert not bc.check_conditional(pumps, part, lambda b: rate(index, b, Y + 1), cases=2)
 

@@ -56,7 +56,7 @@ def test_a_random_walk(check, ratio, words):
 
 
 def test_a_proposal_beyond_the_priors_support_is_left_to_the_sampler(check):
-    result = check("sd", lambda sd: stats.norm(sd, 3), metropolis)
+    result = check("sd", lambda sd: stats.norm(sd, 9), metropolis, at={"sd": [1.5] * 8})
     assert (result.verdict, "must reject them" in result.notes[-1]) == ("agrees", True)
 
 
