@@ -63,7 +63,8 @@ def test_the_mass_of_an_elements_log_density(pumps, excess, verdict):
     assert bc.check_conditional(pumps, "lam[0]", claim, cases=1).verdict == verdict
 
 
-@pytest.mark.parametrize("witnesses", [None, swept(["density"]), swept(["quadrature"])])
+@pytest.mark.sweep
+@pytest.mark.parametrize("witnesses", [None, ["density"], ["quadrature"]])
 def test_a_deterministic_needs_its_jacobian(pumps, witnesses):
     def check(shape):
         def life(b):
