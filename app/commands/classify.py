@@ -159,7 +159,7 @@ def _from_table(
 
 def _warnings(table: "DataTable", keys: list[str], features: list[str], X: Any) -> Iterator[str]:
     """What is probably a slip, but could be meant."""
-    from bayescheck.inputs.tables.cells import folded
+    from bayescheck.inputs.tables.cells import outcome
 
     for name, counts_rows in zip(features, (X[1:] - X[:-1] == 1).all(0), strict=True):
         if counts_rows:
@@ -170,7 +170,7 @@ def _warnings(table: "DataTable", keys: list[str], features: list[str], X: Any) 
     for name in keys:
         spellings: dict[str, str] = {}
         for value in dict.fromkeys(table.labels(name).tolist()):
-            if (first := spellings.setdefault(folded(value), value)) != value:
+            if (first := spellings.setdefault(outcome(value), value)) != value:
                 yield f"Warning: in {name!r}, {first!r} and {value!r} are counted as different."
                 break
 

@@ -8,6 +8,8 @@ import pandas as pd
 from bayescheck.inputs.arrays import Floats, require
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
+# Missing numbers at Stata and FRED, the World Bank, and Eurostat. As labels they may be meant.
+NO_NUMBER = (".", "..", "...", "…", ":")
 OUTCOMES = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
 # A cell that could not be read holds this mark and then the reason, which is given if it is used.
 UNREAD = "\ue000"
@@ -32,8 +34,14 @@ def is_name(text: str) -> bool:
     return not (numeric or text in MISSING or (text in OUTCOMES and len(text) > 1))
 
 
-def is_missing(cells: pd.Series) -> pd.Series:
-    return cells.str.strip().str.lower().isin(MISSING)
+def is_missing(cells: pd.Series, *marks: str) -> pd.Series:
+    return cells.str.strip().str.lower().isin([*MISSING, *marks])
+
+
+def outcome(label: str) -> str:
+    """One spelling for each label, so that Yes is y, and 2.0 is 2."""
+    label = re.sub(r"^(\d+)[.,]0+$", r"\1", folded(label))
+    return OUTCOMES.get(label, label)
 
 
 def _numeral(mark: str) -> str:

@@ -1,5 +1,6 @@
 """What the user says of a file's layout, and finding its header from the rest."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -94,7 +95,9 @@ def _refuse_value_as_header(rows: Rows, header: int, column: str | None) -> None
     )
     only_letters = all(folded(cell) in ("y", "n") for row in rows for cell in row)
     recurs = list(map(folded, names)) in ([*map(folded, row)] for row in rows[header:])
-    if ((values_above or recurs) and not asked) or (only_letters and not (asked and header == 1)):
+    marked_numbers = all(re.fullmatch(r"\W*\d[\W\d]*", name) for name in names)  # <5, 12*, $3
+    doubtful = values_above or recurs or marked_numbers
+    if (doubtful and not asked) or (only_letters and not (asked and header == 1)):
         raise InputError(
             f"row {header} may hold names or values: give --header-row N, or 0 if there is none"
         )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
-from bayescheck.inputs.tables.cells import folded, is_name
+from bayescheck.inputs.tables.cells import UNNAMED, folded, is_name
 from bayescheck.inputs.tables.layout import TOP_ROWS, Layout, holds
 
 MORE_HEADER_ROWS = 3  # a survey's export has up to two, and a row of units is one
@@ -45,7 +45,7 @@ def data_rows(cells: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     if layout.rows is not None:
         return cells[_named(cells.index, layout.rows)]
     more_header = _more_header(cells)
-    if not (doubts := more_header | _summaries(cells)):
+    if not (doubts := more_header | _header_again(cells) | _summaries(cells)):
         return cells
     first = min(doubts)
     message = f"row {first} {doubts[first]}, and not data. {choice_of_rows(cells.index, doubts)}"
@@ -97,6 +97,18 @@ def _more_header(cells: pd.DataFrame) -> dict[int, str]:
     numeric = ~words[later:].any(0) & (top.iloc[later:] != "").any().to_numpy()
     worded = words[:later, numeric].sum(1) > max(1, numeric.sum() / 2)
     return dict.fromkeys(top.index[: worded.cumprod().sum()], "looks like more of the header")
+
+
+def _header_again(cells: pd.DataFrame) -> dict[int, str]:
+    """Where files were joined. A name such as 2020 would pass for an observation."""
+    names = ["" if UNNAMED.fullmatch(name) else name for name in cells.columns]
+    if len(names) < 2 or not any(map(is_name, cells.columns)):
+        return {}
+    for i, name in enumerate(names):
+        cells = cells[cells.iloc[:, i].str.strip() == name]
+        if cells.empty:
+            break
+    return dict.fromkeys(cells.index, "looks like the header again")
 
 
 def _summaries(cells: pd.DataFrame) -> dict[int, str]:

@@ -14,6 +14,7 @@ from bayescheck.inputs.arrays import Floats, binary
 from bayescheck.inputs.errors import BadValue, InputError
 from bayescheck.inputs.tables.cells import (
     ERROR,
+    NO_NUMBER,
     OUTCOMES,
     UNDECODED,
     UNNAMED,
@@ -21,6 +22,7 @@ from bayescheck.inputs.tables.cells import (
     folded,
     is_missing,
     is_name,
+    outcome,
     to_numbers,
 )
 from bayescheck.inputs.tables.layout import Layout, holds
@@ -29,6 +31,7 @@ from bayescheck.inputs.tables.rows import MORE_HEADER_ROWS, choice_of_rows, ends
 _NAMES_LISTED = 12
 _CELLS_SEARCHED = 20_000
 _ENCODING = "give the file's --encoding, such as cp1252"
+_SKIP = "leave such rows out with --skip-empty"
 
 
 @dataclass(frozen=True)
@@ -78,27 +81,29 @@ class DataTable:
 
     def without_empty(self, names: Sequence[str]) -> Self:
         """The rows that have a value in each of these columns."""
-        empty = is_missing(self._stacked(names)).to_numpy().reshape(len(names), len(self))
-        return replace(self, cells=self.cells[~empty.any(axis=0)])
+        empty = is_missing(self._stacked(names), *NO_NUMBER).to_numpy()
+        return replace(self, cells=self.cells[~empty.reshape(len(names), len(self)).any(axis=0)])
 
     def labels(self, name: str) -> NDArray[np.str_]:
         return self._filled([name]).str.normalize("NFC").to_numpy(dtype=str)
 
     def numbers(self, name: str) -> Floats:
-        return self.matrix([name])[:, 0]
+        return self._without_total(self._filled([name]), [name])[:, 0]
 
     def matrix(self, names: Sequence[str]) -> Floats:
-        numbers = self._parsed(self._filled(names), names)
-        if self.layout.rows is None and len(self) and ends_in_total(numbers):
-            choice = choice_of_rows(self.cells.index, self.rows[-1:])
-            raise self._fault(names[0], len(self) - 1, f"that is the sum of those above. {choice}")
-        return numbers
+        """Features. A column of true and false, as `pd.get_dummies` makes, is of 1 and 0."""
+        cells = self._filled(names)
+        lower = cells.str.lower()
+        logical = lower.isin(["true", "false"]).to_numpy().reshape(len(names), len(self)).all(1)
+        if logical.any():
+            cells = cells.mask(logical.repeat(len(self)), lower.map(OUTCOMES))
+        return self._without_total(cells, names)
 
     def outcomes(self, name: str, success: str | None = None) -> Floats:
         """1 for the label `success` and 0 for the other; with none, yes and true are 1."""
         cells = self._filled([name])
         if success is not None:
-            return self._successes(name, cells, _outcome(success))
+            return self._successes(name, cells, outcome(success))
         digits = cells.str.lower().map(OUTCOMES).astype(str).fillna(cells)
         try:
             with self.blaming(data=name):
@@ -122,8 +127,18 @@ class DataTable:
             name = names if isinstance(names, str) else names[bad.index[-1]]
             raise self._fault(name, bad.index[0], f"must be {bad.requirement}") from None
 
+    def _without_total(self, cells: pd.Series, names: Sequence[str]) -> Floats:
+        """A total may close a table or, as a country above its regions, open it."""
+        numbers = self._parsed(cells, names)
+        if self.layout.rows is None and len(self):
+            for end, ordered, others in (-1, numbers, "above"), (0, numbers[::-1], "below"):
+                if ends_in_total(ordered):
+                    choice = choice_of_rows(self.cells.index, [self.rows[end]])
+                    raise self._fault(names[0], end, f"that is the sum of those {others}. {choice}")
+        return numbers
+
     def _successes(self, name: str, cells: pd.Series, success: str) -> Floats:
-        labels = cells.map({text: _outcome(text) for text in cells.unique()})
+        labels = cells.map({text: outcome(text) for text in cells.unique()})
         failures = labels[labels != success].value_counts()
         if len(failures) == len(set(labels)) > 1:
             listed = ", ".join(map(repr, cells.unique()[:_NAMES_LISTED]))
@@ -135,10 +150,10 @@ class DataTable:
             problem = f"that is a third label, beside {cells[labels == success].iloc[0]!r} and "
             problem += f"{cells[labels == failure].iloc[0]!r}{self._if_header(odd)}"
             raise self._fault(name, int(odd.argmax()), problem)
-        if (
-            _outcome(name) == success
-            and (self.layout.column, self.layout.header_row) == (None,) * 2
-        ):
+        # Only a third label shows that the first cell is a name, or else a word above numbers.
+        guessed = (self.layout.column, self.layout.header_row) == (None, None)
+        fits_in = len({outcome(name), success, *labels.unique()}) <= 2 and is_name(success)
+        if guessed and (self.delimiter or self.letters) and (fits_in or outcome(name) == success):
             raise InputError(
                 f"in {self.source}, {name!r} may be the column's name or its first value: "
                 "give --column if it is the name, or else --header-row 0"
@@ -203,9 +218,7 @@ class DataTable:
             f"that is not text in {encoding}: {_ENCODING}": (
                 cells.str.contains(UNDECODED, regex=False) & bool(self.delimiter)
             ),
-            "a value is needed: fill it in, or leave such rows out with --skip-empty": (
-                is_missing(cells)
-            ),
+            f"a value is needed: fill it in, or {_SKIP}": is_missing(cells),
         }
         for problem, faulty in faults.items():
             if faulty.any():
@@ -220,11 +233,7 @@ class DataTable:
             column, position = divmod(bad.index[0], len(self))
             top = cells.iloc[column * len(self) :].head(min(len(self), _CELLS_SEARCHED))
             hint = "" if position else self._if_header(top.map(is_name).to_numpy(bool))
+            if cells.iloc[bad.index[0]] in NO_NUMBER:
+                hint = f": if it is missing, {_SKIP}"
             raise self._fault(names[column], position, f"must be {bad.requirement}{hint}") from None
         return numbers.reshape(len(names), len(self)).T.copy()
-
-
-def _outcome(label: str) -> str:
-    """One spelling for each label, so that Yes is y, and 2.0 is 2."""
-    label = re.sub(r"^(\d+)[.,]0+$", r"\1", folded(label))
-    return OUTCOMES.get(label, label)

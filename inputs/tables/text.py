@@ -2,6 +2,7 @@
 
 import csv
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from io import BytesIO, TextIOWrapper
 from itertools import batched, chain, islice
@@ -24,7 +25,8 @@ _QUOTE_CHOICE = "Give --quote none if quotes are plain text, such as inch marks"
 
 def read_text(content: bytes, layout: Layout) -> tuple[pd.DataFrame, str]:
     """The records, and the delimiter between their cells."""
-    content = _in_utf8(content, layout.encoding or "utf-8")
+    marked = "utf-16" if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8"
+    content = _in_utf8(content, layout.encoding or marked).removesuffix(b"\x1a")  # DOS's end mark
     end = len(content.rstrip(b"\r\n\t ;,"))  # blank rows at the end are not empty cells
     content = content[: end + len(re.split(rb"[\r\n]", content[end:], maxsplit=1)[0])]
     csv.field_size_limit(max(csv.field_size_limit(), len(content)))
@@ -66,7 +68,7 @@ def _in_utf8(content: bytes, encoding: str) -> bytes:
     if re.match(r"[\s\ufffd]*+[^\r\n]*\0", text):
         raise InputError(
             f"it is not xlsx, Parquet or text in {encoding.upper()}: save it as xlsx, "
-            "or give its --encoding (Excel's 'Unicode Text' is utf-16)"
+            "unpack it if it is compressed, or give its --encoding"
         )
     return text.encode()
 

@@ -292,3 +292,56 @@ def test_an_option_is_suggested_only_where_it_would_help(x):
     assert "--header-row 2" in refusal(x, "a,b\nid,x\n1,2\n", header_row=1)
     assert "--header-row 151" in refusal(x, "".join(f"note {i}\n" for i in range(150)) + "i,x\n1,2")
     assert first_remedy(refusal(x, "id:x\n1:2\n")) == {"delimiter": True}
+
+
+def test_a_first_label_that_never_recurs_is_not_taken_for_a_name(saved):
+    def outcomes(content, success, **given):
+        table = read_table(saved(content), **given)
+        return table.outcomes(table.find(None), success).tolist()
+
+    assert "--header-row 0" in refusal(outcomes, "FAIL\nPASS\nPASS", "PASS")
+    assert outcomes("FAIL\nPASS\nPASS", "PASS", header_row=0) == [0, 1, 1]
+    assert outcomes("r\nPASS\nPASS", "PASS", column="r") == outcomes("r\n2\n2", "2") == [1, 1]
+    assert outcomes(arrow(r=["PASS"]), "PASS") == [1]
+
+
+@pytest.mark.parametrize("first", ["<5", "12*", "$3.50"])
+def test_a_marked_number_is_not_taken_for_a_name(saved, first):
+    assert "--header-row" in refusal(read_table, path := saved(f"{first}\n7\n9"))
+    assert read_table(path, column=first).names == [first]
+
+
+def test_a_total_above_its_parts(x):
+    text = "area,x\nEngland,49\nNorth,12\nMidlands,7\nSouth,30"
+    assert "row 2, column 'x' is '49', but that is the sum of those below" in refusal(x, text)
+    assert x(text, **first_remedy(refusal(x, text))) == [12, 7, 30]
+
+
+@pytest.mark.parametrize("index", ["site", None])
+def test_joined_files_whose_column_is_a_year(saved, index):
+    def read(**given):
+        text = pd.DataFrame({"2020": X}).rename_axis(index).to_csv()
+        return read_table(saved(text * 2), header_row=1, **given).numbers("2020").tolist()
+
+    assert read(**first_remedy(refusal(read))) == X * 2
+
+
+@pytest.mark.parametrize("mark", [".", "..", ": "])
+def test_the_marks_of_statistics_offices_for_no_number(saved, mark):
+    table = read_table(saved(f"geo,x\na,1.5\nb,{mark}\nc,2"))
+    assert "--skip-empty" in refusal(table.numbers, "x")
+    assert table.without_empty(["x"]).numbers("x").tolist() == [1.5, 2]
+    assert table.labels("x")[1] == mark.strip()
+
+
+def test_marks_at_either_end_of_a_file(x):
+    text = "\ufeff" + FRAME.to_csv(sep="\t")
+    assert x(text.encode("utf-16-le")) == x(text.encode("utf-16-be")) == x(text + "\x1a") == X
+
+
+def test_dummies_are_features(saved):
+    frame = pd.get_dummies(FRAME)
+    for content in frame.to_csv(index=False), frame.to_parquet():
+        table = read_table(saved(content))
+        np.testing.assert_array_equal(table.matrix(table.names), frame.to_numpy(float))
+    assert "must be a number" in refusal(read_table(saved("x\n2.5\nTRUE")).matrix, ["x"])

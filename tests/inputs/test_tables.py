@@ -139,7 +139,7 @@ def test_an_empty_cell_is_left_out_only_on_request(saved, content, row):
         ("i,x\n1,2\n2,12 kg\n", "row 3, column 'x' is '12 kg', but must be a number"),
         ("x\n\u0661\n", "must be a number"),
         ('i,x\n1,"2\n2,3\n', "row 2 opens a quote that is never closed.*--quote none"),
-        ("x\n1\n".encode("utf-16"), "not xlsx, Parquet or text in UTF-8.*--encoding"),
+        ("x\n1\n".encode("utf-16-le"), "not xlsx, Parquet or text in UTF-8.*--encoding"),
         (pd.DataFrame({"x": []}).to_parquet(), "it has no rows"),
         (SAME_DATA["xlsx"][:300], "cannot read"),
         (SAME_DATA["parquet"][:300], "cannot read"),
