@@ -17,6 +17,7 @@ from bayescheck.validation.checks.draws_report import DrawsReport
 from bayescheck.validation.checks.hearing import Hearing
 from bayescheck.validation.checks.report import Report
 from bayescheck.validation.claims.claim import Claim
+from bayescheck.validation.claims.detached import detached
 from bayescheck.validation.claims.draws import refuse_draws
 from bayescheck.validation.claims.parts import LAPLACE
 from bayescheck.validation.model.density import Density
@@ -124,6 +125,7 @@ def check(
             raise InputError("draws= is checked alone, with no other claim and no witnesses=")
         return check_draws(density, draws, read_tolerance(tolerance), whole_number(seed, "seed"))
     refuse_draws(claim, marginals)
+    claim, marginals, mode, mean, laplace = detached((claim, marginals, mode, mean, laplace))
     rest = collapsed(density, integrate_out, whole_number(seed, "seed"))
     require_searchable(rest)
     claimed = Claim.read(
