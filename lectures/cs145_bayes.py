@@ -30,6 +30,7 @@ SD = np.sqrt(0.1)
 
 @statement(
     "posterior",
+    title="Bayes' rule",
     where="Bayesian Parameter Estimation",
     says="The posterior is prior × likelihood, divided by the evidence.",
     uses=[Family.update, Family.log_evidence, integrate],
@@ -46,6 +47,7 @@ def posterior(seed: int) -> Outcome:
 
 @statement(
     "improper",
+    title="Improper priors",
     where="Types of priors",
     says="A prior is improper if its integral is not 1.",
     uses=[Family.proper],
@@ -57,6 +59,7 @@ def improper(seed: int) -> Outcome:
 
 @statement(
     "informativeness",
+    title="Vague and informative priors",
     where="Types of priors",
     says="Priors range from vague (a sign, a range, indifference) through weakly informative (to "
     "regularise) to informative (tomorrow's temperature, centred on today's).",
@@ -87,6 +90,7 @@ def informativeness(seed: int) -> Outcome:
 
 @statement(
     "map-and-mean",
+    title="Where the MAP and the mean lie",
     where="Bayesian Parameter Estimation",
     says="Both the MAP and the posterior mean lie where the posterior is high.",
     uses=[bayes_estimate, expected_loss],
@@ -110,6 +114,7 @@ def map_and_mean(seed: int) -> Outcome:
 
 @statement(
     "add-one",
+    title="Add-one smoothing",
     where="Bayesian Estimators for Bernoulli",
     says="A flat prior gives Beta(k + 1, n − k + 1). For n ≥ 1 its mode is k/n, and its mean "
     "(k + 1)/(n + 2) adds one to each count.",
@@ -126,6 +131,7 @@ def add_one(seed: int) -> Outcome:
 
 @statement(
     "uniform-posterior",
+    title="The posterior of a uniform's upper end",
     where="Uniform Distribution (Bayesian)",
     says="With a Uniform(0, 1) prior and one observation 0 < x < 1, the density is 1/(θ |ln x|) on "
     "[x, 1]. The MAP is x, and the mean is (1 − x)/|ln x|.",
@@ -151,6 +157,7 @@ def uniform_posterior(seed: int) -> Outcome:
 
 @statement(
     "gaussian-posterior",
+    title="The posterior of a Gaussian mean",
     where="Gaussian distribution (Bayesian)",
     says="With a N(0, σ₀²) prior and noise variance ν, the posterior is normal. Its mean is w·x̄ "
     "for w = σ₀²/(σ₀² + ν/n), and its precision is 1/σ₀² + n/ν.",
@@ -167,6 +174,7 @@ def gaussian_posterior(seed: int) -> Outcome:
 
 @statement(
     "gaussian-figure",
+    title="The posterior mean and the sample mean",
     where="Posterior Mean versus Empirical Mean",
     says="The posterior's mean, mode and median coincide. As n grows they approach x̄, and the "
     "variance shrinks to 0.",
@@ -190,6 +198,7 @@ def gaussian_figure(seed: int) -> Outcome:
 
 @statement(
     "prior-variance",
+    title="The effect of the prior's variance",
     where="Impact of Prior Variance",
     says="A plot with no text, of the posterior as the prior's variance changes.",
     uses=[figures.prior_variances],
@@ -211,6 +220,7 @@ def prior_variance(seed: int) -> Outcome:
 
 @statement(
     "food-for-thought",
+    title="Bias and consistency of Bayesian estimates",
     where="Food for thought",
     says="Left to the reader: are the Bayesian estimates unbiased, asymptotically unbiased and "
     "consistent?",

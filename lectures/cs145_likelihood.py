@@ -56,6 +56,7 @@ def answers(estimators: Mapping[str, tuple[Estimator, float]], seed: int) -> Out
 
 @statement(
     "problems",
+    title="The problems of inference",
     where="Statistical Inference Problems",
     says="Testing chooses among known distributions. Estimation fits a parameter within a family.",
     uses=[Hypotheses.mle, Family.mle],
@@ -69,6 +70,7 @@ def problems(seed: int) -> Outcome:
 
 @statement(
     "models",
+    title="The first models",
     where="First examples",
     says="The examples are Bernoulli(θ), Uniform(0, θ) and N(μ, σ²). The likelihood of independent "
     "data is the product of their densities.",
@@ -93,6 +95,7 @@ def models_(seed: int) -> Outcome:
 
 @statement(
     "mle",
+    title="Maximum likelihood",
     where="Maximum Likelihood Estimation",
     says="The MLE maximises the likelihood or, equally, the sum of the log densities.",
     uses=[Family.mle],
@@ -107,6 +110,7 @@ def mle(seed: int) -> Outcome:
 
 @statement(
     "stationary-mle",
+    title="The MLE as a stationary point",
     where="Finding ML Estimates",
     says="A smooth log likelihood has zero slope at its maximum.",
     refuted_by=["E11"],
@@ -119,6 +123,7 @@ def stationary_mle(seed: int) -> Outcome:
 
 @statement(
     "mle-bernoulli",
+    title="The Bernoulli MLE",
     where="Bernoulli Distribution",
     says="The Bernoulli MLE is the share of successes, k/n.",
     uses=[BetaBernoulli, Proportion],
@@ -130,6 +135,7 @@ def mle_bernoulli(seed: int) -> Outcome:
 
 @statement(
     "mle-exponential",
+    title="The exponential MLE",
     where="Exponential Distribution",
     says="The MLE of an exponential rate is 1/x̄.",
     uses=[GammaExponential.mle, ExponentialRate],
@@ -145,6 +151,7 @@ def mle_exponential(seed: int) -> Outcome:
 
 @statement(
     "mle-gaussian",
+    title="The Gaussian MLE",
     where="Gaussian Distribution",
     says="The Gaussian MLE is x̄ and Σ(xᵢ − x̄)²/n, provided that the data are not all equal.",
     uses=[NormalInverseGamma.mle, GaussianVariance],
@@ -159,6 +166,7 @@ def mle_gaussian(seed: int) -> Outcome:
 
 @statement(
     "mle-uniform",
+    title="The uniform MLE",
     where="Uniform Distribution",
     says="The MLE of θ in Uniform(0, θ) is the sample maximum M.",
     uses=[UniformUniform.mle, UniformMaximum],
@@ -170,6 +178,7 @@ def mle_uniform(seed: int) -> Outcome:
 
 @statement(
     "wlln",
+    title="The weak law of large numbers",
     where="Convergence in Probability",
     says="Yₙ tends to a in probability if P(|Yₙ − a| ≥ ε) → 0 for every ε > 0. With a finite "
     "variance, the sample mean tends to the true mean in this sense.",
@@ -186,6 +195,7 @@ def wlln(seed: int) -> Outcome:
 
 @statement(
     "consistent",
+    title="Consistent estimators",
     where="Characterization of estimations; Consistency",
     says="An estimator is a random variable. It is consistent if it tends in probability to the "
     "true value, whatever that is.",
@@ -205,6 +215,7 @@ def consistent(seed: int) -> Outcome:
 
 @statement(
     "mle-asymptotics",
+    title="The MLE in large samples",
     where="Consistency of ML Estimators",
     says="Under mild conditions the MLE is consistent, as for the Gaussian and the uniform. It "
     "also obeys a central limit theorem, and is efficient.",
@@ -232,6 +243,7 @@ def mle_asymptotics(seed: int) -> Outcome:
 
 @statement(
     "unbiased",
+    title="Unbiased estimators",
     where="Unbiased estimator",
     says="An unbiased estimator is asymptotically unbiased, but the converse fails.",
     uses=[Estimator.bias],
@@ -248,6 +260,7 @@ def unbiased(seed: int) -> Outcome:
 
 @statement(
     "estimator-quiz",
+    title="Four estimators compared",
     where="Four examples",
     says="Left to the reader: are x̄, x̄ + 1/n, x₁ and k/n unbiased, asymptotically unbiased and "
     "consistent?",
@@ -269,6 +282,7 @@ def estimator_quiz(seed: int) -> Outcome:
 
 @statement(
     "uniform-max",
+    title="The sample maximum",
     where="ML estimator, uniform distribution",
     says="For Uniform(0, A), P(M ≤ t) = (t/A)ⁿ. So M has mean nA/(n + 1) and misses by over ε with "
     "probability (1 − ε/A)ⁿ: it is biased, but consistent.",
@@ -297,6 +311,7 @@ def uniform_max(seed: int) -> Outcome:
 
 @statement(
     "unbiased-consistent",
+    title="Unbiasedness and consistency",
     where="Relation between properties",
     says="An unbiased estimator whose variance tends to 0 is consistent.",
     uses=[Estimator.variance],
@@ -315,6 +330,7 @@ def unbiased_consistent(seed: int) -> Outcome:
 
 @statement(
     "mle-degenerate",
+    title="When the MLE degenerates",
     where="Degeneracies in ML Estimation",
     says="With no heads the MLE is 0, which makes heads impossible from then on.",
     uses=[BetaBernoulli, Proportion.distribution],

@@ -31,6 +31,7 @@ def every_posterior(n: int) -> BetaBinomial:
 
 @statement(
     "map",
+    title="The MAP estimate",
     where="Definition 6.2",
     says="The MAP estimate is the value at which the posterior density is highest.",
     uses=[Posterior.mode],
@@ -44,6 +45,7 @@ def map_(seed: int) -> Outcome:
 
 @statement(
     "map-product",
+    title="The MAP needs no evidence",
     where="Proposition 6.3",
     says="The MAP maximises likelihood × prior, since the evidence is a positive, finite constant.",
     uses=[bernoulli],
@@ -56,6 +58,7 @@ def map_product(seed: int) -> Outcome:
 
 @statement(
     "beta-bernoulli",
+    title="The Beta posterior",
     where="Example 6.2",
     says="After k successes in N trials, a Beta(α, β) prior becomes Beta(k + α, N − k + β).",
     uses=[BetaBernoulli, bernoulli],
@@ -74,6 +77,7 @@ def beta_bernoulli(seed: int) -> Outcome:
 
 @statement(
     "beta-mode",
+    title="The mode of a Beta",
     where="Example 6.2",
     says="The mode of Beta(a, b) is (a − 1)/(a + b − 2) if a, b > 1, and an endpoint if either is "
     "below 1. At a = b = 1 the density is flat.",
@@ -86,6 +90,7 @@ def beta_mode(seed: int) -> Outcome:
 
 @statement(
     "conjugacy",
+    title="Conjugate priors",
     where="Definition 6.3, Example 6.3",
     says="A prior is conjugate if the posterior stays in its family, as the Beta does for "
     "Bernoulli data. (The family has to be fixed beforehand.)",
@@ -98,6 +103,7 @@ def conjugacy(seed: int) -> Outcome:
 
 @statement(
     "beta-shapes",
+    title="The shapes of Beta priors",
     where="Figure 6.2",
     says="Loosely, the gap between α and β says where we think ρ is, and their size how sure we "
     "are.",
@@ -123,6 +129,7 @@ def beta_shapes(seed: int) -> Outcome:
 
 @statement(
     "flat-map",
+    title="The MAP under a flat prior",
     where="Proposition 6.4",
     says="With no prior information, the MAP is the MLE.",
     uses=[BetaBernoulli.flat],
@@ -140,6 +147,7 @@ def flat_map(seed: int) -> Outcome:
 
 @statement(
     "map-to-mle",
+    title="The MAP tends to the MLE",
     where="Theorem 6.1",
     says="For independent, identically distributed data, the MAP tends to the MLE as N grows.",
     refuted_by=["E6"],
@@ -150,6 +158,7 @@ def map_to_mle(seed: int) -> Outcome:
 
 @statement(
     "posterior-variance",
+    title="The posterior variance",
     where="Example 6.4",
     says="The posterior variance ab/((a + b)²(a + b + 1)) is at most 1/N.",
     uses=[BetaBinomial.sd],
@@ -170,6 +179,7 @@ def posterior_variance(seed: int) -> Outcome:
 
 @statement(
     "map-is-mean",
+    title="The MAP and the posterior mean",
     where="Example 6.4",
     says="The MAP equals the posterior mean, (k + α)/(N + α + β).",
     refuted_by=["E1"],
@@ -180,6 +190,7 @@ def map_is_mean(seed: int) -> Outcome:
 
 @statement(
     "beta-map-limit",
+    title="The Beta MAP in large samples",
     where="Example 6.4",
     says="The MAP (k + α − 1)/(N + α + β − 2) approaches the MLE k/N as N grows.",
     uses=[Proportion.beta_map],
@@ -193,6 +204,7 @@ def beta_map_limit(seed: int) -> Outcome:
 
 @statement(
     "mle-exercise",
+    title="The MLE of a success rate",
     where="Example 6.4",
     says="Left to the reader: the MLE is k/N.",
     uses=[BetaBernoulli],
@@ -206,6 +218,7 @@ def mle_exercise(seed: int) -> Outcome:
 
 @statement(
     "extreme-truth",
+    title="A success rate of 0 or 1",
     where="Example 6.4",
     says="If the true ρ* is 0 or 1, then the MAP and the MLE are too.",
     refuted_by=["E2"],
@@ -216,6 +229,7 @@ def extreme_truth(seed: int) -> Outcome:
 
 @statement(
     "right-wrong-prior",
+    title="Right and wrong priors",
     where="Experiments (i) and (ii)",
     says="A Beta(7, 2) prior helps when ρ* = 0.7 and hurts when ρ* = 0.3. (We measure by MSE.)",
     uses=[Proportion.mse, figures.risk_curves],
@@ -237,6 +251,7 @@ def right_wrong_prior(seed: int) -> Outcome:
 
 @statement(
     "strong-prior",
+    title="A strong prior",
     where="Experiment (ii)",
     says="Left to the reader: what does a strong prior such as Beta(100, 16) do?",
     uses=[Proportion.bias],
@@ -271,6 +286,7 @@ def strong_prior(seed: int) -> Outcome:
 
 @statement(
     "posterior-figure",
+    title="The expected posterior",
     where="Figure 6.3, Appendix A",
     says="The expected posterior is Beta(Nρ* + α, N(1 − ρ*) + β).",
     uses=[figures.posteriors],
@@ -288,6 +304,7 @@ def posterior_figure(seed: int) -> Outcome:
 
 @statement(
     "map-mle-figure",
+    title="How the MAP and the MLE vary",
     where="Figure 6.4, Appendix B",
     says="Over repeated trials the MAP follows that same Beta, and the MLE a scaled binomial.",
     uses=[figures.map_and_mle, Proportion.distribution],

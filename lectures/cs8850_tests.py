@@ -23,6 +23,7 @@ def _same_decisions(what: str, test: RatioTest, other: np.ndarray) -> Evidence:
 
 @statement(
     "lrt",
+    title="The likelihood ratio test",
     where="§6.1",
     says="The likelihood-ratio test picks H1 when p(x | H1)/p(x | H0) exceeds a threshold τ.",
     uses=[RatioTest.likelihood],
@@ -37,6 +38,7 @@ def lrt(seed: int) -> Outcome:
 
 @statement(
     "prt",
+    title="The posterior ratio test",
     where="Definition 6.1",
     says="The posterior-ratio test picks H1 when the posterior odds of H1 exceed τ.",
     uses=[RatioTest.posterior, Hypotheses],
@@ -51,6 +53,7 @@ def prt(seed: int) -> Outcome:
 
 @statement(
     "prt-bayes",
+    title="The posterior ratio test by Bayes' rule",
     where="Proposition 6.1",
     says="The posterior odds are the likelihood ratio times the prior odds.",
     uses=[Hypotheses.log_odds, hypotheses],
@@ -74,6 +77,7 @@ def prt_bayes(seed: int) -> Outcome:
 
 @statement(
     "prt-as-lrt",
+    title="A posterior ratio as a likelihood ratio",
     where="Proposition 6.2",
     says="A posterior-ratio test at τ is a likelihood-ratio test at τ·P(H0)/P(H1), "
     "provided that both hypotheses are possible.",
@@ -95,6 +99,7 @@ def prt_as_lrt(seed: int) -> Outcome:
 
 @statement(
     "submarine",
+    title="Detecting a submarine",
     where="Example 6.1",
     says="A submarine hears 0 or 1 through N(0, σ²) noise, and 1 has prior probability 1/5. "
     "The test launches when x > σ² ln(4τ) + ½.",
@@ -126,6 +131,7 @@ def submarine(seed: int) -> Outcome:
 
 @statement(
     "submarine-figure",
+    title="The submarine's threshold",
     where="Figure 6.1",
     says="At τ = 1 the prior moves the cut from ½ to ½ + σ² ln 4, so launches become rarer.",
     uses=[figures.submarine],

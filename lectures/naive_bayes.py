@@ -36,6 +36,7 @@ QUOTED = Table(
 
 @statement(
     "naive-bayes",
+    title="Naive Bayes",
     where="Naïve Bayes",
     says="Give each class a mean and a variance for every feature. With many features and few "
     "examples, priors on these, above all on the variances, classify better than the MLE.",
@@ -73,6 +74,7 @@ def naive_bayes(seed: int) -> Outcome:
 
 @statement(
     "fmri",
+    title="Classifying brain states",
     where="Brain State; Table 1",
     says="A scan can be classified by the category of word being read. A table gives the errors "
     "of naive Bayes, a linear SVM and nearest neighbours, with and without feature selection.",

@@ -17,6 +17,7 @@ from bayescheck.lectures import (
     cs8850_tests,
     naive_bayes,
 )
+from bayescheck.lectures.formulas import POSTERIORS, with_rule
 from bayescheck.lectures.statements import UNCONFIRMED, Evidence, Outcome, Statement, statements_of
 from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
 from bayescheck.validation.results.verdict import Verdict
@@ -124,6 +125,8 @@ def review(*, seed: int = 0, advance: Callable[[], object] = lambda: None) -> Re
 
     def computed(said: Statement) -> Entry:
         outcome = said.compute(seed)
+        if said.id in POSTERIORS:
+            outcome = with_rule(outcome, *POSTERIORS[said.id], seed)
         cited = [_counterexample(errata[name]) for name in said.refuted_by]
         advance()
         return Entry(said, replace(outcome, against=[*outcome.against, *cited]))

@@ -53,6 +53,7 @@ _OF_MATRICES: dict[type, Callable[[Floats], Floats]] = {
     ex.InverseRoot: lambda matrix: np.linalg.inv(np.linalg.cholesky(matrix)),
     ex.LogDet: lambda matrix: np.linalg.slogdet(matrix).logabsdet,
 }
+_JITTER = 1e-15
 
 
 def grouping(x: Sum) -> tuple[Expr, Index, Expr] | None:
@@ -75,6 +76,7 @@ class Evaluation:
     definitions: Mapping[Expr, Expr] = field(default_factory=dict)
     _known: dict[Expr, Floats] = field(default_factory=dict)
     _shared: "tuple[Evaluation, set[Expr]] | None" = None
+    jitter: np.random.Generator | None = None  # stochastic arithmetic, which shows cancellation
 
     def given(self, more: Mapping[Expr, Any]) -> "Evaluation":
         """With `more` values. What does not depend on them is worked out once, for all such."""
@@ -132,6 +134,8 @@ class Evaluation:
         if type(x) not in _OPERATIONS:
             raise Unreadable(f"{x.func.__name__} has no value here")
         args = [self._along(arg, axes) for arg in x.args]
+        if self.jitter and x.is_Add:
+            args = [a * (1 + _JITTER * self.jitter.standard_normal(a.shape)) for a in args]
         return reduce(_OPERATIONS[type(x)], args) if len(args) > 1 else _OPERATIONS[type(x)](*args)
 
     def _sum(self, x: Sum, axes: list[Index]) -> Any:

@@ -7,12 +7,13 @@ are equal trees, and `opened` swaps in fresh indices before anything looks insid
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from itertools import count
+from time import time_ns
 from typing import Any, Self
 
 import sympy as sp
 from sympy import Expr, S, Symbol
 
-_TAGS = count(1)
+_TAGS = count(time_ns())  # past those of any formula that an earlier process pickled
 
 
 class Symmetric(Symbol):

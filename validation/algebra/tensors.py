@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 import sympy as sp
@@ -21,6 +20,14 @@ from bayescheck.validation.algebra.expressions import (
 
 class Unreadable(ValueError):
     """An operation that has no formula here."""
+
+
+def remembered(at: Callable[..., Expr]) -> Callable[..., Expr]:
+    """As `functools.cache`, which cannot be pickled."""
+    known: dict[tuple[Expr, ...], Expr] = {}
+    return lambda *indices: (
+        known[indices] if indices in known else known.setdefault(indices, at(*indices))
+    )
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,7 @@ class Tensor:
             return how(self.at(*whole), *bound.values())
 
         return Tensor(
-            tuple(n for axis, n in enumerate(self.lengths) if axis not in gone), cache(at)
+            tuple(n for axis, n in enumerate(self.lengths) if axis not in gone), remembered(at)
         )
 
     def matrix_at(self, *leading: Expr) -> Array:
@@ -126,7 +133,7 @@ class Lengths:
         def at(*indices: Expr) -> Expr:
             return function(*(tensor.broadcast_at(indices) for tensor in tensors))
 
-        return Tensor(self.common(tensors), cache(at))
+        return Tensor(self.common(tensors), remembered(at))
 
     def matmul(self, a: Tensor, b: Tensor) -> Tensor:
         if not a.ndim or not b.ndim:
@@ -157,7 +164,7 @@ class Lengths:
         def at(*indices: Expr) -> Expr:
             return function(matrix.matrix_at(*indices[:lead]), *indices[lead:])
 
-        return Tensor(matrix.lengths[: lead + ndim], cache(at))
+        return Tensor(matrix.lengths[: lead + ndim], remembered(at))
 
     def inverse(self, matrix: Tensor) -> Tensor:
         return self.of_matrix(inverse_at, matrix, 2)

@@ -14,6 +14,7 @@ from sympy import Expr, S
 from bayescheck.validation.algebra.expressions import (
     At,
     Binary,
+    Delta,
     Index,
     Indicator,
     InverseRoot,
@@ -89,9 +90,22 @@ def _switches(x: Expr) -> list[Expr]:
     return [x] if isinstance(x, Indicator) or isinstance(base_of(x), Binary) else []
 
 
+def _cases(x: Expr) -> dict[Expr, Expr]:
+    """An entry of a list, [z = 0] a + [z = 1] b, as its value under each test. Otherwise empty."""
+    found: dict[Expr, Expr] = {}
+    for term in x.args:
+        tests = [f for f in sp.Mul.make_args(term) if isinstance(f, Delta) and f.args[0].is_Integer]
+        if len(tests) != 1:
+            return {}
+        found[tests[0]] = found.get(tests[0], S.Zero) + term / tests[0]
+    return found if len({test.args[1] for test in found}) == 1 < len(found) else {}
+
+
 def _opened(x: Expr, chosen: Test) -> Expr:
     """A function of a product, or of a sum, as a product or a sum of functions."""
     if (x.is_Pow or isinstance(x, sp.log)) and x.args[0].is_Add:
+        if cases := _cases(x.args[0]):
+            return sp.Add(*(test * x.func(value, *x.args[1:]) for test, value in cases.items()))
         for switch in (s for s in _switches(x.args[0]) if not chosen(s)):
             on, off = (x.xreplace({switch: value}) for value in (S.One, S.Zero))
             if not (on + off).has(S.ComplexInfinity, S.NaN):

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pymc as pm
 
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation.checks.conditional import Formula
+from bayescheck.validation.checks.conditional import Formula, check_conditional
 from bayescheck.validation.checks.posterior import Witnesses
 from bayescheck.validation.checks.repeated import Trials
 from bayescheck.validation.results.combined import Combined
@@ -44,7 +45,16 @@ class Sweep(Combined):
         count = f"{len(wrong)} of {len(self.results)} conditionals {'are' if wrong[1:] else 'is'}"
         yield Heading(f"{count} {state}: {listed(wrong)}" if wrong else self.reason, self.verdict)
         rows = [
-            [name, r.verdict, len(r.trials), r.failure.messages()[0] if r.failure else ""]
+            [
+                name,
+                r.verdict,
+                len(r.trials),
+                ""
+                if r
+                else r.failure.messages()[0]
+                if isinstance(r, Trials) and r.failure
+                else r.reason,
+            ]
             for name, r in self.results.items()
         ]
         yield Table(["conditional", "verdict", "cases", "finding"], rows)
@@ -90,8 +100,16 @@ def check_gibbs(
     if unknown := [key for key in integrate_out if key not in conditionals]:
         raise InputError(f"integrate_out names {unknown[0]!r}, which is not among the conditionals")
     steps = {key: Step(setting, key, integrate_out.get(key)) for key in conditionals}
-    formulas = [Formula(steps[key], c, tolerance, witnesses) for key, c in conditionals.items()]
-    results = {str(formula.step.block): formula.check() for formula in formulas}
+    typed = partial(check_conditional, at=at, cases=cases, tolerance=tolerance, witnesses=witnesses)
+    checks = {
+        str(steps[key].block): partial(
+            typed, model, key, claim, integrate_out=integrate_out.get(key), seed=seed
+        )
+        if isinstance(claim, str)
+        else Formula(steps[key], claim, tolerance, witnesses).check
+        for key, claim in conditionals.items()
+    }
+    results = {name: check() for name, check in checks.items()}
 
     covered = {piece.free for step in steps.values() for piece in step.block.pieces}
     always = set.intersection(*({*step.removed} for step in steps.values()))

@@ -125,6 +125,7 @@ class Trials(Result):
     introduction: str
     notes: Sequence[str] = ()
     explain: Callable[[], list[str]] = list
+    proved = False  # only a typed formula can be
 
     @property
     def verdict(self) -> Verdict:

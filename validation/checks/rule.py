@@ -1,7 +1,9 @@
 """`check_rule`: try a derivation on many cases, and shrink the first that fails."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from bayescheck.validation.checks.repeated import (
     run_trial,
 )
 from bayescheck.validation.checks.rule_cases import DATA, Cases, Values, apply
+from bayescheck.validation.model import graphs
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.results.verdict import Verdict
@@ -90,7 +93,8 @@ def check_rule(
         failure = rule.simplest(rule.shortest(failure, i, max([-1, *sizes[: sizes.index(n)]]), n))
         notes += rule.escapes(failure)
     introduction = f"The smallest such case has {failure.group}:" if failure else ""
-    return Trials("the rule", trials, failure, introduction, notes)
+    explain = partial(rule.general_formula, failure.values) if failure else list
+    return Trials("the rule", trials, failure, introduction, notes, explain)
 
 
 @dataclass(frozen=True)
@@ -145,6 +149,18 @@ class _Rule:
                     failure = trial
                     break
         return failure
+
+    @quiet()
+    def general_formula(self, values: Values) -> list[str]:
+        """The model's rule, with the hyperparameters by name if the model takes symbols for them."""
+        from bayescheck.validation.symbolic.rule import derive_rule  # SymPy is slow to load
+
+        named = {n: x if n == DATA else graphs.named_constant(x, n) for n, x in values.items()}
+        for given, lead in (named, "In general"), (values, "With that case's hyperparameters"):
+            with suppress(Exception):  # the verdict stands without its explanation
+                rule = derive_rule(apply(self.cases.model, given), seed=self.seed)
+                return [f"{lead}, the model's rule is", *map(str, rule.blocks())]
+        return []
 
     def escapes(self, failure: Trial) -> Iterator[str]:
         """The special values that would have hidden the slip."""

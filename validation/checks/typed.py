@@ -96,9 +96,7 @@ class FormulaReport(Result):
 
     @property
     def _is_the_rule(self) -> bool:
-        return (
-            self.evidence.passed > 0 and not self.evidence.counterexample and self.proof.by_algebra
-        )
+        return not self.evidence.counterexample and self.proof.by_algebra
 
     @cached_property
     @quiet()

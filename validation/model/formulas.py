@@ -6,7 +6,6 @@ A branch that gives -inf, and a check of parameters, become `conditions` that ho
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ import sympy as sp
 from pymc.logprob.utils import CheckParameterValue
 from pymc.pytensorf import extract_obs_data
 from pytensor.compile import SharedVariable
-from pytensor.graph import Apply, Constant
+from pytensor.graph import Apply, Constant, graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.subtensor import unflatten_index_variables
 from sympy import Expr, S
@@ -29,6 +28,7 @@ from bayescheck.validation.algebra.tensors import (
     Unreadable,
     diagonal_matrix,
     exact,
+    remembered,
 )
 from bayescheck.validation.model.operations import ELEMENTWISE, inner_graph, name_of
 from bayescheck.validation.model.template import Variable
@@ -76,6 +76,7 @@ class Reading:
         self.checks: list[Tensor] = []
         self.filled: dict[Variable, tuple[Expr, ...]] = {}  # arrays that follow their lengths
         self.graphs: dict[str, Variable] = {}
+        self.given_parents: dict[Variable, Variable] = {}
         self.dims: dict[str, Expr] = {}
         self.data_axes: set[Expr] = set()  # those along which observations are independent
         self._read: dict[Variable, Tensor] = {}
@@ -88,7 +89,12 @@ class Reading:
         self.terms: dict[str, Tensor | str] = {}
         for term in model.basic_RVs + model.potentials:
             try:
-                graph = pm.logp(term, values[term], warn_rvs=False) if term in values else term
+                # With values for its parents, or PyMC may take them for part of the distribution.
+                parents = {rv: value for rv, value in values.items() if rv is not term}
+                (graph,) = graph_replace([term], parents, strict=False)
+                if term in values:
+                    self.given_parents[term] = graph
+                    graph = pm.logp(graph, values[term], warn_rvs=False)
                 self.graphs[term.name] = graph
                 self.terms[term.name] = self.read(graph)
                 if term in values:
@@ -200,12 +206,20 @@ class Reading:
 
     def _apply(self, node: Apply) -> Tensor:
         op, kind, lengths = getattr(node.op, "core_op", node.op), name_of(node.op), self.lengths
-        first, rest = node.inputs[0] if node.inputs else None, node.inputs[1:]
+        first, *rest = node.inputs or [None]
         if isinstance(op, CheckParameterValue):
             for condition in rest:
                 self._check(condition)
         if isinstance(op, CheckParameterValue) or kind in _UNCHANGED:
             return self.read(first)
+        if (
+            kind == "Subtensor"
+            and isinstance(first, Constant)
+            and not (first.name or node.out.ndim)
+        ):
+            at = [self.read(key).at() for key in rest]
+            if all(index.is_Integer for index in at):  # such as a length, from a stated shape
+                return Tensor.of(exact(first.data[tuple(map(int, at))].item()))
         if kind in ("Subtensor", "AdvancedSubtensor"):
             keys = unflatten_index_variables([*map(self.read, rest)], op.idx_list)
             return lengths.indexed(self.read(first), [*map(_key, keys)])
@@ -252,7 +266,8 @@ class Reading:
             case "Alloc":
                 shape = [length.at() for length in args[1:]]
                 filled = self._fill(node.out, shape, lambda *at: x.broadcast_at(at))
-                return Tensor(lengths.common([filled, x]), filled.at)
+                self.filled[node.out] = lengths.common([filled, x])
+                return Tensor(self.filled[node.out], filled.at)
             case "ARange" if args[2].at() == 1:
                 return self._fill(node.out, [args[1].at() - x.at()], lambda i: x.at() + i)
             case "Eye" if x.at() == args[1].at() and args[2].at() == 0:
@@ -283,6 +298,11 @@ class Reading:
 
     def _wrapped(self, rv: Variable) -> Tensor:
         """A distribution within another, as in `pm.Censored`, of which only the shape is needed."""
+
+        for leaf in self.leaves.values():
+            if rv.name and leaf.variables[0].name == rv.name:  # PyMC has copied the graph
+                leaf.variables.append(rv)
+                return leaf.tensor
 
         def at(*_: Expr) -> Expr:
             raise Unreadable("it uses a random number that is not a variable of the model")
@@ -334,7 +354,7 @@ class Reading:
                 self.conditions += [ex.AtLeast(test), ex.AtLeast(1 - test)]
             return test * a + (1 - test) * b
 
-        return Tensor(self.lengths.common([condition, yes, no]), cache(at))
+        return Tensor(self.lengths.common([condition, yes, no]), remembered(at))
 
 
 def _root(matrix: ex.Array, a: Expr, b: Expr) -> Expr:

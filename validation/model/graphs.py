@@ -82,6 +82,12 @@ def hyperparameters(rvs: Sequence[Variable]) -> set[Variable]:
     return {constant for variable in scalars for constant in constants(variable)}
 
 
+def named_constant(value: Any, name: str) -> Any:
+    """Floats under a name, which a formula then uses. Anything else stays as it is."""
+    is_float = isinstance(value, float) or getattr(value, "dtype", None) == "float64"
+    return pt.constant(value, name, dtype="float64") if is_float else value
+
+
 def start_sampler(model: pm.Model, free: Sequence[Variable], from_prior: bool) -> Program:
     """Generators to values of `free`: PyMC's initial point, or a draw where the prior has one."""
     drawn = {rv: "prior" for rv in model.free_RVs if from_prior and not is_improper(rv)}

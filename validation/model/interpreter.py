@@ -10,7 +10,9 @@ import numpy as np
 from pymc.logprob.utils import ParameterValueError
 from pytensor.compile import SharedVariable
 from pytensor.graph import Apply, Constant
+from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.op import RandomVariable
+from scipy import special
 from sympy import Expr
 
 from bayescheck.validation.model.formulas import Reading
@@ -44,7 +46,7 @@ class Interpreter:
     def draw(self, name: str, rng: np.random.Generator) -> Any:
         """A variable, or observations, given the values of their parents."""
         leaf, self.rng = self.reading.leaves[name], rng
-        rv = leaf.variables[0]
+        rv = self.reading.given_parents.get(leaf.variables[0], leaf.variables[0])
         shape = [*map(self.length, leaf.lengths)]
         self.batch = tuple(shape[: rv.ndim - (rv.owner.op.ndim_supp or 0)])
         return np.reshape(self._run(rv.owner, rv.index, self.batch), shape)
@@ -101,6 +103,13 @@ class Interpreter:
                 return self.value(op.inner_outputs[output])
             finally:
                 self.known = outer
+        spec = getattr(getattr(op, "scalar_op", None), "nfunc_spec", None)
+        if isinstance(op, Elemwise) and spec and node.out.dtype.startswith("float"):
+            # PyTensor would take 1/3 in single precision, and counts on a rewrite to undo that.
+            module, _, function = spec[0].rpartition(".")
+            if len(inputs) == spec[1]:
+                run = getattr(special if module else np, function)
+                return np.asarray(run(*(np.asarray(x, float) for x in inputs)))
         if hasattr(op, "core_op"):
             cores = zip(node.inputs, op.inputs_sig, strict=True)
             core = op.core_op.make_node(*(x.type.clone(shape=[None] * len(s))() for x, s in cores))

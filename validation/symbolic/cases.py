@@ -44,6 +44,11 @@ class Case:
     def but(self, values: Mapping[str, Any]) -> "Case":
         return replace(self, values={**self.values, **values})
 
+    def is_within_transforms(self, names: Collection[str]) -> bool:
+        """A transform can rule out values that the log density allows."""
+        ends = ((self.joint.confined[name], self.values[name]) for name in names)
+        return all(np.all((np.max(e[0]) <= x) & (x <= np.min(e[1]))) for e, x in ends if e)
+
     def interpreter(self) -> Interpreter:
         joint = self.joint
         return Interpreter(
@@ -222,6 +227,8 @@ def compare(
                 break
         with suppress(*_FAILURES):
             true, drawn = point.interpreter().logp(cases.terms), 0 < number <= _DRAWS
+            if claimed == -np.inf and not point.is_within_transforms(names):
+                continue
             if np.isfinite(claimed if drawn else true) and true < np.inf and claimed < np.inf:
                 pairs.append((true, claimed))
     if len(pairs) < 3:

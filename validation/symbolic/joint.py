@@ -1,6 +1,7 @@
 """A model's log joint density in symbols, with the signs and lengths that the model implies."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain, count
 from typing import Any
@@ -37,7 +38,7 @@ class Joint:
         self.model, self.leaves = model, reading.leaves
         self.free = [name for name, leaf in self.leaves.items() if leaf.role == FREE]
         raw = {name: _summed(term) for name, term in reading.terms.items()}
-        checks = [check.opened()[0] for check in reading.checks]
+        checks = [x for check in reading.checks for x in _elements(check)]
         self.confined = {name: confinement(model, model[name]) for name in self.free}
         labelled = self._labelled()
         self._name_lengths(set(labelled.values()))
@@ -185,6 +186,12 @@ def _summed(term: Tensor | str) -> Expr | str:
         return str(error)
 
 
+def _elements(check: Tensor) -> list[Expr]:
+    with suppress(Unreadable):
+        return [check.opened()[0]]
+    return []
+
+
 def _logs_apart(x: Expr) -> Expr:
     return split_log(x.args[0]) if isinstance(x, sp.log) and not x.args[0].is_Add else x
 
@@ -206,6 +213,8 @@ def _positive_in(x: Expr, known: set[Expr]) -> Iterator[Expr]:
     """The symbols that must be positive if `x` is."""
 
     def settled(part: Expr) -> bool:
+        if isinstance(part, sp.sign | sp.Abs):
+            return isinstance(part, sp.Abs) or settled(part.args[0])
         if part.is_Pow:
             return settled(part.base) or bool(part.exp.is_even)
         if part.is_Add or part.is_Mul or isinstance(part, ex.Greatest):

@@ -24,6 +24,7 @@ from bayescheck.validation.symbolic.families import Factor
 from bayescheck.validation.symbolic.question import Question
 from bayescheck.validation.symbolic.rule import Rule
 from bayescheck.validation.symbolic.typed import Statement, read
+from bayescheck.validation.tolerances import FORMULA_NOISE
 
 _CASES_IF_PROVED, _CASES = 4, 32
 _INVERSES = {"Gamma": fam.INVERSE_GAMMA, "InverseGamma": fam.GAMMA}
@@ -145,8 +146,19 @@ class Proof:
                 return Evidence(passed, case, problem)
         return Evidence(passed)
 
+    def _is_stable(self, factor: Factor, case: Case, rng: np.random.Generator) -> bool:
+        """Whether its parameters keep their digits there, as raw sums of squares may not."""
+        plain = case.evaluation({}, factor)
+        jittered = Evaluation(plain.values, jitter=rng)
+        with suppress(laws.Undefined), np.errstate(invalid="ignore"):
+            pairs = zip(*(laws.numbers(factor, e).values() for e in (plain, jittered)), strict=True)
+            return not any(np.any(abs(a - b) > FORMULA_NOISE * np.max(abs(a))) for a, b in pairs)
+        return False
+
     def _is_fair(self, cases: Cases, case: Case) -> bool:
-        """A case counts against the claim only if there is a posterior, and the rule passes it."""
+        """A case counts against the claim only if rounding is no cause, and the rule passes it."""
+        if not all(self._is_stable(factor, case, cases.rng) for factor in self.factors):
+            return False
         if not self.rule:
             return True
         derivation = self.rule.derivation

@@ -1,0 +1,123 @@
+"""Typed claims: right ones are never refuted, and slips always are."""
+
+import json
+
+import numpy as np
+import pymc as pm
+import pytest
+from rule_models import COUNTS, MODELS
+from scipy import stats
+from sweeps import sample
+from typed_claims import RIGHT, SLIPS, judged
+
+import bayescheck as bc
+from bayescheck import models
+from bayescheck.cli import main
+
+# Gamma by its mean and sd, and the Woodbury identity.
+ONLY_TESTED = [row for row in RIGHT if "Gamma(mu=" in row[1] or "eye(n)" in row[1]]
+
+
+@pytest.mark.parametrize("row", sample(RIGHT, [RIGHT[2], ONLY_TESTED[0]]), ids=str)
+def test_a_right_formula_agrees(row):
+    report = judged(*row)
+    assert report.verdict == "agrees"
+    assert report.proved == (row not in ONLY_TESTED)
+    assert ("tested, not proved" in report.reason) != report.proved
+
+
+@pytest.mark.parametrize("row", sample(SLIPS, SLIPS[::12]), ids=str)
+def test_a_slip_has_a_counterexample(row):
+    report = judged(*row)
+    assert report.verdict == "disagrees"
+    assert report.counterexample
+    assert not report.proved
+
+
+def test_a_formula_for_these_data_only_disagrees_and_its_counterexample_is_real():
+    report = bc.check(MODELS["exposure"](), "lam ~ Gamma(a + sum(y), b + n)", witnesses=["density"])
+    assert report.reason == "rate: yours is b + n, the model's is b + Σᵢ tᵢ"
+    assert "holds for the model's own data, but not in general" in repr(report)
+    y, a, b, t = map(report.counterexample.get, "yabt")
+    model = models.poisson(y, exposure=t, prior=pm.Gamma.dist(a, b))
+    assert not bc.check(model, stats.gamma(a + y.sum(), scale=1 / (b + len(y))))
+
+
+def test_one_observation_does_not_hide_n():
+    model = models.poisson([3], prior=pm.Gamma.dist(2, 3))
+    assert bc.check(model, "Gamma(2 + sum(y), 4)").verdict == "disagrees"
+
+
+def test_a_built_in_models_hyperparameters_may_be_named_or_numbers():
+    model = models.poisson(COUNTS, prior=pm.Gamma.dist(2, 3))
+    assert bc.check(model, "Gamma(shape + sum(y), rate + n)").proved
+    assert bc.check(model, "Gamma(2 + sum(y), 3 + n)").reason == "proved for all n, y"
+
+
+def test_a_proved_formula_is_not_blamed_for_cancellation():
+    with pm.Model() as model:
+        y = 1e8 + np.array([0.3, -0.2, 0.4])
+        pm.Normal("y", 1e8, tau=pm.Gamma("tau", 2, 3), observed=y)
+    assert bc.check(model, "Gamma(2 + n/2, 3 + (sum(y**2) - 2e8*sum(y) + n*1e16)/2)").proved
+
+
+def test_a_model_with_no_rule_still_refutes():
+    with pm.Model() as model:
+        pm.Poisson("y", pm.LogNormal("lam", 0, 1), observed=COUNTS)
+    assert bc.check(model, "Gamma(1 + sum(y), 1 + n)").counterexample
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Gamma(a + sum(x), b)", "'x' is not a known symbol. These are: lam, y, a, b, n"),
+        ("Gama(1, 2)", "did you mean Gamma"),
+        ("Gamma(open('made', 'w'), 2)", "not a known function"),
+        ("Gamma(y.__class__, 2)", "cannot be part of a formula"),
+        ("Gamma(9**9**9, 1)", "the limit is 100"),
+        ("Gamma((n**90)**90, 1)", "limit of 100"),
+        ("Gamma(" + "-" * 100 + "1, 1)", "nested too deeply"),
+        ("Gamma(1, 1)" + " " * 10_000, "characters"),
+        ("x0 = n\n" + "".join(f"x{k + 1} = x{k} + x{k}\n" for k in range(40)), "parts"),
+        ("Gamma(a + y, b)", "has 1 axes"),
+        ("Gamma(a)", "needs beta"),
+        ("Gamma(1/0, b)", "not a real number"),
+        ("Gamma(a + lam, b)", "circle"),
+        ("y ~ Poisson(lam)", "must be about lam"),
+        ("import os", "is neither"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_bad_text_is_refused(text, message):
+    with pytest.raises(bc.InputError, match=message):
+        bc.check(MODELS["poisson"](), text)
+
+
+def test_check_rule_shows_the_general_formula():
+    def model(data, a):
+        with pm.Model() as found:
+            pm.Poisson("y", pm.Gamma("lam", a, 2), observed=data)
+        return found
+
+    def claim(data, a):
+        return stats.gamma(a + sum(data), scale=1 / (3 + len(data)))
+
+    result = bc.check_rule(model, claim, {"a": (1, 3)}, sizes=[2], cases=1)
+    assert "lam ~ Gamma(shape = a + Σᵢ yᵢ, rate = 2 + n)" in repr(result)
+
+
+def test_the_command_line(tmp_path, capfd):
+    file, page = tmp_path / "model.py", tmp_path / "rule.html"
+    file.write_text("from rule_models import MODELS\nmodel = MODELS['poisson']()\n")
+    assert main(["derive", str(file), "--json", "--report", str(page)]) == 0
+    assert json.loads(capfd.readouterr().out)["rules"][0]["factors"][0]["family"] == "Gamma"
+    assert "<math" in page.read_text()
+    assert "<script" not in page.read_text()
+    assert main(["derive", str(file), "--latex"]) == 0
+    assert capfd.readouterr().out.startswith(r"\begin{aligned}")
+    for rate, code in ("b + n", 0), ("b + 6", 1):
+        claim = f"lam ~ Gamma(a + sum(y), {rate})"
+        assert (
+            main(["check", str(file), "--claim", claim, "--witness", "density", "--json"]) == code
+        )
+        assert json.loads(capfd.readouterr().out)["proved"] == (not code)
