@@ -1,4 +1,4 @@
-"""The lectures' posteriors, typed as they are printed, and held to the rule that each model gives."""
+"""The lectures' posteriors, typed as they are printed, and held to each model's rule."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -53,7 +53,7 @@ def with_rule(outcome: Outcome, build: Callable[[], None], text: str, seed: int)
     proof = Proof(Question.read(Joint(model), None, None), text, seed)
     blocks: list[Block] = [
         "The lecture's posterior:",
-        writing.law(proof.joint, *proof.factors).block,
+        writing.law(proof.joint, proof.factors[0]).block,
     ]
     if proof.rule:
         blocks += ["The rule derived from the PyMC model:", *proof.rule.blocks()]

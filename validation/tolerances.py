@@ -45,7 +45,7 @@ TWO_ROUTES = 1e-9  # relative; a family's two routes to one log density lose up 
 # Formulas, at small and well-scaled cases
 
 FORMULA_GAP = 1e-6  # in nats over some draws, which is about what a shift of 1e-7 sd makes
-FORMULA_NOISE = 1e-10  # a parameter that rounding moves by more gives no counterexample
+FORMULA_NOISE = 1e-7  # a parameter that a jitter of its terms moves by more is no counterexample
 FORMULA_ROUNDING = 1e-11  # of the log density's size
 
 # Modes

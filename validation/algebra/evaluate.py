@@ -53,7 +53,7 @@ _OF_MATRICES: dict[type, Callable[[Floats], Floats]] = {
     ex.InverseRoot: lambda matrix: np.linalg.inv(np.linalg.cholesky(matrix)),
     ex.LogDet: lambda matrix: np.linalg.slogdet(matrix).logabsdet,
 }
-_JITTER = 1e-15
+_JITTER = 1e-13  # far enough above rounding that it cannot itself be rounded away
 
 
 def grouping(x: Sum) -> tuple[Expr, Index, Expr] | None:

@@ -142,6 +142,9 @@ def split_log(x: Expr) -> Expr:
             if any(p.exp.q == 2 for p in x.atoms(sp.Pow) if p.exp.is_Rational)
             else sp.log(x)
         )
+    scale, primitive = x.as_content_primitive() if x.is_Add else (S.One, x)
+    if scale != 1 and isinstance(base_of(1 - primitive), Unit):  # SymPy multiplies ¾(1 − p) out
+        return sp.log(scale) + sp.log(primitive)
     sign, parts, rest = S.One, [], []
     for factor in sp.Mul.make_args(factored(x) if x.is_Add else x):
         base, power = factor.as_base_exp()

@@ -151,12 +151,12 @@ class _Rule:
         return failure
 
     @quiet()
-    def general_formula(self, values: Values) -> list[str]:
-        """The model's rule, with the hyperparameters by name if the model takes symbols for them."""
+    def general_formula(self, values: Mapping[str, Any]) -> list[str]:
+        """The model's rule, with the hyperparameters by name if the model takes symbols."""
         from bayescheck.validation.symbolic.rule import derive_rule  # SymPy is slow to load
 
         named = {n: x if n == DATA else graphs.named_constant(x, n) for n, x in values.items()}
-        for given, lead in (named, "In general"), (values, "With that case's hyperparameters"):
+        for given, lead in (named, "In general"), ({**values}, "With that case's hyperparameters"):
             with suppress(Exception):  # the verdict stands without its explanation
                 rule = derive_rule(apply(self.cases.model, given), seed=self.seed)
                 return [f"{lead}, the model's rule is", *map(str, rule.blocks())]

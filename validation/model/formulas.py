@@ -236,7 +236,7 @@ class Reading:
                 return self._switch(*args)
             case "Second":
                 return Tensor(lengths.common(args), lambda *at: args[1].broadcast_at(at))
-            case "Clip" if node.out.dtype.startswith("int") and self._is_range(*args[1:]):
+            case "Clip" if node.out.dtype.startswith("int") and self._is_range(*rest):
                 return x
             case "EQ":
                 return lengths.elementwise(self._equality, *args)
@@ -318,9 +318,10 @@ class Reading:
         never = b.is_Number and ex.involves(a, (s for s in free if not s.is_integer))
         return S.Zero if never else Delta(a, b)
 
-    def _is_range(self, lower: Tensor, upper: Tensor) -> bool:
+    def _is_range(self, lower: Variable, upper: Variable) -> bool:
         """PyMC clips a label to its range before it looks it up."""
-        return lower.opened()[0] == 0 and isinstance(upper.opened()[0] + 1, sp.Dummy)
+        is_shape = any(v.owner and name_of(v.owner.op) == "Shape" for v in ancestors([upper]))
+        return is_shape and self.read(lower).opened()[0] == 0
 
     def _reshaped(self, x: Tensor, shape: Sequence[Expr]) -> Tensor:
         axes = [axis for axis, length in enumerate(x.lengths) if length != 1]

@@ -46,7 +46,7 @@ class Interpreter:
     def draw(self, name: str, rng: np.random.Generator) -> Any:
         """A variable, or observations, given the values of their parents."""
         leaf, self.rng = self.reading.leaves[name], rng
-        rv = self.reading.given_parents.get(leaf.variables[0], leaf.variables[0])
+        rv: Any = self.reading.given_parents.get(leaf.variables[0], leaf.variables[0])
         shape = [*map(self.length, leaf.lengths)]
         self.batch = tuple(shape[: rv.ndim - (rv.owner.op.ndim_supp or 0)])
         return np.reshape(self._run(rv.owner, rv.index, self.batch), shape)

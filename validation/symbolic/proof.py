@@ -56,6 +56,13 @@ class Proof:
         along = {self.joint.length(length) for length in self.joint.reading.data_axes}
         self.varied = (along & set(self.joint.sizes)) - fixed_lengths(self.joint, self.held)
 
+    @property
+    def is_numbers(self) -> bool:
+        """Text such as "Beta(8, 4)" is about the model's own data, as a distribution is."""
+        parameters = (x for factor in self.factors for x in factor.parameters.values())
+        about = {*self.question.variables, *self.held}
+        return {str(s) for x in parameters for s in ex.leaves(x) if s.is_Symbol} <= about
+
     def _is_data(self, name: str) -> bool:
         return bool(set(self.joint.axes(name)) & set(self.joint.observations))
 
@@ -120,7 +127,7 @@ class Proof:
     @cached_property
     def evidence(self) -> Evidence:
         question, joint, rule = self.question, self.joint, self.rule
-        if self.outside or not set(question.terms) <= set(joint.reading.graphs):
+        if self.outside or self.is_numbers or not set(question.terms) <= set(joint.reading.graphs):
             return Evidence()
         try:
             start = Derivation(joint, log_joint(joint, question.terms), joint.conditions)

@@ -65,7 +65,8 @@ DOCUMENTED = {
     "MvNormal(solve(P, precision @ mu + X.T @ y/noise_sigma**2), tau=P)",
     "regression": "L = inv(covariance); P = L + X.T @ X; b = solve(P, L @ mu + X.T @ y)\n"
     "coefficients ~ MvNormal(b, variance*inv(P))\n"
-    "variance ~ InverseGamma(shape + n/2, scale + (norm(y - X @ b)**2 + (b - mu) @ L @ (b - mu))/2)",
+    "least = norm(y - X @ b)**2 + (b - mu) @ L @ (b - mu)\n"
+    "variance ~ InverseGamma(shape + n/2, scale + least/2)",
 }
 
 

@@ -82,7 +82,10 @@ def test_other_values_and_the_predictive_agree_with_the_closed_form():
     rule, rng = bc.derive_rule(MODELS["normal_inverse_gamma"]()), np.random.default_rng(0)
     for n in (1, 4, 300):
         y, (m0, k0, a, b) = rng.normal(3, 2, n), rng.uniform(1.5, 4, 4)
-        prior, given = analytic.NormalInverseGamma(m0, k0, a, b), dict(m0=m0, k0=k0, a=a, b=b)
+        prior, given = (
+            analytic.NormalInverseGamma(m0, k0, a, b),
+            {"m0": m0, "k0": k0, "a": a, "b": b},
+        )
         posterior, true = rule(y=y, **given), prior.update(y)
         assert posterior["mu"].sd() == pytest.approx(true["mu"].sd())
         assert posterior["s2"].mean() == pytest.approx(true["variance"].mean())
@@ -99,7 +102,7 @@ def test_a_predictive_is_a_distribution():
 def test_one_element_is_given_the_others():
     z, mu, s2 = GROUPS, np.array([0.0, 1, 3]), np.array([1.0, 2, 0.5])
     rule = bc.derive_rule(MODELS["mixture"](), "z[i]", integrate_out="w")
-    weights = ([2, 3.5, 1.5] + np.bincount(z[1:])) * stats.norm(mu, s2**0.5).pdf(REALS[0])
+    weights = np.add([2, 3.5, 1.5], np.bincount(z[1:])) * stats.norm(mu, s2**0.5).pdf(REALS[0])
     found = rule(i=0, z=z, mu=mu, s2=s2).parameters["p"]
     assert found == pytest.approx(weights / weights.sum())
     in_code = function_in(rule.code())(i=0, z=z, mu=mu, s2=s2, y=REALS, alpha=[2, 3.5, 1.5])

@@ -43,6 +43,13 @@ def test_a_formula_for_these_data_only_disagrees_and_its_counterexample_is_real(
     assert not bc.check(model, stats.gamma(a + y.sum(), scale=1 / (b + len(y))))
 
 
+def test_text_that_is_all_numbers_is_about_these_data():
+    report = bc.check(MODELS["binomial"](), "Beta(13, 6)")
+    assert report
+    assert not report.proved
+    assert not bc.check(MODELS["binomial"](), "Beta(13, 7)")
+
+
 def test_one_observation_does_not_hide_n():
     model = models.poisson([3], prior=pm.Gamma.dist(2, 3))
     assert bc.check(model, "Gamma(2 + sum(y), 4)").verdict == "disagrees"
