@@ -93,7 +93,8 @@ def check(
     Monte Carlo error.
 
     `laplace` is a Gaussian at the mode, or the pair (mode, Hessian of the log density), over all
-    the variables in order: on their own scale, or on PyMC's unconstrained one with its Jacobian.
+    the variables in order: on their own scale or, with the Jacobian, on PyMC's unconstrained one,
+    in logs or in logits. Beside it, `log_evidence` is Laplace's estimate.
 
     `tolerance` is for rounded numbers and approximations: the most, in posterior sds, that the
     claim may move a mean, an sd or a mode. It bounds the error of probabilities, correlations and

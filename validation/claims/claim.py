@@ -71,7 +71,8 @@ class Claim:
             log_evidence = finite(log_evidence).item()
         mode, mean = _values(density, mode, "mode"), _values(density, mean, "mean")
         derived |= {Part("mean", n): mean.pop(n) for n in [*mean] if n not in density.shapes}
-        laplace = None if laplace is None else Laplace.read(density, laplace)
+        if laplace is not None:
+            laplace, log_evidence = Laplace.read(density, laplace, log_evidence), None
         return cls(laws, mode, mean, log_evidence, derived, laplace)
 
     @property

@@ -23,9 +23,10 @@ class Laplace:
     mode: Floats
     matrix: Floats
     called: str
+    log_evidence: float | None = None  # Laplace's estimate of it
 
     @classmethod
-    def read(cls, density: Density, claim: Any) -> Self:
+    def read(cls, density: Density, claim: Any, log_evidence: float | None) -> Self:
         if density.discrete:
             raise InputError(
                 f"{density.discrete[0]} is discrete, so there is no Laplace approximation"
@@ -41,7 +42,7 @@ class Laplace:
         units = np.sqrt(abs(np.outer(np.diag(matrix), np.diag(matrix))))
         if np.any(abs(matrix - matrix.T) > _ASYMMETRY * units):
             raise InputError(f"the {called} in laplace is not symmetric")
-        return cls(mode, matrix, called)
+        return cls(mode, matrix, called, log_evidence)
 
     @property
     def precision(self) -> Floats:

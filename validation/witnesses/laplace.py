@@ -1,7 +1,7 @@
 """The Laplace witness: a claimed mode and Hessian against those of the model's log density.
 
-They depend on the scale. The claim is read on the variables' own, and on PyMC's unconstrained one,
-where the density has a Jacobian. The finding says on which it holds.
+They depend on the scale. The claim is read on the variables' own, on PyMC's unconstrained one, and
+then on the textbook scales that it lies near, each with its Jacobian. The finding says which holds.
 """
 
 from collections.abc import Iterator
@@ -10,51 +10,53 @@ from functools import cached_property
 
 import numpy as np
 
+from bayescheck.analytic.special import LOG_2PI
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.claims.laplace import Laplace
 from bayescheck.validation.claims.parts import LAPLACE, Part
+from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.peak import HALVINGS, Peak, extrapolated, peak_and_rival
 from bayescheck.validation.results.verdict import Finding, Verdict, judged
 from bayescheck.validation.results.wording import contrast, worst_element
 from bayescheck.validation.tolerances import FLOOR, MARGIN, SAFETY
+from bayescheck.validation.witnesses.scales import OWN, Rescaled, likely_scales
 from bayescheck.validation.witnesses.witness import Inquiry, Witness, WitnessResult
 
 _PRIOR_STARTS = 8
 _CLOSE = 1e-3  # as a share of the error
+_NEARLY = 0.01  # in sds: about what an optimiser, or a printed number, is off by
 
 
 @dataclass(frozen=True)
 class _Reading:
-    """The claim, read on the variables' `own` scale or else on the unconstrained one."""
+    """The claim, read on the scales of `rescaled`, or else on the unconstrained one."""
 
     inquiry: Inquiry
     claim: Laplace
-    own: bool
-    jacobian: bool
+    rescaled: Rescaled | None = None
+    jacobian: bool = False  # PyMC's
 
     @property
     def scale(self) -> str:
-        return "on the variables' own scale" if self.own else "on PyMC's unconstrained scale"
+        return f"on {self.rescaled}" if self.rescaled else "on PyMC's unconstrained scale"
+
+    @property
+    def density(self) -> LogDensity:
+        return self.rescaled if self.rescaled and self.rescaled.jacobians else self.inquiry.density
 
     @cached_property
     def z(self) -> Floats:
-        density, mode = self.inquiry.density, self.claim.mode
-        return (
-            density.unconstrain(points.unflatten(mode[None], density.shapes))[0][0]
-            if self.own
-            else mode
-        )
+        return self.rescaled.z(self.claim.mode[None])[0] if self.rescaled else self.claim.mode
 
     def values(self, z: Floats) -> Floats:
-        density = self.inquiry.density
-        return points.flatten(density.constrain(z), density.shapes) if self.own else z
+        return self.rescaled.values(z) if self.rescaled else z
 
     def place(self, z: Floats) -> str:
         return points.describe(points.take(self.inquiry.density.constrain(z[None]), 0))
 
     def logp(self, z: Floats) -> Floats:
-        return self.inquiry.density.logp_at(np.atleast_2d(z), jacobian=self.jacobian)
+        return self.density.logp_at(np.atleast_2d(z), jacobian=self.jacobian)
 
     @cached_property
     def search(self) -> tuple[Peak | None, Floats, Floats | None]:
@@ -63,7 +65,7 @@ class _Reading:
             0
         ]
         starts = np.vstack([*(mode.centre for mode in reference.local_modes), prior])
-        return peak_and_rival(density, self.z, starts, self.jacobian)
+        return peak_and_rival(self.density, self.z, starts, self.jacobian)
 
     @cached_property
     def finding(self) -> Finding[Part]:
@@ -79,9 +81,18 @@ class _Reading:
             )
             return Finding(LAPLACE, Verdict.INCONCLUSIVE, message)
         mode, hessian = self._mode(peak), self._hessian(peak)
-        if mode.verdict is not Verdict.AGREES:
+        if mode.verdict is Verdict.AGREES:
+            if hessian.verdict is Verdict.AGREES and self.claim.log_evidence is not None:
+                return self._evidence(peak, hessian)
+            return replace(hessian, measured=max(mode.measured, hessian.measured))
+        if mode.verdict is Verdict.INCONCLUSIVE or not mode.measured < _NEARLY:
             return mode
-        return replace(hessian, measured=max(mode.measured, hessian.measured))
+        if hessian.verdict is Verdict.DISAGREES and hessian.measured > max(
+            _NEARLY, 30 * mode.measured
+        ):
+            return replace(hessian, message=hessian.message.replace("right", "nearly right", 1))
+        hint = "An optimiser's answer, or a rounded one, needs a tolerance= above that"
+        return replace(mode, message=f"{mode.message}. {hint}")
 
     @cached_property
     def axes(self) -> tuple[Floats, float]:
@@ -97,11 +108,12 @@ class _Reading:
         return axes * sd, error
 
     def _mode(self, peak: Peak) -> Finding[Part]:
-        density, true = self.inquiry.density, self.values(peak.z[None])[0]
+        true = self.values(peak.z[None])[0]
         sd = np.linalg.norm(self.axes[0], axis=1)
         errors = np.maximum(abs(self.claim.mode - true) - SAFETY * np.spacing(abs(true)), 0) / sd
         i = int(np.argmax(errors))
-        label = density.labels[i] if len(true) == len(density.labels) else f"coordinate {i}"
+        labels = (self.rescaled or self.inquiry.density).labels
+        label = labels[i] if len(true) == len(labels) else f"coordinate {i}"
         bad = f"{self.scale}, {contrast(f'the mode of {label}', self.claim.mode[i], true[i])}"
         allowed = self.inquiry.reference.floor() + MARGIN * peak.error
         finding = judged(LAPLACE, errors[i], allowed, "sd", "", f"{bad} ({errors[i]:.2g} sd off)")
@@ -130,6 +142,21 @@ class _Reading:
         good = f"the mode and the {claim.called} are right {self.scale}"
         allowed = self.inquiry.reference.floor() + MARGIN * (peak.hessian_error + axes_error)
         finding = judged(LAPLACE, self._misfit(claim.precision), allowed, "sd", good, bad)
+        finding = finding.within(self.inquiry.tolerance)
+        return replace(finding, message=good) if finding.verdict is Verdict.AGREES else finding
+
+    def _evidence(self, peak: Peak, hessian: Finding[Part]) -> Finding[Part]:
+        """Laplace's estimate: log p at the mode + d/2 log 2π − ½ log |−H|."""
+        claimed, (axes, axes_error), d = self.claim.log_evidence, self.axes, len(peak.z)
+        assert claimed is not None
+        true = peak.logp + d / 2 * LOG_2PI + np.linalg.slogdet(axes)[1]
+        subject = "Laplace's estimate of the log evidence"
+        good = f"{hessian.message}, and so is {subject}"
+        bad = f"{hessian.message}, but {contrast(subject, claimed, true)}"
+        reference = self.inquiry.reference
+        allowed = reference.floor() + reference.rounding
+        allowed += MARGIN * d * (peak.hessian_error + axes_error)
+        finding = judged(LAPLACE, abs(claimed - true), allowed, "nats", good, bad)
         finding = finding.within(self.inquiry.tolerance)
         return replace(finding, message=good) if finding.verdict is Verdict.AGREES else finding
 
@@ -170,24 +197,28 @@ def run(inquiry: Inquiry) -> WitnessResult:
     assert claim
     size, typical = len(claim.mode), inquiry.reference.typical
     z, x = density.unconstrain(typical)[0], points.flatten(typical, density.shapes)
-    own = [_Reading(inquiry, claim, True, False)] if size == x.shape[1] == z.shape[1] else []
+    unchanged = Rescaled(density, dict.fromkeys(density.shapes, OWN))
+    own = [_Reading(inquiry, claim, unchanged)] if size == x.shape[1] == z.shape[1] else []
     is_transformed = not np.array_equal(x, z)
-    others = (
-        [_Reading(inquiry, claim, False, True)] if is_transformed and size == z.shape[1] else []
-    )
+    others = [_Reading(inquiry, claim, None, True)] if is_transformed and size == z.shape[1] else []
     if not own + others:
         message = (
             f"the variables' {size} elements cannot move freely, so there is no Hessian on their "
-            f"own scale: claim one in PyMC's {density.dimension} unconstrained coordinates"
+            f"own scale: claim one in PyMC's {density.dimension} unconstrained coordinates, or "
+            "leave out the last element of a simplex"
         )
         return WitnessResult([Finding(LAPLACE, Verdict.INCONCLUSIVE, message)])
-    for reading in own + others:
+    readings = (
+        own + others + [_Reading(inquiry, claim, r) for r in likely_scales(density, claim.mode, z)]
+    )
+    for reading in readings:
         if reading.finding.verdict is Verdict.AGREES:
             return WitnessResult([reading.as_the_highest()])
-    nearest = min(own + others, key=_distance).finding
+    least = min(map(_distance, readings))  # two scales can be the same, and then the first speaks
+    nearest = next(r for r in readings if _distance(r) <= 1.01 * least + _CLOSE**2).finding
     if others and nearest.verdict is Verdict.DISAGREES:
         bare = replace(others[0], jacobian=False)
-        if _distance(bare) < min(_CLOSE, *map(_distance, own + others)):
+        if _distance(bare) < min(_CLOSE, least):
             nearest = replace(
                 others[0].finding,
                 message=f"{others[0].finding.message}. It looks like the Jacobian left out",

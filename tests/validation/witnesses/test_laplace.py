@@ -2,7 +2,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, gammaln
 
 import bayescheck as bc
 
@@ -62,6 +62,43 @@ def test_an_optimisers_answer_needs_a_tolerance(logistic):
     model, w, hessian = logistic
     assert bc.check(model, laplace=(w.round(4), hessian.round(3)), tolerance=1e-3)
     assert not bc.check(model, laplace=(w.round(2), hessian), tolerance=1e-3)
+    assert "needs a tolerance=" in bc.check(model, laplace=(w.round(4), hessian)).reason
+    assert "a negated Hessian" in bc.check(model, laplace=(w.round(4), -hessian)).reason
+
+
+def test_laplaces_evidence_of_a_gamma_integral_is_stirlings_formula(counts):
+    a, b = 12.5, 4.7
+    stirling = (a - 0.5) * np.log(a) - a + np.log(2 * np.pi) / 2
+    estimate = stirling - a * np.log(b) + 2.5 * np.log(1.7) - gammaln([2.5, 4, 6, 3]).sum()
+    assert bc.check(counts, laplace=(np.log(a / b), -a), log_evidence=estimate)
+    wrong = bc.check(counts, laplace=(np.log(a / b), -a), log_evidence=estimate + 1e-5)
+    assert wrong.verdict == "disagrees"
+    assert "but Laplace's estimate of the log evidence is" in wrong.reason
+
+
+def test_a_simplex_on_its_textbook_scales():
+    with pm.Model() as model:
+        pm.Dirichlet("p", a := np.array([7.0, 12, 17]))
+    p, n = (a - 1) / (a - 1).sum(), a.sum()
+    hessian = -np.diag((a - 1)[:2] / p[:2] ** 2) - (a[2] - 1) / p[2] ** 2
+    assert "p without its last element" in bc.check(model, laplace=(p[:2], hessian)).reason
+    assert bc.check(model, laplace=(p[:2], hessian))
+    assert bc.check(model, laplace=(p[:2], np.diag(np.diag(hessian)))).verdict == "disagrees"
+    ratios = np.log(a[:2] / a[2]), np.outer(a[:2], a[:2]) / n - np.diag(a[:2])
+    assert bc.check(model, laplace=ratios)
+
+
+def test_each_variable_may_have_a_scale_of_its_own():
+    y = X[:, 0]
+    with pm.Model() as model:
+        pm.Normal("y", pm.Uniform("mu", -9, 9), pm.Uniform("sigma", 0, 50), observed=y)
+    mode, sd = [y.mean(), np.log(y.std(ddof=1))], np.array([y.std(ddof=1) / 30**0.5, 58**-0.5])
+    report = bc.check(model, laplace=stats.norm(mode, sd))
+    assert report
+    assert "on the scale of log sigma" in report.reason
+    wrong = bc.check(model, laplace=stats.norm(mode, sd * [1, 1 + 1e-5]))
+    assert wrong.verdict == "disagrees"
+    assert "the mode is right on the scale of log sigma, but" in wrong.reason
 
 
 def test_the_report_says_on_which_scale(counts):
