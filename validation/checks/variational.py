@@ -56,11 +56,9 @@ class VariationalReport(Result):
     @property
     def reason(self) -> str:
         if not self:
-            return next(
-                o.finding.message
-                for o in self.outcomes.values()
-                if o.finding.verdict is self.verdict
-            )
+            findings = (outcome.finding for outcome in self.outcomes.values())
+            first = next(finding for finding in findings if finding.verdict is self.verdict)
+            return _about(first.part, first.message)
         *others, last = self.outcomes
         reason = f"the model confirms {', '.join(others)}{' and ' * bool(others)}{last}"
         if self.trials.algorithm.up_to_constant:
@@ -95,8 +93,7 @@ class VariationalReport(Result):
                 except Exception as error:  # The verdict stands without its explanation.
                     more = ["", f"The diagnosis failed, with {error!r}."]
             if finding.verdict is not Verdict.AGREES:
-                first = "".join(more[:1]) or finding.message
-                first = first if finding.part in first else f"for {finding.part}, {first}"
+                first = _about(finding.part, "".join(more[:1]) or finding.message)
                 lines += [f"Also, {first}." if lines else first, *more[1:]]
         return lines or [self.reason]
 
@@ -159,6 +156,10 @@ class VariationalReport(Result):
                 "seed": self.seed,
             }
         )
+
+
+def _about(subject: str, message: str) -> str:
+    return message if subject in message else f"for {subject}, {message}"
 
 
 def _exact_if_cheap(density: Density, seed: int) -> Exact | None:

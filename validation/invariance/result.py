@@ -11,6 +11,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.invariance.experiment import VAGUE, Experiment, Tally
 from bayescheck.validation.invariance.features import Fault
+from bayescheck.validation.invariance.leaks import leaks
 from bayescheck.validation.invariance.scores import Kind
 from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
 from bayescheck.validation.results.verdict import Verdict
@@ -54,6 +55,7 @@ class Invariance(Result):
         self._has_potentials = experiment.density.has_potentials
         bets, groups = experiment.bets(tally), experiment.features.groups
         self.faults = _faults(experiment, bets.signs) if bets.excess.max() >= 0 else []
+        self._leaks = [*leaks(experiment.density)] if self.faults else []
         elements = {name: places for (kind, name), places in groups.items() if kind is Kind.VALUE}
         self.moved = {
             n: float(tally.moves[i].mean()) / max(tally.tested, 1) for n, i in elements.items()
@@ -112,7 +114,13 @@ class Invariance(Result):
             same = listed(self._repeated_data)
             return f"the simulator returns the same {same} whatever the seed: {_RESEED}"
         if self._habits.fixed_seed:
-            return f"the step makes the same move whatever the seed: {_RESEED}"
+            return f"the step makes the same move whatever the seed: if it draws at all, {_RESEED}"
+        if self._leaks and not self._habits.ignored:
+            return (
+                f"{self.faults[0]}; but the model holds {listed(self._leaks)} fixed while each "
+                "simulation has new data, which fails a step that recomputes that. Write a series "
+                "with pm.AR, and give the model and the step the same round numbers for a prior"
+            )
         if self.faults and self._habits.remembers:
             return (
                 f"{self.faults[0]}; but the same arguments and seed gave different states, so the "

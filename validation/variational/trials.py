@@ -51,6 +51,7 @@ class Trials:
         algorithm, reached, others = self.algorithm, list[Q](), list[Q]()
         first = algorithm.sweep(algorithm.start)[1]
         self._require_the_whole_support(first)
+        midway = dict[str, list[Q]]()  # by the update that has just been made
         self.cases = {update.subject: [] for update in algorithm.updates}
         for run in range(starts):
             try:
@@ -61,6 +62,8 @@ class Trials:
                     raise
             else:
                 reached.append(swept)
+                for subject, q in {s.update.subject: s.after for s in steps}.items():
+                    midway.setdefault(subject, []).append(q)
                 for step in steps:
                     self._add(step.update.subject, True, partial(self._of_step, step))
             others += [algorithm.varied(first)] if anywhere else []
@@ -76,6 +79,8 @@ class Trials:
             self._of_bound(
                 [*((True, q) for q in reached), *((not algorithm.updates, q) for q in others)]
             )
+            for subject in [*midway][:-1]:
+                self._spare_the_bound(subject, midway[subject])
 
     def _require_the_whole_support(self, q: Q) -> None:
         density, x = self.joint.density, self.joint.typical([*q.factors.values()])
@@ -109,13 +114,35 @@ class Trials:
                 answered.append((reached, q))
             except NoAnswer as error:
                 failed.append(_unanswered(bound.SUBJECT, reached, error))
-        true = [bound.Bound(self.joint, self.algorithm, q) for _, q in answered]
-        check = bound.BoundCheck(self.joint, self.algorithm, claimed, true, self.tolerance)
+        check = self._bound_check([q for _, q in answered], claimed)
         self.constant, self.cases[bound.SUBJECT] = check.constant, failed
         for (reached, q), outcome in zip(answered, check.outcomes(), strict=True):
             self._add(
                 bound.SUBJECT, reached, partial(self._doubted, outcome, [*q.factors.values()], True)
             )
+
+    def _bound_check(self, places: Sequence[Q], claimed: Sequence[float]) -> bound.BoundCheck:
+        true = [bound.Bound(self.joint, self.algorithm, q) for q in places]
+        return bound.BoundCheck(self.joint, self.algorithm, claimed, true, self.tolerance)
+
+    def _spare_the_bound(self, update: str, places: Sequence[Q]) -> None:
+        """A bound may be meant for the middle of a sweep, as EM's log likelihood is."""
+        outcome, up_to_constant = weigh(self.cases[bound.SUBJECT]), self.algorithm.up_to_constant
+        if outcome.finding.verdict is not Verdict.DISAGREES:
+            return
+        try:
+            check = self._bound_check(places, [*map(self.algorithm.elbo, places)])
+        except NoAnswer:
+            return
+        is_telling = not up_to_constant or np.ptp(check.claimed) > GROSS
+        if is_telling and all(f.verdict is Verdict.AGREES for f in check.findings(up_to_constant)):
+            why = (
+                f"{bound.SUBJECT} holds just after {update}, but not after a whole sweep "
+                f"({outcome.finding.message}). If it is meant for that place, put that update "
+                "last and pass anywhere=False"
+            )
+            spared = replace(outcome, finding=outcome.finding.in_doubt(why, veto=True))
+            self.cases[bound.SUBJECT] = [Case(True, spared)]
 
     def _doubted(self, outcome: Outcome, factors: list[Factor], of_constant: bool) -> Outcome:
         """A refutation is withdrawn if a right formula could have lost that many digits."""
@@ -170,7 +197,10 @@ def weigh(cases: Sequence[Case]) -> Outcome:
         return replace(refuted[0].outcome, finding=finding.in_doubt(why))
     if vetoed:
         return vetoed[0]
-    if 2 * len(agreeing) > len(cases):  # the rest were too extreme to be worked out
+    # The rest were too extreme to be worked out, or gave mass to values that the model rules out.
+    if 2 * len(agreeing) > len(cases) or {c.verdict for c in cases if c.reached} == {
+        Verdict.AGREES
+    }:
         return max(agreeing, key=lambda case: case.outcome.finding.measured).outcome
     doubts = (case.outcome for case in cases if case.verdict is Verdict.INCONCLUSIVE)
     return max(doubts, key=lambda outcome: np.nan_to_num(outcome.finding.resolution))

@@ -250,3 +250,47 @@ def test_a_report_prints_pickles_and_is_json():
     assert repr(report).startswith("disagrees: in the update of tau, rate is")
     functions = json.loads(json.dumps(report.to_dict(), allow_nan=False))["functions"]
     assert [f["verdict"] for f in functions] == ["agrees", "disagrees", "agrees"]
+
+
+def test_em_for_a_zero_inflated_poisson():
+    """Most q give mass to z = 0 where y > 0."""
+    y = np.array([0, 0, 3, 0, 1, 4])
+    with pm.Model() as model:
+        z = pm.Bernoulli("z", pm.Uniform("p"), shape=6)
+        pm.Poisson("y", pm.HalfFlat("lam") * z, observed=y)
+
+    def masses(p, lam):
+        return np.array([(1 - p) * (y == 0), p * stats.poisson.pmf(y, lam)])
+
+    def e_step(p, lam):
+        return stats.bernoulli(masses(p, lam)[1] / masses(p, lam).sum(axis=0))
+
+    m_step = {"p": lambda z: z.mean().mean(), "lam": lambda z: y.sum() / z.mean().sum()}
+    report = bc.check_variational(model, {"z": e_step} | m_step, q={"p": 0.4, "lam": 2}, starts=2)
+    assert report, report.reason
+
+
+def test_a_bound_for_the_middle_of_a_sweep_is_not_refuted():
+    """EM's log likelihood is the ELBO just after the E-step."""
+    y = np.array([4.1, 5.3, 9.0, 4.8, 6.2])
+    with pm.Model() as model:
+        pm.Normal("y", pm.Flat("mu"), tau=pm.Gamma("w", 2, 2, shape=5), observed=y)
+    e_step = {"w": lambda mu: stats.gamma(2.5, scale=2 / (4 + (y - mu) ** 2))}
+    m_step = {"mu": lambda w: np.average(y, weights=w.mean())}
+
+    def check(updates, df, **options):
+        start = {"mu": 0.0, "w": stats.gamma(np.full(5, 2.0))}
+        return bc.check_variational(
+            model,
+            updates,
+            q=start,
+            elbo=lambda mu: stats.t.logpdf(y, df, mu).sum(),
+            starts=2,
+            **options,
+        )
+
+    report = check(e_step | m_step, 4)
+    assert report.verdict == "inconclusive"
+    assert "holds just after the update of w" in report.reason
+    assert check(m_step | e_step, 4, anywhere=False)
+    assert check(e_step | m_step, 5).verdict == "disagrees"

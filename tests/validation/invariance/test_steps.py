@@ -210,3 +210,30 @@ def test_ctrl_c_keeps_what_was_done():
     result = check(step, simulations=1000)
     assert (result.verdict, result.simulations > 100) == ("inconclusive", True)
     assert "interrupted" in result.reason
+
+
+SERIES = np.random.default_rng(0).normal(size=12)
+
+
+def test_a_model_with_lagged_data_as_constants_does_not_convict_a_right_step():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("r", 0, 0.5) * SERIES[:-1], 1, observed=SERIES[1:])
+
+    def step(state, y, rng):
+        x = np.append(SERIES[0], y[:-1])
+        return {"r": rng.normal(x @ y / (4 + x @ x), (4 + x @ x) ** -0.5)}
+
+    result = bc.check_sampler(model, step, executor=1)
+    assert result.verdict == "inconclusive"
+    assert "holds lagged values of y fixed" in result.reason
+
+
+@pytest.mark.sweep
+def test_nor_does_an_empirical_prior():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", SERIES.mean(), 0.2), 1, observed=SERIES)
+    result = bc.check_sampler(
+        model, lambda state, y, rng: {"mu": rng.normal(y.mean(), 37**-0.5)}, executor=1
+    )
+    assert result.verdict == "inconclusive"
+    assert "holds the mean of y fixed" in result.reason
