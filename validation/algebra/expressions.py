@@ -281,8 +281,13 @@ def total(body: Expr, *indices: Index) -> Expr:
 def _is_value_of(value: Expr, index: Index) -> bool:
     if isinstance(value, Index):
         return bool(value.length == index.length)
-    labels = isinstance(value, At) and value.is_integer and index not in leaves(value)
-    return bool(labels or value.is_Integer)
+    in_range = base_of(value).assumptions0.get(f"below {index.length}")
+    return bool(value.is_Integer or (in_range and index not in leaves(value)))
+
+
+def as_labels(symbol: Symbol, length: Expr) -> Symbol:
+    """The same symbol, known to hold indices into an axis of this length."""
+    return type(symbol)(symbol.name, **symbol.assumptions0, **{f"below {length}": True})
 
 
 def greatest(body: Expr, *indices: Index) -> Expr:

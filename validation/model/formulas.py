@@ -77,6 +77,7 @@ class Reading:
         self.filled: dict[Variable, tuple[Expr, ...]] = {}  # arrays that follow their lengths
         self.graphs: dict[str, Variable] = {}
         self.given_parents: dict[Variable, Variable] = {}
+        self.sizing: set[str] = set()  # data that give a length
         self.dims: dict[str, Expr] = {}
         self.data_axes: set[Expr] = set()  # those along which observations are independent
         self._read: dict[Variable, Tensor] = {}
@@ -197,7 +198,9 @@ class Reading:
     def _length(self, stated: Expr) -> Expr:
         """A length that is given as a number becomes a symbol too."""
         if not ex.leaves(stated) <= stated.atoms(sp.Dummy):  # it is data: what it meets will tell
-            return self.lengths.new()
+            self.sizing |= set(map(str, ex.leaves(stated))) & set(self.leaves)
+            self.lengths.fixed.add(length := self.lengths.new())
+            return length
         return self.lengths.new(int(stated)) if stated.is_Integer and stated != 1 else stated
 
     def _identity(self, variable: Variable, side: Expr, scale: Expr = S.One) -> Tensor:

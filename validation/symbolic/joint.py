@@ -166,6 +166,8 @@ class Joint:
                 assumed[old] = Symbol(leaf.name, integer=True, nonnegative=True)
             elif old in positive:
                 assumed[old] = (ex.Unit if old in below_one else Symbol)(leaf.name, positive=True)
+            if leaf.name in self.ranges:
+                assumed[old] = ex.as_labels(assumed.get(old, old), self.ranges[leaf.name])
         return assumed
 
     def _finished(self, term: Expr | str) -> Expr | str:

@@ -53,6 +53,7 @@ class Proof:
         self.outside = [n for n in self.used if n not in in_density and leaves[n].role == DATA]
         unmentioned = [n for n, leaf in leaves.items() if leaf.role == NAMED and n not in self.used]
         self.held = [*unnamed(self.joint), *(n for n in unmentioned if not self._is_data(n))]
+        self.held += sorted(self.joint.reading.sizing - set(self.held))
         along = {self.joint.length(length) for length in self.joint.reading.data_axes}
         self.varied = (along & set(self.joint.sizes)) - fixed_lengths(self.joint, self.held)
 

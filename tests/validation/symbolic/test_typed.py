@@ -50,6 +50,18 @@ def test_text_that_is_all_numbers_is_about_these_data():
     assert not bc.check(MODELS["binomial"](), "Beta(13, 7)")
 
 
+def test_counts_are_not_taken_for_labels():
+    text = "Gamma(a + sum(k * sum(y == k) for k in range(6)), b + n)"  # no count here is above 5
+    assert bc.check(MODELS["poisson"](), text).counterexample["y"].max() > 5
+
+
+def test_data_that_give_a_length_stay_with_it():
+    with pm.Model() as model:
+        lam = pm.Gamma("lam", 2, 3)
+        pm.Poisson("y", lam, observed=COUNTS, shape=pm.Data("N", np.array(6)).astype(int))
+    assert not bc.check(model, "Gamma(2 + sum(y), 3 + N)").counterexample
+
+
 def test_one_observation_does_not_hide_n():
     model = models.poisson([3], prior=pm.Gamma.dist(2, 3))
     assert bc.check(model, "Gamma(2 + sum(y), 4)").verdict == "disagrees"
