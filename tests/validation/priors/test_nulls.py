@@ -15,8 +15,8 @@ COVARIANCE = np.array([[4.0, 1.2, -0.5], [1.2, 2.0, 0.3], [-0.5, 0.3, 1.5]])
 CENTRING = np.eye(3) - 1 / 3
 
 
-def gaussian_evidence(mean, covariance, y=Y):
-    return stats.multivariate_normal(mean, covariance + 0.49 * np.eye(len(y))).logpdf(y)
+def gaussian_evidence(mean, covariance):
+    return stats.multivariate_normal(mean, covariance + 0.49 * np.eye(3)).logpdf(Y)
 
 
 def savage_dickey(mean, covariance, rows, values):
@@ -70,9 +70,9 @@ def test_gaussian_nulls_match_the_density_ratio(case):
     assert found.log_bf10 == pytest.approx(savage_dickey(mean, covariance, rows, values), abs=1e-5)
 
 
-def over_tau(covariance, y):
+def over_tau(covariance):
     def joint(tau):
-        return stats.halfnorm.pdf(tau, 0, 2) * np.exp(gaussian_evidence(0 * y, covariance(tau), y))
+        return stats.halfnorm.pdf(tau, 0, 2) * np.exp(gaussian_evidence(0 * Y, covariance(tau)))
 
     return np.log(integrate.quad(joint, 0, 30, epsabs=0)[0])
 
@@ -80,19 +80,19 @@ def over_tau(covariance, y):
 @pytest.mark.parametrize(
     ("null", "shape"),
     [
-        swept({"theta[0]": 0}, np.diag([0, 1])),
-        swept({"gap": 0}, np.full((2, 2), 0.5)),
-        swept({"theta": 0}, np.zeros((2, 2))),
-        ({"tau": 0}, np.zeros((2, 2))),
+        swept({"theta[0]": 0}, np.diag([0, 1, 1])),
+        swept({"gap": 0}, np.array([[0.5, 0.5, 0], [0.5, 0.5, 0], [0, 0, 1]])),
+        swept({"theta": 0}, np.zeros((3, 3))),
+        ({"tau": 0}, np.zeros((3, 3))),
     ],
 )
 def test_parents_keep_their_priors(null, shape):
     with pm.Model() as model:
-        theta = pm.Normal("theta", 0, pm.HalfNormal("tau", 2), shape=2)
+        theta = pm.Normal("theta", 0, pm.HalfNormal("tau", 2), shape=3)
         pm.Deterministic("gap", theta[0] - theta[1])
-        pm.Normal("y", theta, 0.7, observed=Y[:2])
+        pm.Normal("y", theta, 0.7, observed=Y)
     found = bc.bayes_factor(model, null)
-    exact = [over_tau(lambda tau, V=V: tau**2 * V, Y[:2]) for V in (np.eye(2), shape)]
+    exact = [over_tau(lambda tau, V=V: tau**2 * V) for V in (np.eye(3), shape)]
     assert [found.log_evidence, found.null_log_evidence] == pytest.approx(exact, abs=1e-5)
 
 
