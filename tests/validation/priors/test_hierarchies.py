@@ -104,3 +104,24 @@ def test_draws_under_another_prior_are_caught(grids):
     assert bc.check(model, draws={"theta": right, "gap": right[:, 0] - right[:, 2]})
     assert bc.check(model, draws={"theta": wrong}).verdict == "disagrees"
     assert "dependence" in bc.check(model, draws={"theta": rng.permuted(right, axis=0)}).reason
+
+
+@pytest.mark.sweep
+def test_a_right_sampler_that_sticks_in_the_funnel_is_not_convicted():
+    """Centred Gibbs sampling, with the half-Cauchy as a mixture of inverse gammas."""
+    rng, runs = np.random.default_rng(0), 12
+    mu, variance, trace = np.zeros((4 * runs, 1)), np.full((4 * runs, 1), 9.0), []
+    for _ in range(6000):
+        precision = 1 / S**2 + 1 / variance
+        theta = rng.normal((Y / S**2 + mu / variance) / precision, precision**-0.5)
+        precision = 8 / variance + 1 / 25
+        mu = rng.normal(theta.sum(axis=1, keepdims=True) / variance / precision, precision**-0.5)
+        mixing = rng.exponential(1 / (1 / variance + 1 / 25))
+        squares = ((theta - mu) ** 2).sum(axis=1, keepdims=True)
+        variance = (mixing + squares / 2) / rng.gamma(4.5, size=mu.shape)
+        trace.append(np.hstack([mu, variance**0.5, theta]))
+    model, verdicts = schools(pm.HalfCauchy.dist(5)), []
+    for x in np.split(np.stack(trace[1000:], axis=1), runs):
+        draws = {"mu": x[..., 0], "tau": x[..., 1], "theta": x[..., 2:]}
+        verdicts.append(bc.check(model, draws=draws).verdict)
+    assert {"agrees"} <= {*verdicts} <= {"agrees", "inconclusive"}, verdicts
