@@ -3,7 +3,7 @@
 The variables concerned take their prior given those values. Their parents keep their own.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -140,9 +140,9 @@ def given_independent(model: pm.Model, contrasts: Contrasts) -> tuple[pm.Model, 
     return _replaced(model, lambda twin: eliminated(twin, twin)), prior
 
 
-def without_idle(model: pm.Model, original: pm.Model) -> pm.Model:
+def without_idle(model: pm.Model, original: pm.Model, of_unknown_mass: Collection[str]) -> pm.Model:
     """Less the variables that integrate to one, as nothing depends on them; with initial values."""
-    doubtful = [rv for rv in model.free_RVs if not is_normalised(model, rv)]
+    doubtful = [rv for rv in model.free_RVs if rv.name in of_unknown_mass]
     used = {*ancestors([*model.observed_RVs, *model.potentials, *doubtful])}
     for name in [rv.name for rv in model.free_RVs if rv not in used]:
         model = _at_centre(model, name)

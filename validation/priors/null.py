@@ -58,7 +58,7 @@ class Null:
                     "variables, and for continuous ones with independent elements and no parents: "
                     "make what you test a variable of its own"
                 )
-        return nested.without_idle(model, original), prior
+        return nested.without_idle(model, original, self.density.unknown_mass), prior
 
     def _is_separable(self, model: pm.Model, name: str) -> bool:
         is_root = name not in nested.descendants(model, [rv.name for rv in model.free_RVs])
@@ -173,11 +173,13 @@ def _contrasts(density: Density, matrix: Floats, values: Floats) -> Contrasts | 
     """The same system with orthonormal rows, over the variables that it holds."""
     owners = points.owners(density.shapes)
     shapes = {n: s for n, s in density.shapes.items() if matrix[:, owners == n].any()}
+    lengths = np.where(matrix.any(axis=1), np.linalg.norm(matrix, axis=1), 1)
+    matrix, values = matrix / lengths[:, None], values / lengths
     for name in shapes:
         if nested.sums_to_zero(density.model, name):
             matrix[:, owners == name] -= matrix[:, owners == name].mean(axis=1, keepdims=True)
     left, sizes, right = np.linalg.svd(matrix[:, np.isin(owners, [*shapes])], full_matrices=False)
-    kept = sizes > _ROUNDING * sizes.max(initial=0)
+    kept = sizes > _ROUNDING
     along = left[:, kept].T @ values
     if not np.allclose(left[:, kept] @ along, values, _ROUNDING, _ROUNDING):
         raise InputError("the parts of the null contradict each other, or the model")

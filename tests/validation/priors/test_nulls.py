@@ -155,6 +155,22 @@ def test_nulls_with_no_answer(null, message):
         bc.bayes_factor(regression(PRIORS["independent"][0]), null)
 
 
+@pytest.mark.sweep
+def test_a_cut_prior_cancels_although_the_null_leaves_it_idle():
+    with pm.Model() as model:
+        ordered = pm.distributions.transforms.ordered
+        ends = pm.Normal("ends", 0, 2, shape=2, transform=ordered, initval=[-1, 1])
+        pm.Normal("y", pm.Normal("x", ends.mean(), 1.5), 0.7, observed=0.4)
+    exact = stats.norm.pdf(0.4, 0, np.sqrt([2 + 2.25 + 0.49, 0.49]))
+    assert bc.bayes_factor(model, {"x": 0}).bf10 == pytest.approx(exact[0] / exact[1], rel=1e-4)
+
+
+def average():
+    x = pm.ZeroSumNormal("x", 2, shape=3)
+    pm.Deterministic("average", 0.1 + x.mean())
+    return x[:2]
+
+
 def walk():
     sd = pm.HalfNormal("tau", 2)
     return pm.GaussianRandomWalk("x", 0, sd, init_dist=pm.Normal.dist(0, 3), steps=1)
@@ -174,6 +190,7 @@ def gap(x):
         swept(lambda: gap(pm.Beta("x", 0.5, 0.5, shape=2)), {"gap": 0}, "infinite mass"),
         swept(lambda: gap(pm.Beta("x", 2, 3, shape=2)), {"gap": 2}, "given the null|outside"),
         swept(lambda: pm.HalfNormal("x", 2, shape=2), {"x[1]": -1}, r"x\[1\] = -1 is outside"),
+        swept(average, {"average": 0.1}, "holds whatever"),
         swept(walk, {"tau": 0}, "x has no density"),
     ],
 )
