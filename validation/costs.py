@@ -6,6 +6,7 @@ from bayescheck.validation.logdensity import LogDensity
 WITNESS = 5e9  # a witness that is asked for by name has no limit
 INTEGRATION = 4e9
 SCAN = 1e9
+SECOND_OPINION = 1e8  # an integral for which a settled verdict waits
 SOBOL = 6e8  # importance sampling stops here, short of its target
 THREE_DIMENSIONS = 5e7  # of quadrature over what remains, past which Sobol points do it
 COMPILING = 3e8  # NumPy has by then spent the seconds that Numba will take

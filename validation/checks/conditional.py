@@ -38,7 +38,7 @@ from bayescheck.validation.steps.identity import holds_everywhere
 from bayescheck.validation.steps.places import Place
 from bayescheck.validation.steps.setting import Setting
 from bayescheck.validation.steps.step import Case, Step
-from bayescheck.validation.tolerances import FLOOR, HIGHEST_FLOOR, REACH
+from bayescheck.validation.tolerances import FLOOR
 
 _HOLDS = Finding(DISTRIBUTION, Verdict.AGREES, "log joint − log claim is constant at every point")
 _THOROUGH_CASES, _HINT_CASES = 2, 6
@@ -147,10 +147,6 @@ class Formula:
                 f"Cases too extreme for floating point were replaced ({len(spoilt)} of them): "
                 f"{spoilt[0].reason}"
             )
-        reports = (trial.report for trial in trials if trial.report and not self.tolerance)
-        seen = [f.measured for report in reports for f in report.hearing.findings if f.measured > 0]
-        if max(seen, default=0) > REACH * HIGHEST_FLOOR:
-            notes.append(f"Differences of up to {max(seen):.1g} were within the model's rounding.")
         subject = self.subject
         if step.removed:
             subject += f", with {listed(step.removed)} integrated out,"

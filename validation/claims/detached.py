@@ -47,7 +47,7 @@ class _Copier:
         if isinstance(x, Unnormalised):
             return Unnormalised(self(x.function))
         is_frozen = type(x).__module__.startswith("scipy.") and "frozen" in type(x).__name__
-        if not (is_frozen or type(x) in (list, dict)):
+        if not (is_frozen or (type(x) in (list, dict) and x)):  # an empty one is a log or a cache
             return x
         twin = self._twins[id(x)] = copy(x)  # before its contents, which may lead back to it
         contents = vars(twin) if is_frozen else twin

@@ -23,6 +23,7 @@ from bayescheck.validation.tolerances import (
     DEEPEST_EDGE,
     FARTHEST,
     FLOOR,
+    HIGHEST_FLOOR,
     MOST_UNTESTED,
     REACH,
     SAFETY,
@@ -104,6 +105,8 @@ def residuals(bulk: Bulk, law: Law, least: float = FLOOR, also: Point | None = N
                 doubt = f"{finding.message}, but the formula's own rounding is as large: {_IN_LOGS}"
                 return replace(found, finding=finding.in_doubt(doubt, veto=True))
             finding = _largest(replace(found, error=np.where(failed, 0, error)), law)
+        elif not failed.any() and least >= FLOOR:
+            finding = _unless_smooth(finding, prober, compared, found, usual)
 
     order = np.argsort(-weight)[: matters.sum()]
     stray = _stray(prober, probes[order], usual, constant, mostly_tested)
@@ -126,6 +129,23 @@ def _largest(found: Residuals, law: Law) -> Finding[Part]:
     )
     finding = judged(DISTRIBUTION, found.error[row], found.tolerance[row], "log units", good, bad)
     return replace(finding, resolution=float(np.median(found.tolerance)))
+
+
+def _unless_smooth(
+    finding: Finding[Part], prober: Prober, compared: Probes, found: Residuals, usual: Probes
+) -> Finding[Part]:
+    """The bound on rounding is generous, so a difference within it must also look like rounding."""
+    error = found.error * found.in_bulk
+    rows = np.argsort(-error)[: min(_SUSPECTS, np.sum(error > REACH * HIGHEST_FLOOR))]
+    if len(rows) < _SUSPECTS or not prober.density.dimension:
+        return finding
+    if _is_rough(prober, compared[rows], found.excess[rows] / SAFETY, usual):
+        return finding
+    doubt = (
+        f"the densities differ smoothly by {error.max():.2g}, which may be a slip or the model's "
+        "own rounding: centre and scale the data, or accept it with tolerance="
+    )
+    return finding.in_doubt(doubt, veto=True)
 
 
 def _noise(prober: Prober, probes: Probes, error: Floats) -> Floats:

@@ -24,6 +24,7 @@ from bayescheck.validation.witnesses.scales import OWN, Rescaled, likely_scales
 from bayescheck.validation.witnesses.witness import Inquiry, Witness, WitnessResult
 
 _PRIOR_STARTS = 8
+_MOST_RESCALED = 100  # dimensions: a Jacobian has no gradient, so the Hessian takes d² evaluations
 _CLOSE = 1e-3  # as a share of the error
 _NEARLY = 0.01  # in sds: about what an optimiser, or a printed number, is off by
 
@@ -208,14 +209,18 @@ def run(inquiry: Inquiry) -> WitnessResult:
             "leave out the last element of a simplex"
         )
         return WitnessResult([Finding(LAPLACE, Verdict.INCONCLUSIVE, message)])
-    readings = (
-        own + others + [_Reading(inquiry, claim, r) for r in likely_scales(density, claim.mode, z)]
-    )
+    scales = [*likely_scales(density, claim.mode, z)]
+    untried = [scale for scale in scales if scale.jacobians and size > _MOST_RESCALED]
+    tried = [scale for scale in scales if not (untried and scale.jacobians)]
+    readings = own + others + [_Reading(inquiry, claim, s) for s in tried]
     for reading in readings:
         if reading.finding.verdict is Verdict.AGREES:
             return WitnessResult([reading.as_the_highest()])
     least = min(map(_distance, readings))  # two scales can be the same, and then the first speaks
     nearest = next(r for r in readings if _distance(r) <= 1.01 * least + _CLOSE**2).finding
+    if untried and least > _CLOSE:
+        doubt = f"{nearest.message}; {untried[0]} was not tried in so many dimensions"
+        return WitnessResult([nearest.in_doubt(doubt)])
     if others and nearest.verdict is Verdict.DISAGREES:
         bare = replace(others[0], jacobian=False)
         if _distance(bare) < min(_CLOSE, least):

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from bayescheck.analytic.posterior import Posterior
+from bayescheck.validation import costs
 from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, NORMALISATION, NOTHING, Part
 from bayescheck.validation.compare.residuals import residuals
 from bayescheck.validation.reference.integral import Integral
+from bayescheck.validation.reference.routes import is_small
 from bayescheck.validation.results.verdict import Finding, Verdict, judged
 from bayescheck.validation.results.wording import apart
 from bayescheck.validation.witnesses.density import whole
@@ -38,10 +40,13 @@ def run(inquiry: Inquiry) -> WitnessResult:
 
 
 def _sees_more_than_the_density(inquiry: Inquiry) -> bool:
-    """Its search is the more thorough, and its nodes reach any corner that a formula cuts off."""
-    laws, reference = inquiry.claim.laws.values(), inquiry.reference
+    """Its search is the more thorough, and its nodes reach any corner that a formula cuts off.
+
+    Where that would take long, the density stands alone, as it does in many dimensions.
+    """
+    laws = inquiry.claim.laws.values()
     more = inquiry.density.may_hide_modes or any(q.is_function or q.has_own_summaries for q in laws)
-    return more and reference.integrable
+    return more and is_small(inquiry.density, costs.SECOND_OPINION)
 
 
 QUADRATURE = Witness("quadrature", run, "exact", "the integral", _sees_more_than_the_density)

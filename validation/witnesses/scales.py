@@ -13,7 +13,6 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.logdensity import LogDensity
 
-_MOST_DIMENSIONS = 100  # a Jacobian has no gradient, so the Hessian takes d² evaluations
 _MOST_CHOICES = 6
 _NEAR = 3  # in sds: a scale on which the claim lies that much further out is not the one meant
 
@@ -114,6 +113,5 @@ def likely_scales(density: LogDensity, values: Floats, around: Floats) -> Iterat
         nearest = sorted(distances, key=distances.__getitem__)
         options.append([s for s in nearest if distances[s] < distances[nearest[0]] + _NEAR])
     for choice in islice(product(*options), _MOST_CHOICES):
-        rescaled = Rescaled(density, dict(zip(free, choice, strict=True)))
-        if {*choice} != {OWN} and (len(values) <= _MOST_DIMENSIONS or not rescaled.jacobians):
-            yield rescaled
+        if {*choice} != {OWN}:
+            yield Rescaled(density, dict(zip(free, choice, strict=True)))

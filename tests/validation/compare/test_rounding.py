@@ -233,3 +233,13 @@ def test_a_conditional_is_not_tried_at_a_start_that_a_vague_prior_fell_back_on()
 def test_a_jump_in_a_tail_is_a_slip_and_not_rounding(jump):
     claim = bc.unnormalised(lambda x: -2 * (x - 1.5) ** 2 + jump * (x > 2.8))
     assert {check(standard_normal(), claim, seed=s).verdict for s in range(8)} == {"disagrees"}
+
+
+@pytest.mark.parametrize(("slip", "agrees"), [(0, True), (2e-5, False), (5e-5, False)])
+def test_a_smooth_difference_within_the_bound_on_rounding_is_not_confirmed(slip, agrees):
+    y = 1e6 + np.random.default_rng(0).normal(0, 0.01, 30)
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", 1e6, 3), 0.01, observed=y)
+    variance = 1 / (1 / 9 + 30 / 1e-4)
+    mean = 1e6 + variance * np.sum(y - 1e6) / 1e-4
+    assert bool(check(model, stats.norm(mean + slip * variance**0.5, variance**0.5))) is agrees
