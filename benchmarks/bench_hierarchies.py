@@ -76,7 +76,10 @@ def coverage(count):
         density = KINDS[index % len(KINDS)](rng, rng.integers(3, 11))
         try:
             posterior = integrate_density(density, seed=index)
-            misses += density.true_error(posterior) > posterior.error
+            if (true := density.true_error(posterior)) > posterior.error:
+                misses += 1
+                job = f"{KINDS[index % len(KINDS)].__name__} {index}: stated {posterior.error:.1e}"
+                show_figure(f"{job}, true", true)
         except bc.NotConverged:
             refused += 1
     show_figure(

@@ -7,7 +7,7 @@ import numpy as np
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import NotConverged
-from bayescheck.validation import points
+from bayescheck.validation import costs, points
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.constants import missed_modes
@@ -16,13 +16,12 @@ from bayescheck.validation.modes.search import (
     Mode,
     at_constants,
     constants,
-    find_modes,
     with_modes_above,
 )
 from bayescheck.validation.tolerances import LIGHTEST_MODE
 
 MOST_MODES = 32
-_MOST_LABELS, _MOST_SEARCHES = 8, 6
+_MOST_LABELS, _MOST_SEARCHES = 8, 8
 _RELEVANT = 50  # nats under the top, for a place to be worth a look
 
 
@@ -34,11 +33,15 @@ def modes_to_cover(bulk: Bulk) -> list[Mode]:
     if stand_in:
         return stand_in + _heavy(modes)
     modes = _with_images(density, with_scanned_modes(density, modes, rng))
-    for _ in range(_MOST_SEARCHES if len(modes) > 1 else 0):
-        known = len(_heavy(modes))
-        found = np.array([mode.centre for mode in find_modes(density, rng, starts=24)])
-        modes = _with_images(density, with_modes_above(density, modes, found, modes[0].state))
-        if len(_heavy(modes)) == known:
+    starts, fruitless = costs.affordable(costs.QUICK_STEP, costs.newton_step(density), 4, 64), 0
+    for _ in range(_MOST_SEARCHES):
+        known, z = len(_heavy(modes)), density.unconstrain(density.prior_points(starts, rng))[0]
+        z = z + rng.standard_normal(z.shape)  # a flat prior's draws are all its start
+        if len(z := z[np.isfinite(density.logp_at(z))]):
+            modes = with_modes_above(density, modes, z, modes[0].state)
+        if len(_heavy(modes)) > known:
+            modes, fruitless = _with_images(density, modes), 0
+        elif (fruitless := fruitless + 1) >= min(known, 2):  # several modes hint at more
             break
     return _heavy(modes)
 

@@ -11,6 +11,7 @@ from sweeps import sample, swept
 import bayescheck as bc
 from bayescheck.validation import costs
 from bayescheck.validation.importance import sampling
+from bayescheck.validation.importance.search import modes_to_cover
 from bayescheck.validation.importance.transport import Transport
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.reference.routes import integrate_density
@@ -72,6 +73,13 @@ def test_a_mode_that_the_search_missed_is_found_by_its_weights(monkeypatch):
     monkeypatch.setattr(sampling, "modes_to_cover", lambda bulk: bulk.modes[:1])
     found, _ = sampling.importance_sample(Bulk(density), 1e7)
     assert abs(found.log_evidence - density.log_evidence) < found.error
+
+
+@pytest.mark.parametrize("seed", sample(range(30), [0]))
+def test_the_search_finds_modes_that_nothing_hints_at(seed):
+    density = several_modes(np.random.default_rng(seed), 7)
+    with np.errstate(all="ignore"):
+        assert len(modes_to_cover(Bulk(density, seed))) == 3
 
 
 def test_a_proposal_that_misses_the_tails_is_not_trusted(monkeypatch):
