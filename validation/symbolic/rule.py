@@ -42,7 +42,7 @@ def derive_rule(
     to PyMC's log density at other sizes and values, which `seed` chooses.
 
     >>> print(bc.derive_rule(models.poisson([4, 5], prior=pm.Gamma.dist(2, 3))))
-        lam ~ Gamma(shape = shape + Σᵢ yᵢ, rate = rate + n)
+    lam ~ Gamma(shape = shape + Σᵢ yᵢ, rate = rate + n)
     """
     question = Question.read(Joint(model), variable, integrate_out)
     rule = Rule(question, question.derivation())
@@ -188,6 +188,9 @@ class Rule(Displayable):
         if arrays := self._unnamed():
             listed = "; ".join(f"{name} is {cell(value[:7], 3)}" for name, value in arrays.items())
             yield f"Here {listed}. To name an array, put it in a pm.Data."
+
+    def __repr__(self) -> str:
+        return super().__repr__().replace("\n    ", "\n")  # its first line is not indented either
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex()}$$"
