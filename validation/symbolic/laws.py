@@ -17,6 +17,7 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.evaluate import Evaluation
+from bayescheck.validation.algebra.tensors import Unreadable
 from bayescheck.validation.symbolic import families as fam
 from bayescheck.validation.symbolic.families import Factor
 from bayescheck.validation.symbolic.joint import Joint
@@ -68,7 +69,7 @@ class _Named(numerical.Factor):
 def numbers(factor: Factor, evaluate: Evaluation) -> dict[str, Floats]:
     try:
         found = {name: evaluate(value, factor.batch) for name, value in factor.parameters.items()}
-    except (np.linalg.LinAlgError, IndexError) as error:
+    except (np.linalg.LinAlgError, IndexError, Unreadable) as error:
         raise Undefined(f"a parameter of {factor.variable} has no value: {error}") from None
     for name, value in found.items():
         masked = name == "logit_p" and factor.family is fam.CATEGORICAL

@@ -204,8 +204,13 @@ def discrete(target: Target, log_density: Expr, ends: Callable[[], Ends]) -> Mat
         logit += log(ex.AtLeast(k - lower))
     kernel = [Term(logit.xreplace({k: target.element}), S.One, target.axes)]
     if isinstance(target.symbol, ex.Binary):
-        odds = tidy(logit.xreplace({k: S.One}) - logit.xreplace({k: S.Zero}))
-        return Match(Factor(target.name, fam.BERNOULLI, {"logit_p": odds}, target.axes), kernel)
+        if (odds := logit.xreplace({k: S.One}) - logit.xreplace({k: S.Zero})).has(
+            S.ComplexInfinity, S.NaN
+        ):
+            raise target.in_the_way(kernel[0].whole, "has log 0 at one of its values")
+        return Match(
+            Factor(target.name, fam.BERNOULLI, {"logit_p": tidy(odds)}, target.axes), kernel
+        )
     parameters = {"logit_p": Array.of(logit, k)}
     return Match(Factor(target.name, fam.CATEGORICAL, parameters, target.axes), kernel)
 

@@ -135,6 +135,13 @@ def test_the_term_in_the_way_is_named():
         bc.derive_rule(model)
 
 
+def test_a_switch_that_can_make_a_rate_zero_is_refused():
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Bernoulli("z", 0.3, shape=6) * pm.Gamma("lam", 2, 3), observed=COUNTS)
+    with pytest.raises(bc.NotConjugate, match="log 0"):
+        bc.derive_rule(model, "z")
+
+
 def test_a_wrong_rule_is_not_confirmed_though_it_is_right_for_these_data():
     rule = bc.derive_rule(MODELS["poisson"]())
     (stage,), (n,) = rule.derivation.stages, rule.question.joint.observations
