@@ -170,12 +170,11 @@ def test_a_function_must_have_mass_one_unless_it_says_otherwise():
     assert verdict(coin(), bc.unnormalised(doubled)) == "agrees"
 
 
-def test_mass_is_measured_beyond_quadrature_and_closed_forms():
+def test_mass_is_measured_beyond_three_dimensions_and_closed_forms():
     with pm.Model() as model:
         pm.Logistic("x", 0, 1, shape=5)
-    assert verdict(model, lambda x: stats.logistic.logpdf(x).sum(-1)) == "inconclusive"
-    assert verdict(model, lambda x: stats.logistic.logpdf(x).sum(-1), tolerance=0.05) == "agrees"
-    assert verdict(model, lambda x: stats.logistic.logpdf(x).sum(-1) + 0.2) == "disagrees"
+    assert verdict(model, lambda x: stats.logistic.logpdf(x).sum(-1)) == "agrees"
+    assert verdict(model, lambda x: stats.logistic.logpdf(x).sum(-1) + 1e-4) == "disagrees"
 
 
 def test_a_funnel_is_checked_where_its_mass_is():

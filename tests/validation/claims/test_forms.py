@@ -229,7 +229,7 @@ def test_a_deterministic_must_be_one_to_one(function, reason):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (lambda m: {"marginals": {"z": stats.norm()}}, "depends on s2, mu"),
+        (lambda m: {"marginals": {"z": lambda z: -(z**2)}}, "depends on s2, mu"),
         (lambda m: {"mode": {"precision": 0.4}}, "mode does not carry over"),
         (lambda m: {"claim": lambda mu, s2, precision: 0.0}, "twice"),
         (lambda m: {"marginals": {"s2": m["s2"]}}, "own variable s2"),
