@@ -9,6 +9,7 @@ from bayescheck.validation import costs
 from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, NORMALISATION, NOTHING, Part
 from bayescheck.validation.compare.residuals import residuals
+from bayescheck.validation.quadrature.integrate import MOST_INTEGRATED
 from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.reference.routes import is_small
 from bayescheck.validation.results.verdict import Finding, Verdict, judged
@@ -44,9 +45,11 @@ def _sees_more_than_the_density(inquiry: Inquiry) -> bool:
 
     Where that would take long, the density stands alone, as it does in many dimensions.
     """
-    laws = inquiry.claim.laws.values()
-    more = inquiry.density.may_hide_modes or any(q.is_function or q.has_own_summaries for q in laws)
-    return more and is_small(inquiry.density, costs.SECOND_OPINION)
+    density, laws = inquiry.density, inquiry.claim.laws.values()
+    if density.discrete and density.dimension == MOST_INTEGRATED:
+        return False
+    more = density.may_hide_modes or any(q.is_function or q.has_own_summaries for q in laws)
+    return more and is_small(density, costs.SECOND_OPINION)
 
 
 QUADRATURE = Witness("quadrature", run, "exact", "the integral", _sees_more_than_the_density)
