@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 
 from bayescheck.analytic.distributions.categorical import Categorical
-from bayescheck.inputs.arrays import finite, nonnegative, numbers, require
+from bayescheck.inputs.arrays import Floats, finite, nonnegative, numbers, require
 from bayescheck.inputs.errors import InputError
 
 _LEAST_WEIGHT = 1e-290  # below it, the weights have lost digits to underflow
@@ -18,6 +18,12 @@ class Labels(Categorical):
         """Integer draws, called as SciPy's are, so that a sampler can use its own conditionals."""
         return self.sample(size, random_state).astype(int)
 
+    def logpmf(self, x: ArrayLike) -> Floats:
+        return self.logpdf(x)
+
+    def pmf(self, x: ArrayLike) -> Floats:
+        return np.exp(self.logpdf(x))
+
 
 def categorical(
     p: ArrayLike | None = None, *, logits: ArrayLike | None = None, values: ArrayLike | None = None
@@ -25,7 +31,7 @@ def categorical(
     """The distribution with probabilities proportional to `p`, or to exp(`logits`).
 
     Their last axis runs over the `values`, by default 0, 1, …, and any others over the elements of
-    a variable. `.rvs(random_state=rng)` draws from it.
+    a variable. The weights of a repeated value add up. `.rvs(random_state=rng)` draws from it.
 
     >>> print(bc.categorical([1, 3], values=[5, 6]).mean())
     5.75
@@ -42,9 +48,13 @@ def categorical(
         raise InputError(f"{name} gives no value any weight; if they underflow, pass logits=")
     if values is not None:
         values = finite(values, "values")
-        if values.shape != logs.shape[-1:] or np.any(values % 1) or len({*values}) < len(values):
+        if values.shape != logs.shape[-1:]:
             raise InputError(
-                f"values must be {logs.shape[-1]} different whole numbers, as in {name}"
+                f"values has shape {values.shape}, but must have one number for each of the "
+                f"{logs.shape[-1]} weights in {name}"
             )
-        logs, values = logs[..., np.argsort(values)], np.sort(values)
+        require(values % 1 == 0, values, "values", "a whole number; for a grid, draw its index")
+        order = np.argsort(values)
+        values, starts = np.unique(values[order], return_index=True)
+        logs = np.logaddexp.reduceat(logs[..., order], starts, axis=-1)
     return Labels(log_softmax(logs, axis=-1), values)
