@@ -158,6 +158,8 @@ class _Ratio:
                 jump = self.move.jump(target, indices, rng)
                 new = {f"new {name}": x[1] for name, x in jump.values.items()}
                 trial = replace(trial, values={**indices, **old, **new, **held})
+                if all(np.array_equal(*ends) for ends in jump.values.values()):
+                    raise _Untested("the proposal was the current value")
                 events.clear()
                 return replace(trial, finding=self._judged(jump, target, indices, events))
         except BrokenMove as reason:
@@ -175,7 +177,11 @@ class _Ratio:
         answer = self.step.call(self.function, point, indices, new=new, **jump.extras[start])
         if np.size(answer) != 1 or np.asarray(answer).dtype.kind not in "iuf":
             found = f"shape {np.shape(answer)}" if np.ndim(answer) else repr(answer)
-            raise InputError(f"log_ratio returned {found}, but must return one number")
+            hint = ""
+            if np.size(answer) > 1 and len(whole := self.step.block.whole) == 1:
+                each = np.shape(answer) == self.step.whole.shapes[whole[0]][:1]
+                hint = each * f'; if each element is accepted by itself, check "{whole[0]}[i]"'
+            raise InputError(f"log_ratio returned {found}, but must return one number{hint}")
         return float(np.fmax(np.asarray(answer).item(), -np.inf))
 
     def _judged(
@@ -197,9 +203,9 @@ class _Ratio:
             self.notes += [_SLUGGISH] * bool(accepted.max() < -allowed)
             return _finding(Verdict.AGREES, "the move is in detailed balance")
 
-        # A formula may saturate where nothing would be accepted, or lose its digits.
-        misses = abs(accepted - wanted)
-        if np.all((misses <= allowed) | (np.maximum(accepted, wanted) < -DEEPEST_EDGE)):
+        # A formula may saturate, or lose its digits as 1 − p does, where no run could tell.
+        misses, chances = abs(accepted - wanted), abs(np.exp(accepted) - np.exp(wanted))
+        if np.all((misses <= allowed) | (chances < np.exp(-DEEPEST_EDGE))):
             raise _Untested(_NEVER_ACCEPTED)
         logs = np.array([*jump.terms.values(), sum(jump.terms.values())])
         blurred = np.any((_SUBNORMAL[0] < logs) & (logs < _SUBNORMAL[1]))

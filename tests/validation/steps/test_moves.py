@@ -64,6 +64,30 @@ def test_a_move_with_no_way_back(check):
     assert "never be proposed" in check("sd", lambda sd: stats.uniform(sd, 0.1), metropolis).reason
 
 
+def test_a_move_that_stays_put_confirms_nothing(check):
+    result = check("sd", None, lambda: 0.0, involution=lambda sd: (sd, None))
+    assert (result.verdict, "the current value" in result.reason) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(("power", "verdict"), [(1, "agrees"), (1.00001, "disagrees")])
+def test_metropolised_gibbs_may_round_one_minus_p(power, verdict):
+    """Liu (1996)."""
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", 0, 9) * pm.Categorical("z", [1 / 3] * 3), observed=0)
+
+    def p(mu):
+        return special.softmax(-((mu * np.arange(3)) ** 2) / 2)
+
+    def other(z, mu):
+        return bc.categorical(p(mu) * (np.arange(3) != z))
+
+    def ratio(new, z, mu):
+        return power * np.log((1 - p(mu)[z]) / (1 - p(mu)[new]))
+
+    at = {"z": 0, "mu": [1, 2, 3, 7, 7.3, 7.6]}
+    assert bc.check_move(model, "z", other, ratio, at=at, cases=6).verdict == verdict
+
+
 def test_moves_that_are_never_accepted_confirm_nothing(check):
     result = check("sd", stats.uniform(1e-3, 1e-3), lambda new, sd: -np.inf)
     assert result.verdict == "inconclusive"
