@@ -26,6 +26,7 @@ SCRAMBLED_POINTS = 5e6
 ROUNDING_BOUNDS = 2e6
 STATE_SWEEP = 1e6
 SWEEP = 2e5  # of the short chains that find places to test a sampler's step
+PRIOR_EXTREMES = 2e6  # of the prior draws that are searched for more such places
 CONSTANTS_GRID = 3e5
 INVARIANCE_BATCH = 2e5  # of simulated data held at once
 OFFSETS = 2e4  # in each simulation of a sampler's step

@@ -67,7 +67,8 @@ def check_conditional(
     collapsed conditional, `integrate_out` names the variables that are not held.
 
     It is tried in `cases` places, near the posterior and from the prior, or else `at` your own:
-    a dict by name, or draws. `tolerance`, `witnesses` and `seed` are as for `check`.
+    a dict by name, a list of them, or draws, which are thinned to `cases`. `tolerance`, `witnesses`
+    and `seed` are as for `check`.
 
     >>> model = models.normal([1, 3], mu=models.coupled(2, 7), sd=pm.HalfNormal.dist(2))
     >>> bc.check_conditional(model, "mu", lambda sd: stats.norm(2, sd / 3), cases=2).verdict

@@ -18,6 +18,7 @@ from bayescheck.validation.modes.search import scattered
 _CHAINS, _THINNING = 5, 3
 _ROUND, _LEAST_ROUNDS, _MOST_ROUNDS = 10, 3, 16  # of warm-up, in sweeps and in rounds
 _SHARES = np.array([1, 1 / 2, 1 / 4, 1 / 16, 0])  # of the accepted moves that are made at once
+_MOST_DRAWS = 500  # that are searched for extremes
 _PATIENCE = 20  # rounds of repair with no progress
 # A prior draw is too extreme for a book's formula if it is this many nats below the posterior, or
 # its scales are this many e-folds away.
@@ -47,6 +48,21 @@ def near_the_posterior(density: LogDensity, rng: np.random.Generator) -> Iterato
         yield from (Place("near the posterior", point) for point in space.points(x))
         for _ in range(_THINNING):
             x, logp = space.sweep(x, logp, steps)
+
+
+def extremes(density: LogDensity, rng: np.random.Generator) -> Point:
+    """Of many prior draws, those in which each discrete variable comes nearest to its bounds.
+
+    Slips hide there: at the last change point, in the empty model or in an empty cluster.
+    """
+    count = costs.affordable(costs.PRIOR_EXTREMES, density.size, 1, _MOST_DRAWS)
+    draws, rows = density.prior_points(count, rng), list[int]()
+    owners = points.owners({name: density.shapes[name] for name in density.discrete})
+    for name in sorted(density.discrete, key=density.sizes.__getitem__):
+        totals = draws[name].reshape(count, -1).sum(axis=1)
+        bounded = np.isfinite(density.state_bounds[:, owners == name]).all(axis=1)
+        rows += np.array([totals.argmin(), totals.argmax()])[bounded].tolist()
+    return points.take(draws, [*dict.fromkeys(rows)])
 
 
 def from_the_prior(

@@ -9,7 +9,7 @@ import numpy as np
 import pymc as pm
 
 from bayescheck.analytic.posterior import Point
-from bayescheck.inputs.arrays import whole_number
+from bayescheck.inputs.arrays import numbers, whole_number
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
@@ -21,7 +21,7 @@ from bayescheck.validation.model.elements import Elements
 from bayescheck.validation.model.graphs import require_model
 from bayescheck.validation.model.private import snapshot
 from bayescheck.validation.results.wording import listed
-from bayescheck.validation.steps.places import Place, from_the_prior, near_the_posterior
+from bayescheck.validation.steps.places import Place, extremes, from_the_prior, near_the_posterior
 
 _LEAST_PRIOR_DRAWS = 32
 
@@ -53,6 +53,9 @@ class Setting:
             return self._given()
         typical, rng = self._posterior(1)[0].point, stream(self.seed, "places")
         draws = points.take(self.prior, slice(self.cases))
+        if self.whole.discrete and (most := self.cases // 4):
+            ends = extremes(self.whole, stream(self.seed, "extremes"))
+            draws = points.join([points.take(ends, slice(most)), draws])
         prior = from_the_prior(self.whole, draws, typical, rng)[: self.cases // 2]
         pairs = zip_longest(self._posterior(self.cases - len(prior)), prior)
         return [*filter(None, chain(*pairs))]
@@ -66,42 +69,72 @@ class Setting:
         return self._drawn[:count]
 
     def _given(self) -> list[Place]:
-        """What `at` leaves out comes from near the posterior."""
-        given, count = _read(self.whole, self._at)
-        rows = np.unique(np.linspace(0, count - 1, min(count, self.cases)).round()).astype(int)
-        if len(rows) < count:
-            self.notes.append(f"{len(rows)} of the {count:,} points in at= were tried.")
+        """Draws are thinned, but not a list. What `at` leaves out comes from near the posterior."""
+        given = _read(Elements(self.whole), self._at)
+        count = points.count(given)
+        tried = count if _is_list_of_points(self._at) else min(count, self.cases)
+        rows = np.linspace(0, count - 1, tried).round().astype(int)
+        if tried < count:
+            self.notes.append(
+                f"{tried} of the {count:,} points in at= were tried: cases={count} tries them all."
+            )
         batch = points.take(given, rows)
-        left = [n for n in self.whole.shapes if n not in given or np.isnan(given[n]).any()]
+        left = [name for name, x in batch.items() if np.isnan(x).any()]
         if left:
             self.notes.append(f"Values of {listed(left)} were drawn near the posterior.")
             drawn = points.join(place.point for place in self._posterior(len(rows)))
-            batch = drawn | {n: np.where(np.isnan(x), drawn[n], x) for n, x in batch.items()}
+            batch = {n: np.where(np.isnan(x), drawn[n], x) for n, x in batch.items()}
         batch = self.whole.typed(batch)
         for row in np.flatnonzero(~np.isfinite(self.whole.logp(batch))):
+            terms = self.whole.terms(points.take(batch, [row]))
+            zero = [name for name, term in terms.items() if not np.isfinite(term[0])]
             raise InputError(
-                f"point {rows[row]} of at= has zero density under the model: "
-                + points.describe(points.take(batch, row), 8)
-                + bool(left) * f"; give {listed(left)} there too"
+                f"point {rows[row]} of at= has zero density under the model"
+                + bool(zero) * f", in {listed(zero)}"
+                + f": {points.describe(points.take(batch, row), 8)}"
+                + bool(left) * f"; at= left {listed(left)} to be drawn"
             )
         return [Place("given", points.take(batch, [row])) for row in range(len(rows))]
 
 
-def _read(density: Density, at: Any) -> tuple[Point, int]:
-    """The free variables, with NaN for any element that is left out, and the number of rows."""
-    if isinstance(at, list) and at and all(isinstance(point, Mapping) for point in at):
-        at = {name: [point.get(name) for point in at] for name in at[0]}
-    elif type(at) is dict and all(np.shape(x) == density.shapes.get(n, ()) for n, x in at.items()):
-        at = {name: [value] for name, value in at.items()}  # one point
+def _read(elements: Elements, at: Any) -> Point:
+    """A row of the free variables for each point, with NaN for any element that is left out."""
+    density = elements.density
+    if _is_list_of_points(at):
+        return points.join(_read(elements, point) for point in at)
     try:
-        chains = read_draws(Elements(density), at)
+        chains = read_draws(elements, _as_draws(elements, at) if type(at) is dict else at)
     except InputError as error:
         raise InputError(f"at= is read as draws: {error}") from error
-    count, point = int(np.prod(chains.shape)), {}
-    for name in filter(density.shapes.__contains__, chains.values):
-        point[name] = np.full((count, *density.shapes[name]), np.nan)
-        for column, values in chains.values[name].items():
-            point[name].reshape(count, -1)[:, column] = values.ravel()
-    if not point:
+    if not chains.values.keys() & density.shapes:
         raise InputError(f"at= must hold some of the free variables: {listed([*density.shapes])}")
-    return point, count
+    for name in chains.values.keys() - density.shapes if type(at) is dict else ():
+        if lacking := {*density.parents([density.deterministics[name]])} - chains.values.keys():
+            raise InputError(f"at= gives the Deterministic {name}: give {listed(sorted(lacking))}")
+    count = int(np.prod(chains.shape))
+    point = {name: np.full((count, *shape), np.nan) for name, shape in density.shapes.items()}
+    for name in point:
+        for column, values in chains.values.get(name, {}).items():
+            point[name].reshape(count, -1)[:, column] = values.ravel()
+    return point
+
+
+def _is_list_of_points(at: Any) -> bool:
+    return isinstance(at, list | tuple) and bool(at) and all(isinstance(p, Mapping) for p in at)
+
+
+def _as_draws(elements: Elements, at: dict[Any, Any]) -> dict[Any, Any]:
+    """A single value is held in every draw. `find_MAP`'s transformed copies are left out."""
+    model = elements.density.model
+    copies = {model.rvs_to_values[rv].name for rv in model.free_RVs if rv.name in at}
+    at = {key: x for key, x in at.items() if key in elements.shapes or key not in copies}
+    values = {key: numbers(x, f"at[{key!r}]") for key, x in at.items()}
+    shapes = {key: elements.shapes.get(key, ()) for key in at}
+    leading = [x.shape[: max(0, x.ndim - len(shapes[key]))] for key, x in values.items()]
+    draws = max(leading, key=len, default=()) or (1,)
+    for key, x in values.items():
+        if x.ndim <= len(shapes[key]):
+            if x.ndim and x.shape != shapes[key]:
+                raise InputError(f"at[{key!r}] has shape {x.shape}, but {key} has {shapes[key]}")
+            at[key] = np.broadcast_to(x, draws + shapes[key])
+    return at

@@ -37,6 +37,13 @@ class Step:
         self.setting, self.whole = setting, setting.whole
         self.block = Block(self.whole, variable)
         self.removed = [removed] if isinstance(removed, str) else [*(removed or ())]
+        for part in self.removed:
+            if part not in self.whole.shapes and str(part).split("[")[0] in self.whole.shapes:
+                block = [*(piece.text for piece in self.block.pieces), part]
+                raise InputError(
+                    f"integrate_out takes whole variables. If {part} is drawn straight after "
+                    f"{self.block}, check the two as the block {block}"
+                )
         require_known(self.whole, self.removed, "integrate_out")
         if both := [piece.free for piece in self.block.pieces if piece.free in self.removed]:
             raise InputError(f"{both[0]} cannot be both updated and integrated out")

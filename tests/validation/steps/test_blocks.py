@@ -81,11 +81,36 @@ def test_a_deterministic_needs_its_jacobian(pumps, witnesses):
         ({"b": 2.5}, [2.5]),
         ({"b": np.arange(1, 6), "lam": np.ones((5, 4))}, [1, 3, 5]),
         ([{"b": 0.1}, {"b": 7}], [0.1, 7]),
+        ([{"lam": 2, "b": 1}, {"b": 2}, {"b": 3}, {"b": 4}], [1, 2, 3, 4]),
+        ({"b": [3, 4], "lam": np.ones(4), "life": np.ones(4)}, [3, 4]),
+        ({"b": 1.0, "b_log__": 0.0}, [1]),  # as from find_MAP
     ],
 )
 def test_the_users_own_points(pumps, at, tried):
     result = bc.check_conditional(pumps, "lam", rates, at=at, cases=3)
     assert (result.verdict, [trial.values["b"] for trial in result.trials]) == ("agrees", tried)
+
+
+def test_a_later_point_may_give_more_variables_than_the_first(pumps):
+    result = bc.check_conditional(pumps, "b", scale, at=[{"b": 1}, {"lam": [1, 2, 3, 4]}])
+    assert result.trials[1].values["lam"].tolist() == [1, 2, 3, 4]
+
+
+def test_a_slip_at_the_last_change_point_or_in_the_empty_model():
+    y = np.random.default_rng(0).poisson(np.repeat([3, 1], 30))
+    with pm.Model() as model:
+        k, g = pm.DiscreteUniform("k", 1, 60), pm.Bernoulli("g", 0.5, shape=6)
+        early = pm.Gamma("early", 2 + g.sum(), 3)
+        pm.Poisson("y", pm.math.switch(np.arange(60) < k, early, 1.2), observed=y)
+
+    def check(last, least):
+        def law(k, g):
+            k = min(k, last)
+            return stats.gamma(2 + max(g.sum(), least) + y[:k].sum(), scale=1 / (3 + k))
+
+        return bc.check_conditional(model, "early", law).verdict
+
+    assert [check(60, 0), check(59, 0), check(60, 1)] == ["agrees", "disagrees", "disagrees"]
 
 
 def test_a_sweep_is_one_table(pumps):
@@ -114,7 +139,10 @@ def test_a_sweep_is_one_table(pumps):
         ("lam", lambda total: None, {}, "other than lam"),
         ("b", lambda lam: 3.0, {}, "conditional of b, the claim about b is a float"),
         ("lam", rates, {"integrate_out": "lam"}, "both updated and integrated out"),
-        ("lam", rates, {"at": {"b": -2}}, "point 0 of at= has zero density"),
+        ("b", scale, {"integrate_out": "lam[0]"}, r"as the block \['b', 'lam\[0\]'\]"),
+        ("lam", rates, {"at": {"b": -2}}, "point 0 of at= has zero density under the model, in b"),
+        ("lam", rates, {"at": {"b": 2, "lam": [1, 2]}}, r"at\['lam'\] has shape \(2,\)"),
+        ("b", scale, {"at": {"b": 2, "life": np.ones(4)}}, "Deterministic life: give lam"),
         ("lam", rates, {"at": {"c": [1, 2]}}, "at=.* names 'c'"),
     ],
 )
@@ -195,6 +223,8 @@ def test_a_claim_that_leaves_out_a_narrow_spike():
 def test_categorical_normalises_and_sorts():
     law = bc.categorical([[6, 2], [0, 5]], values=[7, -1])
     np.testing.assert_allclose(np.exp(law.logpdf([-1, 7])), [0.25, 0])
+    clipped = bc.categorical([[1, 2, 5], [0, 1, 0]], values=[4, 3, 4])
+    np.testing.assert_allclose(clipped.pmf(4), [0.75, 0])
     draws = bc.categorical(logits=[-900, -900 + np.log(3)]).rvs(4000, random_state=0)
     assert (draws.dtype.kind, draws.mean()) == ("i", pytest.approx(0.75, abs=0.025))
     for arguments in {}, {"p": [0, 0]}, {"p": [1, -1]}, {"p": 0.3}, {"p": [1, 2], "values": [1]}:
