@@ -1,5 +1,6 @@
 """Summaries of a marginal from its quantiles, and arrays of marginals."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -84,51 +85,11 @@ def over_leading_axes(
     return function(full.reshape(-1, *shape)).reshape(full.shape)
 
 
-class Stacked(Marginal):
-    """One marginal for each row of a variable of this `shape`."""
+class Delegating(Marginal):
+    """A marginal that answers every question by putting it to other marginals."""
 
-    def __init__(self, rows: Sequence[Marginal], shape: tuple[int, ...]) -> None:
-        self.rows, self.shape = rows, shape
-        self.discrete = all(row.discrete for row in rows)
-
-    def _summary(self, method: str) -> Floats:
-        return np.reshape([getattr(row, method)() for row in self.rows], self.shape)
-
-    def _at(self, method: str, x: ArrayLike) -> Floats:
-        def by_row(batch: Floats) -> Any:
-            values = [getattr(row, method)(batch[:, i]) for i, row in enumerate(self.rows)]
-            return np.stack(values, axis=1)
-
-        return over_leading_axes(by_row, x, self.shape)
-
-    def mean(self) -> Floats:
-        return self._summary("mean")
-
-    def sd(self) -> Floats:
-        return self._summary("sd")
-
-    def mode(self) -> Floats:
-        return self._summary("mode")
-
-    def ppf(self, q: ArrayLike) -> Floats:
-        return self._at("ppf", q)
-
-    def cdf(self, x: ArrayLike) -> Floats:
-        return self._at("cdf", x)
-
-    def logpdf(self, x: ArrayLike) -> Floats:
-        return self._at("logpdf", x)
-
-
-class _Element(Marginal):
-    """One element of a marginal that works on whole arrays."""
-
-    def __init__(self, whole: Marginal, index: tuple[int, ...]) -> None:
-        self.whole, self._index, self.discrete = whole, index, whole.discrete
-
-    def _at(self, method: str, *x: ArrayLike) -> Floats:
-        spread = (np.reshape(v, np.shape(v) + (1,) * len(self._index)) for v in x)
-        return getattr(self.whole, method)(*spread)[..., *self._index][()]
+    @abstractmethod
+    def _at(self, method: str, *x: ArrayLike) -> Floats: ...
 
     def mean(self) -> Floats:
         return self._at("mean")
@@ -147,6 +108,35 @@ class _Element(Marginal):
 
     def logpdf(self, x: ArrayLike) -> Floats:
         return self._at("logpdf", x)
+
+
+class Stacked(Delegating):
+    """One marginal for each row of a variable of this `shape`."""
+
+    def __init__(self, rows: Sequence[Marginal], shape: tuple[int, ...]) -> None:
+        self.rows, self.shape = rows, shape
+        self.discrete = all(row.discrete for row in rows)
+
+    def _at(self, method: str, *x: ArrayLike) -> Floats:
+        if not x:
+            return np.reshape([getattr(row, method)() for row in self.rows], self.shape)
+
+        def by_row(batch: Floats) -> Any:
+            values = [getattr(row, method)(batch[:, i]) for i, row in enumerate(self.rows)]
+            return np.stack(values, axis=1)
+
+        return over_leading_axes(by_row, x[0], self.shape)
+
+
+class _Element(Delegating):
+    """One element of a marginal that works on whole arrays."""
+
+    def __init__(self, whole: Marginal, index: tuple[int, ...]) -> None:
+        self.whole, self._index, self.discrete = whole, index, whole.discrete
+
+    def _at(self, method: str, *x: ArrayLike) -> Floats:
+        spread = (np.reshape(v, np.shape(v) + (1,) * len(self._index)) for v in x)
+        return getattr(self.whole, method)(*spread)[..., *self._index][()]
 
 
 def whole_of(marginal: Marginal) -> Marginal:

@@ -45,9 +45,8 @@ def _claim(names: Names) -> Names:
                 "if it is not a claim, rename it"
             )
     laplace = names.get("laplace")  # which may be SciPy's or PyMC's distribution of that name
-    return claims | _among(
-        names, "claim", *([] if laplace is None or callable(laplace) else ["laplace"])
-    )
+    claims |= _among(names, "claim", *([] if laplace is None or callable(laplace) else ["laplace"]))
+    return claims and claims | _among(names, "integrate_out")
 
 
 def _conditionals(names: Names) -> Names:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, factorial, log_expit, sici
 
 from bayescheck.analytic.distributions import Univariate
-from bayescheck.analytic.distributions.numerical import over_leading_axes
+from bayescheck.analytic.distributions.numerical import Delegating, over_leading_axes
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import NoUniqueMode
@@ -52,40 +52,22 @@ class Interval:
         return self._by_kind(0.0, z, -z, between)
 
 
-class ByRows(Marginal):
+class ByRows(Delegating):
     """Laws of flat elements, each for some of the rows, as one law of the variable's `shape`."""
 
     def __init__(self, parts: Sequence[tuple[Integers, Marginal]], shape: tuple[int, ...]) -> None:
         self.parts, self.discrete = parts, parts[0][1].discrete
         self.shape = (sum(len(rows) for rows, _ in parts), *shape)
 
-    def _joined(self, method: str, x: ArrayLike | None = None) -> Floats:
-        shape = np.broadcast_shapes(np.shape(x), self.shape)  # type: ignore[arg-type]
+    def _at(self, method: str, *x: ArrayLike) -> Floats:
+        shape = np.broadcast_shapes(*map(np.shape, x), self.shape)
         flat = (*shape[: -len(self.shape)], self.shape[0], prod(self.shape[1:]))
-        given = [] if x is None else [np.broadcast_to(np.asarray(x, float), shape).reshape(flat)]
+        given = [np.broadcast_to(np.asarray(v, float), shape).reshape(flat) for v in x]
         result = np.empty(flat)
         with np.errstate(all="ignore"):
             for rows, law in self.parts:
                 result[..., rows, :] = getattr(law, method)(*(v[..., rows, :] for v in given))
         return result.reshape(shape)
-
-    def mean(self) -> Floats:
-        return self._joined("mean")
-
-    def sd(self) -> Floats:
-        return self._joined("sd")
-
-    def mode(self) -> Floats:
-        return self._joined("mode")
-
-    def ppf(self, q: ArrayLike) -> Floats:
-        return self._joined("ppf", q)
-
-    def cdf(self, x: ArrayLike) -> Floats:
-        return self._joined("cdf", x)
-
-    def logpdf(self, x: ArrayLike) -> Floats:
-        return self._joined("logpdf", x)
 
 
 class Tabulated(Univariate):
