@@ -58,7 +58,7 @@ def judge_mode(
     # Elements that match are made equal, or a pole in one would hide an error in another.
     matches = abs(x_claimed - x_found) / scale <= allowed
     x_found = _off_any_pole(inquiry, x_found)
-    x_claimed = np.where(matches, x_found, x_claimed)
+    x_claimed = np.where(matches & ~matches.all(), x_found, x_claimed)
 
     # A mode on an open bound has no density of its own, so points just short of it stand in for it.
     jumps = any(not np.array_equal(completed[n], found[n]) for n in density.discrete)
