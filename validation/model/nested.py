@@ -15,7 +15,8 @@ from pymc.distributions.custom import CustomSymbolicDistRV
 from pymc.distributions.distribution import support_point
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.model.fgraph import fgraph_from_model, model_from_fgraph
-from pymc.pytensorf import toposort_replace
+from pymc.pytensorf import constant_fold, toposort_replace
+from pytensor.graph import graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.op import RandomVariable
 from scipy.linalg import qr
@@ -173,15 +174,24 @@ def _replaced(model: pm.Model, by: Callable[[pm.Model], Mapping[str, Variable]])
     return model_from_fgraph(graph)
 
 
+def _centre(rv: Variable) -> Variable:
+    """PyMC's can be `zeros_like(rv)`, and a graph in which that replaced `rv` would be a cycle."""
+    centre = support_point(rv)
+    if rv not in ancestors([centre]):
+        return centre
+    shape = constant_fold([*rv.shape], raise_not_constant=False)
+    return graph_replace(centre, {rv: pt.zeros(shape, rv.dtype)})
+
+
 def _at_centre(model: pm.Model, name: str) -> pm.Model:
-    return _replaced(model, lambda twin: {name: support_point(twin[name])})
+    return _replaced(model, lambda twin: {name: _centre(twin[name])})
 
 
 def _with_elements(model: pm.Model, name: str, held: Any, values: Floats | None = None) -> pm.Model:
     """The elements that are `held` take those of `values`, or else of the variable's centre."""
 
     def filled(twin: pm.Model) -> dict[str, Variable]:
-        whole = support_point(twin[name]) if values is None else values
+        whole = _centre(twin[name]) if values is None else values
         kept = whole.ravel()[np.flatnonzero(held)]
         both = pt.concatenate([_free_part(twin, name, ~held), kept])
         return {name: both[np.argsort(np.argsort(held.ravel(), stable=True))].reshape(held.shape)}

@@ -8,6 +8,8 @@ from scipy import integrate, special, stats
 from sweeps import sample, swept
 
 import bayescheck as bc
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.priors.null import read_null
 
 Y = np.array([0.4, 2.9, -1.3])
 MEAN = np.array([0.5, 1.5, -0.5])
@@ -199,3 +201,12 @@ def test_priors_that_give_no_answer(prior, null, message):
         pm.Normal("y", prior(), 0.7, observed=Y[:2])
     with pytest.raises(bc.InputError, match=message):
         bc.bayes_factor(model, null)
+
+
+def test_a_zero_sum_effect_with_a_scale_of_zero():
+    with pm.Model(coords={"group": list("abc")}) as model:
+        effect = pm.ZeroSumNormal("effect", pm.HalfNormal("tau", 2), dims="group")
+        pm.Normal("y", pm.Normal("mu", 0.5, 3) + effect, 0.7, observed=Y)
+    nested, _ = read_null(Density(model), {"tau": 0}).models()
+    expected = gaussian_evidence(np.full(3, 0.5), np.full((3, 3), 9))
+    assert bc.integrate(nested).log_evidence == pytest.approx(expected)
