@@ -10,6 +10,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
+from pymc.distributions.custom import CustomDistRV
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.ops import ViewOp
@@ -17,6 +18,7 @@ from pytensor.gradient import NullTypeGradError
 from pytensor.graph import graph_replace
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
+from pytensor.tensor.random.op import RandomVariable
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
@@ -137,7 +139,7 @@ def forward_draws(density: Density, name: str) -> Callable[[Point, np.random.Gen
     run, fixed = (program := density.sampler(name)).bind(kernels.as_written)
     generators = len(program.template.inputs) - len(density.shapes)
 
-    def draw(point: Point, rng: np.random.Generator) -> Floats:
+    def row_by_row(point: Point, rng: np.random.Generator) -> Floats:
         values = density.typed(point).values()
         result = np.full((points.count(point), *density.shapes[name]), np.nan)
         for row in range(len(result)):
@@ -146,7 +148,27 @@ def forward_draws(density: Density, name: str) -> Callable[[Point, np.random.Gen
                 result[row] = run(*parents, *rng.spawn(generators), *fixed)[0]
         return result
 
-    return draw
+    node = density.variables[name].owner
+    if not _broadcasts(node.op):
+        return row_by_row
+    parameters = density.evaluator(node.op.dist_params(node))
+
+    def at_once(point: Point, rng: np.random.Generator) -> Floats:
+        shape = points.count(point), *density.shapes[name]
+        try:
+            drawn = node.op.rng_fn(rng, *parameters(point), shape[: len(shape) - node.op.ndim_supp])
+        except (ValueError, *BAD_POINT):  # which one row can cause
+            return row_by_row(point, rng)
+        return np.asarray(drawn, float)
+
+    return at_once
+
+
+def _broadcasts(op: Any) -> bool:
+    """Whether its sampler can be trusted with an axis more in each parameter."""
+    if not isinstance(op, RandomVariable) or isinstance(op, CustomDistRV):
+        return False
+    return isinstance(op, pm.Categorical) or not any([op.ndim_supp, *op.ndims_params])
 
 
 class Factors:

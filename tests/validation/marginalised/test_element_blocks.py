@@ -8,8 +8,10 @@ from scipy import integrate, special, stats
 from sweeps import sample, swept
 
 from bayescheck.inputs.errors import InputError
+from bayescheck.validation import points
 from bayescheck.validation.marginalised.structure import marginalise
 from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.factors import forward_draws
 
 TRIALS, TUMOURS = np.array([20, 19, 18, 27, 46, 14]), np.array([0, 1, 2, 5, 9, 14])
 HOURS, FAILURES = np.array([94.3, 15.7, 62.9, 5.24, 1.05]), np.array([5, 0, 5, 3, 4])
@@ -290,3 +292,25 @@ def test_a_leaf_whose_parameter_can_be_invalid_still_bounds_its_parent():
         pm.Cauchy("y", m := pm.Cauchy("m", 1, 3), 2, observed=Y)
         pm.Poisson("count", m)
     assert marginalise(Density(model), ["count"]).logp({"m": [-1.0]}) == -np.inf
+
+
+def test_leaves_drawn_at_once_follow_their_own_rows():
+    with pm.Model() as model:
+        rate = pm.Normal("rate", 2, 3)
+        pm.Poisson("counts", rate * np.array([1, 10]), shape=(3, 2))
+        pm.Categorical("label", pt.stack([1, rate]) / (1 + rate), shape=2)
+        pm.Exponential("apart", 4)
+    density, rng = Density(model), np.random.default_rng(0)
+    point = points.take(density.start, [0] * 4000) | {"rate": np.tile([0.5, 3], 2000)}
+    means = {
+        "counts": [[[0.5, 5]] * 3, [[3, 30]] * 3],
+        "label": [[1 / 3] * 2, [3 / 4] * 2],
+        "apart": [0.25, 0.25],
+    }
+    for name, mean in means.items():
+        drawn = forward_draws(density, name)(point, rng).reshape(2000, *np.shape(mean))
+        assert (abs(drawn.mean(axis=0) - mean) < 4.5 * stats.sem(drawn)).all()
+    point = points.take(point, [0, 1]) | {"rate": np.array([-1.0, 2])}
+    invalid = np.isnan(forward_draws(density, "counts")(point, rng))
+    assert invalid[0].all()
+    assert not invalid[1].any()
