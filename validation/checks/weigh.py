@@ -80,10 +80,11 @@ def weigh(
         if not any(finding.exact for finding in agreeing):
             best = min(agreeing, key=lambda finding: finding.resolution)
             if "exact" in kinds and best.resolution > tolerance:
+                wider = "a larger " if tolerance else ""
                 return Verdict.INCONCLUSIVE, (
                     f"only draws speak for the {part}, and they miss errors below "
-                    f"{best.resolution:.2g} {best.unit}: accept that with tolerance=, or claim "
-                    f"the joint posterior, for which there is an exact test"
+                    f"{best.resolution:.2g} {best.unit}: accept that with {wider}tolerance=, or "
+                    f"claim the joint posterior, for which there is an exact test"
                 )
             resolution = max(resolution, best.resolution)
     reason = f"the model confirms the claimed {', '.join(map(str, parts))}"
