@@ -25,6 +25,7 @@ from bayescheck.inputs.functions import summary
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.model.private import unviewed, without_initial_values
 from bayescheck.validation.model.program import Program
+from bayescheck.validation.model.ragged import is_ragged
 from bayescheck.validation.model.template import Graph, Variable, lift
 from bayescheck.validation.model.variables import dtype_of, is_improper, transform_of
 
@@ -112,8 +113,10 @@ def generators(outputs: Sequence[Variable]) -> list[Variable]:
 
 
 def deterministics(model: pm.Model) -> dict[str, Variable]:
-    """With no view in the way, since named dimensions cannot be lowered through one."""
-    return {variable.name: _plain(unviewed(variable)) for variable in model.deterministics}
+    """Those of a fixed shape, with no view, through which named dimensions cannot be lowered."""
+    found = {variable.name: _plain(unviewed(variable)) for variable in model.deterministics}
+    free = {*model.free_RVs}
+    return {name: x for name, x in found.items() if not is_ragged(x, free)}
 
 
 @quiet()

@@ -17,6 +17,8 @@ from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
+from bayescheck.validation.model.ragged import Ragged, sizing
+
 
 class NumPyLinker(PerformLinker):
     def make_all(self, *storage: Any, **options: Any) -> tuple[Any, ...]:
@@ -25,7 +27,7 @@ class NumPyLinker(PerformLinker):
         temporary = computed - set(self.fgraph.outputs)
         steps = [
             (
-                _step(node, thunk),
+                _unless_ragged(node, thunk.inputs, _step(node, thunk)),
                 [cells[v] for v in node.inputs if v in temporary and last_user[v] is node],
             )
             for node, thunk in zip(nodes, thunks, strict=True)
@@ -40,6 +42,20 @@ class NumPyLinker(PerformLinker):
 
         vars(run).update(allow_gc=True, storage_map=cells)
         return run, inputs, outputs, thunks, nodes
+
+
+def _unless_ragged(node: Any, cells: list[Any], step: Callable[[], None]) -> Callable[[], None]:
+    if not isinstance(node.op, Blockwise) or not (places := sizing(node.op.core_op, node.inputs)):
+        return step
+    first = (slice(1),) * node.op.batch_ndim(node)
+
+    def guarded() -> None:
+        for lengths in (np.asarray(cells[place][0]) for place in places):
+            if (lengths != lengths[first]).any():
+                raise Ragged(lengths)
+        step()
+
+    return guarded
 
 
 def _step(node: Any, thunk: Any) -> Callable[[], None]:

@@ -1,15 +1,17 @@
 """Running a template on one model's data and constants."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import prod
 from typing import Any
 
 import numpy as np
 from pymc.logprob.utils import ParameterValueError
 
+from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.model import kernels
+from bayescheck.validation.model.ragged import Ragged, has_ragged_step
 from bayescheck.validation.model.template import GraphBuilder, Template
 
 _ELEMENTS_AT_ONCE = 2**17
@@ -46,6 +48,11 @@ class Program:
     def with_leading(self, constants: list[Any]) -> "Program":
         return Program(self.template, constants + self.constants[len(constants) :])
 
+    @cached_property
+    def _is_ragged(self) -> bool:
+        """Numba would not notice."""
+        return has_ragged_step(self.template.outputs, {*self.template.inputs})
+
     def bind(self, builder: GraphBuilder, numba: bool = False) -> tuple[Any, list[Any]]:
         """The compiled function, and the arguments that follow its inputs."""
         if (builder, numba) not in self._bound:
@@ -74,27 +81,38 @@ class Program:
         If `summed`, each output is added up for each point. NumPy does that pairwise, whereas
         Numba's running sum of a million terms loses four more digits than `rounding` allows for.
         """
-        run, fixed = self.bind(builder, numba)
+        run, fixed = self.bind(builder, numba and not self._is_ragged)
         width = max(_width(run, fixed), *(prod(array.shape[1:]) for array in inputs))
         step, count = max(1, _ELEMENTS_AT_ONCE // width), len(inputs[0])
 
-        def slices(start: int, stop: int) -> Iterator[tuple[slice, list[Any]]]:
-            rows = slice(start, stop)
+        def slices(rows: Any) -> Iterator[tuple[Any, list[Any]]]:
             try:
                 yield rows, run(*(np.array(array[rows], order="C") for array in inputs), *fixed)
+                return
+            except Ragged as ragged:
+                if not (groups := ragged.groups).any():
+                    raise
             except BAD_POINT:
-                if stop - start > 1:
-                    yield from slices(start, (start + stop) // 2)
-                    yield from slices((start + stop) // 2, stop)
+                if (size := len(inputs[0][rows])) == 1:
+                    return
+                groups = 2 * np.arange(size) // size
+            places = np.arange(*rows.indices(count)) if isinstance(rows, slice) else rows
+            for group in np.unique(groups):
+                yield from slices(places[groups == group])
 
         results: list[Any] = []
         with quiet():
             for start in range(0, count, step):
-                for rows, parts in slices(start, min(start + step, count)):
+                for rows, parts in slices(slice(start, start + step)):
                     if summed:
                         parts = [p.sum(tuple(range(1, p.ndim)), float) for p in parts]
                     results = results or [_blank(count, p.shape, p.dtype) for p in parts]
                     for result, part in zip(results, parts, strict=True):
+                        if part.shape[1:] != result.shape[1:]:
+                            raise InputError(
+                                "the length of a term depends on the values of the variables: "
+                                "give pm.Potential its sum"
+                            )
                         result[rows] = part
         types = (output.variable.type for output in run.outputs)
         shapes = (([] if summed else [n or 1 for n in t.shape], t.dtype) for t in types)
