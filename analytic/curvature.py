@@ -11,7 +11,8 @@ from bayescheck.inputs.arrays import Floats
 
 type OnRows = Callable[[Floats], Floats]
 
-_STRETCHES = 2.0 ** np.arange(-40, 41)
+_STRETCHES = [2.0 ** np.arange(-40, 41)]
+_STRETCHES_IN_TWO_STEPS = [2.0 ** np.arange(-40, 41, 8), 2.0 ** np.arange(-7, 1)]
 _FEW = 32  # dimensions, in which a full Hessian costs little
 _SIGN_PATTERNS = 12
 _WALKERS, _ROUNDS, _STEPS = 48, 10, 8
@@ -85,8 +86,11 @@ def laplace_axes(logp: OnRows, x: Floats, hessian: Floats, scale: Floats) -> tup
     least, most = np.sort(falls(axes.T), axis=0)
     fits = (least > 0.15) & (least < 1) & (most < 10)
     for i in np.flatnonzero(~fits):
-        fallen = falls(np.outer(_STRETCHES, axes[:, i])).min(axis=0) > 0.3
-        axes[:, i] *= _STRETCHES[fallen.argmax()] if fallen.any() else 1
+        for stretches in _STRETCHES if len(x) <= _FEW else _STRETCHES_IN_TWO_STEPS:
+            fallen = falls(np.outer(stretches, axes[:, i])).min(axis=0) > 0.3
+            if not fallen.any():
+                break
+            axes[:, i] *= stretches[fallen.argmax()]
     return axes, bool(fits.all())
 
 

@@ -182,6 +182,7 @@ def test_an_interruption_leaves_no_file(script, tmp_path, stop):
     assert not list((tmp_path / "out").iterdir())
 
 
+@pytest.mark.sweep
 def test_two_runs_at_once_write_one_whole_page_and_keep_their_verdicts(script, tmp_path):
     """One run also loses its reader, and the other prints in an encoding with no `−`."""
     source, page = script(MODEL + "claim = stats.beta(9, 3)"), tmp_path / "out" / "page.html"

@@ -116,6 +116,7 @@ def test_a_narrow_posterior_is_printed_with_enough_digits(run, saved, monkeypatc
     assert "none, as the prior is improper" in out
 
 
+@pytest.mark.sweep
 def test_much_data_agree_and_the_witnesses_are_named(run, saved):
     result = run("fit", saved("y\n" + "1\n0\n0\n" * 300_000), "--likelihood", "bernoulli", "--json")
     assert result.code == 0

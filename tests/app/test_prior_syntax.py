@@ -26,6 +26,7 @@ def test_spellings(text):
     assert likelihood_named("bernoulli").prior(text).text == "Beta(alpha=7, beta=2)"
 
 
+@pytest.mark.sweep
 def test_nested_priors_have_pymcs_density():
     text = "Mixture([1/4, 3/4], [Truncated(StudentT(3, -1, sigma=2), lower=0), Gamma(2, 5)])"
     ours = likelihood_named("poisson").prior(text).arguments["prior"]

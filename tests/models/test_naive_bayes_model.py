@@ -32,6 +32,7 @@ def report():
     return bc.check(naive_bayes(X, Y, **PRIOR), classifier().posterior_, witnesses=WITNESSES)
 
 
+@pytest.mark.sweep
 def test_the_posterior_agrees_with_pymc(report):
     assert report.verdict == "agrees"
     assert all(report.witnesses[name].verdict == "agrees" for name in WITNESSES)

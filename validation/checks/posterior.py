@@ -21,8 +21,7 @@ from bayescheck.validation.claims.detached import detached
 from bayescheck.validation.claims.draws import refuse_draws
 from bayescheck.validation.claims.parts import LAPLACE
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.model.graphs import require_model
-from bayescheck.validation.model.private import snapshot
+from bayescheck.validation.model.graphs import snapshot
 from bayescheck.validation.modes.search import require_searchable
 from bayescheck.validation.reference.collapsed import collapsed, named
 from bayescheck.validation.reference.reference import Reference
@@ -110,7 +109,6 @@ def check(
     >>> bc.check(model, stats.beta(9, 3), witnesses=["density"]).verdict
     'agrees'
     """
-    require_model(model)
     if isinstance(claim, str):
         from bayescheck.validation.checks.typed import check_typed  # SymPy is slow to load
 

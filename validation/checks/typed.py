@@ -13,8 +13,7 @@ from bayescheck.inputs.arrays import whole_number
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConjugate
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.algebra.evaluate import Evaluation
-from bayescheck.validation.model.graphs import require_model
-from bayescheck.validation.model.private import snapshot
+from bayescheck.validation.model.graphs import snapshot
 from bayescheck.validation.results.display import Block, Heading, Result, plain
 from bayescheck.validation.results.verdict import Verdict
 from bayescheck.validation.results.wording import listed
@@ -39,7 +38,6 @@ def check_typed(
     seed: int = 0,
 ) -> "FormulaReport":
     """`numerically(model, claim)` checks a distribution. An `approximate` formula has only that."""
-    require_model(model)
     try:
         joint = Joint(snapshot(model))
     except NotConjugate as error:

@@ -18,8 +18,7 @@ from bayescheck.validation import costs
 from bayescheck.validation.checks.posterior import read_tolerance
 from bayescheck.validation.claims.functions import Unnormalised
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.model.graphs import require_model
-from bayescheck.validation.model.private import snapshot
+from bayescheck.validation.model.graphs import snapshot
 from bayescheck.validation.reference.reference import Exact, Reference
 from bayescheck.validation.results.display import Block, Heading, Result, Table, plain
 from bayescheck.validation.results.verdict import Verdict, worst
@@ -197,7 +196,6 @@ def check_variational(
     >>> bc.check_variational(model, {"p": lambda q: stats.beta(9, 3)}, q={}).verdict
     'agrees'
     """
-    require_model(model)
     density, rng = Density(snapshot(model)), stream(seed, "variational")
     algorithm = Algorithm(density, updates, q, elbo, rng)
     trials = Trials(Joint(density), algorithm, read_tolerance(tolerance))

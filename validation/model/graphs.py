@@ -23,7 +23,7 @@ from pytensor.tensor.shape import Shape, Shape_i
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.functions import summary
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation.model.private import unviewed, without_initial_values
+from bayescheck.validation.model.private import deep_copy, unviewed, without_initial_values
 from bayescheck.validation.model.program import Program
 from bayescheck.validation.model.ragged import is_ragged
 from bayescheck.validation.model.template import Graph, Variable, lift
@@ -42,6 +42,12 @@ def require_model(model: Any) -> None:
             "which is its pm.Model"
         )
     raise InputError(f"model is a {kind.__name__}, but must be a pm.Model")
+
+
+def snapshot(model: Any) -> pm.Model:
+    """The model as it is now, for results that go on working after they are returned."""
+    require_model(model)
+    return deep_copy(model)
 
 
 def unevaluable(model: pm.Model, error: Exception) -> InputError:

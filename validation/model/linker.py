@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 import pytensor.scalar as ps
-from pytensor.link.basic import PerformLinker
-from pytensor.link.utils import gc_helper
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
+from bayescheck.validation.model.private import PerformLinker, gc_helper
 from bayescheck.validation.model.ragged import Ragged, sizing
 
 

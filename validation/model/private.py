@@ -18,16 +18,17 @@ from pymc.distributions.multivariate import _LKJCholeskyCovRV
 from pymc.distributions.transforms import _default_transform
 from pytensor.compile import SharedVariable
 from pytensor.compile.ops import ViewOp
-from pytensor.graph import Variable as AnyVariable
-from pytensor.graph import clone_replace
+from pytensor.graph import Variable, clone_replace
 from pytensor.graph.basic import clone_get_equiv
 from pytensor.graph.traversal import graph_inputs
+from pytensor.link import basic as linking
+from pytensor.link import utils as link_utils
 from pytensor.tensor import TensorConstant
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.model.template import Variable
 
 HurdleRV, LKJCholeskyCovRV = _HurdleRV, _LKJCholeskyCovRV
+PerformLinker, gc_helper = linking.PerformLinker, link_utils.gc_helper
 
 
 def default_transform(rv: Variable) -> Any:
@@ -76,14 +77,14 @@ def without_initial_values(model: pm.Model) -> pm.Model:
     return _with_attributes(model, rvs_to_initial_values=dict.fromkeys(model.free_RVs))
 
 
-def snapshot(model: pm.Model) -> pm.Model:
+def deep_copy(model: pm.Model) -> pm.Model:
     """A copy that no later change to the model, or to its data, can reach.
 
     `model.copy()` refuses initial values, and shares arrays with the original.
     """
     tables = {name: t for name, t in vars(model).items() if isinstance(t, list | dict)}
     entries = [x for t in tables.values() for x in (t.values() if isinstance(t, dict) else t)]
-    variables, twins = [x for x in entries if isinstance(x, AnyVariable)], {}
+    variables, twins = [x for x in entries if isinstance(x, Variable)], {}
     for root in graph_inputs(variables):
         if isinstance(root, SharedVariable):
             twins[root] = root.clone()
@@ -97,7 +98,7 @@ def snapshot(model: pm.Model) -> pm.Model:
             return type(x)({twin(key): twin(value) for key, value in x.items()})
         if isinstance(x, list):
             return type(x)([*map(twin, x)])
-        return twins.get(x, x) if isinstance(x, AnyVariable) else x
+        return twins.get(x, x) if isinstance(x, Variable) else x
 
     return _with_attributes(model, **twin(tables))
 

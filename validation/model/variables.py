@@ -149,6 +149,18 @@ def sums_to_zero(model: pm.Model, rv: Variable) -> bool:
     )
 
 
+def is_multivariate(rv: Variable) -> bool:
+    return bool(rv.owner.op.ndim_supp)
+
+
+def is_dirichlet(rv: Variable) -> bool:
+    return isinstance(rv.owner.op, pm.Dirichlet)
+
+
+def parameters_of(rv: Variable) -> list[Variable]:
+    return rv.owner.inputs
+
+
 def is_simplex(model: pm.Model, rv: Variable) -> bool:
     return isinstance(model.rvs_to_transforms[rv], SimplexTransform)
 

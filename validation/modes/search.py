@@ -224,9 +224,11 @@ def _promising(density: LogDensity, z: Floats, state: Floats, count: int) -> tup
     """The highest points and the first few as they came; and the highest of each discrete state."""
     order = np.argsort(-density.logp_at(z, state))
     _, first = np.unique(state[order], axis=0, return_index=True)
-    # Every state of a few gets a climb. Of very many, more than a few would prove nothing.
-    least = count if density.all_states(_MOST_STATES) is None else _MOST_STATES
-    most = costs.affordable(costs.QUICK_STEP, costs.newton_step(density), least, _MOST_STATES)
+    # Every state of a few gets a climb, if affordable. Of very many, more would prove nothing.
+    few = density.all_states(_MOST_STATES) is not None
+    least = _MOST_STATES if few and density.dimension <= 3 else count  # as quadrature needs
+    budget = costs.THOROUGH_STEP if few else costs.QUICK_STEP
+    most = costs.affordable(budget, costs.newton_step(density), least, _MOST_STATES)
     best_of_state = order[np.sort(first)[:most]]
     chosen = np.unique([*order[: (count + 1) // 2], *range(len(z))[: count // 2], *best_of_state])
     return z[chosen], state[chosen]

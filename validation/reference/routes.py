@@ -18,6 +18,7 @@ from bayescheck.validation.importance.search import modes_to_cover
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.marginalised.structure import marginalise
 from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.variables import parameters_of
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.rays import finite_orders
 from bayescheck.validation.quadrature.averaged import Averaged
@@ -79,7 +80,7 @@ def _is_hierarchy(density: LogDensity) -> bool:
     """Whether a variable reaches the data only through another, which makes a slow funnel."""
     if not (isinstance(density, Density) and density.data):
         return False
-    above = density.parents([x for rv in density.variables.values() for x in rv.owner.inputs])
+    above = density.parents([x for rv in density.variables.values() for x in parameters_of(rv)])
     return not {*above} <= {*density.parents(density.model.observed_RVs)}
 
 

@@ -12,6 +12,7 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.functions import OUT_OF_RANGE, UserFunction
 from bayescheck.validation.claims.functions import is_function
 from bayescheck.validation.model.distribution import Symbolic, is_symbolic
+from bayescheck.validation.model.variables import is_dirichlet
 
 LONE = "u"  # the name of an auxiliary variable that is not in a dict
 
@@ -73,7 +74,7 @@ def auxiliaries(
 def _read(model: pm.Model, law: Any, name: str) -> _Law:
     if is_symbolic(law):
         own = Symbolic(law, model)
-        simplex = isinstance(law.owner.op, pm.Dirichlet)
+        simplex = is_dirichlet(law)
         return _Law(own.shape, own.discrete, lambda rng: own.draws(1, rng)[0], own.terms, simplex)
     if marginal := as_marginal(law):
         if np.isnan(probe := marginal.cdf(0)).any():

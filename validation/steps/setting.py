@@ -18,8 +18,7 @@ from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.marginalised.structure import marginalise
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.elements import Elements
-from bayescheck.validation.model.graphs import require_model
-from bayescheck.validation.model.private import snapshot
+from bayescheck.validation.model.graphs import snapshot
 from bayescheck.validation.results.wording import listed
 from bayescheck.validation.steps.places import Place, extremes, from_the_prior, near_the_posterior
 
@@ -30,7 +29,6 @@ class Setting:
     """`cases` places: the rows of the user's `at`, or else the posterior and the prior in turn."""
 
     def __init__(self, model: pm.Model, cases: int, at: Any, seed: int) -> None:
-        require_model(model)
         self.cases, self.seed, self._at = whole_number(cases, "cases", 1), seed, at
         self.whole, self.notes = Density(snapshot(model)), list[str]()
         self.prior = self.whole.prior_points(max(cases, _LEAST_PRIOR_DRAWS), stream(seed, "prior"))
@@ -126,7 +124,9 @@ def _is_list_of_points(at: Any) -> bool:
 def _as_draws(elements: Elements, at: dict[Any, Any]) -> dict[Any, Any]:
     """A single value is held in every draw. `find_MAP`'s transformed copies are left out."""
     model = elements.density.model
-    copies = {model.rvs_to_values[rv].name for rv in model.free_RVs if rv.name in at}
+    copies = {
+        v.name for rv, v in zip(model.free_RVs, model.value_vars, strict=True) if rv.name in at
+    }
     at = {key: x for key, x in at.items() if key in elements.shapes or key not in copies}
     values = {key: numbers(x, f"at[{key!r}]") for key, x in at.items()}
     shapes = {key: elements.shapes.get(key, ()) for key in at}

@@ -16,7 +16,7 @@ from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.evaluate import Evaluation
 from bayescheck.validation.model.formulas import FREE, OBSERVED, UNNAMED
 from bayescheck.validation.model.interpreter import Interpreter
-from bayescheck.validation.model.variables import is_simplex
+from bayescheck.validation.model.variables import is_multivariate, is_simplex
 from bayescheck.validation.symbolic import laws
 from bayescheck.validation.symbolic.families import Factor
 from bayescheck.validation.symbolic.joint import Joint
@@ -113,7 +113,7 @@ class Cases:
             x = case.interpreter().draw(name, self.rng).reshape(case.shape(name))
             if symbol.is_integer:
                 return x
-            tied = (leaf.variables[0].owner.op.ndim_supp or 0) > 0 and (
+            tied = is_multivariate(leaf.variables[0]) and (
                 symbol.is_positive or isinstance(symbol, ex.Symmetric)
             )
             tame = (abs(x) < 30) & ((x > 0.03) | (not symbol.is_positive))

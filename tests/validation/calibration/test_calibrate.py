@@ -44,12 +44,14 @@ class TestEightSchools:
         error = np.hypot(ours, reference["published"]["mcse_mean"])
         assert np.all(abs(draws.mean(axis=0) - reference["published"]["mean"]) < 4 * error)
 
+    @pytest.mark.sweep
     def test_the_centred_model_is_flagged(self, schools):
         result = calibrate(schools["centred"], 60)
         assert result.verdict != "agrees"
         assert result.divergences >= result.divergent > 10
         assert f"{result.divergent} diverged" in repr(result)
 
+    @pytest.mark.sweep
     def test_a_gibbs_sampler_agrees_until_a_slip_is_planted(self, schools):
         model = schools["conjugate"]
         assert calibrate(model, 80, inference=schools["gibbs"]).verdict == "agrees"
@@ -146,6 +148,7 @@ class TestVerdicts:
         result = calibrate(normal_model(), 60, inference=lambda y: [rule()(y).mean()] * 100)
         assert "too narrow" in result.message
 
+    @pytest.mark.sweep
     def test_laplace_is_exact_for_a_gaussian_and_wrong_for_a_skewed_posterior(self, normal_model):
         assert calibrate(normal_model(), inference="laplace").verdict == "agrees"
         with pm.Model() as skewed:
@@ -223,6 +226,7 @@ class TestModels:
             == "disagrees"
         )
 
+    @pytest.mark.sweep
     def test_more_simulations_compile_nothing_more(self, schools, monkeypatch):
         calibrate(schools["model"], 1)
         monkeypatch.setattr(template, "compile_graph", None)
@@ -302,6 +306,7 @@ def test_the_plot_shows_the_ecdf_and_the_coverage_in_their_bands(normal_model, r
         result.plot("nu")
 
 
+@pytest.mark.sweep
 def test_a_prior_that_pymc_draws_wrongly_is_refused():
     neighbours = np.array([[0, 1], [1, 0]])
     with pm.Model() as model:

@@ -44,6 +44,7 @@ def local_cluster(workers, folder):
     )
 
 
+@pytest.mark.sweep
 def test_dask_gives_the_same_ranks_although_a_worker_is_killed(normal_model, tmp_path):
     here, calls, killed = os.getpid(), [], tmp_path / "killed"
 
@@ -243,6 +244,7 @@ class TestCommand:
         assert (code, f"40 simulations are kept: add --save {path}" in errors) == (130, True)
         assert command("--save", path)[0] == 0
 
+    @pytest.mark.sweep
     def test_the_example(self, schools_file, capsys):
         assert main(["calibrate", str(schools_file), "--simulations", "40", "--json"]) == 0
         assert "theta[7]" in json.loads(capsys.readouterr().out)["findings"]

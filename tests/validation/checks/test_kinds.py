@@ -55,6 +55,7 @@ def test_whole_numbers_typed_as_floats_are_summed_over(prior, mass):
     assert posterior.mean() == pytest.approx(np.average(K, weights=joint(mass)), abs=1e-9)
 
 
+@pytest.mark.sweep
 def test_they_reach_a_claim_and_the_draws_as_integers():
     table = special.log_softmax(np.log(joint(GEOMETRIC)))
 

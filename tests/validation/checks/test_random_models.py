@@ -22,6 +22,7 @@ def test_the_verdict_on_the_first_joint_claim_of_a_structure(structure, slip, ve
     assert report.verdict == verdict, f"{label}: {report.reason}"
 
 
+@pytest.mark.sweep
 def test_a_survival_term_on_its_last_digit_is_not_convicted():
     """It has log(1 - cdf), which is flat where one digit is left."""
     label, model, claims = random_models.build(244)

@@ -71,6 +71,7 @@ def test_a_formula_with_no_answer_for_no_data_fails_there():
     assert "the formula gives no answer" in repr(result)
 
 
+@pytest.mark.sweep
 def test_other_parts_and_sources():
     def coin(y, a, b):
         return models.bernoulli(y, prior=pm.Beta.dist(a, b))

@@ -100,6 +100,7 @@ def test_any_beta_update_agrees_and_a_miscount_does_not(alpha, beta, heads, seed
     assert verdict(model, stats.beta(alpha + heads, beta + 1), seed=seed) == "disagrees"
 
 
+@pytest.mark.sweep
 def test_a_matrix_variable():
     y = np.random.default_rng(0).normal(size=(9, 2))
     with pm.Model() as model:
@@ -177,6 +178,7 @@ def test_mass_is_measured_beyond_three_dimensions_and_closed_forms():
     assert verdict(model, lambda x: stats.logistic.logpdf(x).sum(-1) + 1e-4) == "disagrees"
 
 
+@pytest.mark.sweep
 def test_a_funnel_is_checked_where_its_mass_is():
     def log_density(mu, tau, theta, power=1):
         sigma, y = [15, 10, 16, 11, 9, 11, 10, 18], [28, 8, -3, 7, -1, 1, 18, 12]

@@ -167,6 +167,7 @@ def test_a_report_outlives_additions_to_its_model():
     assert "the model implies 3" in str(report)
 
 
+@pytest.mark.sweep
 def test_an_element_known_only_by_its_moments_is_no_obstacle():
     with pm.Model() as model:
         pm.LKJCorr("factor", n=2, eta=2)

@@ -111,6 +111,7 @@ def test_radiata_pine(published, model, evidence):
     assert posterior.log_evidence == pytest.approx(evidence, abs=1e-7)
 
 
+@pytest.mark.sweep
 def test_a_mean_and_a_precision_matrix():
     scale = np.array([[1.5, 0.4], [0.4, 0.8]])
     model = built(lambda: pm.MvNormal("m", [1, 3], tau=2.5 * pm.Wishart("w", 4, scale)))

@@ -27,6 +27,7 @@ def test_a_model_with_no_transform_has_no_jacobian_to_blame():
     assert "Jacobian" not in said
 
 
+@pytest.mark.sweep
 def test_a_mean_field_claim_is_told_of_the_dependence_that_it_drops():
     y, prior = np.array([1.0, 2, 0]), 1 + np.eye(3)
     covariance = np.linalg.inv(np.linalg.inv(prior) + np.eye(3))

@@ -58,6 +58,7 @@ def test_variances_leave_a_student_t():
     assert without_priors(marginalise(Density(model)), {"m": [0.4]}) == pytest.approx(expected)
 
 
+@pytest.mark.sweep
 def test_a_collapsed_mixture_with_its_labels_free_or_given():
     with pm.Model() as model:
         z = pm.Categorical("z", pm.Dirichlet("w", [0.5, 2, 3]), shape=5)

@@ -30,6 +30,7 @@ def long_sum(count):
     return model, logp
 
 
+@pytest.mark.sweep
 def test_a_sum_of_many_terms_has_a_density_a_gradient_and_a_native_sampler():
     model, logp = long_sum(40)
     density, b = Density(model), np.array([-0.7, 1.3])

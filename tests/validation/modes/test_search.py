@@ -54,9 +54,10 @@ def test_among_many_modes_none_is_confirmed_and_the_highest_is_not_refuted(sinus
     assert "local mode" in again.reason
 
 
+@pytest.mark.sweep
 def test_draws_from_one_of_many_modes_refute_no_mean(sinusoid):
     model, profile = sinusoid
-    report = bc.check(model, mean={"w": frequency_of_mode(profile, 1.8)})
+    report = bc.check(model, mean={"w": frequency_of_mode(profile, 1.8)}, witnesses=["sampling"])
     assert report.verdict == "inconclusive"
 
 
@@ -92,6 +93,7 @@ def test_a_funnels_neck_is_found_however_far_the_data_keep_it():
     assert local_mode(lambda: pm.Gamma("tau", 9, 0.3), lambda s: 8 / s - 0.3) == "agrees"
 
 
+@pytest.mark.sweep
 def test_a_predictive_is_held_to_an_exact_witness():
     y = np.array([2, 3, 4, 1, 0, 3, 5, 2, 2, 3] * 2)
     with pm.Model() as model:
@@ -107,15 +109,16 @@ def test_a_predictive_is_held_to_an_exact_witness():
 
 def test_draws_confirm_a_formula_only_when_asked_to():
     with pm.Model() as model:
-        pm.Logistic("x", 0, 1, shape=4)
-    near = {"mean": np.full(4, 0.01)}
+        x = pm.Logistic("x", 0, 1, shape=31)  # too many for a reference, once they are coupled
+        pm.Potential("coupling", -(x.sum() ** 2) / 100)
+    near = {"mean": np.full(31, 0.01)}
     report = bc.check(model, **near)
     assert (report.verdict, report.witnesses["sampling"].verdict) == ("inconclusive", "agrees")
     assert "tolerance=" in report.reason
     assert "to within 0.2" in bc.check(model, **near, tolerance=0.2).reason
     assert bc.check(model, **near, witnesses=["sampling"]).verdict == "agrees"
     assert bc.check(model, **near, tolerance=1e-3).verdict == "inconclusive"
-    assert bc.check(model, mean=np.full(4, 1.0), tolerance=0.2).verdict == "disagrees"
+    assert bc.check(model, mean=np.full(31, 1.0), tolerance=0.2).verdict == "disagrees"
 
 
 def test_a_witness_that_crashes_costs_only_itself(monkeypatch):

@@ -70,6 +70,7 @@ def test_conflict_is_the_prior_predictive_check_for_gaussians(prior_sd, z):
     assert not found["centred"].conflict
 
 
+@pytest.mark.sweep
 def test_data_at_an_edge_or_in_a_valley():
     two_humps = pm.Mixture.dist([0.5, 0.5], [pm.Beta.dist(60, 5), pm.Beta.dist(4, 60)])
     priors = {"flat": pm.Beta.dist(1, 1), "Jeffreys": pm.Beta.dist(0.5, 0.5), "humps": two_humps}
@@ -80,6 +81,7 @@ def test_data_at_an_edge_or_in_a_valley():
         assert [label for label, result in found.results.items() if result.conflict] == flagged
 
 
+@pytest.mark.sweep
 def test_an_improper_prior_gets_no_bayes_factor(comparison):
     improper = comparison["Haldane $1/p$"]
     assert (improper.log_evidence, improper.bayes_factor, improper.conflict) == (None, None, False)
@@ -99,6 +101,7 @@ def test_it_is_shown_as_json_and_as_a_figure(comparison):
     assert density == pytest.approx(stats.beta(16, 36).pdf(x))
 
 
+@pytest.mark.sweep
 def test_priors_on_different_parameters_share_the_rest():
     y = [1.2, 0.4, 2.2, 1.9, 0.8, 1.1]
     priors = {

@@ -118,6 +118,7 @@ def test_degrees_of_freedom_keep_their_prior_infinite_mean():
     assert 1 < posterior["nu"].median() < 4
 
 
+@pytest.mark.sweep
 def test_a_correlation_matrix():
     with pm.Model() as model:
         pm.LKJCorr("factor", n=2, eta=2)

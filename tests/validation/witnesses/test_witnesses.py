@@ -133,6 +133,7 @@ def blind_to_one_mode(monkeypatch):
 
 
 @pytest.mark.usefixtures("blind_to_one_mode")
+@pytest.mark.sweep
 def test_methods_that_miss_a_mode_do_not_convict_a_right_claim():
     model, both = two_modes(far=-14.0)
     report = bc.check(model, both, mode=-14.0, witnesses=["density", "map", "sampling"])
