@@ -182,3 +182,10 @@ def change_point():
     k = pm.DiscreteUniform("k", 0, 5)
     early, late = pm.Gamma("early", 2, 1.5), pm.Gamma("late", 3, 0.5)
     pm.Poisson("y", pt.switch(pm.Data("t", np.arange(6)) <= k, early, late), observed=COUNTS)
+
+
+def autoregression():
+    with pm.Model() as model:
+        y, phi, s2 = pm.Data("y", REALS), pm.Normal("phi"), pm.InverseGamma("s2", 3, 2)
+        pm.Normal("next", phi * y[:-1], s2**0.5, observed=y[1:])
+    return model

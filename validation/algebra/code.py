@@ -41,9 +41,13 @@ def identifiers(names: Iterable[str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Source:
-    """`names` has each symbol's identifier, and that of any index which is an argument."""
+    """`names` has each symbol's identifier, and that of any index which is an argument.
+
+    `shapes` has the lengths of each named array.
+    """
 
     names: Mapping[Expr, str]
+    shapes: Mapping[Expr, Sequence[Expr]]
 
     def array(self, x: Expr, axes: Sequence[Index] = ()) -> str:
         """The whole array along `axes`, and then those of an `Array`."""
@@ -122,7 +126,7 @@ class Source:
 
     def _element(self, x: At, axes: list[Index]) -> str:
         lead = self._axes(x.base)
-        base, indices = self._whole(x.base, lead)[0], [*lead, *x.indices]
+        base, indices = self._whole(x.base, lead)[0] + self._cut(x, axes), [*lead, *x.indices]
         symmetric = isinstance(x.base, ex.Symmetric | ex.Inverse)
         turned = [*indices[:-2], *indices[-2:][::-1]]
         if indices == axes or (symmetric and turned == axes):
@@ -134,6 +138,14 @@ class Source:
         ):
             indices, axes = indices[:-1], axes[:-1]
         return f"{base}[{', '.join(self._along(i, axes, _SUM) for i in indices)}]"
+
+    def _cut(self, x: At, axes: list[Index]) -> str:
+        """The slice that is needed if an index stops short of its array's end."""
+        stops = [
+            self._along(i.length, (), _SUM) if i in axes and i.length != length else ""
+            for i, length in zip(x.indices, self.shapes.get(x.base, ()), strict=False)
+        ]
+        return f"[{', '.join(f':{stop}' for stop in stops)}]" if any(stops) else ""
 
     def _reduced(self, function: str, x: Expr, axes: list[Index], options: str = "") -> str:
         body, *bound = x.args

@@ -72,6 +72,9 @@ class Layout:
     taken: frozenset[str] = frozenset()
     names: Mapping[Expr, str] = field(default_factory=dict)  # of the indices in scope
 
+    def lettered(self, length: Expr, letter: str) -> "Layout":
+        return replace(self, letters={**self.letters, length: letter})
+
     def within(self, indices: Sequence[Index]) -> "Layout":
         names = dict(self.names)
         for index in (i for i in indices if i not in names):
@@ -155,6 +158,9 @@ class Layout:
         if len(others) == len(indices) == 1 and indices[0] in others[0].args:
             (left_out,) = set(others[0].args) - set(indices)
             below, body = row(below, ("sign", "≠"), inner.box(left_out)), body / others[0]
+        elif not all(index.length.is_Symbol for index in indices):  # it may stop short of the end
+            ranges = (row(inner.box(i), ("sign", "<"), inner.box(i.length)) for i in indices)
+            below = joined(ranges, ("comma", " "))
         shown = fenced(inner.box(body)) if body.is_Add else inner.box(body)
         return "big", "Σ" if isinstance(x, Sum) else "max", below, shown
 

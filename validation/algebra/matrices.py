@@ -112,6 +112,8 @@ def _summed(body: Expr, bound: tuple[Index, ...], axes: Sequence[Index]) -> Expr
 
 def _chain(x: Expr, bound: Sequence[Index], axes: Sequence[Index]) -> Expr | None:
     """Factors as a path from the first axis to the last, through each bound index once."""
+    if not all(index.length.is_Symbol for index in bound):  # a product would hide where it stops
+        return None
     every = {*bound, *axes}
     scale, x = split(x, every)
     groups: dict[frozenset[Expr], list[Expr]] = {}

@@ -21,6 +21,7 @@ GREEK = {
     )
     for name in names.split()
 }
+SPELLED = {letter: name for name, letter in GREEK.items()}
 _BELOW = dict(zip("0123456789ijklmhrstuvn", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘₕᵣₛₜᵤᵥₙ", strict=True))
 _ABOVE = dict(zip("0123456789−T", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻ᵀ", strict=True))
 _COMMANDS = {
@@ -85,6 +86,7 @@ def _lowered(index: Box) -> str:
 
 def _typeset(name: str) -> Box:
     """mu_0 and mu0 as μ₀, and any longer word upright."""
+    name = SPELLED.get(name[:1], name[:1]) + name[1:] if name[1:2] in "_0" else name
     found = re.fullmatch(r"([A-Za-z]+)(?:_([A-Za-z0-9]+)|(0))", name)
     if found and (len(found[1]) == 1 or found[1] in GREEK or found[2] in ("n", "0", "new")):
         return "index", _typeset(found[1]), _typeset(found[2] or found[3])

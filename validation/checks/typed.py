@@ -174,10 +174,12 @@ class FormulaReport(Result):
         varied += [name for name in joint.leaves if name in names and name not in proof.held]
         varied = [name for name in varied if name not in proof.question.variables]
         scope = f" for all {listed(varied, 10)}" * bool(varied)
+        kept = [f"{n} = {size}" for n, size in proof.kept.items()]
+        only = f", with {listed(kept)} only" * bool(kept)
         if self.proved:
-            return [f"proved{scope}", *self._implied()]
+            return [f"proved{scope}{only}", *self._implied()]
         if self.evidence.passed:
-            cases = f"{self.evidence.passed} other cases"
+            cases = f"{self.evidence.passed} other cases{only}"
             return [f"it holds here and in {cases}: tested, not proved", *self._implied()]
         why = f", since the density does not use {listed(proof.outside)}" * bool(proof.outside)
         return [f"it holds for these data; no other case was tried{why}", *self._implied()]

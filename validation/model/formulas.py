@@ -201,6 +201,10 @@ class Reading:
             self.sizing |= set(map(str, ex.leaves(stated))) & set(self.leaves)
             self.lengths.fixed.add(length := self.lengths.new())
             return length
+        # PyTensor stops a slice at the array's end, by comparisons that are settled as they stand.
+        stated = stated.xreplace(
+            {c: S(c.xreplace(self.lengths.values)) for c in stated.atoms(ex.Indicator)}
+        )
         return self.lengths.new(int(stated)) if stated.is_Integer and stated != 1 else stated
 
     def _identity(self, variable: Variable, side: Expr, scale: Expr = S.One) -> Tensor:

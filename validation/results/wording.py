@@ -39,5 +39,11 @@ def listed(names: Sequence[str], most: int = 6) -> str:
     return ", ".join(points.abridged(names, most))
 
 
+def rank(ndim: int) -> str:
+    return (
+        ("one number", "a vector", "a matrix")[ndim] if ndim < 3 else f"an array with {ndim} axes"
+    )
+
+
 def brief(number: float) -> str:
     return f"{float(f'{number:.2g}'):g}"

@@ -14,6 +14,7 @@ from bayescheck.inputs.observations import positive_definite
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.evaluate import Evaluation
 from bayescheck.validation.algebra.notations import text
+from bayescheck.validation.results.wording import rank
 from bayescheck.validation.symbolic.cases import fixed_lengths
 from bayescheck.validation.symbolic.families import Factor
 from bayescheck.validation.symbolic.joint import Joint
@@ -63,7 +64,7 @@ def _checked(joint: Joint, name: str, value: ArrayLike) -> Any:
     symbol, own, ndim = joint.symbol(name), joint.leaves[name].value, len(joint.axes(name))
     array = numbers(value, name) if own is not None and np.isinf(own).any() else finite(value, name)
     if array.ndim != ndim:
-        raise InputError(f"{name} has shape {array.shape}, but the model gives it {ndim} axes")
+        raise InputError(f"{name} has shape {array.shape}, but in the model it is {rank(ndim)}")
     if symbol.is_integer:
         require(array == np.round(array), array, name, "a whole number")
     if symbol.is_nonnegative:

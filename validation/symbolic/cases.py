@@ -66,13 +66,17 @@ class Case:
 
 @dataclass(frozen=True)
 class Cases:
-    """Those in which the log density of `terms` is finite. Only the `varied` lengths change."""
+    """Those in which the log density of `terms` is finite. Only the `varied` lengths change.
+
+    If `wide`, later cases put each positive number on either side of 1, even a whole one.
+    """
 
     joint: Joint
     terms: Sequence[str]
     varied: Collection[Expr]
     held: Collection[str]
     rng: np.random.Generator
+    wide: bool = False
 
     def take(self, count: int) -> Iterator[Case]:
         misses = 0
@@ -96,7 +100,7 @@ class Cases:
             first = joint.observations[:1] == [length]
             own = _SIZES[number % len(_SIZES)] + attempt // 6
             sizes[length] = sp.Integer(own if first else self.rng.integers(2, 4 + (number > 1)))
-        case = Case(joint, sizes, {})
+        case = Case(joint, sizes, {}, number)
         for name, leaf in joint.leaves.items():
             if leaf.role not in (FREE, OBSERVED):
                 case = case.but({name: self._like_its_own(case, name, attempt)})
@@ -104,7 +108,7 @@ class Cases:
         random = [leaf for leaf in joint.leaves.values() if leaf.role in (FREE, OBSERVED)]
         for leaf in sorted(random, key=lambda leaf: made.index(leaf.variables[0])):
             case = case.but({leaf.name: self.simulated(case, leaf.name, attempt)})
-        return replace(case, element=number)
+        return case
 
     def simulated(self, case: Case, name: str, attempt: int = 0) -> Any:
         """From the model, unless it has no sampler or its prior is too vague for a fair case."""
@@ -155,6 +159,9 @@ class Cases:
         special = isinstance(self.joint.symbol(name), ex.Binary | ex.Symmetric | ex.Unit)
         if shares or special or name in self.joint.ranges:
             return self._any(case, name, shares)
+        is_wide = self.wide and case.element >= 2 * len(_SIZES) and attempt < 4
+        if is_wide and self.joint.symbol(name).is_positive:
+            return rng.integers(2, 20, shape) / 10
         picked, whole = rng.choice(sample, shape), (sample == np.round(sample)).all()
         if attempt >= _ATTEMPTS // 2:
             near = picked * rng.uniform(0.8, 1.25, shape)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,7 @@ class Quantity(Displayable):
     definitions: Mapping[Expr, Expr]
     new: Mapping[str, Expr] = field(default_factory=dict)
     conditions: Sequence[Expr] = ()
+    axes: Mapping[Expr, Sequence[Expr]] = field(default_factory=dict)  # of the new values
 
     @property
     def lines(self) -> list[Formula]:
@@ -58,6 +59,9 @@ class Quantity(Displayable):
         new = {s: finite(given.pop(name), name) for name, s in self.new.items() if name in given}
         values = arguments.read(self.joint, given, self.joint.used(formulas))
         evaluate = Evaluation(values | new, self.definitions)
+        for symbol, x in new.items():
+            if x.shape != (shape := tuple(int(evaluate(n)) for n in self.axes[symbol])):
+                raise InputError(f"{symbol} has shape {x.shape}, but one observation has {shape}")
         whole = all(np.all(x == np.round(x)) for symbol, x in new.items() if symbol.is_integer)
         signs = all(np.all(x >= 0) for symbol, x in new.items() if symbol.is_nonnegative)
         binary = all(
@@ -172,10 +176,10 @@ def predictive(derivation: Derivation) -> Quantity | None:
     observed = [str(new[joint.symbol(name)]) for name in _observed(joint)]
     of = writing.equation(_names(observed or ["new"]), _names(_observed(joint) or ["data"]), "|")
     own = [c for c in after.conditions if ex.involves(c, new.values())]
-    found = Quantity(
-        joint, of, tidy(after.rest), after.definitions, {str(s): s for s in new.values()}
-    )
-    return replace(found, conditions=own) if _is_a_ratio(found, derivation.rest, new) else None
+    axes = {s: [length for length in joint.axes(str(old)) if length != n] for old, s in new.items()}
+    by_name = {str(s): s for s in new.values()}
+    found = Quantity(joint, of, tidy(after.rest), after.definitions, by_name, own, axes)
+    return found if _is_a_ratio(found, derivation.rest, new) else None
 
 
 def _is_a_ratio(predictive: Quantity, rest: Expr, new: Mapping[Expr, Expr]) -> bool:

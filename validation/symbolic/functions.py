@@ -31,6 +31,7 @@ ELEMENTWISE: dict[str, Callable[..., Expr]] = {
     **dict.fromkeys(["expit", "sigmoid", "invlogit"], lambda x: 1 / (1 + sp.exp(-x))),
     **dict.fromkeys(["array", "asarray", "float"], lambda x: x),
 }
+OF_WHOLE_ARRAYS = "softmax", "inv", "solve", "det", "diag", "trace"
 
 
 @dataclass(frozen=True)
@@ -87,13 +88,24 @@ class Arrays:
             raise InputError("an array stands where one number must")
         return x.at()
 
+    def between(self, x: Tensor, start: Expr | None, stop: Expr | None) -> Tensor:
+        """`x[start:stop]`, for ends that vary. One below 0 counts from the end."""
+
+        def before(i: Expr, end: Expr) -> Expr:
+            return ex.Above(end + ex.Above(-end) * x.lengths[0] - i)
+
+        def at(i: Expr) -> Expr:
+            early = S.Zero if start is None else before(i, start)
+            return ex.negated(early) * (1 if stop is None else before(i, stop))
+
+        return self.select(x, Tensor(x.lengths[:1], at))
+
+    def is_length(self, x: Expr) -> bool:
+        return bool(x.is_integer) and ex.leaves(x) <= {*self.lengths.values, *self.lengths.equal}
+
     def length(self, x: Tensor) -> Expr:
-        length = self.scalar(x)
-        if not (
-            length.is_integer
-            and not ex.leaves(length) - {*self.lengths.values, *self.lengths.equal}
-        ):
-            raise InputError(f"{length} is not a length")
+        if not self.is_length(length := self.scalar(x)):
+            raise InputError(f"{length} is not a length; a slice such as y[:k] may end anywhere")
         if length.is_Integer and not 0 < length <= 10_000:
             raise InputError(f"a length is {length}, but must be from 1 to 10,000")
         if not length.is_Integer or length == 1:
@@ -206,8 +218,13 @@ class Functions(Arrays):
     def zeros(self, n: Tensor) -> Tensor:
         return Tensor((self.length(n),), lambda _: S.Zero)
 
-    def arange(self, n: Tensor) -> Tensor:
-        return Tensor((self.length(n),), lambda i: i)
+    def arange(self, start: Tensor, stop: Tensor | None = None) -> Tensor:
+        first, end = (self.scalar(start), stop) if stop else (S.Zero, start)
+        if not first.is_integer:
+            raise InputError("a range runs between whole numbers")
+        if self.is_length(first):
+            return Tensor((self.length(number(self.scalar(end) - first)),), lambda i: first + i)
+        return self.between(self.arange(end), first, None)
 
 
 NAMES = sorted([*ELEMENTWISE, *(name for name in vars(Functions) if not name.startswith("_"))])

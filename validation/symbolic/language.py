@@ -16,7 +16,7 @@ from sympy import Expr, S
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.syntax import by_name
 from bayescheck.validation.algebra import expressions as ex
-from bayescheck.validation.algebra.notations import GREEK
+from bayescheck.validation.algebra.notations import SPELLED
 from bayescheck.validation.algebra.tensors import Tensor, exact
 from bayescheck.validation.symbolic import functions
 from bayescheck.validation.symbolic.functions import Functions, Masked, number
@@ -25,7 +25,6 @@ from bayescheck.validation.symbolic.joint import Joint
 HIGHEST_POWER = 100
 _MOST_BITS = 4000
 _MODULES = "np", "numpy", "np.linalg", "numpy.linalg", "linalg", "math", "pm.math", "pt", "special"
-_SPELLED = {letter: name for name, letter in GREEK.items()}
 
 
 def _power(base: Expr, exponent: Expr) -> Expr:
@@ -57,6 +56,11 @@ _OPERATORS: dict[type, Callable[..., Expr]] = {
     ast.GtE: lambda a, b: ex.AtLeast(a - b),
     ast.LtE: lambda a, b: ex.AtLeast(b - a),
 }
+
+
+def _varies(key: Any) -> bool:
+    ends = (key.start, key.stop) if isinstance(key, slice) else ()
+    return any(end is not None and not end.is_Integer for end in ends)
 
 
 @dataclass(frozen=True)
@@ -124,8 +128,8 @@ class Scope:
         lengths = {str(length): length for length in joint.sizes} | joint.reading.dims
         if name in lengths or name in ("pi", "inf"):
             return number(lengths.get(name, sp.pi if name == "pi" else sp.oo))
-        if name in _SPELLED:
-            spelled = _SPELLED[name]
+        if name in SPELLED:
+            spelled = SPELLED[name]
             return self._named("lam" if spelled == "lambda" and "lam" in joint.leaves else spelled)
         known = [*dict.fromkeys([*joint.leaves, *joint.model.named_vars, *lengths, *self.helpers])]
         raise InputError(f"{name!r} is not a known symbol. These are: {', '.join(known)}")
@@ -141,6 +145,8 @@ class Scope:
             raise InputError(f"{name[:60]!r} is not a known function. Try: {', '.join(close)}")
         values = [*map(self.read, args)]
         options = {key: self.read(value) for key, value in by_name(node.keywords).items()}
+        if name in functions.OF_WHOLE_ARRAYS and any(isinstance(x, Masked) for x in values):
+            raise InputError(f"{name}() takes a whole array, not a selection")
         own = functions.ELEMENTWISE.get(name) or getattr(self.functions, name)
         try:
             signature(own).bind(*values, **options)
@@ -163,13 +169,22 @@ class Scope:
             raise InputError("a selection cannot be indexed again")
         added = [ast.unparse(node) in ("None", "np.newaxis") for node in nodes]
         keys = [self._key(node) for node, is_new in zip(nodes, added, strict=True) if not is_new]
+        if any(isinstance(key, Masked) for key in keys):
+            raise InputError("a selection cannot be an index: select after indexing")
         if isinstance(keys[0] if keys else None, Tensor) and self._is_condition(nodes[0], keys[0]):
             rest = lengths.indexed(array, [slice(None), *keys[1:]])
             return self.functions.select(rest, keys[0])
+        if keys and _varies(keys[0]) and not any(added):
+            rest = lengths.indexed(array, [slice(None), *keys[1:]])
+            if not any(map(_varies, keys[1:])) and keys[0].step is None:
+                return self.functions.between(rest, keys[0].start, keys[0].stop)
+        if any(map(_varies, keys)):
+            raise InputError("only a slice of rows, with no step, can have an end that varies")
         for key, length in zip(keys, array.lengths, strict=False):
             index = key.opened()[0] if isinstance(key, Tensor) else S.Zero
             if isinstance(index, ex.Index):
-                lengths.same(index.length, length)
+                if not self._is_shorter(index.length, length):
+                    lengths.same(index.length, length)
             elif not index.is_integer:
                 raise InputError("an index must be a whole number")
         found = lengths.indexed(array, keys)
@@ -179,6 +194,10 @@ class Scope:
             raise InputError("None adds an axis among slices only")
         axes = iter(range(found.ndim))
         return found.shuffled([*("x" if is_new else next(axes) for is_new in added), *axes])
+
+    def _is_shorter(self, a: Expr, b: Expr) -> bool:
+        """By the same amount at every size, as n - 1 is than n."""
+        return bool(self.joint.length(b - a).is_Integer and self.joint.length(b - a) > 0)
 
     def _is_condition(self, node: ast.expr, key: Tensor) -> bool:
         leaf = self.joint.leaves.get(ast.unparse(node))
@@ -193,8 +212,8 @@ class Scope:
             end and self.functions.scalar(self.read(end))
             for end in (node.lower, node.upper, node.step)
         ]
-        if any(end is not None and not end.is_Integer for end in ends):
-            raise InputError("a slice runs between plain whole numbers")
+        if any(end is not None and not end.is_integer for end in ends):
+            raise InputError("a slice runs between whole numbers")
         return slice(*ends)
 
     def _list(self, items: list[ast.expr]) -> Tensor:
@@ -205,7 +224,7 @@ class Scope:
 
     def _comprehension(self, item: ast.expr, loop: ast.comprehension) -> Tensor:
         whole = self.read(loop.iter)
-        if not isinstance(loop.target, ast.Name) or not whole.ndim or isinstance(whole, Masked):
+        if not isinstance(loop.target, ast.Name) or not whole.ndim:
             raise InputError("write a loop as 'for i in range(n)' or 'for x in y'")
         name = loop.target.id
 
@@ -216,6 +235,7 @@ class Scope:
         # Read once, at an index of its own, which each use then replaces.
         own = ex.Index.over(whole.lengths[0])
         row, tests = at(item, own), [self.functions.scalar(at(test, own)) for test in loop.ifs]
+        tests += [whole.mask.at(own)] if isinstance(whole, Masked) else []
         if isinstance(row, Masked):
             raise InputError("a selection within a loop must be summed there")
         lengths = (own.length, *row.lengths)

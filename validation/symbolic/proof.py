@@ -54,8 +54,11 @@ class Proof:
         unmentioned = [n for n, leaf in leaves.items() if leaf.role == NAMED and n not in self.used]
         self.held = [*unnamed(self.joint), *(n for n in unmentioned if not self._is_data(n))]
         self.held += sorted(self.joint.reading.sizing - set(self.held))
-        along = {self.joint.length(length) for length in self.joint.reading.data_axes}
+        along = {
+            n for axis in self.joint.reading.data_axes for n in self.joint.length(axis).free_symbols
+        }
         self.varied = (along & set(self.joint.sizes)) - fixed_lengths(self.joint, self.held)
+        self.kept = {n: size for n, size in self.joint.sizes.items() if n in along - self.varied}
 
     @property
     def is_numbers(self) -> bool:
@@ -139,7 +142,9 @@ class Proof:
             removed = Derivation(joint, None, [])
         is_read = all(not isinstance(joint.terms[name], str) for name in question.terms)
         rng, passed = stream(self.seed, "formula"), 0
-        cases = Cases(joint, question.terms, self.varied if is_read else (), self.held, rng)
+        varied = self.varied if is_read else ()
+        # Only the rule can tell that a wide case is unfair, as one with 0.7 trials is.
+        cases = Cases(joint, question.terms, varied, self.held, rng, wide=bool(rule))
         for case in cases.take(_CASES_IF_PROVED if self.by_algebra else _CASES):
             problem = ""
             try:

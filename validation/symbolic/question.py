@@ -52,6 +52,8 @@ class Question:
             raise InputError(
                 f"{variable}[{letter}] is an element of a vector, but {variable} is none"
             )
+        if letter:
+            joint.layout = joint.layout.lettered(joint.axes(variables[0])[0], letter)
         return cls(joint, variables, removed, letter)
 
     @cached_property

@@ -34,8 +34,10 @@ def function(derivation: Derivation, factors: Sequence[Factor]) -> str:
     symbols = [*map(joint.symbol, joint.leaves), *joint.sizes, *needed]
     letter = [] if element is None else [joint.layout.within([element]).names[element]]
     safe = identifiers([*map(str, symbols), *letter])
+    shapes = {joint.symbol(name): joint.axes(name) for name in joint.leaves}
+    shapes |= {s: x.lengths for s, x in needed.items() if isinstance(x, ex.Array)}
     source = Source(
-        {s: safe[str(s)] for s in symbols} | {i: safe[letter[0]] for i in [element] if i}
+        {s: safe[str(s)] for s in symbols} | {i: safe[letter[0]] for i in [element] if i}, shapes
     )
 
     def lines(factor: Factor, done: set[Expr]) -> list[str]:

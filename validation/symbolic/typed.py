@@ -13,6 +13,7 @@ from bayescheck.inputs import syntax
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.tensors import Tensor, Unreadable
+from bayescheck.validation.results.wording import rank
 from bayescheck.validation.symbolic import spellings
 from bayescheck.validation.symbolic.families import Factor
 from bayescheck.validation.symbolic.functions import Masked
@@ -173,7 +174,8 @@ def _laid_over(
     """Its formula at the `batch` indices, as an `Array` over the parameter's `own` axes."""
     lengths, least = joint.reading.lengths, 0 if own[:1] != (None,) and len(own) < 2 else len(own)
     if isinstance(tensor, Masked) or not least <= tensor.ndim <= len(batch) + len(own):
-        raise InputError(f"{what} has {tensor.ndim} axes, but must have {len(batch) + len(own)}")
+        found = "a selection" if isinstance(tensor, Masked) else rank(tensor.ndim)
+        raise InputError(f"{what} is {found}, but must be {rank(len(batch) + len(own))}")
     wanted = [*(index.length for index in batch), *(n or tensor.lengths[-1] for n in own)]
     lengths.common([Tensor(tuple(wanted), tensor.at), tensor])
     indices = ex.fresh(wanted[len(batch) :])

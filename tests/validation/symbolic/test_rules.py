@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pymc as pm
 import pytest
-from rule_models import COUNTS, GROUPS, MODELS, REALS, WAITS
+from rule_models import COUNTS, GROUPS, MODELS, REALS, WAITS, autoregression
 from scipy import stats
 from sweeps import sample
 
@@ -97,6 +97,31 @@ def test_other_values_and_the_predictive_agree_with_the_closed_form():
 def test_a_predictive_is_a_distribution():
     predictive = bc.derive_rule(MODELS["poisson"]()).predictive
     assert np.exp([predictive(y_new=k) for k in range(-1, 40)]).sum() == pytest.approx(1)
+
+
+def test_a_predictive_takes_one_observation():
+    predictive = bc.derive_rule(MODELS["ridge"]()).predictive
+    with pytest.raises(bc.InputError, match=r"X_new has shape \(9,\), but one observation has"):
+        predictive(y_new=1, X_new=np.ones(9))
+
+
+def test_a_sum_that_stops_short_says_so_in_print_and_in_code():
+    rule, y = bc.derive_rule(autoregression(), "phi"), np.array([1.0, 2, -1, 3])
+    assert "Σ[j<J − 1] yⱼ²" in repr(rule)
+    law = function_in(rule.code())(s2=2, y=y)
+    assert (law.mean(), law.var()) == pytest.approx((-1.5 / 4, 1 / 4))
+
+
+def test_an_element_keeps_its_letter():
+    rule = bc.derive_rule(MODELS["mixture"](), "mu[m]")
+    assert repr(rule).startswith("muₘ ~")
+    assert "_given(m, " in rule.code()
+
+
+def test_greek_names_are_commands_in_latex():
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Gamma("θ", pm.Data("α_0", 2.5), 3), observed=COUNTS)
+    assert bc.derive_rule(model).latex().isascii()
 
 
 def test_one_element_is_given_the_others():

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pymc as pm
 import pytest
-from rule_models import COUNTS, MODELS
+from rule_models import COUNTS, MODELS, autoregression
 from scipy import stats
 from sweeps import sample
 from typed_claims import RIGHT, SLIPS, judged
@@ -62,6 +62,54 @@ def test_data_that_give_a_length_stay_with_it():
     assert not bc.check(model, "Gamma(2 + sum(y), 3 + N)").counterexample
 
 
+def test_a_length_that_the_claim_fixes_is_named():
+    report = bc.check(MODELS["poisson"](), "Gamma(a + sum(y[i] for i in range(6)), b + n)")
+    assert report.reason == "proved for all y, a, b, with n = 6 only"
+
+
+RANGES = [
+    ("max(a, 1) + sum(y)", False),  # the model's own a is above 1
+    ("a + sum(y[i - 1] for i in range(1, n + 1))", True),
+    ("a + sum(y[i] for i in range(1, n))", False),
+    ("a + sum(y[i] for i in range(n - 1))", False),
+    ("a + sum(y[:n - 1]) + y[n - 1]", True),
+    ("a + sum(x for x in y[y > 0])", True),
+]
+
+
+@pytest.mark.parametrize("row", sample(RANGES, RANGES[:2]), ids=str)
+def test_the_whole_range_counts(row):
+    shape, right = row
+    report = bc.check(MODELS["poisson"](), f"Gamma({shape}, b + n)")
+    assert report.verdict == ("agrees" if right else "disagrees")
+
+
+SUMS = [
+    ("sum(y[k:])", True),
+    ("sum(y[k + 1:])", False),
+    ("sum(y[k - n:])", True),
+    ("sum(y) - sum(y[:k])", True),
+    ("sum(y[i] for i in range(k, n))", True),
+]
+
+
+@pytest.mark.parametrize("row", sample(SUMS, SUMS[:1]), ids=str)
+def test_a_slice_may_end_at_a_change_point(row):
+    late, right = row
+    with pm.Model() as model:
+        rates, k = [pm.Gamma(name, 2, 3) for name in "ab"], pm.DiscreteUniform("k", 1, 5)
+        pm.Poisson("y", pm.math.switch(np.arange(6) < k, *rates), observed=COUNTS)
+    report = bc.check_conditional(model, "b", f"Gamma(2 + {late}, 3 + n - k)", cases=3)
+    assert report.verdict == ("agrees" if right else "disagrees")
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(("count", "verdict"), [("len(y) - 1", "agrees"), ("5", "disagrees")])
+def test_the_length_of_a_series_varies(count, verdict):
+    text = f"InverseGamma(3 + ({count})/2, 2 + sum((y[1:] - phi*y[:-1])**2)/2)"
+    assert bc.check_conditional(autoregression(), "s2", text).verdict == verdict
+
+
 def test_one_observation_does_not_hide_n():
     model = models.poisson([3], prior=pm.Gamma.dist(2, 3))
     assert bc.check(model, "Gamma(2 + sum(y), 4)").verdict == "disagrees"
@@ -98,7 +146,9 @@ def test_a_model_with_no_rule_still_refutes():
         ("Gamma(" + "-" * 100 + "1, 1)", "nested too deeply"),
         ("Gamma(1, 1)" + " " * 10_000, "characters"),
         ("x0 = n\n" + "".join(f"x{k + 1} = x{k} + x{k}\n" for k in range(40)), "parts"),
-        ("Gamma(a + y, b)", "has 1 axes"),
+        ("Gamma(a + y, b)", "is a vector, but must be one number"),
+        ("Gamma(a + sum(y[arange(n)[y > 2]]), b)", "a selection cannot be an index"),
+        ("Gamma(a + trace(diag(y[y > 2])), b)", "takes a whole array"),
         ("Gamma(a)", "needs beta"),
         ("Gamma(1/0, b)", "not a real number"),
         ("Gamma(a + lam, b)", "circle"),
