@@ -3,9 +3,8 @@
 A branch that gives -inf, and a check of parameters, become `conditions` that hold at every index.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ import pytensor.tensor as pt
 import sympy as sp
 from pymc.logprob.utils import CheckParameterValue
 from pymc.pytensorf import extract_obs_data
-from pytensor.compile import SharedVariable
 from pytensor.graph import Apply, Constant, graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.subtensor import unflatten_index_variables
@@ -23,7 +21,6 @@ from sympy import Expr, S
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.expressions import At, Delta
 from bayescheck.validation.algebra.tensors import (
-    Lengths,
     Tensor,
     Unreadable,
     diagonal_matrix,
@@ -31,61 +28,26 @@ from bayescheck.validation.algebra.tensors import (
     remembered,
 )
 from bayescheck.validation.model.operations import ELEMENTWISE, inner_graph, name_of
+from bayescheck.validation.model.symbols import FREE, OBSERVED, Symbols
 from bayescheck.validation.model.template import Variable
 from bayescheck.validation.model.variables import is_discrete
 
-FREE, OBSERVED, DATA, NAMED, UNNAMED = "free", "observed", "data", "named", "unnamed"
 _UNCHANGED = (
     *("ViewOp", "SpecifyShape", "ScalarFromTensor", "TensorFromScalar", "SpecifyAssumptions"),
     *("CheckAndRaise", "Assert", "DeepCopyOp"),
 )
 
 
-@dataclass
-class Leaf:
-    """A variable, data or an array of constants. Its `symbol` has no axis for a length of 1."""
-
-    name: str
-    role: str
-    symbol: sp.Symbol
-    lengths: tuple[Expr, ...]
-    value: Any = None
-    variables: list[Variable] = field(default_factory=list)
-
-    @property
-    def axes(self) -> tuple[Expr, ...]:
-        return tuple(length for length in self.lengths if length != 1)
-
-    @property
-    def tensor(self) -> Tensor:
-        def at(*indices: Expr) -> Expr:
-            return At(
-                self.symbol, *(i for i, n in zip(indices, self.lengths, strict=True) if n != 1)
-            )
-
-        return Tensor(self.lengths, at)
-
-
-class Reading:
+class Reading(Symbols):
     """`terms` has each variable's and potential's log density, or why it could not be read."""
 
     def __init__(self, model: pm.Model) -> None:
-        self.model, self.lengths = model, Lengths()
-        self.leaves: dict[str, Leaf] = {}
+        super().__init__(model)
         self.conditions: list[Expr] = []
         self.checks: list[Tensor] = []
-        self.filled: dict[Variable, tuple[Expr, ...]] = {}  # arrays that follow their lengths
         self.graphs: dict[str, Variable] = {}
         self.given_parents: dict[Variable, Variable] = {}
-        self.sizing: set[str] = set()  # data that give a length
-        self.dims: dict[str, Expr] = {}
         self.data_axes: set[Expr] = set()  # those along which observations are independent
-        self._read: dict[Variable, Tensor] = {}
-        for dim, variable in model.dim_lengths.items():
-            if isinstance(variable, SharedVariable | Constant):
-                self.dims[dim] = self.lengths.new(int(_stored(variable)))
-                self._read[variable] = Tensor.of(self.dims[dim])
-                self.filled[variable] = (self.dims[dim],)
         values = {rv: self._declare(rv) for rv in model.basic_RVs}
         self.terms: dict[str, Tensor | str] = {}
         for term in model.basic_RVs + model.potentials:
@@ -129,22 +91,6 @@ class Reading:
         self.data_axes |= set(self._read[rv].lengths[: rv.ndim - (rv.owner.op.ndim_supp or 0)])
         return value
 
-    def _leaf(
-        self, name: str, role: str, shape: Sequence[Any], value: Any, whole: bool, *same: Variable
-    ) -> Tensor:
-        broadcasts = role not in (OBSERVED, DATA)
-        lengths = tuple(S.One if broadcasts and n == 1 else self.lengths.new(n) for n in shape)
-        for variable in same:
-            dims = self.model.named_vars_to_dims.get(variable.name, ())
-            for length, dim in zip(lengths, dims, strict=False):
-                self.lengths.same(length, self.dims.get(dim, length))
-        while name in self.leaves or (role in (NAMED, UNNAMED) and name in self.model.named_vars):
-            name += "_0"
-        symbol = sp.Symbol(name, integer=True) if whole else sp.Symbol(name, real=True)
-        leaf = self.leaves[name] = Leaf(name, role, symbol, lengths, value, [*same])
-        self._read |= dict.fromkeys(same, leaf.tensor)
-        return leaf.tensor
-
     def _read_size(self, rv: Variable) -> None:
         size = rv.owner.op.size_param(rv.owner) if hasattr(rv.owner.op, "size_param") else None
         if size is not None and isinstance(size.type, pt.TensorType):
@@ -168,48 +114,6 @@ class Reading:
         tensor = self.read(pt.constant(array))
         self.lengths.fixed |= set(tensor.lengths)
         return tensor
-
-    def _constant(self, variable: Variable) -> Tensor:
-        if not isinstance(variable, SharedVariable | Constant) or not hasattr(variable, "dtype"):
-            raise Unreadable("it uses a random number that is not a variable of the model")
-        value = np.asarray(_stored(variable))
-        whole, name = value.dtype.kind in "biu" and value.ndim > 0, variable.name
-        if name:
-            role = DATA if isinstance(variable, SharedVariable) else NAMED
-            return self._leaf(name, role, value.shape, value, whole, variable)
-        if value.size and (first := value.flat[0].item()) == first:
-            if (value == first).all():
-                return self._fill(variable, value.shape, lambda *_: exact(first))
-            if value.shape == (len(value),) * 2 and (value == first * np.eye(len(value))).all():
-                return self._identity(variable, S(len(value)), exact(first))
-        unnamed = [leaf for leaf in self.leaves.values() if leaf.role == UNNAMED]
-        for leaf in unnamed:
-            if np.array_equal(leaf.value, value):
-                leaf.variables.append(variable)
-                return leaf.tensor
-        return self._leaf(f"c{len(unnamed) + 1}", UNNAMED, value.shape, value, whole, variable)
-
-    def _fill(self, variable: Variable, shape: Sequence[Any], at: Callable[..., Expr]) -> Tensor:
-        lengths = [*map(self._length, map(S, shape))]
-        if lengths:
-            self.filled[variable] = tuple(lengths)
-        return Tensor(tuple(lengths), at)
-
-    def _length(self, stated: Expr) -> Expr:
-        """A length that is given as a number becomes a symbol too."""
-        if not ex.leaves(stated) <= stated.atoms(sp.Dummy):  # it is data: what it meets will tell
-            self.sizing |= set(map(str, ex.leaves(stated))) & set(self.leaves)
-            self.lengths.fixed.add(length := self.lengths.new())
-            return length
-        # PyTensor stops a slice at the array's end, by comparisons that are settled as they stand.
-        stated = stated.xreplace(
-            {c: S(c.xreplace(self.lengths.values)) for c in stated.atoms(ex.Indicator)}
-        )
-        return self.lengths.new(int(stated)) if stated.is_Integer and stated != 1 else stated
-
-    def _identity(self, variable: Variable, side: Expr, scale: Expr = S.One) -> Tensor:
-        matrix = self._fill(variable, [side, side], lambda i, j: scale * Delta(i, j))
-        return self.lengths.square(matrix)
 
     def _apply(self, node: Apply) -> Tensor:
         op, kind, lengths = getattr(node.op, "core_op", node.op), name_of(node.op), self.lengths
@@ -373,7 +277,3 @@ def _key(key: Any) -> Any:
     if not isinstance(key, slice):
         return key
     return slice(*(end and end.at() for end in (key.start, key.stop, key.step)))
-
-
-def _stored(variable: Variable) -> Any:
-    return variable.data if isinstance(variable, Constant) else variable.get_value(borrow=True)

@@ -14,8 +14,8 @@ from sympy import Expr
 
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.evaluate import Evaluation
-from bayescheck.validation.model.formulas import FREE, OBSERVED, UNNAMED
 from bayescheck.validation.model.interpreter import Interpreter
+from bayescheck.validation.model.symbols import FREE, OBSERVED, UNNAMED
 from bayescheck.validation.model.variables import is_multivariate, is_simplex
 from bayescheck.validation.symbolic import laws
 from bayescheck.validation.symbolic.families import Factor

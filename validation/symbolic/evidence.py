@@ -19,7 +19,7 @@ from bayescheck.validation.algebra.expressions import At, Index, Sum
 from bayescheck.validation.algebra.notations import Box, joined
 from bayescheck.validation.algebra.terms import TooHard
 from bayescheck.validation.algebra.tidy import tidy
-from bayescheck.validation.model.formulas import OBSERVED
+from bayescheck.validation.model.symbols import OBSERVED
 from bayescheck.validation.model.variables import is_normalised
 from bayescheck.validation.results.display import Block, Displayable
 from bayescheck.validation.symbolic import arguments, laws, writing

@@ -17,8 +17,9 @@ from bayescheck.validation.algebra.expressions import At, base_of
 from bayescheck.validation.algebra.layout import Layout
 from bayescheck.validation.algebra.tensors import Tensor, Unreadable
 from bayescheck.validation.algebra.terms import TooHard, split_log, without_roots
-from bayescheck.validation.model.formulas import FREE, OBSERVED, Leaf, Reading
+from bayescheck.validation.model.formulas import Reading
 from bayescheck.validation.model.graphs import require_model
+from bayescheck.validation.model.symbols import FREE, OBSERVED, Leaf
 from bayescheck.validation.model.variables import confinement
 
 

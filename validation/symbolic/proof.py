@@ -15,7 +15,7 @@ from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.evaluate import Evaluation
 from bayescheck.validation.algebra.normal_form import equal
 from bayescheck.validation.algebra.tensors import exact
-from bayescheck.validation.model.formulas import DATA, NAMED
+from bayescheck.validation.model.symbols import DATA, NAMED
 from bayescheck.validation.symbolic import families as fam
 from bayescheck.validation.symbolic import laws
 from bayescheck.validation.symbolic.cases import Case, Cases, compare, fixed_lengths, unnamed
