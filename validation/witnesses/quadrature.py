@@ -43,13 +43,11 @@ def run(inquiry: Inquiry) -> WitnessResult:
 def _sees_more_than_the_density(inquiry: Inquiry) -> bool:
     """Its search is the more thorough, and its nodes reach any corner that a formula cuts off.
 
-    Where that would take long, the density stands alone, as it does in many dimensions.
+    From three dimensions on that can take minutes, so there the density stands alone.
     """
     density, laws = inquiry.density, inquiry.claim.laws.values()
-    if density.discrete and density.dimension == MOST_INTEGRATED:
-        return False
     more = density.may_hide_modes or any(q.is_function or q.has_own_summaries for q in laws)
-    return more and is_small(density, costs.SECOND_OPINION)
+    return more and density.dimension < MOST_INTEGRATED and is_small(density, costs.SECOND_OPINION)
 
 
 QUADRATURE = Witness("quadrature", run, "exact", "the integral", _sees_more_than_the_density)
