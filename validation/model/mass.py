@@ -39,8 +39,9 @@ def narrowed(model: pm.Model, density: LogDensity) -> dict[str, bool]:
 
     If they allow none, the transform only marks where the likelihood of these data ends.
     """
-    if not left_out(model, density, density.start):
-        return {}
+    rvs = [model[name] for name in left_out(model, density, density.start)]
+    if all(model.rvs_to_transforms[rv] is default_transform(rv) for rv in rvs):
+        return {}  # PyMC's own log or logit covers the support
     drawn, found = density.prior_points(_DRAWS, stream(0, "narrowing")), {}
     for name, outside in left_out(model, density, drawn).items():
         if outside.any():
