@@ -23,6 +23,7 @@ _BATCHES = 32
 _DRAWS_A_DEGREE = 4  # effective draws for each degree of freedom of their estimated variance
 _STUCK = 20  # visits elsewhere that independent draws would have made
 _TIED = 1e-12
+_SLOPE = 0.948  # of the first cosine's mean in a Gaussian's shift: E[√2 π sin(πΦ) φ]
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Score:
         return float(self.bias - stdtrit(max(freedom, 1), level / 2) * self.standard_error)
 
     def resolution(self, level: float) -> float:
-        return self.allowed(level) + self.bias + POWER * self.standard_error
+        return (self.allowed(level) + self.bias + POWER * self.standard_error) / _SLOPE
 
 
 def weigh_scores[P](part: P, scores: list[Score], level: float, tolerance: float) -> Finding[P]:
