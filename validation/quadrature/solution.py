@@ -55,6 +55,12 @@ class Enumeration:
         return ranked([Maximum(nowhere, self.states[i], logp[i], axes, False, slack) for i in best])
 
 
+def _error_if_lost_in_a_tail(marginal: PanelMarginal, mass: float) -> float:
+    """A pass that misses a branch far out, as of a banana, moves an sd by far more than `mass`."""
+    z = np.max(abs(marginal.ppf([mass, 1 - mass]) - marginal.mean())) / marginal.sd()
+    return float(mass * (1 + z**2)) if np.isfinite(z) else mass
+
+
 class Solution:
     """The evidence, the marginals and their error, for a model with continuous variables."""
 
@@ -85,6 +91,10 @@ class Solution:
             self.log_state_masses = self._by_state.log_mass - evidences[-1]
         self.error = float(np.max(errors) + np.ptp(evidences))
         self.rounding = float(self._main.axes[0].noise.min())
+        for marginal in marginals:
+            lost = max(evidences) - marginal.log_mass
+            if budget.density.dimension == 2 and max(effort.tolerance, *errors) < lost < 1e-3:
+                self.error = max(self.error, _error_if_lost_in_a_tail(marginal, lost))
         self.axes = [axis for _, axes in self._by_frame.values() for axis in axes]
 
     def _marginal(self, nested: NestedIntegral, name: str) -> PanelMarginal:

@@ -55,3 +55,9 @@ def test_the_error_estimate_holds_on_random_models(kind, seed, dimensions):
     model, known = random_model(kind, seed)
     posterior = bc.integrate(model)
     assert max(misses(posterior, known).values()) <= min(posterior.error, TARGETS[dimensions])
+
+
+@pytest.mark.sweep
+def test_a_branch_lost_in_a_tail_counts_in_the_error():
+    posterior = bc.integrate(HARD["banana"]()[0])
+    assert abs(posterior["b"].sd() / np.sqrt(2.01) - 1) <= posterior.error
