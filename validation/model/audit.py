@@ -14,7 +14,8 @@ from bayescheck.validation import points
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.model.graphs import Graphs, unevaluable
 from bayescheck.validation.model.program import BAD_POINT
-from bayescheck.validation.model.template import AS_WRITTEN, Graph, compile_graph
+from bayescheck.validation.model.structure import Graph
+from bayescheck.validation.model.template import AS_WRITTEN, compile_graph
 from bayescheck.validation.results.wording import apart
 
 _COMPARED = 3

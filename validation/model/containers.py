@@ -10,7 +10,7 @@ from pytensor.scalar import Cast
 from pytensor.tensor.shape import Shape, Shape_i
 
 from bayescheck.inputs.errors import InputError
-from bayescheck.validation.model.template import Variable
+from bayescheck.validation.model.structure import Variable
 
 
 def covariates(model: pm.Model) -> dict[str, Any]:

@@ -9,7 +9,6 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
-from pymc.pytensorf import rewrite_pregrad
 from pytensor.graph import Variable, rewrite_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.traversal import ancestors
@@ -22,7 +21,8 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.model import graphs, kernels
 from bayescheck.validation.model.program import Program
-from bayescheck.validation.model.template import Graph, GraphBuilder, Template, lift
+from bayescheck.validation.model.structure import Graph
+from bayescheck.validation.model.template import GraphBuilder, Template, lift
 from bayescheck.validation.model.variables import is_discrete
 
 _LARGEST_COUNT = 2.0**53
@@ -35,7 +35,7 @@ def is_symbolic(claim: Any) -> bool:
 
 def _not_random(outputs: list[Any]) -> list[Any]:
     """Stabilised, and with the shape of a draw worked out without drawing."""
-    outputs = rewrite_pregrad(outputs)
+    outputs = kernels.stabilised(outputs)
     if graphs.generators(outputs):
         raise InputError("the claim has a random parameter, but each must be a number")
     return outputs

@@ -11,7 +11,6 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 from pymc.distributions.custom import CustomDistRV
-from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.ops import ViewOp
 from pytensor.gradient import NullTypeGradError
@@ -27,14 +26,14 @@ from bayescheck.validation.model import kernels
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.linearity import Degrees
 from bayescheck.validation.model.program import BAD_POINT, Program
-from bayescheck.validation.model.template import Graph, Template, Variable
+from bayescheck.validation.model.structure import Graph, Variable
+from bayescheck.validation.model.template import Template
 from bayescheck.validation.model.variables import (
     is_discrete,
     is_normalised,
     sums_to_zero,
     transform_of,
 )
-from bayescheck.validation.model.vectorisation import stacked
 
 
 @dataclass(frozen=True)
@@ -129,7 +128,7 @@ class _Gradient:
 
     def __call__(self, template: Template) -> Graph:
         joint = kernels.JointParts(template)
-        total = rewrite_pregrad(pt.add(*(stack.sum() for stack in stacked(joint.terms).values())))
+        (total,) = kernels.stabilised([kernels.sum_of(joint.terms)])
         wanted = [joint.values[place] for place in self.places]
         return kernels.batched(joint.values, pt.grad(total, wanted, disconnected_inputs="ignore"))
 

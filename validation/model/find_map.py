@@ -13,7 +13,7 @@ from pytensor.compile.mode import Mode
 from pytensor.graph import Apply, Op
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.model.template import Variable
+from bayescheck.validation.model.structure import Variable
 
 
 class _Compiled(Op):

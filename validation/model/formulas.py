@@ -28,8 +28,8 @@ from bayescheck.validation.algebra.tensors import (
     remembered,
 )
 from bayescheck.validation.model.operations import ELEMENTWISE, inner_graph, name_of
+from bayescheck.validation.model.structure import Variable
 from bayescheck.validation.model.symbols import FREE, OBSERVED, Symbols
-from bayescheck.validation.model.template import Variable
 from bayescheck.validation.model.variables import is_discrete
 
 _UNCHANGED = (

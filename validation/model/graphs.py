@@ -26,7 +26,8 @@ from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.model.private import deep_copy, unviewed, without_initial_values
 from bayescheck.validation.model.program import Program
 from bayescheck.validation.model.ragged import is_ragged
-from bayescheck.validation.model.template import Graph, Variable, lift
+from bayescheck.validation.model.structure import Graph, Variable
+from bayescheck.validation.model.template import lift
 from bayescheck.validation.model.variables import dtype_of, is_improper, transform_of
 
 _CANCELLED = 1e-13  # of its largest term: what rounding can leave of a sum that is zero

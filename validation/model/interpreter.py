@@ -17,7 +17,7 @@ from sympy import Expr
 
 from bayescheck.validation.model.formulas import Reading
 from bayescheck.validation.model.operations import name_of
-from bayescheck.validation.model.template import Variable
+from bayescheck.validation.model.structure import Variable
 
 
 class Interpreter:

@@ -8,12 +8,13 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.gradient import DisconnectedType
-from pytensor.graph import Apply, Op, graph_replace, vectorize_graph
+from pytensor.graph import Apply, Op, clone_replace, graph_replace, vectorize_graph
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor.shape import Shape
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.model.template import Graph, Template, Variable
+from bayescheck.validation.model.structure import Graph, Variable
+from bayescheck.validation.model.template import Template
 from bayescheck.validation.model.vectorisation import stacked, without_loops
 
 
@@ -43,7 +44,12 @@ class JointParts:
         return [z, state], graph_replace(list(outputs), pieces, strict=False)
 
 
-def _sum(terms: Sequence[Variable]) -> Variable:
+def stabilised(outputs: Sequence[Variable]) -> list[Variable]:
+    """Rewritten as PyMC does. It works in place, and no kernel may depend on those made before."""
+    return rewrite_pregrad(clone_replace(list(outputs)))
+
+
+def sum_of(terms: Sequence[Variable]) -> Variable:
     return pt.add(pt.zeros(()), *(stack.sum() for stack in stacked(terms).values()))
 
 
@@ -94,7 +100,7 @@ def _terms(template: Template) -> Graph:
     joint = JointParts(template)
     stacks = stacked(joint.terms)
     parts: dict[int, Variable] = {}
-    for places, stack in zip(stacks, rewrite_pregrad([*stacks.values()]), strict=True):
+    for places, stack in zip(stacks, stabilised([*stacks.values()]), strict=True):
         parts |= {place: stack[i] if len(places) > 1 else stack for i, place in enumerate(places)}
     return joint.values, [parts[place] for place in sorted(parts)]
 
@@ -103,14 +109,14 @@ def constrain(template: Template) -> Graph:
     joint = JointParts(template)
     inputs, outputs = joint.unconstrained([*joint.values, *joint.log_jacobians])
     n = len(joint.values)
-    return batched(inputs, rewrite_pregrad([*outputs[:n], _sum(outputs[n:])]))
+    return batched(inputs, stabilised([*outputs[:n], sum_of(outputs[n:])]))
 
 
 def _unconstrained_terms(template: Template) -> Graph:
     joint = JointParts(template)
     inputs, outputs = joint.unconstrained([*joint.terms, *joint.log_jacobians])
     n = len(joint.terms)
-    return inputs, rewrite_pregrad([*stacked(outputs[:n]).values(), _sum(outputs[n:])])
+    return inputs, stabilised([*stacked(outputs[:n]).values(), sum_of(outputs[n:])])
 
 
 def logp(template: Template) -> Graph:
@@ -140,7 +146,7 @@ def rounding(template: Template) -> Graph:
     The sum runs over every input and intermediate value v, so it sees cancellation anywhere.
     """
     joint = JointParts(template)
-    total = rewrite_pregrad(_sum(joint.terms))
+    (total,) = stabilised([sum_of(joint.terms)])
     slopes = {total: pt.ones(())}
     for node in reversed(list(toposort([total]))):
         if not slopes.keys() & set(node.outputs):

@@ -21,7 +21,7 @@ from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.linalg.solvers.core import SolveBase
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
 
-from bayescheck.validation.model.template import Variable
+from bayescheck.validation.model.structure import Variable
 
 _IN_ALL = ps.Add | ps.Sub | ps.Neg | ps.Identity | basic.Join | basic.MakeVector
 _IN_FIRST = (

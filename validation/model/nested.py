@@ -27,7 +27,8 @@ from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
 from bayescheck.validation.model.graphs import forward_sampler, with_fixed
 from bayescheck.validation.model.private import without_initial_values
-from bayescheck.validation.model.template import NUMPY, Variable
+from bayescheck.validation.model.structure import Variable
+from bayescheck.validation.model.template import NUMPY
 from bayescheck.validation.model.variables import is_discrete, is_normalised
 
 _NEARLY_ZERO, _NO_SPREAD = 1e-100, 1e-40  # a variance of the first has an sd below the second

@@ -9,7 +9,7 @@ from pytensor.tensor.elemwise import Elemwise
 from sympy import Expr, S
 
 from bayescheck.validation.algebra.expressions import Above, AtLeast, Delta, LogGamma, negated
-from bayescheck.validation.model.template import Variable
+from bayescheck.validation.model.structure import Variable
 
 _ASYMPTOTIC = 1e10  # from here on PyMC swaps a formula for its limit, to spare rounding
 

@@ -16,7 +16,8 @@ from pymc.distributions.distribution import PartialObservedRV
 from pymc.distributions.mixture import _HurdleRV
 from pymc.distributions.multivariate import _LKJCholeskyCovRV
 from pymc.distributions.transforms import _default_transform
-from pytensor.compile import SharedVariable
+from pytensor.compile import In, Mode, SharedVariable
+from pytensor.compile.maker import FunctionMaker
 from pytensor.compile.ops import ViewOp
 from pytensor.graph import Variable, clone_replace
 from pytensor.graph.basic import clone_get_equiv
@@ -101,6 +102,12 @@ def deep_copy(model: pm.Model) -> pm.Model:
         return twins.get(x, x) if isinstance(x, Variable) else x
 
     return _with_attributes(model, **twin(tables))
+
+
+def without_rewriting(inputs: list[Variable], outputs: list[Variable], mode: Mode) -> Any:
+    """`pytensor.function`, for a graph that has been through it before."""
+    options = {"accept_inplace": True, "on_unused_input": "ignore", "trust_input": True}
+    return FunctionMaker([*map(In, inputs)], outputs, mode, no_fgraph_prep=True, **options).create()
 
 
 # For the fast sampler only

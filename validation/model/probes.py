@@ -24,7 +24,8 @@ from bayescheck.validation.model.factors import Sized, rebuilt
 from bayescheck.validation.model.linearity import Degrees, core, is_cumsum, mask
 from bayescheck.validation.model.program import Program
 from bayescheck.validation.model.smoothness import ROUGH
-from bayescheck.validation.model.template import Graph, Template, Variable
+from bayescheck.validation.model.structure import Graph, Variable
+from bayescheck.validation.model.template import Template
 
 STIFFNESS = 2.0**150  # the weight of a residual that must be zero
 _LONG = 48  # steps, from which a cumulative sum is worth rewriting

@@ -7,7 +7,7 @@ from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.sort import ArgSortOp, SortOp
 
 from bayescheck.validation.model.density import Density
-from bayescheck.validation.model.template import Variable
+from bayescheck.validation.model.structure import Variable
 
 ROUGH = (
     *(ps.Switch, ps.Abs, ps.Sign, ps.Clip, ps.Maximum, ps.Minimum, ps.Mod, ps.IntDiv, ps.Trunc),

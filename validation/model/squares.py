@@ -31,7 +31,8 @@ from bayescheck.validation.model.linearity import (
     union,
 )
 from bayescheck.validation.model.probes import STIFFNESS, Probe, Probed, split, with_sums_unknown
-from bayescheck.validation.model.template import Graph, Template, Variable
+from bayescheck.validation.model.structure import Graph, Variable
+from bayescheck.validation.model.template import Template
 from bayescheck.validation.model.variables import sums_to_zero
 from bayescheck.validation.model.vectorisation import stacked
 

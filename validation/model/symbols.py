@@ -19,7 +19,7 @@ from bayescheck.validation.algebra.tensors import (
     Unreadable,
     exact,
 )
-from bayescheck.validation.model.template import Variable
+from bayescheck.validation.model.structure import Variable
 
 FREE, OBSERVED, DATA, NAMED, UNNAMED = "free", "observed", "data", "named", "unnamed"
 

@@ -22,10 +22,10 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.type import RandomType
 
 from bayescheck.inputs.quiet import quiet
+from bayescheck.validation.model import private, store
 from bayescheck.validation.model.linker import NumPyLinker
+from bayescheck.validation.model.structure import Graph, Structure, Variable, graph_of, structure_of
 
-type Variable = Any
-type Graph = tuple[list[Variable], list[Variable]]  # inputs and outputs
 type GraphBuilder = Callable[["Template"], Graph]
 
 _MOST_OPERANDS = 31  # that PyTensor's Python mode takes in one elementwise operation
@@ -93,15 +93,22 @@ class Template:
     def kernel(self, builder: GraphBuilder, numba: bool = False) -> Kernel:
         """The compiled form of the inputs and outputs that `builder` makes from this template."""
         if (builder, numba) not in self._kernels:
-            inputs, outputs = builder(self)
-            fixed = _fixed_parts(inputs, self.constants, outputs)
-            slots = [part.type() for part in fixed]
-            outputs = graph_replace(outputs, dict(zip(fixed, slots, strict=True)), strict=False)
-            self._kernels[builder, numba] = Kernel(
-                compile_graph(self.constants, fixed),
-                compile_graph([*inputs, *slots], outputs, get_mode("NUMBA") if numba else NUMPY),
-            )
+            self._kernels[builder, numba] = self._compiled(builder, numba)
         return self._kernels[builder, numba]
+
+    def _compiled(self, builder: GraphBuilder, numba: bool) -> Kernel:
+        key, mode = (self.key, builder, numba), get_mode("NUMBA") if numba else NUMPY
+        if stored := store.load(key):
+            return Kernel(*map(_linked, stored, (NUMPY, mode)))
+        inputs, outputs = builder(self)
+        fixed = _fixed_parts(inputs, self.constants, outputs)
+        slots = [part.type() for part in fixed]
+        outputs = graph_replace(outputs, dict(zip(fixed, slots, strict=True)), strict=False)
+        prepare = compile_graph(self.constants, fixed)
+        run = compile_graph([*inputs, *slots], outputs, mode)
+        rewritten = prepare.maker.fgraph, run.maker.fgraph
+        store.save(key, [structure_of(graph.inputs, graph.outputs) for graph in rewritten])
+        return Kernel(prepare, run)
 
 
 def compile_graph(inputs: list[Variable], outputs: list[Variable], mode: Mode = NUMPY) -> Any:
@@ -112,6 +119,11 @@ def compile_graph(inputs: list[Variable], outputs: list[Variable], mode: Mode = 
         return pytensor.function(
             inputs, outputs, mode=mode, on_unused_input="ignore", trust_input=True
         )
+
+
+def _linked(rewritten: Structure, mode: Mode) -> Any:
+    with quiet(), pytensor.config.change_flags(cxx=""):
+        return private.without_rewriting(*graph_of(rewritten), mode)
 
 
 def _depth(outputs: list[Variable]) -> int:
@@ -192,7 +204,7 @@ def lift(
 def _template_of(
     inputs: list[Variable], constants: list[Variable], outputs: list[Variable]
 ) -> Template:
-    key = _structure([*inputs, *constants], outputs), len(inputs)
+    key = structure_of([*inputs, *constants], outputs), len(inputs)
     return _first_seen(Template(key, inputs, constants, outputs))
 
 
@@ -218,23 +230,6 @@ def _rebuilt(node: Any, inputs: list[Variable]) -> list[Variable]:
             ones = np.flatnonzero(old.broadcastable).tolist()
             outputs = [*outputs[:i], pt.specify_broadcastable(new, *ones), *outputs[i + 1 :]]
     return outputs
-
-
-def _structure(inputs: list[Variable], outputs: list[Variable]) -> Hashable:
-    places = {variable: i for i, variable in enumerate(inputs)}
-
-    def label(variable: Variable) -> Hashable:
-        if isinstance(variable, pt.TensorConstant):
-            return variable.type, variable.data.shape, variable.data.tobytes()
-        if isinstance(variable, Constant):
-            return variable.type, "None" if variable.data is None else variable.signature()
-        return places.get(variable, variable)
-
-    steps = []
-    for node in toposort(outputs):
-        steps.append((node.op, *map(label, node.inputs), *(v.type for v in node.outputs)))
-        places.update({v: len(places) + i for i, v in enumerate(node.outputs)})
-    return *(v.type for v in inputs), *steps, *map(label, outputs)
 
 
 @lru_cache(maxsize=96)

@@ -39,7 +39,7 @@ from bayescheck.validation.model.private import (
     limits,
     sources,
 )
-from bayescheck.validation.model.template import Variable
+from bayescheck.validation.model.structure import Variable
 
 # CAR and ICAR drop constants. LKJCholeskyCov loses whatever mass its `sd_dist` has below zero.
 _UNNORMALISED = pm.Flat, pm.HalfFlat, pm.CAR, pm.ICAR, LKJCholeskyCovRV, CustomDistRV

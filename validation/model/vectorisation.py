@@ -23,7 +23,7 @@ from pytensor.tensor.math import Dot
 from pytensor.tensor.shape import SpecifyShape
 from pytensor.tensor.subtensor import Subtensor
 
-from bayescheck.validation.model.template import Variable
+from bayescheck.validation.model.structure import Variable
 
 _FEWEST = 8  # like terms, below which stacking saves nothing
 _STACKABLE = Elemwise | CAReduce | DimShuffle | MakeVector | SpecifyShape

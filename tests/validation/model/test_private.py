@@ -10,6 +10,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
+from pytensor.compile import get_mode
 from scipy import stats
 
 import bayescheck as bc
@@ -23,6 +24,12 @@ VALIDATION = Path(__file__).parents[3] / "validation"
 def test_the_default_transform():
     assert private.default_transform(pm.Gamma.dist(3, 2)).name == "log"
     assert private.default_transform(pm.Normal.dist(3, 2)) is None
+
+
+def test_a_graph_is_linked_without_rewriting():
+    x = pt.dscalar()
+    run = private.without_rewriting([x], [pt.log(1 + x)], get_mode("FAST_COMPILE"))
+    assert run(np.array(1e-20)) == [0]  # which PyTensor would make log1p
 
 
 def test_the_classes_of_hurdles_and_covariances():
@@ -130,7 +137,11 @@ def is_internal(name):
 
 def is_private(name):
     library = name.startswith(("pymc.", "pytensor.")) and "._" in name
-    return library or name.startswith(("nutpie.", "pytensor.link.")) or name == ".vm"
+    return (
+        library
+        or name.startswith(("nutpie.", "pytensor.link.", "pytensor.compile.maker"))
+        or name == ".vm"
+    )
 
 
 def test_only_the_model_room_knows_the_libraries_from_the_inside():
