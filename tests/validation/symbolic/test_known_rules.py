@@ -1,4 +1,4 @@
-"""The catalogue's documented updates and NIMBLE's conjugate pairs, each derived and proved."""
+"""The catalogue's documented updates and conjugate pairs, NIMBLE's among them, each proved."""
 
 import numpy as np
 import pymc as pm
@@ -113,6 +113,7 @@ RATES = {
 }
 MEANS = {"norm": (pm.Normal, REALS, "y"), "lnorm": (pm.LogNormal, WAITS, "log(y)")}
 SCATTER = "(y - 2).T @ (y - 2)"
+# The 29 in NIMBLE's MCMC_conjugacy.R, by its names. Its dmnormAD is the same law as dmnorm.
 PAIRS = {
     ("beta", "bern"): (
         lambda x, c: pm.Bernoulli("y", x, observed=COUNTS % 2),
@@ -153,10 +154,11 @@ PAIRS = {
         f"InverseWishart(4 + n, eye(2) + {SCATTER}/c)",
     ),
 }
+BEYOND = {}
 for name, (observe, shape, rate) in RATES.items():
     PAIRS["gamma", name] = lambda x, c, f=observe: f(c * x), f"Gamma(a + {shape}, b + {rate})"
-    PAIRS["halfflat", name] = lambda x, c, f=observe: f(c * x), f"Gamma(1 + {shape}, {rate})"
-    PAIRS["invgamma", name] = (
+    BEYOND["halfflat", name, "rate"] = lambda x, c, f=observe: f(c * x), f"Gamma(1 + {shape}, {rate})"
+    (BEYOND if name in ("pois", "weib") else PAIRS)["invgamma", name] = (
         lambda x, c, f=observe: f(c / x),
         f"InverseGamma(a + {shape}, b + {rate})",
     )
@@ -167,11 +169,17 @@ for name, (law, values, t) in MEANS.items():
 
     PAIRS["norm", name] = linear, f"t = b + n*c**2/4; Normal((a*b + c*sum({t} - 1)/4)/t, tau=t)"
     PAIRS["flat", name] = linear, f"Normal((mean({t}) - 1)/c, tau=n*c**2/4)"
+    PAIRS["halfflat", name] = (
+        lambda x, c, law=law, values=values: law("y", 2, c * x, observed=values),
+        f"x**2 ~ InverseGamma((n - 1)/2, sum(({t} - 2)**2)/(2*c**2))",
+    )
 
 
-@pytest.mark.parametrize("pair", sample(PAIRS, [("gamma", "dexp"), ("invwish", "mnorm")]), ids=str)
-def test_one_of_nimbles_pairs_is_proved(pair):
-    observe, text = PAIRS[pair]
+@pytest.mark.parametrize(
+    "pair", sample(PAIRS | BEYOND, [("gamma", "dexp"), ("invwish", "mnorm")]), ids=str
+)
+def test_a_conjugate_pair_is_proved(pair):
+    observe, text = (PAIRS | BEYOND)[pair]
     with pm.Model() as model:
         observe(PRIORS[pair[0]](), pm.Data("c", 1.7))
     assert is_proved(model, text)
