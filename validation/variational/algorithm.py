@@ -132,7 +132,7 @@ class Algorithm:
                 try:
                     answer = function(values)  # type: ignore[arg-type]
                 except Exception as error:
-                    absent = isinstance(error, KeyError) and error.args[0] in self.keys
+                    absent = isinstance(error, KeyError) and any(k in self.keys for k in error.args)
                     hint = ": q needs a start for that factor" if absent else ""
                     raise NoAnswer(f"{function.role} raised {summary(error)}{hint}") from error
                 with np.errstate(all="ignore"):

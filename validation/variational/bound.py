@@ -10,7 +10,7 @@ from bayescheck.analytic.special import LOG_2PI
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.results.verdict import Finding, Verdict
 from bayescheck.validation.results.wording import contrast, listed
-from bayescheck.validation.tolerances import FLOOR, SAFETY
+from bayescheck.validation.tolerances import FLOOR, HIGHEST_FLOOR, SAFETY
 from bayescheck.validation.variational import slips
 from bayescheck.validation.variational.algorithm import Algorithm, NoAnswer, Q
 from bayescheck.validation.variational.expectation import Expectation, Joint
@@ -18,6 +18,7 @@ from bayescheck.validation.variational.judging import Outcome, judge
 
 SUBJECT = "the ELBO"
 _LEAST_CASES = 3  # to tell a constant from a slip
+_NEVER_CHANGED = f"{SUBJECT} was the same at every q tried, so nothing shows that it is right"
 
 
 class Bound:
@@ -73,7 +74,10 @@ class BoundCheck:
                 SUBJECT, error, blur, FLOOR + rounding, self.tolerance, "nats", lambda _: fault
             )
 
-        return [*map(of_case, range(len(self.true)))]
+        findings = [*map(of_case, range(len(self.true)))]
+        if up_to_constant and np.ptp([bound.value for bound in self.true]) < HIGHEST_FLOOR:
+            return [f.in_doubt(_NEVER_CHANGED) if f.verdict == "agrees" else f for f in findings]
+        return findings
 
     @cached_property
     def constant(self) -> float | None:

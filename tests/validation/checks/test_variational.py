@@ -79,6 +79,13 @@ def test_a_bound_that_was_simplified_with_the_updates_is_not_called_wrong():
     assert gaussian().check(elbo=bc.unnormalised(simplified), starts=3, anywhere=False)
 
 
+def test_a_bound_up_to_a_constant_is_not_confirmed_at_one_q():
+    model = bc.models.bernoulli([1, 0, 1], prior=pm.Beta.dist(7, 2))
+    options = {"q": {}, "elbo": bc.unnormalised(lambda p: p.mean()), "anywhere": False}
+    report = bc.check_variational(model, {"p": lambda: stats.beta(9, 3)}, **options)
+    assert (report.verdicts["the ELBO"], report.constant) == ("inconclusive", None)
+
+
 def test_a_slip_is_found_from_a_start_at_the_fixed_point_and_at_unit_values():
     with pm.Model() as model:
         pm.Normal("y", 0, tau=pm.Gamma("tau", 2.5, 2.5), observed=[1.0, -1.0])
