@@ -186,8 +186,8 @@ class Lengths:
             if isinstance(key, slice):
                 if key.step not in (None, 1):
                     raise Unreadable("a slice has a step")
-                stop = length if key.stop is None else _wrapped(S(key.stop), length)
-                starts[axis] = _wrapped(S(key.start or 0), length)
+                stop = length if key.stop is None else wrapped(S(key.stop), length)
+                starts[axis] = wrapped(S(key.start or 0), length)
                 lengths.append(stop - starts[axis])
                 if lengths[-1].is_Integer:
                     self.fixed |= length.free_symbols
@@ -199,7 +199,7 @@ class Lengths:
             whole = [
                 starts[axis] + next(sliced)
                 if axis in starts
-                else _wrapped(key.broadcast_at(chosen), tensor.lengths[axis])
+                else wrapped(key.broadcast_at(chosen), tensor.lengths[axis])
                 for axis, key in enumerate(keys)
             ]
             return tensor.at(*whole)
@@ -216,7 +216,8 @@ class Lengths:
         return Tensor((S(len(items)), *self.common(items)), at)
 
 
-def _wrapped(index: Expr, length: Expr) -> Expr:
+def wrapped(index: Expr, length: Expr) -> Expr:
+    """An index below 0 counts from the end."""
     return index + length if index.is_Integer and index < 0 else index
 
 

@@ -35,28 +35,17 @@ class Sweep(Combined):
         if self:
             return f"the conditionals of {listed(failed)} hold in every case"
         first = self.results[failed[0]]
-        others = f"; see also {listed(failed[1:])}" * (len(failed) > 1)
-        return f"for {first.subject.rstrip(',')}, {first.reason}{others}"
+        subject = getattr(first, "subject", failed[0]).rstrip(",")
+        others = f"; see also {listed(failed[1:])}" if failed[1:] else ""
+        return f"for {subject}, {first.reason}{others}"
 
     def blocks(self) -> Iterator[Shown]:
-        failed = {name: r for name, r in self.results.items() if r.verdict is not Verdict.AGREES}
+        failed = {name: result for name, result in self.results.items() if not result}
         wrong = [name for name, result in failed.items() if result.verdict is self.verdict]
         state = "wrong" if self.verdict is Verdict.DISAGREES else "in doubt"
         count = f"{len(wrong)} of {len(self.results)} conditionals {'are' if wrong[1:] else 'is'}"
         yield Heading(f"{count} {state}: {listed(wrong)}" if wrong else self.reason, self.verdict)
-        rows = [
-            [
-                name,
-                r.verdict,
-                len(r.trials),
-                ""
-                if r
-                else r.failure.messages()[0]
-                if isinstance(r, Trials) and r.failure
-                else r.reason,
-            ]
-            for name, r in self.results.items()
-        ]
+        rows = [_row(name, result) for name, result in self.results.items()]
         yield Table(["conditional", "verdict", "cases", "finding"], rows)
         for name, result in failed.items():
             yield Heading(name)
@@ -66,6 +55,13 @@ class Sweep(Combined):
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"notes": [*self.notes]}
+
+
+def _row(name: str, result: Trials) -> list[object]:
+    """A typed claim has no trials if it gives no distribution on the model's own data."""
+    failure = result.failure if isinstance(result, Trials) else None
+    finding = failure.messages()[0] if failure else result.reason
+    return [name, result.verdict, len(getattr(result, "trials", ())), "" if result else finding]
 
 
 @quiet()

@@ -100,29 +100,28 @@ class FormulaReport(Result):
     @quiet()
     def _own(self) -> Result | str:
         """The report on the model's own data, or why the claim gives no distribution there."""
-        proof, rule = self.proof, self.proof.rule
         try:
-            found = self._checked(proof.factors, {})
-        except (laws.Invalid, laws.Undefined) as error:
-            found, problem = None, error
-        if found or not rule or not (found is None or self._is_the_rule):
-            if found is None and not self.evidence.counterexample:
-                raise InputError(f"with the model's data, {problem}")
-            return str(problem) if found is None else found
-        # The same formula, in a form that loses fewer digits and has no 0/0 for an empty group.
-        try:
-            again = self._checked(rule.factors, rule.derivation.definitions)
-        except (laws.Invalid, laws.Undefined) as error:
+            report = self._checked(self.proof.factors, {})
+        except InputError as problem:
             if self.evidence.counterexample:
-                return str(error)
-            raise ImproperPosterior(
-                f"with the model's data there is no posterior: {error}"
-            ) from None
-        if self._is_the_rule:
-            return again
-        if isinstance(problem, laws.Undefined) and not self.evidence.counterexample:
-            raise InputError(f"with the model's data, {problem}")
-        return str(problem)
+                return str(problem)
+            if not isinstance(problem, laws.Invalid):
+                raise
+            of_rule = self._of_rule() if self.rule else None  # the model may have no posterior
+            if of_rule is not None and self._is_the_rule:
+                return of_rule
+            if self.rule and not isinstance(problem, laws.Undefined):
+                return str(problem)
+            raise InputError(f"with the model's data, {problem}") from None
+        return self._of_rule() if not report and self._is_the_rule else report
+
+    def _of_rule(self) -> Result:
+        """The rule's own form loses fewer digits, and has no 0/0 for an empty group."""
+        assert self.rule
+        try:
+            return self._checked(self.rule.factors, self.rule.derivation.definitions)
+        except laws.Invalid as why:
+            raise ImproperPosterior(f"with the model's data there is no posterior: {why}") from None
 
     def _checked(self, factors: Sequence[Factor], definitions: Mapping[Any, Any]) -> Result:
         question = self.proof.question

@@ -11,7 +11,19 @@ from sympy import Expr, S
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.expressions import Delta
-from bayescheck.validation.algebra.tensors import Lengths, Tensor, diagonal_matrix
+from bayescheck.validation.algebra.tensors import Lengths, Tensor, diagonal_matrix, wrapped
+
+
+def truth(x: Expr) -> Expr:
+    """1 where Python takes `x` for true, and 0 elsewhere."""
+    return x if _is_zero_or_one(x) else 1 - Delta(x, 0)
+
+
+def _is_zero_or_one(x: Expr) -> bool:
+    if x.is_Add and not (1 - x).is_Add:
+        return _is_zero_or_one(1 - x)
+    return all(map(_is_zero_or_one, x.args)) if x.is_Mul else isinstance(x, ex.Indicator)
+
 
 ELEMENTWISE: dict[str, Callable[..., Expr]] = {
     "sqrt": lambda x: sp.sqrt(x),
@@ -26,12 +38,12 @@ ELEMENTWISE: dict[str, Callable[..., Expr]] = {
     "hypot": lambda x, y: sp.sqrt(x**2 + y**2),
     "maximum": lambda x, y: sp.Max(x, y),
     "minimum": lambda x, y: sp.Min(x, y),
-    "where": lambda condition, x, y: condition * x + (1 - condition) * y,
+    "where": lambda condition, x, y: truth(condition) * x + (1 - truth(condition)) * y,
     **dict.fromkeys(["arctan2", "atan2"], lambda y, x: sp.atan2(y, x, evaluate=False)),
     **dict.fromkeys(["expit", "sigmoid", "invlogit"], lambda x: 1 / (1 + sp.exp(-x))),
     **dict.fromkeys(["array", "asarray", "float"], lambda x: x),
 }
-OF_WHOLE_ARRAYS = "softmax", "inv", "solve", "det", "diag", "trace"
+OF_WHOLE_ARRAYS = "softmax", "inv", "solve", "det", "diag", "trace", "outer"
 
 
 @dataclass(frozen=True)
@@ -178,7 +190,7 @@ class Functions(Arrays):
         return Tensor((length,), at)
 
     def delete(self, x: Tensor, index: Tensor) -> Tensor:
-        gone = self.scalar(index)
+        gone = wrapped(self.scalar(index), self.scalar(self.len(x)))
         return self.select(x, Tensor(x.lengths[:1], lambda j: ex.Other(j, gone)))
 
     def dot(self, a: Tensor, b: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.notations import SPELLED
 from bayescheck.validation.algebra.tensors import Tensor, exact
 from bayescheck.validation.symbolic import functions
-from bayescheck.validation.symbolic.functions import Functions, Masked, number
+from bayescheck.validation.symbolic.functions import Functions, Masked, number, truth
 from bayescheck.validation.symbolic.joint import Joint
 
 HIGHEST_POWER = 100
@@ -45,10 +45,10 @@ _OPERATORS: dict[type, Callable[..., Expr]] = {
     ast.Div: operator.truediv,
     ast.Pow: _power,
     ast.BitAnd: operator.mul,
-    ast.And: operator.mul,
+    ast.And: lambda a, b: truth(a) * b,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
-    ast.Not: ex.negated,
+    ast.Not: lambda a: ex.negated(truth(a)),
     ast.Eq: ex.Delta,
     ast.NotEq: lambda a, b: 1 - ex.Delta(a, b),
     ast.Gt: lambda a, b: ex.Above(a - b),
@@ -119,8 +119,7 @@ class Scope:
         if name in self.bound:
             return self.bound[name]
         if name in self.helpers:
-            earlier = [*self.helpers.items()][: [*self.helpers].index(name)]
-            return replace(self, helpers=dict(earlier)).read(self.helpers[name])
+            return self._before(name).read(self.helpers[name])
         if name in joint.leaves:
             return joint.leaves[name].tensor
         if name in joint.model.named_vars:
@@ -133,6 +132,10 @@ class Scope:
             return self._named("lam" if spelled == "lambda" and "lam" in joint.leaves else spelled)
         known = [*dict.fromkeys([*joint.leaves, *joint.model.named_vars, *lengths, *self.helpers])]
         raise InputError(f"{name!r} is not a known symbol. These are: {', '.join(known)}")
+
+    def _before(self, helper: str) -> "Scope":
+        """The scope in which that helper was defined."""
+        return replace(self, helpers=dict([*self.helpers.items()][: [*self.helpers].index(helper)]))
 
     def _call(self, node: ast.Call) -> Tensor:
         args, function = [*node.args], node.func
@@ -171,7 +174,10 @@ class Scope:
         keys = [self._key(node) for node, is_new in zip(nodes, added, strict=True) if not is_new]
         if any(isinstance(key, Masked) for key in keys):
             raise InputError("a selection cannot be an index: select after indexing")
-        if isinstance(keys[0] if keys else None, Tensor) and self._is_condition(nodes[0], keys[0]):
+        selects = [*map(self._is_condition, nodes)]
+        if any(selects) and any(key.ndim for key in keys if isinstance(key, Tensor)):
+            if any(selects[1:]) or any(added):
+                raise InputError("a condition can select only rows, as in X[g == k]")
             rest = lengths.indexed(array, [slice(None), *keys[1:]])
             return self.functions.select(rest, keys[0])
         if keys and _varies(keys[0]) and not any(added):
@@ -199,11 +205,21 @@ class Scope:
         """By the same amount at every size, as n - 1 is than n."""
         return bool(self.joint.length(b - a).is_Integer and self.joint.length(b - a) > 0)
 
-    def _is_condition(self, node: ast.expr, key: Tensor) -> bool:
-        leaf = self.joint.leaves.get(ast.unparse(node))
-        is_mask = leaf is not None and leaf.value is not None and leaf.value.dtype == bool
-        compares = isinstance(node, ast.Compare) or isinstance(getattr(node, "op", 0), ast.BitAnd)
-        return key.ndim > 0 and (is_mask or compares or isinstance(key.opened()[0], ex.Indicator))
+    def _is_condition(self, node: ast.expr) -> bool:
+        """Whether NumPy would hold it as true and false. Zeros and ones are indices."""
+        match node:
+            case ast.Name(name) if name in self.helpers:
+                return self._before(name)._is_condition(self.helpers[name])
+            case ast.Name(name):
+                leaf, named = self.joint.leaves.get(name), self.joint.model.named_vars
+                return getattr(leaf.variables[0] if leaf else named.get(name), "dtype", 0) == "bool"
+            case ast.BinOp(left, ast.BitAnd() | ast.Mult(), right) | ast.BoolOp(_, [left, right]):
+                return self._is_condition(left) and self._is_condition(right)
+            case ast.Call(function, [inner]) if ast.unparse(function).endswith("array"):
+                return self._is_condition(inner)
+            case ast.Subscript(inner) | ast.Attribute(inner, "T") | ast.ListComp(inner):
+                return self._is_condition(inner)
+        return isinstance(node, ast.Compare) or isinstance(getattr(node, "op", None), ast.Not)
 
     def _key(self, node: ast.expr) -> Any:
         if not isinstance(node, ast.Slice):
@@ -234,7 +250,7 @@ class Scope:
 
         # Read once, at an index of its own, which each use then replaces.
         own = ex.Index.over(whole.lengths[0])
-        row, tests = at(item, own), [self.functions.scalar(at(test, own)) for test in loop.ifs]
+        row, tests = at(item, own), [truth(self.functions.scalar(at(test, own))) for test in loop.ifs]
         tests += [whole.mask.at(own)] if isinstance(whole, Masked) else []
         if isinstance(row, Masked):
             raise InputError("a selection within a loop must be summed there")

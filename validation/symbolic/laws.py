@@ -14,6 +14,7 @@ from bayescheck.analytic.distributions.preimage import Preimage
 from bayescheck.analytic.distributions.truncated import Truncated
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
+from bayescheck.inputs.functions import OUT_OF_RANGE
 from bayescheck.validation import points
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.evaluate import Evaluation
@@ -25,12 +26,12 @@ from bayescheck.validation.symbolic.joint import Joint
 type Values = dict[Expr, Any]
 
 
-class Undefined(InputError):
-    """A parameter is 0/0 or the like, as the mean of an empty group is."""
-
-
 class Invalid(InputError):
     """The parameters give no distribution, as a negative shape does."""
+
+
+class Undefined(Invalid):
+    """A parameter is 0/0 or the like, as the mean of an empty group is."""
 
 
 @dataclass
@@ -69,7 +70,7 @@ class _Named(numerical.Factor):
 def numbers(factor: Factor, evaluate: Evaluation) -> dict[str, Floats]:
     try:
         found = {name: evaluate(value, factor.batch) for name, value in factor.parameters.items()}
-    except (np.linalg.LinAlgError, IndexError, Unreadable) as error:
+    except OUT_OF_RANGE as error:
         raise Undefined(f"a parameter of {factor.variable} has no value: {error}") from None
     for name, value in found.items():
         masked = name == "logit_p" and factor.family is fam.CATEGORICAL

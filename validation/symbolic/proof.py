@@ -175,7 +175,7 @@ class Proof:
         if not self.rule:
             return True
         derivation = self.rule.derivation
-        with suppress(laws.Undefined, laws.Invalid):
+        with suppress(laws.Invalid):
             found = compare(cases, case, derivation.factors, derivation.definitions)
             return bool(found and found.holds)
         return False

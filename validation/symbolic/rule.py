@@ -131,7 +131,7 @@ class Rule(Displayable):
         product = laws.Product(joint, factors, named, values)
         try:
             blocks = product.blocks()
-        except (laws.Undefined, laws.Invalid) as error:
+        except laws.Invalid as error:
             raise ImproperPosterior(f"at these values there is no posterior: {error}") from None
         evidence = self.log_evidence if len(factors) == len(self.factors) else None
         log_evidence = evidence.at_or_nan(given) if evidence else np.nan

@@ -206,6 +206,11 @@ def test_latex_and_pickling():
     assert rule(y=[0.7, 0.7]).parameters == pytest.approx({"shape": 4, "scale": 2})
 
 
+def test_a_family_is_still_known_after_pickling():
+    rule = bc.derive_rule(MODELS["change_point"](), "k")
+    assert repr(pickle.loads(pickle.dumps(rule))) == repr(rule)
+
+
 @pytest.mark.sweep
 def test_sympy_is_loaded_only_for_formulas():
     code = (

@@ -84,6 +84,33 @@ def test_the_whole_range_counts(row):
     assert report.verdict == ("agrees" if right else "disagrees")
 
 
+# Each is the sum of y, or is not, by what Python and NumPy would make of it.
+CONDITIONS = [
+    ("m = y != 0; S = sum(y[m])", True),
+    ("S = sum(x for x in y if x)", True),
+    ("S = sum(delete(y, -1))", False),
+    ("m = (y > 0) & (y < 3); S = sum(y[m]) + sum(y[np.array(y >= 3)])", True),
+    ("m = y > 0; S = sum(y[:-1][m[:-1]]) + y[-1]", True),
+    ("S = sum(where(y, y, 5)) - 5*sum(not x for x in y)", True),
+    ("S = sum(x and x for x in y)", True),
+    ("S = sum(delete(y, -1)) + y[-1]", True),
+    ("S = sum(y[2:]) + y[0] + y[1]", True),
+]
+
+
+@pytest.mark.parametrize("row", sample(CONDITIONS, CONDITIONS[:3]), ids=str)
+def test_conditions_and_indices_mean_what_they_do_in_numpy(row):
+    helpers, right = row
+    report = bc.check(MODELS["poisson"](), f"{helpers}; Gamma(a + S, b + n)")
+    assert report.verdict == ("agrees" if right else "disagrees")
+
+
+def test_a_conditional_that_is_no_distribution_is_reported():
+    sweep = bc.check_gibbs(MODELS["semi_conjugate"](), {"tau": "Gamma(a + n/2, -b)"}, cases=2)
+    assert sweep.reason.startswith("for tau, rate: yours is -b, the model's is b + ")
+    assert "With the model's data, " in repr(sweep)
+
+
 SUMS = [
     ("sum(y[k:])", True),
     ("sum(y[k + 1:])", False),
@@ -149,6 +176,8 @@ def test_a_model_with_no_rule_still_refutes():
         ("Gamma(a + y, b)", "is a vector, but must be one number"),
         ("Gamma(a + sum(y[arange(n)[y > 2]]), b)", "a selection cannot be an index"),
         ("Gamma(a + trace(diag(y[y > 2])), b)", "takes a whole array"),
+        ("Gamma(a + sum(outer(y, y)[:, y > 2]), b)", "can select only rows"),
+        ("Gamma(a + sum(outer(y[y > 2], y)), b)", "takes a whole array"),
         ("Gamma(a)", "needs beta"),
         ("Gamma(1/0, b)", "not a real number"),
         ("Gamma(a + lam, b)", "circle"),
