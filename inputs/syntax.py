@@ -1,8 +1,9 @@
 """Typed distributions, such as `Beta(a + k, 2)`, as syntax trees. The text is never evaluated."""
 
 import ast
+import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from difflib import get_close_matches
 from inspect import signature
 from typing import Any
@@ -31,6 +32,12 @@ def tree(text: str) -> ast.Module:
     if level:
         raise too_deep
     return module
+
+
+def lettered(key: Any, names: Collection[str]) -> tuple[Any, str]:
+    """The variable and the letter of "z[i]". One of the `names`, or another key, has no letter."""
+    match = isinstance(key, str) and re.fullmatch(r"(.+)\[\s*([^\W\d]\w*)\s*\]", key)
+    return (match[1], match[2]) if match and key not in names else (key, "")
 
 
 def by_name(keywords: list[ast.keyword]) -> dict[str, ast.expr]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from numpy.linalg import cholesky, inv, slogdet
 from scipy import special
 from sympy import Expr
 
@@ -46,12 +47,13 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
     ex.Above: lambda x: 1.0 * (x > 0),
     ex.AtLeast: lambda x: 1.0 * (x >= 0),
 }
-_OF_MATRICES: dict[type, Callable[[Floats], Floats]] = {
-    ex.Inverse: np.linalg.inv,
-    ex.GeneralInverse: np.linalg.inv,
-    ex.Root: np.linalg.cholesky,
-    ex.InverseRoot: lambda matrix: np.linalg.inv(np.linalg.cholesky(matrix)),
-    ex.LogDet: lambda matrix: np.linalg.slogdet(matrix).logabsdet,
+# Each function of a matrix, and its source.
+OF_MATRICES: dict[type, tuple[Callable[[Floats], Floats], str]] = {
+    ex.Inverse: (inv, "np.linalg.inv({})"),
+    ex.GeneralInverse: (inv, "np.linalg.inv({})"),
+    ex.Root: (cholesky, "np.linalg.cholesky({})"),
+    ex.InverseRoot: (lambda x: inv(cholesky(x)), "np.linalg.inv(np.linalg.cholesky({}))"),
+    ex.LogDet: (lambda x: slogdet(x).logabsdet, "np.linalg.slogdet({}).logabsdet"),
 }
 _JITTER = 1e-13  # far enough above rounding that it cannot itself be rounded away
 
@@ -59,12 +61,11 @@ _JITTER = 1e-13  # far enough above rounding that it cannot itself be rounded aw
 def grouping(x: Sum) -> tuple[Expr, Index, Expr] | None:
     """For a sum over each group, Σᵢ [gᵢ = k] wᵢ: the labels g, the index k and the weights w."""
     body, *bound = x.args
-    for delta in sp.Mul.make_args(body):
-        if isinstance(delta, Delta):
-            for labels, group in (delta.args, delta.args[::-1]):
-                by_label = isinstance(labels, At) and free_indices(x) == [group]
-                if by_label and [*free_indices(labels)] == bound and labels.is_integer:
-                    return None if group in leaves(body / delta) else (labels, group, body / delta)
+    for delta in ex.deltas(body):
+        for labels, group in (delta.args, delta.args[::-1]):
+            by_label = isinstance(labels, At) and free_indices(x) == [group]
+            if by_label and free_indices(labels) == bound and labels.is_integer:
+                return None if group in leaves(body / delta) else (labels, group, body / delta)
     return None
 
 
@@ -126,8 +127,8 @@ class Evaluation:
         if isinstance(x, ex.Greatest):
             whole = self(x.args[0], [*axes, *x.args[1:]])
             return np.max(whole, tuple(range(len(axes), whole.ndim)), initial=-np.inf)
-        if type(x) in _OF_MATRICES:
-            return _OF_MATRICES[type(x)](self(x.args[0], axes))
+        if type(x) in OF_MATRICES:
+            return OF_MATRICES[type(x)][0](self(x.args[0], axes))
         if isinstance(x, sp.log) and isinstance(x.args[0], sp.besseli):  # which alone overflows
             order, z = (self._along(arg, axes) for arg in x.args[0].args)
             return np.log(special.ive(order, z)) + z
@@ -141,17 +142,14 @@ class Evaluation:
     def _sum(self, x: Sum, axes: list[Index]) -> Any:
         body, *bound = x.args
         if axes and (found := grouping(x)):
-            labels, weights, count = (
-                self(found[0], bound),
-                self(found[2], bound),
-                self._length(*axes),
-            )
+            labels, weights = self(found[0], bound), self(found[2], bound)
+            count = self._length(*axes)
             within = (labels >= 0) & (labels < count)
             return np.bincount(labels[within].astype(int), weights[within], count)
         every, factors = [*axes, *bound], sp.Mul.make_args(body)
         if not axes and len(bound) == 1:
             return np.sum(self(body, bound))  # pairwise, which keeps more digits
-        operands = [
-            x for f in factors for x in (self._value(f), [*map(every.index, self._axes(f))])
-        ]
+        operands: list[Any] = []
+        for factor in factors:
+            operands += [self._value(factor), [*map(every.index, self._axes(factor))]]
         return np.einsum(*operands, [*range(len(axes))], optimize=len(factors) > 2)

@@ -4,7 +4,7 @@ Binders are locally nameless. A bound index is numbered by the depth of what it 
 are equal trees, and `opened` swaps in fresh indices before anything looks inside.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import count
 from time import time_ns
@@ -59,7 +59,7 @@ class At(Node):
     """An element of a named array, or of a matrix function."""
 
     def __new__(cls, base: Expr, *indices: Expr) -> Any:
-        if isinstance(base, Symmetric | Inverse) and len(indices) > 1:
+        if is_symmetric(base) and len(indices) > 1:
             indices = (*indices[:-2], *sorted(indices[-2:], key=sp.default_sort_key))
         return super().__new__(cls, base, *indices) if indices else base
 
@@ -104,7 +104,7 @@ class Binder(Node):
 
 
 class Sum(Binder):
-    """Build it with `total`."""
+    """Build it with `simplify.total`."""
 
     def _eval_is_extended_positive(self) -> bool | None:
         return self.args[0].is_positive or None
@@ -206,6 +206,10 @@ def negated(condition: Expr) -> Expr:
     return 1 - condition
 
 
+def is_symmetric(matrix: Expr) -> bool:
+    return isinstance(matrix, Symmetric | Inverse)
+
+
 def base_of(x: Expr) -> Expr:
     return x.base if isinstance(x, At) else x
 
@@ -237,6 +241,10 @@ def free_indices(x: Expr) -> list[Index]:
     return sorted((i for i in leaves(x) if isinstance(i, Index)), key=lambda i: i.tag)
 
 
+def deltas(product: Expr) -> list[Delta]:
+    return [factor for factor in sp.Mul.make_args(product) if isinstance(factor, Delta)]
+
+
 def split(product: Expr, some: Iterable[Expr]) -> tuple[Expr, Expr]:
     """The factors that are free of `some`, and the rest."""
     some, factors = set(some), sp.Mul.make_args(product)
@@ -244,129 +252,20 @@ def split(product: Expr, some: Iterable[Expr]) -> tuple[Expr, Expr]:
     return sp.Mul(*(f for f in factors if f not in inside)), sp.Mul(*inside)
 
 
-def total(body: Expr, *indices: Index) -> Expr:
-    """The sum of `body`, with constants taken out and Kronecker deltas contracted."""
-    if not indices or body == 0:
-        return body
-    factors = sp.Mul.make_args(body)
-    for delta in factors:
-        if isinstance(delta, Delta):
-            for index, value in (delta.args, delta.args[::-1]):
-                if index in indices and _is_value_of(value, index):
-                    rest = rewrite(body.xreplace({index: value}))
-                    return total(rest, *(i for i in indices if i != index))
-    outside, inside = split(body, indices)
-    if unused := [i for i in indices if i not in leaves(inside)]:
-        count = sp.Mul(*(i.length for i in unused))
-        return count * total(body, *(i for i in indices if i not in unused))
-    if inside.is_Add and any(
-        set(indices) - leaves(term) or any(isinstance(f, Delta) for f in sp.Mul.make_args(term))
-        for term in inside.args
-    ):
-        alone = [t for t in inside.args if set(indices) - leaves(t) or t.has(Delta)]
-        rest = total(sp.Add(*(t for t in inside.args if t not in alone)), *indices)
-        return outside * sp.Add(rest, *(total(term, *indices) for term in alone))
-    linked = {indices[0]}
-    for _ in indices:
-        linked |= leaves(split(inside, linked)[1]) & set(indices)
-    if len(linked) < len(indices):
-        others, own = split(inside, linked)
-        first = total(own, *(i for i in indices if i in linked))
-        return outside * first * total(others, *(i for i in indices if i not in linked))
-    if isinstance(inside, Other) and len(indices) == 1:
-        return outside * (indices[0].length - 1)
-    return outside * Sum.of(inside, *indices)
-
-
-def _is_value_of(value: Expr, index: Index) -> bool:
-    if isinstance(value, Index):
-        return bool(value.length == index.length)
-    in_range = base_of(value).assumptions0.get(f"below {index.length}")
-    return bool(value.is_Integer or (in_range and index not in leaves(value)))
-
-
 def as_labels(symbol: Symbol, length: Expr) -> Symbol:
     """The same symbol, known to hold indices into an axis of this length."""
     return type(symbol)(symbol.name, **symbol.assumptions0, **{f"below {length}": True})
 
 
-def greatest(body: Expr, *indices: Index) -> Expr:
-    used = [i for i in indices if i in leaves(body)]
-    outside, inside = split(body, used)
-    if used and outside.is_positive:
-        return outside * Greatest.of(inside, *used)
-    return Greatest.of(body, *used) if used else body
-
-
-def _scaled(matrix: Array) -> tuple[Expr, Expr, Index, Index]:
-    body, (i, j) = matrix.opened()
-    scale, rest = split(body, (i, j))
-    return scale, rest, i, j
-
-
-def _diagonal(body: Expr, i: Index, j: Index) -> Expr | None:
-    if all(Delta(i, j) in sp.Mul.make_args(term) for term in sp.Add.make_args(body)):
-        return body.xreplace({j: i})
-    return None
-
-
-def inverse_at(matrix: Array, a: Expr, b: Expr) -> Expr:
-    scale, rest, i, j = _scaled(matrix)
-    if (diagonal := _diagonal(rest, i, j)) is not None:
-        return Delta(a, b) / scale / diagonal.xreplace({i: a})
-    if isinstance(base_of(rest), Inverse) and set(rest.indices) == {i, j}:
-        return rest.base.args[0].at(a, b) / scale
-    if isinstance(base_of(rest), Root) and set(rest.indices) == {i, j}:
-        return (
-            At(InverseRoot(*rest.base.args), *((a, b) if rest.indices[0] == i else (b, a))) / scale
-        )
-    off = sp.Add(*(t for t in sp.Add.make_args(rest) if _diagonal(t, i, j) is None))
-    kind = Inverse if off.xreplace({i: j, j: i}) == off else GeneralInverse
-    return At(kind(Array.of(rest, i, j)), a, b) / scale
-
-
-def log_det(matrix: Array) -> Expr:
-    scale, rest, i, j = _scaled(matrix)
-    if (diagonal := _diagonal(rest, i, j)) is not None:
-        inner = total(sp.log(diagonal), i)
-    elif isinstance(base_of(rest), Inverse) and set(rest.indices) == {i, j}:
-        inner = -LogDet(*rest.base.args)
-    else:
-        inner = LogDet(Array.of(rest, i, j))
-    return i.length * sp.log(scale) + inner
-
-
-def rewrite(x: Expr, step: Callable[[Expr], Expr] = lambda x: x) -> Expr:
-    """Rebuild from the leaves up, simplifying, with `step` applied to each part."""
-    if isinstance(x, Index) or not x.args:
-        return step(x)
-    if isinstance(x, Binder):
-        body, indices = x.opened()
-        build: Any = {Sum: total, Greatest: greatest, Array: Array.of}[type(x)]
-        return step(build(rewrite(body, step), *indices))
-    if isinstance(x, At):
-        indices = tuple(rewrite(index, step) for index in x.indices)
-        if not x.base.args:
-            return step(At(x.base, *indices))
-        matrix = rewrite(x.base.args[0], step)
-        if isinstance(x.base, Inverse | GeneralInverse):
-            return step(inverse_at(matrix, *indices))
-        return step(At(x.base.func(matrix), *indices))
-    args = [rewrite(arg, step) for arg in x.args]
-    return step(log_det(*args) if isinstance(x, LogDet) else x.func(*args))
-
-
-def substituted(x: Expr, values: Mapping[Symbol, Expr]) -> Expr:
-    """With each symbol's formula in its place. An array's formula is an `Array`."""
-
-    def step(part: Expr) -> Expr:
-        if (value := values.get(base_of(part))) is None:
-            return part
-        value = value.at(*part.indices) if isinstance(part, At) else value
-        return rewrite(value, step)
-
-    return rewrite(x, step) if involves(x, values) else x
-
-
 def array(body: Expr, *indices: Index) -> Expr:
     return Array.of(body, *indices) if indices else body
+
+
+def opened(x: Expr) -> tuple[Expr, tuple[Index, ...]]:
+    """The inverse of `array`."""
+    return x.opened() if isinstance(x, Array) else (x, ())
+
+
+def is_negated(x: Expr) -> bool:
+    """Whether it is written with a minus sign in front."""
+    return bool(x.as_coeff_Mul()[0].is_negative)

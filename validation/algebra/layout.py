@@ -9,7 +9,8 @@ from sympy import Expr
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra import matrices
 from bayescheck.validation.algebra.expressions import At, Index, Sum
-from bayescheck.validation.algebra.notations import Box, fenced, joined, row
+from bayescheck.validation.algebra.matrices import Product
+from bayescheck.validation.algebra.notations import Box, equation, fenced, joined, listing, row
 
 _SPARE_LETTERS = "jklmhrstuvw"
 _WORDS = {ex.LogGamma: "log Γ", sp.Max: "max", sp.Min: "min", matrices.Diagonal: "diag"}
@@ -21,13 +22,18 @@ def addends(x: Expr) -> list[Expr]:
 
     def place(term: Expr) -> tuple[object, ...]:
         counts = any(s.is_integer and s.is_positive for s in ex.leaves(term))
-        summed = term.has(Sum, matrices.Product)
-        negative = term.as_coeff_Mul()[0].is_negative
+        summed = term.has(Sum, Product)
+        negative = ex.is_negated(term)
         name = min((s.name.casefold() for s in term.free_symbols), default="")
         kinds = term.is_Number and negative, negative, summed, counts, term.is_Number
         return kinds, name if term.is_Symbol else "~", sp.default_sort_key(term)
 
     return sorted(sp.Add.make_args(x), key=place)
+
+
+def is_product(x: Expr) -> bool:
+    """Whether it is laid out by `fraction`."""
+    return bool(x.is_Mul or x.is_Rational or (x.is_Pow and x.exp.is_Number and x.exp < 0))
 
 
 def fraction(x: Expr) -> tuple[list[Expr], list[Expr]]:
@@ -36,17 +42,15 @@ def fraction(x: Expr) -> tuple[list[Expr], list[Expr]]:
     for factor in sp.Mul.make_args(x):
         base, power = factor.as_base_exp()
         if factor.is_Rational and decimal(factor) is None:
-            above += [sp.Integer(factor.p)] * (factor.p != 1)
-            below += [sp.Integer(factor.q)]
+            above += [] if factor.p == 1 else [sp.Integer(factor.p)]
+            below.append(sp.Integer(factor.q))
         elif factor.is_Pow and power.is_negative and power.is_Number:
             below.append(sp.Pow(base, -power, evaluate=power == -1))
         else:
             above.append(factor)
 
     def place(factor: Expr) -> tuple[object, ...]:
-        last = (
-            isinstance(factor, Sum | ex.Greatest | matrices.Product) or factor == matrices.IDENTITY
-        )
+        last = isinstance(factor, Sum | ex.Greatest | Product) or factor == matrices.IDENTITY
         count = factor.is_Symbol and factor.is_integer and factor.is_positive
         kinds = (factor.has(sp.Function), factor.has(sp.Add), factor.has(At), not count)
         first = not factor.is_Number, not isinstance(factor, ex.Indicator)
@@ -78,10 +82,8 @@ class Layout:
     def within(self, indices: Sequence[Index]) -> "Layout":
         names = dict(self.names)
         for index in (i for i in indices if i not in names):
-            wanted = [
-                *(self.letters.get(s, "") for s in index.length.free_symbols),
-                *_SPARE_LETTERS,
-            ]
+            usual = (self.letters.get(length, "") for length in index.length.free_symbols)
+            wanted = [*usual, *_SPARE_LETTERS]
             unused = (n for n in wanted if n and n not in self.taken and n not in names.values())
             names[index] = next(unused, f"i{len(names)}")
         return replace(self, names=names)
@@ -98,26 +100,29 @@ class Layout:
             return "number", "∞" if x > 0 else "−∞"
         if x.is_Add:
             return self._sum_of(addends(x))
-        if x.as_coeff_Mul()[0].is_negative:
+        if ex.is_negated(x):
             return row(("sign", "−"), self._factor(-x, last=True) if (-x).is_Add else self.box(-x))
         if x.is_Rational and (digits := decimal(x)):
             return "number", digits
-        if x.is_Mul or x.is_Rational or (x.is_Pow and x.exp.is_Number and x.exp < 0):
+        if is_product(x):
             return self._product(x)
         if x.is_Pow:
             if x.exp == sp.S.Half:
                 return "root", self.box(x.base)
             return "power", self._tight(x.base), self.box(x.exp)
         if isinstance(x, At):
-            return "index", self._tight(x.base), joined(map(self.box, x.indices), ("comma", ""))
+            return "index", self._tight(x.base), self.subscript(x.indices)
         if isinstance(x, ex.Binder):
             return self._binder(x)
         return self._function(x)
 
+    def subscript(self, indices: Sequence[Expr]) -> Box:
+        return joined(map(self.box, indices), ("comma", ""))
+
     def _sum_of(self, parts: Sequence[Expr]) -> Box:
         boxes = [self.box(parts[0])]
         for part in parts[1:]:
-            negative = part.as_coeff_Mul()[0].is_negative
+            negative = ex.is_negated(part)
             shown = sp.Mul(-1, part) if negative else part
             boxes += [("operator", "−" if negative else "+"), self._factor(shown, True, False)]
         return row(*boxes)
@@ -132,7 +137,7 @@ class Layout:
 
         if not below:
             return line(above)
-        runs_on = above and isinstance(above[-1], Sum | sp.log | ex.LogDet | matrices.Product)
+        runs_on = above and isinstance(above[-1], Sum | sp.log | ex.LogDet | Product)
         if runs_on and all(f.is_Number for f in below):
             number = above.pop(0) if above[0].is_Number else sp.S.One
             return row(("over", self.box(number), line(below)), ("times",), line(above))
@@ -151,7 +156,7 @@ class Layout:
     def _binder(self, x: ex.Binder) -> Box:
         body, indices = x.opened()
         inner = self.within(indices)
-        below = joined(map(inner.box, indices), ("comma", ""))
+        below = inner.subscript(indices)
         if isinstance(x, ex.Array):
             return "index", fenced(inner.box(body), "[]"), below
         others = [f for f in sp.Mul.make_args(body) if isinstance(f, ex.Other)]
@@ -160,7 +165,7 @@ class Layout:
             below, body = row(below, ("sign", "≠"), inner.box(left_out)), body / others[0]
         elif not all(index.length.is_Symbol for index in indices):  # it may stop short of the end
             ranges = (row(inner.box(i), ("sign", "<"), inner.box(i.length)) for i in indices)
-            below = joined(ranges, ("comma", " "))
+            below = listing(ranges)
         shown = fenced(inner.box(body)) if body.is_Add else inner.box(body)
         return "big", "Σ" if isinstance(x, Sum) else "max", below, shown
 
@@ -171,12 +176,10 @@ class Layout:
             ordered = sorted(x.args, key=lambda a: (not isinstance(a, At), a.is_Number))
             return fenced(joined(map(self.box, ordered), ("operator", sign)), "[]")
         if isinstance(x, ex.Above | ex.AtLeast):
-            right = -sp.Add(*(t for t in addends(x.args[0]) if t.as_coeff_Mul()[0].is_negative))
+            right = -sp.Add(*(t for t in addends(x.args[0]) if ex.is_negated(t)))
             sign = ">" if isinstance(x, ex.Above) else "≥"
-            return fenced(
-                row(self.box(x.args[0] + right), ("operator", sign), self.box(right)), "[]"
-            )
-        if isinstance(x, matrices.Product):
+            return fenced(equation(self.box(x.args[0] + right), self.box(right), sign), "[]")
+        if isinstance(x, Product):
             return joined((self._factor(f, False) for f in x.args), ("times",))
         if isinstance(x, matrices.Transpose):
             return "power", self._tight(x.args[0]), ("word", "T")
@@ -191,4 +194,4 @@ class Layout:
         word = ("word", _WORDS.get(type(x), x.func.__name__))
         if isinstance(x, sp.log | sp.cos | sp.sin) and args[0][0] in ("name", "index", "number"):
             return row(word, ("space",), args[0])
-        return row(word, fenced(joined(args, ("comma", " "))))
+        return row(word, fenced(listing(args)))

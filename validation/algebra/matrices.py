@@ -14,19 +14,19 @@ class Product(Node):
 
 
 class Transpose(Node):
-    pass
+    """Aᵀ."""
 
 
 class Inverted(Node):
-    pass
+    """A⁻¹."""
 
 
 class Diagonal(Node):
-    pass
+    """diag(v)."""
 
 
 class Trace(Node):
-    pass
+    """tr(A)."""
 
 
 IDENTITY = sp.Symbol("I")
@@ -79,11 +79,7 @@ def _array(x: Expr, axes: Sequence[Index]) -> Expr | None:
             return None
         whole = At(base, *x.indices[: -len(axes)])
         turned = x.indices[-len(axes) :] != tuple(axes)
-        return (
-            Transpose(whole)
-            if turned and not isinstance(x.base, ex.Symmetric | ex.Inverse)
-            else whole
-        )
+        return Transpose(whole) if turned and not ex.is_symmetric(x.base) else whole
     if len(axes) == 2 and Delta(*axes) in sp.Mul.make_args(x):
         rest = (x / Delta(*axes)).xreplace({axes[1]: axes[0]})
         inner = with_matrices(rest, axes[:1])

@@ -13,33 +13,14 @@ from math import factorial, prod
 import sympy as sp
 from sympy import Expr, S
 
-from bayescheck.validation.algebra.expressions import (
-    Above,
-    Array,
-    At,
-    AtLeast,
-    Delta,
-    GeneralInverse,
-    Greatest,
-    Index,
-    Inverse,
-    LogDet,
-    Other,
-    Sum,
-    base_of,
-    free_indices,
-    greatest,
-    inverse_at,
-    leaves,
-    log_det,
-    rewrite,
-    split,
-    total,
-)
+from bayescheck.validation.algebra import expressions as ex
+from bayescheck.validation.algebra.expressions import At, Delta, Index, Sum, base_of, leaves, split
+from bayescheck.validation.algebra.simplify import greatest, inverse_at, log_det, rewrite, total
 from bayescheck.validation.algebra.terms import (
     TooHard,
     as_polynomial,
     factored,
+    has_square_root,
     is_positive,
     split_log,
     terms,
@@ -53,7 +34,7 @@ def equal(a: Expr, b: Expr) -> bool:
     with suppress(TooHard):
         if a == b or _is_zero(normal(a - b)):
             return True
-        if any(p.exp.is_Rational and p.exp.q == 2 for p in (a - b).atoms(sp.Pow)):
+        if has_square_root(a - b):
             return is_positive(a) and is_positive(b) and _is_zero(normal(a**2 - b**2))
     return False
 
@@ -85,17 +66,17 @@ def _inner(x: Expr) -> Expr:
     if isinstance(x, Sum):
         body, indices = x.opened()
         return Sum.of(_inner(body), *indices)
-    if isinstance(x, Greatest):
+    if isinstance(x, ex.Greatest):
         body, indices = x.opened()
         return greatest(normal(body), *indices)
-    if isinstance(x, Other):
+    if isinstance(x, ex.Other):
         return 1 - Delta(*x.args)
-    if isinstance(x, AtLeast):
-        return 1 - Above(normal(-x.args[0]))
-    if isinstance(x, LogDet):
+    if isinstance(x, ex.AtLeast):
+        return 1 - ex.Above(normal(-x.args[0]))
+    if isinstance(x, ex.LogDet):
         scale, matrix = _matrix(x.args[0])
         return matrix.lengths[0] * split_log(scale) + log_det(matrix)
-    if isinstance(base_of(x), Inverse | GeneralInverse):
+    if isinstance(base_of(x), ex.Inverse | ex.GeneralInverse):
         scale, matrix = _matrix(x.base.args[0])
         return inverse_at(matrix, *x.indices) / scale
     if isinstance(x, sp.log):
@@ -110,7 +91,7 @@ def _power(base: Expr, exponent: Expr) -> Expr:
     return sp.Mul(*(f**exponent for f in apart)) * (base / sp.Mul(*apart)) ** exponent
 
 
-def _matrix(matrix: Array) -> tuple[Expr, Array]:
+def _matrix(matrix: ex.Array) -> tuple[Expr, ex.Array]:
     """The coefficient of its first term, and the matrix divided by that."""
     body, indices = matrix.opened()
     like: dict[Expr, Expr] = {}
@@ -119,15 +100,14 @@ def _matrix(matrix: Array) -> tuple[Expr, Array]:
         like[rest] = like.get(rest, S.Zero) + scale
     first = factored(like[min(like, key=sp.default_sort_key)])
     inner = sp.Add(*(factored(scale / first) * rest for rest, scale in like.items()))
-    return first, Array.of(inner, *indices)
+    return first, ex.Array.of(inner, *indices)
 
 
 def _monomial(x: Expr, bound: tuple[Index, ...]) -> Expr:
     """The normal form of a sum of one product."""
     if (simpler := _cancelled(x, bound)) is not None:
         return normal(simpler)
-    factors = sp.Mul.make_args(x)
-    for delta in (f for f in factors if isinstance(f, Delta)):
+    for delta in ex.deltas(x):
         # Under [g = k], write k for g. Under [j = k], write the earlier index for the later.
         kept, gone = sorted(delta.args, key=lambda a: (not isinstance(a, Index), _tags(a)))
         if isinstance(kept, Index) and kept not in bound and gone in (x / delta).atoms(At, Index):
@@ -142,7 +122,7 @@ def _monomial(x: Expr, bound: tuple[Index, ...]) -> Expr:
 
 
 def _tags(x: Expr) -> list[int]:
-    return [index.tag for index in free_indices(x)]
+    return [index.tag for index in ex.free_indices(x)]
 
 
 def _ordered(x: Sum) -> Expr:
@@ -167,42 +147,29 @@ def _ordered(x: Sum) -> Expr:
 def _cancelled(x: Expr, bound: tuple[Index, ...]) -> Expr | None:
     """Where M = cA + B meets its inverse, A M⁻¹ becomes (I − B M⁻¹)/c. A is M's simplest term."""
     factors = sp.Mul.make_args(x)
-    for inverse in (f for f in factors if isinstance(base_of(f), Inverse)):
-        for shared, far in (inverse.indices, inverse.indices[::-1]):
-            if shared not in bound or shared == far:
+    for inverse in (f for f in factors if isinstance(base_of(f), ex.Inverse)):
+        others = [f for f in factors if f != inverse]
+        candidates = [*others, *(a * b for a, b in combinations(others, 2))]
+        for (shared, far), part in product([inverse.indices, inverse.indices[::-1]], candidates):
+            rest = x / inverse / part
+            if shared not in bound or shared == far or shared not in leaves(part) - leaves(rest):
                 continue
-            others = [f for f in factors if f != inverse]
-            for size in (1, 2):
-                for some in combinations(others, size):
-                    rest = x / inverse / sp.Mul(*some)
-                    near = _edge(sp.Mul(*some), rest * inverse, shared, bound)
-                    if near is None or shared in leaves(rest):
-                        continue
-                    edge, other, inner = near
-                    row = normal(inverse.base.args[0].at(other, shared))
-                    parts = [split(term, (other, shared)) for term in sp.Add.make_args(row)]
-                    lead = min(
-                        (p for _, p in parts if not p.has(Delta)),
-                        key=lambda p: (
-                            p.has(Sum),
-                            str(p.xreplace({other: S.Zero, shared: S.Zero})),
-                        ),
-                    )
-                    if lead == normal(edge):
-                        scale = sp.Add(*(c for c, p in parts if p == lead))
-                        remainder = sp.Add(*(c * p for c, p in parts if p != lead))
-                        value = Delta(other, far) - total(remainder * inverse, shared)
-                        kept = (i for i in bound if i != shared and i not in inner)
-                        return total(rest * value / scale, *kept)
+            # `part` must be a matrix from `shared` to one other index, once its own are summed.
+            inner = [i for i in ex.free_indices(part) if i in bound and i not in leaves(x / part)]
+            outer = [i for i in ex.free_indices(part) if i not in inner and i != shared]
+            if [i.length for i in outer] != [shared.length]:
+                continue
+            lead, scale, remainder = _simplest_term(inverse.base.args[0], outer[0], shared)
+            if lead == normal(total(part, *inner)):
+                value = Delta(outer[0], far) - total(remainder * inverse, shared)
+                return total(rest * value / scale, *(i for i in bound if i not in (shared, *inner)))
     return None
 
 
-def _edge(
-    x: Expr, rest: Expr, shared: Index, bound: tuple[Index, ...]
-) -> tuple[Expr, Index, list[Index]] | None:
-    """`x` as a matrix from `shared` to one other index, summed over those that only it has."""
-    inner = [i for i in free_indices(x) if i in bound and i not in leaves(rest)]
-    outer = [i for i in free_indices(x) if i not in inner and i != shared]
-    if shared not in leaves(x) or len(outer) != 1 or outer[0].length != shared.length:
-        return None
-    return total(x, *inner), outer[0], inner
+def _simplest_term(matrix: ex.Array, i: Index, j: Index) -> tuple[Expr, Expr, Expr]:
+    """A, c and B, where the matrix is cA + B at i, j."""
+    parts = [split(term, (i, j)) for term in sp.Add.make_args(normal(matrix.at(i, j)))]
+    full = (p for _, p in parts if not p.has(Delta))
+    lead = min(full, key=lambda p: (p.has(Sum), str(p.xreplace({i: S.Zero, j: S.Zero}))))
+    scale = sp.Add(*(c for c, p in parts if p == lead))
+    return lead, scale, sp.Add(*(c * p for c, p in parts if p != lead))

@@ -43,6 +43,14 @@ def joined(boxes: Iterable[Box], between: Box) -> Box:
     return parts[0] if len(parts) == 1 else row(*parts)
 
 
+def listing(boxes: Iterable[Box]) -> Box:
+    return joined(boxes, ("comma", " "))
+
+
+def equation(left: Box, right: Box, sign: str = "=") -> Box:
+    return row(left, ("operator", sign), right)
+
+
 def text(box: Box) -> str:
     """With the user's names as they are typed."""
     match box:
@@ -93,9 +101,8 @@ def _typeset(name: str) -> Box:
     name = {"lam": "lambda"}.get(name, name)
     if name.isdecimal():
         return "number", name
-    return (
-        ("letter", name) if name in GREEK or (len(name) == 1 and name.isalpha()) else ("word", name)
-    )
+    is_letter = name in GREEK or (len(name) == 1 and name.isalpha())
+    return "letter" if is_letter else "word", name
 
 
 def latex(box: Box) -> str:

@@ -7,15 +7,8 @@ from typing import Any
 import sympy as sp
 from sympy import Expr, S
 
-from bayescheck.validation.algebra.expressions import (
-    Array,
-    At,
-    Delta,
-    Index,
-    fresh,
-    inverse_at,
-    total,
-)
+from bayescheck.validation.algebra.expressions import Array, At, Delta, Index, fresh
+from bayescheck.validation.algebra.simplify import inverse_at, total
 
 
 class Unreadable(ValueError):
@@ -25,9 +18,7 @@ class Unreadable(ValueError):
 def remembered(at: Callable[..., Expr]) -> Callable[..., Expr]:
     """As `functools.cache`, which cannot be pickled."""
     known: dict[tuple[Expr, ...], Expr] = {}
-    return lambda *indices: (
-        known[indices] if indices in known else known.setdefault(indices, at(*indices))
-    )
+    return lambda *i: known[i] if i in known else known.setdefault(i, at(*i))
 
 
 @dataclass(frozen=True)
@@ -71,9 +62,8 @@ class Tensor:
             whole = [bound.get(a, S.Zero) if a in gone else next(kept) for a in range(self.ndim)]
             return how(self.at(*whole), *bound.values())
 
-        return Tensor(
-            tuple(n for axis, n in enumerate(self.lengths) if axis not in gone), remembered(at)
-        )
+        lengths = tuple(n for axis, n in enumerate(self.lengths) if axis not in gone)
+        return Tensor(lengths, remembered(at))
 
     def matrix_at(self, *leading: Expr) -> Array:
         i, j = fresh(self.lengths[-2:])
@@ -222,9 +212,8 @@ def wrapped(index: Expr, length: Expr) -> Expr:
 
 
 def diagonal_matrix(vector: Tensor) -> Tensor:
-    return Tensor(
-        (*vector.lengths, vector.lengths[-1]), lambda *at: Delta(*at[-2:]) * vector.at(*at[:-1])
-    )
+    lengths = *vector.lengths, vector.lengths[-1]
+    return Tensor(lengths, lambda *at: Delta(*at[-2:]) * vector.at(*at[:-1]))
 
 
 def exact(number: float) -> Expr:

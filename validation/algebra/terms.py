@@ -11,23 +11,9 @@ from itertools import combinations
 import sympy as sp
 from sympy import Expr, S
 
-from bayescheck.validation.algebra.expressions import (
-    At,
-    Binary,
-    Delta,
-    Index,
-    Indicator,
-    InverseRoot,
-    Root,
-    Sum,
-    Unit,
-    base_of,
-    inverse_at,
-    involves,
-    leaves,
-    log_det,
-    total,
-)
+from bayescheck.validation.algebra import expressions as ex
+from bayescheck.validation.algebra.expressions import At, Index, Root, Sum, base_of, leaves
+from bayescheck.validation.algebra.simplify import inverse_at, log_det, total
 
 MOST_TERMS = 2000
 _HIGHEST_POWER = 8
@@ -54,7 +40,7 @@ class Term:
 
 def terms_in(x: Expr, symbols: Iterable[Expr]) -> list[Term]:
     symbols = frozenset(symbols)
-    return terms(x, lambda part: involves(part, symbols))
+    return terms(x, lambda part: ex.involves(part, symbols))
 
 
 def terms(x: Expr, chosen: Test) -> list[Term]:
@@ -87,14 +73,14 @@ def _switches(x: Expr) -> list[Expr]:
     """The factors of its terms that are 0 or 1."""
     if x.is_Add or x.is_Mul:
         return [switch for part in x.args for switch in _switches(part)]
-    return [x] if isinstance(x, Indicator) or isinstance(base_of(x), Binary) else []
+    return [x] if isinstance(x, ex.Indicator) or isinstance(base_of(x), ex.Binary) else []
 
 
 def _cases(x: Expr) -> dict[Expr, Expr]:
     """An entry of a list, [z = 0] a + [z = 1] b, as its value under each test. Otherwise empty."""
     found: dict[Expr, Expr] = {}
     for term in x.args:
-        tests = [f for f in sp.Mul.make_args(term) if isinstance(f, Delta) and f.args[0].is_Integer]
+        tests = [delta for delta in ex.deltas(term) if delta.args[0].is_Integer]
         if len(tests) != 1:
             return {}
         found[tests[0]] = found.get(tests[0], S.Zero) + term / tests[0]
@@ -131,19 +117,19 @@ def _opened(x: Expr, chosen: Test) -> Expr:
 def is_positive(x: Expr) -> bool:
     if x.is_Pow:
         return is_positive(x.base) or bool(x.is_positive)
-    return bool(x.is_positive) or isinstance(base_of(1 - x), Unit)
+    return bool(x.is_positive) or isinstance(base_of(1 - x), ex.Unit)
+
+
+def has_square_root(x: Expr) -> bool:
+    return any(power.exp.is_Rational and power.exp.q == 2 for power in x.atoms(sp.Pow))
 
 
 def split_log(x: Expr) -> Expr:
     """log x, with each positive factor in a log of its own."""
     if x.is_number and x.is_positive:  # log √(2π) is ½ log 2π
-        return (
-            sp.log(x**2) / 2
-            if any(p.exp.q == 2 for p in x.atoms(sp.Pow) if p.exp.is_Rational)
-            else sp.log(x)
-        )
+        return sp.log(x**2) / 2 if has_square_root(x) else sp.log(x)
     scale, primitive = x.as_content_primitive() if x.is_Add else (S.One, x)
-    if scale != 1 and isinstance(base_of(1 - primitive), Unit):  # SymPy multiplies ¾(1 − p) out
+    if scale != 1 and isinstance(base_of(1 - primitive), ex.Unit):  # SymPy multiplies ¾(1 − p) out
         return sp.log(scale) + sp.log(primitive)
     sign, parts, rest = S.One, [], []
     for factor in sp.Mul.make_args(factored(x) if x.is_Add else x):
@@ -217,7 +203,7 @@ def factored(x: Expr) -> Expr:
 
 def without_roots(x: Expr) -> Expr:
     """Cholesky factors, by which PyMC writes every matrix density, as inverses and determinants."""
-    found = terms(x, lambda part: part.has(Root, InverseRoot))
+    found = terms(x, lambda part: part.has(Root, ex.InverseRoot))
     return sp.Add(*(_contracted(term).whole for term in found))
 
 

@@ -6,7 +6,8 @@ from functools import lru_cache
 import sympy as sp
 from sympy import Expr
 
-from bayescheck.validation.algebra.expressions import At, Index, Sum, rewrite, split, total
+from bayescheck.validation.algebra.expressions import At, Index, Sum, split
+from bayescheck.validation.algebra.simplify import rewrite, total
 from bayescheck.validation.algebra.terms import TooHard, as_polynomial, factored
 
 _LONGEST = 150  # a longer formula is not worth the search

@@ -79,8 +79,7 @@ class FormulaReport(Result):
     def counterexample(self) -> dict[str, Any] | None:
         """Data and hyperparameters, by name, at which it is wrong."""
         case = self.evidence.counterexample
-        question = self.proof.question
-        own = question.removed + question.variables * (not question.letter)
+        own = self.proof.question.removed + self.proof.question.drawn
         return {n: x for n, x in case.values.items() if n not in own} if case else None
 
     @property
@@ -125,37 +124,28 @@ class FormulaReport(Result):
 
     def _checked(self, factors: Sequence[Factor], definitions: Mapping[Any, Any]) -> Result:
         question = self.proof.question
-        joint, letter = question.joint, question.letter
-        own = [] if letter else question.variables
-        above = {f.variable: laws.parents(joint, f, definitions) for f in factors}
-        data = {name for names in above.values() for name in names} - set(joint.free)
-        at_data = Evaluation(joint.own_values(data), definitions)
+        joint, letter, own = question.joint, question.letter, question.drawn
+        above = laws.parents(joint, factors, definitions)
+        at_data = Evaluation(joint.own_values({*above} - {*joint.free}), definitions)
 
         def law(factor: Factor, given: Mapping[str, Any]) -> Any:
-            values = {
-                joint.symbol(name): np.reshape(x, [int(at_data(n)) for n in joint.axes(name)])
-                for name, x in given.items()
-                if name != letter
-            }
+            shapes = {name: joint.shape(name, joint.sizes) for name in given if name != letter}
+            values = {joint.symbol(n): np.reshape(given[n], shape) for n, shape in shapes.items()}
             index = {question.element: given[letter]} if letter else {}
             return laws.distribution(factor, at_data.given(values | index))
 
         def claim(**held: Any) -> Any:
             found = {}
             for factor in factors:
-                earlier = [name for name in own if name in above[factor.variable]]
+                earlier = [n for n in laws.parents(joint, [factor], definitions) if n in own]
                 given = _taking(earlier, lambda f=factor, **values: law(f, held | values))
                 found[factor.variable] = given if earlier else given()
             return found if len(found) > 1 else found.popitem()[1]
 
-        held = [
-            n for n in joint.free if n not in own and any(n in names for names in above.values())
-        ]
-        if self.is_conditional:
-            return self.numerically(
-                joint.model, _taking(held + ([letter] if letter else []), claim)
-            )
-        return self.numerically(joint.model, claim())
+        if not self.is_conditional:
+            return self.numerically(joint.model, claim())
+        held = [name for name in above if name in joint.free and name not in own]
+        return self.numerically(joint.model, _taking([*held, letter] if letter else held, claim))
 
     @cached_property
     @quiet()
@@ -172,15 +162,15 @@ class FormulaReport(Result):
         names = proof.used + (self.rule.symbols if self.rule else [])
         varied += [name for name in joint.leaves if name in names and name not in proof.held]
         varied = [name for name in varied if name not in proof.question.variables]
-        scope = f" for all {listed(varied, 10)}" * bool(varied)
+        scope = f" for all {listed(varied, 10)}" if varied else ""
         kept = [f"{n} = {size}" for n, size in proof.kept.items()]
-        only = f", with {listed(kept)} only" * bool(kept)
+        only = f", with {listed(kept)} only" if kept else ""
         if self.proved:
             return [f"proved{scope}{only}", *self._implied()]
         if self.evidence.passed:
             cases = f"{self.evidence.passed} other cases{only}"
             return [f"it holds here and in {cases}: tested, not proved", *self._implied()]
-        why = f", since the density does not use {listed(proof.outside)}" * bool(proof.outside)
+        why = f", since the density does not use {listed(proof.outside)}" if proof.outside else ""
         return [f"it holds for these data; no other case was tried{why}", *self._implied()]
 
     def _implied(self) -> list[Block]:

@@ -1,6 +1,6 @@
 """A claim as a product of factors: distributions, functions that return one, and log densities."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -109,6 +109,17 @@ def _conditional(subject: Subject, rule: ClaimFunction, source: Any) -> Law:
     return Law(subject.names, source, lambda point: batch_or_loop(many, singly, point), sampler)
 
 
+def in_order(parents: Mapping[str, Sequence[str]], called: str = "factors") -> list[str]:
+    """The variables of a claim, each after those that it is given."""
+    try:
+        return [name for name in TopologicalSorter(parents).static_order() if name in parents]
+    except CycleError as error:
+        raise InputError(
+            f"the claim's {called} depend on each other in a circle ({' → '.join(error.args[1])}), "
+            "so they are not a joint density; for full conditionals use check_conditional"
+        ) from None
+
+
 def of_factors(variables: Variables, claim: Mapping[Any, Any]) -> Law:
     density, factors, parents = variables.density, {}, {}
     for key, value in claim.items():
@@ -117,13 +128,7 @@ def of_factors(variables: Variables, claim: Mapping[Any, Any]) -> Law:
             if name in factors:
                 raise mistake(density, f"the claim gives {name} twice")
             factors[name], parents[name] = law, given
-    try:
-        order = [name for name in TopologicalSorter(parents).static_order() if name in factors]
-    except CycleError as error:
-        raise InputError(
-            f"the claim's factors depend on each other in a circle ({' → '.join(error.args[1])}), "
-            "so they are not a joint density; for full conditionals use check_conditional"
-        ) from None
+    order = in_order(parents)
     laws = [factors[name] for name in order if name == factors[name].names[0]]
     samplers = [law.sampler for law in laws if law.sampler]
 

@@ -20,6 +20,7 @@ from sympy import Expr, S
 
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.expressions import At, Delta
+from bayescheck.validation.algebra.simplify import greatest, log_det
 from bayescheck.validation.algebra.tensors import (
     Tensor,
     Unreadable,
@@ -158,7 +159,7 @@ class Reading(Symbols):
             case "Sum":
                 return x.reduced(op.axis)
             case "Max":
-                return x.reduced(op.axis, ex.greatest)
+                return x.reduced(op.axis, greatest)
             case "Any" | "All":  # in a condition, whose free indices range over everything
                 return x.reduced(op.axis, lambda body, *_: body)
             case "LogSumExp":
@@ -199,7 +200,7 @@ class Reading(Symbols):
             case "MatrixInverse":
                 return lengths.inverse(x)
             case "Det":
-                return lengths.of_matrix(lambda matrix: sp.exp(ex.log_det(matrix)), x, 0)
+                return lengths.of_matrix(lambda matrix: sp.exp(log_det(matrix)), x, 0)
             case "Solve" | "SolveTriangular" if op.b_ndim == 2:
                 return lengths.matmul(lengths.inverse(x), args[1])
             case "Solve" | "SolveTriangular":

@@ -1,6 +1,6 @@
 """The values with which a rule is called, checked against the model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,15 +8,13 @@ import sympy as sp
 from numpy.typing import ArrayLike
 from sympy import Expr
 
-from bayescheck.inputs.arrays import finite, numbers, require, whole_number
+from bayescheck.inputs.arrays import Floats, finite, numbers, require
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.observations import positive_definite
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.evaluate import Evaluation
 from bayescheck.validation.algebra.notations import text
 from bayescheck.validation.results.wording import rank
-from bayescheck.validation.symbolic.cases import fixed_lengths
-from bayescheck.validation.symbolic.families import Factor
 from bayescheck.validation.symbolic.joint import Joint
 
 
@@ -27,11 +25,11 @@ def read(joint: Joint, given: Mapping[str, ArrayLike], wanted: Iterable[str]) ->
     if missing := [n for n in dict.fromkeys(wanted) if n in joint.free and n not in arrays]:
         raise InputError(f"the rule needs a value of {', '.join(missing)}")
     own = [name for name in dict.fromkeys(wanted) if name not in arrays]
-    arrays |= {name: joint.own_values([name])[joint.symbol(name)] for name in own}
-    sizes, setter, fixed = dict(joint.sizes), dict[Expr, str](), fixed_lengths(joint, [])
+    arrays |= {name: joint.own_value(name) for name in own}
+    sizes, setter, free = dict(joint.sizes), dict[Expr, str](), joint.free_lengths()
     for name, array in arrays.items():
         for length, size in zip(joint.axes(name), array.shape, strict=True):
-            if length.is_Symbol and length not in {*setter, *fixed}:
+            if length in free and length not in setter:
                 sizes[length], setter[length] = sp.Integer(size), name
     for name, array in arrays.items():
         for length, size in zip(joint.axes(name), array.shape, strict=True):
@@ -65,23 +63,21 @@ def _checked(joint: Joint, name: str, value: ArrayLike) -> Any:
     array = numbers(value, name) if own is not None and np.isinf(own).any() else finite(value, name)
     if array.ndim != ndim:
         raise InputError(f"{name} has shape {array.shape}, but in the model it is {rank(ndim)}")
-    if symbol.is_integer:
-        require(array == np.round(array), array, name, "a whole number")
-    if symbol.is_nonnegative:
-        is_data = name not in joint.free and ndim  # of which some may be 0, as a wait may
-        least = "at least 0" if symbol.is_integer or is_data else "positive"
-        require(array > 0 if least == "positive" else array >= 0, array, name, least)
-    if isinstance(symbol, ex.Binary | ex.Unit):
-        require(array <= 1, array, name, "at most 1")
+    if symbol.is_positive and (name in joint.free or not ndim):  # some data may be 0, as a wait may
+        require(array > 0, array, name, "positive")
+    for holds, requirement in requirements(symbol, array):
+        require(holds, array, name, requirement)
     if isinstance(symbol, ex.Symmetric):
         for matrix in array.reshape(-1, *array.shape[-2:]):
             positive_definite(matrix, name)
     return array
 
 
-def element(letter: str, index: Any, factor: Factor, values: Mapping[Expr, Any]) -> int:
-    assert factor.element is not None
-    count = factor.element.length.xreplace({n: v for n, v in values.items() if isinstance(v, Expr)})
-    if index is None or whole_number(index, letter) >= count:
-        raise InputError(f"the rule needs {letter}, a whole number below {count}")
-    return int(index)
+def requirements(symbol: sp.Symbol, x: Floats) -> Iterator[tuple[ArrayLike, str]]:
+    """What is assumed of the symbol: where `x` meets it, and its words."""
+    if symbol.is_integer:
+        yield x == np.round(x), "a whole number"
+    if symbol.is_nonnegative:
+        yield x >= 0, "at least 0"
+    if isinstance(symbol, ex.Binary | ex.Unit):
+        yield x <= 1, "at most 1"

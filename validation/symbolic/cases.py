@@ -15,7 +15,7 @@ from sympy import Expr
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.evaluate import Evaluation
 from bayescheck.validation.model.interpreter import Interpreter
-from bayescheck.validation.model.symbols import FREE, OBSERVED, UNNAMED
+from bayescheck.validation.model.symbols import FREE, OBSERVED
 from bayescheck.validation.model.variables import is_multivariate, is_simplex
 from bayescheck.validation.symbolic import laws
 from bayescheck.validation.symbolic.families import Factor
@@ -31,15 +31,19 @@ _FAILURES = ValueError, ArithmeticError, IndexError, TypeError, NotImplementedEr
 
 @dataclass(frozen=True)
 class Case:
-    """Lengths, and a value for every variable and all the data. `element` picks from a vector."""
+    """Lengths, and a value for every variable and all the data."""
 
     joint: Joint
     sizes: Mapping[Expr, Expr]
     values: Mapping[str, Any]
-    element: int = 0
+    number: int
 
     def shape(self, name: str) -> tuple[int, ...]:
-        return tuple(int(length.xreplace(self.sizes)) for length in self.joint.axes(name))
+        return self.joint.shape(name, self.sizes)
+
+    def element(self, vector: str) -> int:
+        """The one that is asked about in this case."""
+        return self.number % self.shape(vector)[0]
 
     def but(self, values: Mapping[str, Any]) -> "Case":
         return replace(self, values={**self.values, **values})
@@ -50,17 +54,17 @@ class Case:
         return all(np.all((np.max(e[0]) <= x) & (x <= np.min(e[1]))) for e, x in ends if e)
 
     def interpreter(self) -> Interpreter:
-        joint = self.joint
-        return Interpreter(
-            joint.reading, self.values, lambda n: int(joint.length(n).xreplace(self.sizes))
-        )
+        def length(raw: Expr) -> int:
+            return int(self.joint.length(raw).xreplace(self.sizes))
+
+        return Interpreter(self.joint.reading, self.values, length)
 
     def evaluation(
         self, definitions: Mapping[Expr, Expr], factor: Factor | None = None
     ) -> Evaluation:
         values = {self.joint.symbol(name): value for name, value in self.values.items()}
         if factor and factor.element is not None:
-            values[factor.element] = self.element % self.shape(factor.variable)[0]
+            values[factor.element] = self.element(factor.variable)
         return Evaluation({**self.sizes, **values}, definitions)
 
 
@@ -105,9 +109,9 @@ class Cases:
             if leaf.role not in (FREE, OBSERVED):
                 case = case.but({name: self._like_its_own(case, name, attempt)})
         made = [*joint.model.named_vars.values()]
-        random = [leaf for leaf in joint.leaves.values() if leaf.role in (FREE, OBSERVED)]
-        for leaf in sorted(random, key=lambda leaf: made.index(leaf.variables[0])):
-            case = case.but({leaf.name: self.simulated(case, leaf.name, attempt)})
+        random = joint.with_role(FREE, OBSERVED)
+        for name in sorted(random, key=lambda name: made.index(joint.leaves[name].variables[0])):
+            case = case.but({name: self.simulated(case, name, attempt)})
         return case
 
     def simulated(self, case: Case, name: str, attempt: int = 0) -> Any:
@@ -115,14 +119,12 @@ class Cases:
         leaf, symbol = self.joint.leaves[name], self.joint.symbol(name)
         with suppress(*_FAILURES), np.errstate(all="ignore"):
             x = case.interpreter().draw(name, self.rng).reshape(case.shape(name))
-            if symbol.is_integer:
+            if symbol.is_integer or attempt % 4 == 3:  # a constraint may allow nothing else
                 return x
-            tied = is_multivariate(leaf.variables[0]) and (
-                symbol.is_positive or isinstance(symbol, ex.Symmetric)
-            )
             tame = (abs(x) < 30) & ((x > 0.03) | (not symbol.is_positive))
-            if leaf.role == OBSERVED or tame.all() or attempt % 4 == 3:
-                return x if tied or attempt % 4 == 3 else _rounded(x)
+            if leaf.role == OBSERVED or tame.all():
+                confined = symbol.is_positive or isinstance(symbol, ex.Symmetric)
+                return x if confined and is_multivariate(leaf.variables[0]) else _rounded(x)
         if leaf.role == OBSERVED:
             return self._like_its_own(case, name, attempt)
         return self._any(case, name, is_simplex(self.joint.model, leaf.variables[0]))
@@ -142,11 +144,8 @@ class Cases:
             return rng.integers(1, 10, shape) / 10
         if symbol.is_integer:
             return rng.integers(2, 10, shape)
-        return (
-            rng.integers(3, 40, shape)
-            / 10
-            * (1 if symbol.is_positive else rng.choice([-1, 1], shape))
-        )
+        sizes = rng.integers(3, 40, shape) / 10
+        return sizes if symbol.is_positive else sizes * rng.choice([-1, 1], shape)
 
     def _like_its_own(self, case: Case, name: str, attempt: int) -> Any:
         """Other numbers of the same kind. Later attempts stay nearer, for constraints unknown."""
@@ -159,7 +158,7 @@ class Cases:
         special = isinstance(self.joint.symbol(name), ex.Binary | ex.Symmetric | ex.Unit)
         if shares or special or name in self.joint.ranges:
             return self._any(case, name, shares)
-        is_wide = self.wide and case.element >= 2 * len(_SIZES) and attempt < 4
+        is_wide = self.wide and case.number >= 2 * len(_SIZES) and attempt < 4
         if is_wide and self.joint.symbol(name).is_positive:
             return rng.integers(2, 20, shape) / 10
         picked, whole = rng.choice(sample, shape), (sample == np.round(sample)).all()
@@ -178,16 +177,6 @@ def _rounded(x: Any) -> Any:
     return np.round(x * scale) / scale
 
 
-def fixed_lengths(joint: Joint, held: Collection[str]) -> set[Expr]:
-    lengths = [*joint.reading.lengths.fixed, *(n for name in held for n in joint.leaves[name].axes)]
-    lengths += [joint.ranges[name] for name in held if name in joint.ranges]
-    return {symbol for length in lengths for symbol in joint.length(sp.S(length)).free_symbols}
-
-
-def unnamed(joint: Joint) -> list[str]:
-    return [name for name, leaf in joint.leaves.items() if leaf.role == UNNAMED]
-
-
 @dataclass(frozen=True)
 class Comparison:
     """How the log density less the factors' varies over some points: by `gap`, about `constant`."""
@@ -202,26 +191,22 @@ class Comparison:
 
 
 def compare(
-    cases: Cases, case: Case, factors: Sequence[Factor], definitions: Mapping[Expr, Expr]
+    cases: Cases, case: Case, factors: Sequence[Factor], named: Mapping[Expr, Expr]
 ) -> Comparison | None:
     """At draws from the factors, and at points of the model's. None if too few can be used.
 
-    Raises `InputError` where the factors have invalid parameters.
+    Raises `laws.Invalid` where the factors have invalid parameters.
     """
     joint, rng, pairs = cases.joint, cases.rng, []
-    for factor in factors:
-        if factor.element is not None:
-            case = replace(case, element=case.element % case.shape(factor.variable)[0])
     names = {factor.variable for factor in factors}
     known: dict[str, Any] = {}
     for number in range(_DRAWS + _OTHER_POINTS + 1):
         point, claimed = case, 0.0
         for factor in factors:
-            name, at = factor.variable, () if factor.element is None else case.element
-            law = known.get(name) or laws.distribution(
-                factor, point.evaluation(definitions, factor)
-            )
-            if not (names - {name}) & set(laws.parents(joint, factor, definitions)):
+            name = factor.variable
+            at = () if factor.element is None else case.element(name)
+            law = known.get(name) or laws.distribution(factor, point.evaluation(named, factor))
+            if not (names - {name}) & set(laws.parents(joint, [factor], named)):
                 known[name] = law
             value = np.array(point.values[name], float)
             if number > _DRAWS:

@@ -13,7 +13,8 @@ from sympy import Expr, S, Symbol
 
 from bayescheck.inputs.errors import NotConjugate
 from bayescheck.validation.algebra import expressions as ex
-from bayescheck.validation.algebra.expressions import Array, At, Index, total
+from bayescheck.validation.algebra.expressions import Array, At, Index
+from bayescheck.validation.algebra.simplify import inverse_at, log_det, rewrite, substituted, total
 from bayescheck.validation.algebra.terms import Term, TooHard, factored, terms_in
 from bayescheck.validation.algebra.tidy import size, tidy
 from bayescheck.validation.symbolic import families as fam
@@ -24,7 +25,7 @@ from bayescheck.validation.symbolic.statistics import Target, isolated, summands
 
 MOST_VARIABLES = 12
 _MOST_TRIES = 40
-_GAUSSIAN = fam.NORMAL, fam.LOG_NORMAL, fam.MV_NORMAL
+_GAUSSIAN = fam.Normal, fam.LogNormal, fam.MvNormal
 
 
 @dataclass(frozen=True)
@@ -53,14 +54,15 @@ class Derivation:
         return [stage.factor for stage in reversed(self.stages)]
 
     def inlined(self, x: Expr) -> Expr:
-        return ex.substituted(x, self.definitions)
+        return substituted(x, self.definitions)
 
 
-def log_joint(joint: Joint, names: Sequence[str]) -> Expr:
+def beginning(joint: Joint, names: Sequence[str]) -> Derivation:
+    """The sum of these terms of the log joint, with nothing integrated out yet."""
     for name in names:
         if isinstance(why := joint.terms[name], str):
             raise NotConjugate(f"the log density of {name} has no formula here: {why}")
-    return sp.Add(*(joint.terms[name] for name in names))
+    return Derivation(joint, sp.Add(*(joint.terms[name] for name in names)), joint.conditions)
 
 
 def derive(
@@ -90,9 +92,8 @@ def derive(
                 failures.append(NotConjugate(f"{name} has no rule: its terms are too many"))
             except NotConjugate as error:
                 gone = ", ".join(stage.factor.variable for stage in state.stages)
-                failures.append(
-                    NotConjugate(f"with {gone} integrated out, {error}") if gone else error
-                )
+                lead = f"with {gone} integrated out, " if gone else ""
+                failures.append(NotConjugate(f"{lead}{error}"))
             else:
                 if found := search(after, later):
                     return found
@@ -109,9 +110,8 @@ def _eliminate(
     joint = state.joint
     if (rest := state.rest) is None:
         raise NotConjugate("what is left has no closed form, since that variable is truncated")
-    target = Target(
-        joint, name, joint.symbol(name), (element,) if element else ex.fresh(joint.axes(name))
-    )
+    axes = (element,) if element else ex.fresh(joint.axes(name))
+    target = Target(joint, name, joint.symbol(name), axes)
     gone = [joint.symbol(stage.factor.variable) for stage in state.stages]
     checks = [check for check in joint.checks if not ex.involves(check, gone)]
     ends = partial(support, target, state.conditions, checks)
@@ -122,7 +122,7 @@ def _eliminate(
         named = factor
     else:
         factor, named = match.factor, names.of_parameters(match.factor)
-        after = _free_of(target.symbol, rest - log_density(joint, named)) if not element else None
+        after = None if element else _free_of(target.symbol, rest - log_density(joint, named))
     conditions = [c for c in state.conditions if not ex.involves(c, [target.symbol])]
     stages = [*state.stages, Stage(factor, match.kernel, named)]
     after = None if factor.is_truncated or element else after
@@ -143,9 +143,9 @@ def _one_element(target: Target, rest: Expr, ends: partial[matching.Ends]) -> ma
         match = _match(target, rest, ends)
     except NotConjugate:
         match = None
-    if match is None or match.factor.family is fam.MV_NORMAL:
+    if match is None or match.factor.family == fam.MvNormal:
         single = type(symbol)(f"{symbol}[]", **symbol.assumptions0)
-        apart = ex.rewrite(isolated(rest, symbol, i, single, frozenset()))
+        apart = rewrite(isolated(rest, symbol, i, single, frozenset()))
         match = _match(replace(target, symbol=single, axes=()), apart, ends)
         back = {single: target.element}
         kernel = [Term((t.coefficient * t.statistic).xreplace(back)) for t in match.kernel]
@@ -158,7 +158,6 @@ def _one_element(target: Target, rest: Expr, ends: partial[matching.Ends]) -> ma
 
 def log_density(joint: Joint, factor: Factor) -> Expr:
     """Of the variable itself, before any truncation."""
-    assert factor.family.log_density
     own = ex.fresh(joint.axes(factor.variable)[len(factor.batch) :])
     x, power = At(joint.symbol(factor.variable), *factor.batch, *own), factor.power
     parameters = {name: factor.parameters[name] for name in factor.family.parameters}
@@ -168,19 +167,15 @@ def log_density(joint: Joint, factor: Factor) -> Expr:
 
 
 def _free_of(symbol: Symbol, x: Expr) -> Expr:
+    """The part of `x` that does not depend on the variable."""
     if symbol.is_integer:  # a table's weights are defined up to a constant, which is in here
-        return ex.substituted(x, {symbol: _zeros(x, symbol)})
+        return rewrite(x, lambda part: S.Zero if ex.base_of(part) == symbol else part)
     return sp.Add(*(term.whole for term in terms_in(x, [symbol]) if term.statistic == 1))
-
-
-def _zeros(x: Expr, symbol: Symbol) -> Expr:
-    uses = [use for use in x.atoms(At) if use.base == symbol]
-    return ex.array(S.Zero, *ex.fresh(S.One for _ in (uses[0].indices if uses else ())))
 
 
 def _gaussian(target: Target, natural: Factor, rest: Expr, names: "_Names") -> tuple[Factor, Expr]:
     """The mean and precision from the natural parameters, and `rest` with the variable gone."""
-    vector = natural.family is fam.MV_NORMAL
+    vector = natural.family == fam.MvNormal
     own = ex.fresh(natural.parameters["precision"].lengths) if vector else ()
     batch = natural.batch
     precision, linear = natural.parameters["precision"], natural.parameters["mu"]
@@ -200,7 +195,7 @@ def _gaussian(target: Target, natural: Factor, rest: Expr, names: "_Names") -> t
             return tidy(linear / spread) / weight
         if matrix_spread:
             return _cancelled(linear, spread, own) / weight
-        return total(ex.inverse_at(Array.of(weight, *own), *own) * tidy(linear / spread), own[1])
+        return total(inverse_at(Array.of(weight, *own), *own) * tidy(linear / spread), own[1])
 
     def factor(mean: Expr, weight: Expr) -> Factor:
         values = {"mu": ex.array(mean, *own[:1]), "precision": ex.array(weight * spread, *own)}
@@ -211,16 +206,16 @@ def _gaussian(target: Target, natural: Factor, rest: Expr, names: "_Names") -> t
     found = factor(mean, named)
     if natural.element is not None:
         return found, rest
-    is_settled = not ex.involves(ex.substituted(value, names.definitions), names.remaining)
-    if is_settled and natural.family is not fam.LOG_NORMAL:
+    is_settled = not ex.involves(substituted(value, names.definitions), names.remaining)
+    if is_settled and natural.family != fam.LogNormal:
         # At the mean, the squares stay sums of squares: Σ(yᵢ − μₙ)² + κ(μₙ − μ₀)².
         at_mean = {target.symbol: ex.array(mean, *batch, *own[:1])}
-        return found, ex.substituted(rest - log_density(target.joint, found), at_mean)
+        return found, substituted(rest - log_density(target.joint, found), at_mean)
     weight = named if not batch and not ex.involves(weight, names.remaining) else weight
     if vector:
         whole = Array.of(weight * spread, *own)
         square = total(linear.xreplace({own[1]: own[0]}) * solved(weight), own[0])
-        volume = own[0].length * sp.log(2 * sp.pi) - ex.log_det(whole)
+        volume = own[0].length * sp.log(2 * sp.pi) - log_det(whole)
     else:
         square, volume = linear**2 / (weight * spread), sp.log(2 * sp.pi) - sp.log(weight * spread)
     return found, _free_of(target.symbol, rest) + total((square + volume) / 2, *batch)
@@ -233,7 +228,7 @@ def _cancelled(linear: Expr, spread: Expr, own: Sequence[Index]) -> Expr:
     for term in terms_in(linear, {s for s in ex.leaves(spread) if isinstance(s, ex.Symmetric)}):
         inner = [k for k in term.bound if term.statistic == spread.xreplace({i: k})]
         if not inner:
-            return total(ex.inverse_at(Array.of(spread, i, j), i, j) * linear, j)
+            return total(inverse_at(Array.of(spread, i, j), i, j) * linear, j)
         found += total(term.coefficient * ex.Delta(inner[0], i), *term.bound)
     return tidy(found)
 
@@ -260,11 +255,11 @@ class _Names:
         return At(symbol, *axes)
 
     def of_parameters(self, factor: Factor) -> Factor:
-        if factor.family in (fam.CATEGORICAL, fam.BERNOULLI):
+        if factor.family in (fam.Categorical, fam.Bernoulli):
             return factor
         named = {}
         for name, value in factor.parameters.items():
-            body, own = value.opened() if isinstance(value, Array) else (value, ())
+            body, own = ex.opened(value)
             if not ex.involves(body, self.remaining):
                 signed = name in ("mu", "p", "lower", "upper", "exponent") or len(own) == 2
                 stem = "Psi" if len(own) == 2 else name

@@ -16,14 +16,15 @@ from bayescheck.inputs.seeds import stream
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.evaluate import Evaluation
 from bayescheck.validation.algebra.expressions import At, Index, Sum
-from bayescheck.validation.algebra.notations import Box, joined
+from bayescheck.validation.algebra.notations import Box, equation
+from bayescheck.validation.algebra.simplify import rewrite, substituted, total
 from bayescheck.validation.algebra.terms import TooHard
 from bayescheck.validation.algebra.tidy import tidy
 from bayescheck.validation.model.symbols import OBSERVED
 from bayescheck.validation.model.variables import is_normalised
 from bayescheck.validation.results.display import Block, Displayable
 from bayescheck.validation.symbolic import arguments, laws, writing
-from bayescheck.validation.symbolic.cases import Cases, fixed_lengths
+from bayescheck.validation.symbolic.cases import Cases
 from bayescheck.validation.symbolic.elimination import Derivation, derive, log_density
 from bayescheck.validation.symbolic.joint import Joint
 from bayescheck.validation.symbolic.writing import Formula
@@ -47,7 +48,7 @@ class Quantity(Displayable):
 
     @property
     def lines(self) -> list[Formula]:
-        first = writing.equation(writing.log_p(self.of), self.joint.layout.formula(self.value))
+        first = equation(writing.log_p(self.of), self.joint.layout.formula(self.value))
         named = laws.needed([self.value], self.definitions)
         return [Formula(first), *writing.definitions(self.joint, named)]
 
@@ -62,13 +63,9 @@ class Quantity(Displayable):
         for symbol, x in new.items():
             if x.shape != (shape := tuple(int(evaluate(n)) for n in self.axes[symbol])):
                 raise InputError(f"{symbol} has shape {x.shape}, but one observation has {shape}")
-        whole = all(np.all(x == np.round(x)) for symbol, x in new.items() if symbol.is_integer)
-        signs = all(np.all(x >= 0) for symbol, x in new.items() if symbol.is_nonnegative)
-        binary = all(
-            np.all(x <= 1) for symbol, x in new.items() if isinstance(symbol, ex.Binary | ex.Unit)
-        )
-        holds = all(np.all(evaluate(c, ex.free_indices(c))) for c in self.conditions)
-        if not (whole and signs and binary and holds):
+        needs = [holds for pair in new.items() for holds, _ in arguments.requirements(*pair)]
+        needs += [evaluate(c, ex.free_indices(c)) for c in self.conditions]
+        if not all(map(np.all, needs)):
             return -np.inf
         if np.isnan(value := float(evaluate(self.value))):
             raise InputError("the formula is 0/0, or has no value, at these numbers")
@@ -91,44 +88,27 @@ class Quantity(Displayable):
         return {"text": [*map(repr, self.lines)], "latex": self.latex()}
 
 
-def _observed(joint: Joint) -> list[str]:
-    return [name for name, leaf in joint.leaves.items() if leaf.role == OBSERVED]
-
-
-def _names(names: Sequence[str]) -> Box:
-    return joined((("name", name) for name in names), ("comma", " "))
-
-
 def log_evidence(derivation: Derivation) -> Quantity | None:
     joint, model = derivation.joint, derivation.joint.model
-    is_probability = (
-        all(is_normalised(model, rv) for rv in model.basic_RVs) and not model.potentials
-    )
-    if derivation.rest is None or not is_probability or not model.observed_RVs:
+    has_mass_one = not model.potentials and all(is_normalised(model, rv) for rv in model.basic_RVs)
+    if derivation.rest is None or not has_mass_one or not model.observed_RVs:
         return None
-    of = _names(_observed(joint) or ["data"])
+    of = writing.names(joint.with_role(OBSERVED) or ["data"])
     return Quantity(joint, of, tidy(derivation.rest), derivation.definitions)
 
 
 def predictive(derivation: Derivation) -> Quantity | None:
     """The posterior is the prior, and one addend of the likelihood is the likelihood."""
-    joint = derivation.joint
-    names = [rv.name for rv in joint.model.observed_RVs]
-    if (
-        derivation.rest is None
-        or len(names) != 1
-        or not joint.observations
-        or joint.model.potentials
-    ):
+    joint, model = derivation.joint, derivation.joint.model
+    names = [rv.name for rv in model.observed_RVs]
+    if derivation.rest is None or len(names) != 1 or not joint.observations or model.potentials:
         return None
     n = joint.observations[0]
     arrays = [name for name in joint.leaves if n in joint.axes(name)]
-    if set(arrays) & set(joint.free) or not is_normalised(joint.model, joint.model[names[0]]):
+    if set(arrays) & set(joint.free) or not is_normalised(model, model[names[0]]):
         return None
-    new = {}
-    for old in map(joint.symbol, arrays):
-        name = joint.unused_name([f"{old}_new"])
-        new[old] = type(old)(name, **old.assumptions0)
+    symbols = map(joint.symbol, arrays)
+    new = {s: type(s)(joint.unused_name([f"{s}_new"]), **s.assumptions0) for s in symbols}
     i = Index.over(n)
 
     def renamed(part: Expr) -> Expr:
@@ -150,31 +130,31 @@ def predictive(derivation: Derivation) -> Quantity | None:
         body, bound = sums[0].opened()
         own = [index for index in bound if index.length == n]
         inner = body.xreplace({own[0]: i}) if own else one(body)
-        return x / sums[0] * ex.total(inner, *(index for index in bound if index not in own[:1]))
+        return x / sums[0] * total(inner, *(index for index in bound if index not in own[:1]))
 
     try:
-        likelihood = ex.rewrite(one(joint.terms[names[0]]), renamed)
+        likelihood = rewrite(one(joint.terms[names[0]]), renamed)
         if likelihood.has(n):
             return None
         conditions = [
-            ex.rewrite(c.xreplace({j: i for j in ex.free_indices(c) if j.length == n}), renamed)
+            rewrite(c.xreplace({j: i for j in ex.free_indices(c) if j.length == n}), renamed)
             for c in joint.conditions
         ]
         conditions = [*joint.conditions, *(c for c in conditions if ex.involves(c, new.values()))]
         prior = sp.Add(*(log_density(joint, stage.named) for stage in derivation.stages))
         variables = [*map(joint.symbol, joint.free)]
         named = derivation.definitions.items()
-        prior = ex.substituted(
-            prior, {s: x for s, x in named if ex.involves(derivation.inlined(x), variables)}
-        )
+        varying = {s: x for s, x in named if ex.involves(derivation.inlined(x), variables)}
+        prior = substituted(prior, varying)
         start = Derivation(joint, prior + likelihood, conditions, (), derivation.definitions, "new")
         after = derive(start, [[stage.factor.variable] for stage in derivation.stages])
     except (NotConjugate, TooHard):
         return None
     if after.rest is None:
         return None
-    observed = [str(new[joint.symbol(name)]) for name in _observed(joint)]
-    of = writing.equation(_names(observed or ["new"]), _names(_observed(joint) or ["data"]), "|")
+    observed = joint.with_role(OBSERVED)
+    further = writing.names([str(new[joint.symbol(name)]) for name in observed] or ["new"])
+    of = equation(further, writing.names(observed or ["data"]), "|")
     own = [c for c in after.conditions if ex.involves(c, new.values())]
     axes = {s: [length for length in joint.axes(str(old)) if length != n] for old, s in new.items()}
     by_name = {str(s): s for s in new.values()}
@@ -185,9 +165,7 @@ def predictive(derivation: Derivation) -> Quantity | None:
 def _is_a_ratio(predictive: Quantity, rest: Expr, new: Mapping[Expr, Expr]) -> bool:
     """Confirm it as the evidence of some data, less that of all but the last of them."""
     joint, named, n = predictive.joint, predictive.definitions, predictive.joint.observations[0]
-    cases = Cases(
-        joint, [*joint.terms], {n} - fixed_lengths(joint, []), [], stream(0, "predictive")
-    )
+    cases = Cases(joint, [*joint.terms], {n} & joint.free_lengths(), [], stream(0, "predictive"))
     for case in cases.take(6):
         whole = case.evaluation(named)
         fewer = {**whole.values, n: case.sizes[n] - 1}

@@ -11,6 +11,7 @@ from sympy import Expr, S
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.expressions import Delta
+from bayescheck.validation.algebra.simplify import greatest, log_det
 from bayescheck.validation.algebra.tensors import Lengths, Tensor, diagonal_matrix, wrapped
 
 
@@ -161,7 +162,7 @@ class Functions(Arrays):
             return reduce(partial(self.map, sp.Max), others, x)
         if isinstance(x, Masked) and not x.opened()[0].is_positive:
             raise InputError("the greatest of a selection is known only for positive numbers")
-        return self.zeroed(x).reduced(self.axes(x, axis), ex.greatest)
+        return self.zeroed(x).reduced(self.axes(x, axis), greatest)
 
     def min(self, x: Tensor, *others: Tensor, axis: Tensor | None = None) -> Tensor:
         if others:
@@ -213,7 +214,7 @@ class Functions(Arrays):
         return self.dot(self.inv(a), b)
 
     def det(self, x: Tensor) -> Tensor:
-        return self.lengths.of_matrix(lambda matrix: sp.exp(ex.log_det(matrix)), x, 0)
+        return self.lengths.of_matrix(lambda matrix: sp.exp(log_det(matrix)), x, 0)
 
     def diag(self, x: Tensor) -> Tensor:
         return diagonal_matrix(x) if x.ndim == 1 else self.lengths.diagonal(x)

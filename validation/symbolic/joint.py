@@ -1,6 +1,6 @@
 """A model's log joint density in symbols, with the signs and lengths that the model implies."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain, count
@@ -15,6 +15,7 @@ from bayescheck.inputs.errors import NotConjugate
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.expressions import At, base_of
 from bayescheck.validation.algebra.layout import Layout
+from bayescheck.validation.algebra.simplify import rewrite
 from bayescheck.validation.algebra.tensors import Tensor, Unreadable
 from bayescheck.validation.algebra.terms import TooHard, split_log, without_roots
 from bayescheck.validation.model.formulas import Reading
@@ -37,7 +38,7 @@ class Joint:
         except Unreadable as error:
             raise NotConjugate(f"the model has no formula here: {error}") from None
         self.model, self.leaves = model, reading.leaves
-        self.free = [name for name, leaf in self.leaves.items() if leaf.role == FREE]
+        self.free = self.with_role(FREE)
         raw = {name: _summed(term) for name, term in reading.terms.items()}
         checks = [x for check in reading.checks for x in _elements(check)]
         self.confined = {name: confinement(model, model[name]) for name in self.free}
@@ -56,12 +57,18 @@ class Joint:
     def axes(self, name: str) -> tuple[Expr, ...]:
         return tuple(map(self.length, self.leaves[name].axes))
 
+    def shape(self, name: str, sizes: Mapping[Expr, Any]) -> tuple[int, ...]:
+        return tuple(int(length.xreplace(sizes)) for length in self.axes(name))
+
+    def with_role(self, *roles: str) -> list[str]:
+        return [name for name, leaf in self.leaves.items() if leaf.role in roles]
+
     def length(self, raw: Expr) -> Expr:
         return self.reading.lengths.find(raw)
 
     def translated(self, x: Expr) -> Expr:
         """A formula from the reading, in the final symbols."""
-        return ex.rewrite(self.length(x).xreplace(self._assumed))
+        return rewrite(self.length(x).xreplace(self._assumed))
 
     def used(self, formulas: Iterable[Expr]) -> list[str]:
         """The variables and data in them."""
@@ -70,24 +77,24 @@ class Joint:
 
     def own_values(self, names: Iterable[str]) -> dict[Expr, Any]:
         """The lengths, and these data, as the model has them."""
-        shapes = {n: [int(length.xreplace(self.sizes)) for length in self.axes(n)] for n in names}
-        data = {self.symbol(n): self.leaves[n].value.reshape(shape) for n, shape in shapes.items()}
-        return {**self.sizes, **data}
+        return {**self.sizes, **{self.symbol(name): self.own_value(name) for name in names}}
+
+    def own_value(self, name: str) -> Any:
+        return self.leaves[name].value.reshape(self.shape(name, self.sizes))
+
+    def free_lengths(self, held: Collection[str] = ()) -> set[Expr]:
+        """Those that may change while the arrays `held` stay as they are."""
+        fixed = [*self.reading.lengths.fixed, *(n for name in held for n in self.axes(name))]
+        fixed += [self.ranges[name] for name in held if name in self.ranges]
+        return {*self.sizes} - {s for n in fixed for s in self.length(sp.S(n)).free_symbols}
 
     def terms_with(self, variables: Sequence[str]) -> list[str]:
         return [term for term in self.terms if self.reading.parents(term) & set(variables)]
 
     @cached_property
     def layout(self) -> Layout:
-        spare = iter("jklm")
-        letters = {
-            n: "i"
-            if n in self.observations
-            else "k"
-            if n in self.ranges.values()
-            else next(spare, "")
-            for n in self.sizes
-        }
+        letters = dict.fromkeys(self.ranges.values(), "k") | dict.fromkeys(self.observations, "i")
+        letters |= zip([n for n in self.sizes if n not in letters], "jklm", strict=False)
         return Layout(letters, frozenset([*self.leaves, *map(str, self.sizes)]))
 
     def unused_name(self, wanted: Iterable[str], taken: Iterable[Any] = ()) -> str:
@@ -123,7 +130,7 @@ class Joint:
             if (axes := [n for n in leaf.axes if n in self.reading.data_axes])
         }
         for length, name in observed.items():
-            wanted[length] = ["n", "N"] * (len(observed) == 1) + [f"n_{name}"]
+            wanted[length] = ["n", "N", f"n_{name}"] if len(observed) == 1 else [f"n_{name}"]
         if not observed and self.reading.data_axes:
             wanted[find(min(self.reading.data_axes, key=sp.default_sort_key))] = ["n", "N"]
         for dim, length in self.reading.dims.items():
@@ -172,12 +179,10 @@ class Joint:
         return assumed
 
     def _finished(self, term: Expr | str) -> Expr | str:
+        if isinstance(term, str):
+            return term
         try:
-            return (
-                term
-                if isinstance(term, str)
-                else ex.rewrite(without_roots(self.translated(term)), _logs_apart)
-            )
+            return rewrite(without_roots(self.translated(term)), _logs_apart)
         except TooHard:
             return "it has too many terms"
 
@@ -216,12 +221,12 @@ def _positive_in(x: Expr, known: set[Expr]) -> Iterator[Expr]:
     """The symbols that must be positive if `x` is."""
 
     def settled(part: Expr) -> bool:
-        if isinstance(part, sp.sign | sp.Abs):
+        if isinstance(part, sp.sign | sp.Abs | ex.Greatest):
             return isinstance(part, sp.Abs) or settled(part.args[0])
         if part.is_Pow:
             return settled(part.base) or bool(part.exp.is_even)
-        if part.is_Add or part.is_Mul or isinstance(part, ex.Greatest):
-            return all(map(settled, part.args[: None if part.is_Add or part.is_Mul else 1]))
+        if part.is_Add or part.is_Mul:
+            return all(map(settled, part.args))
         return base_of(part) in known or bool(part.is_nonnegative)
 
     if base_of(x).is_Symbol:

@@ -105,9 +105,8 @@ class Scope:
                 (at,) = self.functions.axes(array, self.read(axis)) or [0]
                 return number(array.lengths[at]) if at else self.functions.len(array)
             case ast.Subscript(value, key):
-                return self._indexed(
-                    self.read(value), key.elts if isinstance(key, ast.Tuple) else [key]
-                )
+                keys = key.elts if isinstance(key, ast.Tuple) else [key]
+                return self._indexed(self.read(value), keys)
             case ast.List(items) | ast.Tuple(items) if items:
                 return self._list(items)
             case ast.ListComp(item, [loop]) | ast.GeneratorExp(item, [loop]):
@@ -152,17 +151,12 @@ class Scope:
             raise InputError(f"{name}() takes a whole array, not a selection")
         own = functions.ELEMENTWISE.get(name) or getattr(self.functions, name)
         try:
-            signature(own).bind(*values, **options)
+            bound = signature(own).bind(*values, **options)
         except TypeError as error:
             raise InputError(f"in {name}(), {error}") from None
         if name in functions.ELEMENTWISE:
-            return self.functions.map(own, *signature(own).bind(*values, **options).args)
-        if (
-            name == "sum"
-            and not options
-            and len(args) == 1
-            and isinstance(args[0], ast.GeneratorExp)
-        ):
+            return self.functions.map(own, *bound.args)
+        if name == "sum" and not options and [*map(type, args)] == [ast.GeneratorExp]:
             options = {"axis": number(0)}  # Python's own sum adds up the items
         return own(*values, **options)
 
@@ -203,7 +197,8 @@ class Scope:
 
     def _is_shorter(self, a: Expr, b: Expr) -> bool:
         """By the same amount at every size, as n - 1 is than n."""
-        return bool(self.joint.length(b - a).is_Integer and self.joint.length(b - a) > 0)
+        gap = self.joint.length(b - a)
+        return bool(gap.is_Integer and gap > 0)
 
     def _is_condition(self, node: ast.expr) -> bool:
         """Whether NumPy would hold it as true and false. Zeros and ones are indices."""
@@ -224,10 +219,8 @@ class Scope:
     def _key(self, node: ast.expr) -> Any:
         if not isinstance(node, ast.Slice):
             return self.read(node)
-        ends: list[Any] = [
-            end and self.functions.scalar(self.read(end))
-            for end in (node.lower, node.upper, node.step)
-        ]
+        parts = node.lower, node.upper, node.step
+        ends: list[Any] = [end and self.functions.scalar(self.read(end)) for end in parts]
         if any(end is not None and not end.is_integer for end in ends):
             raise InputError("a slice runs between whole numbers")
         return slice(*ends)
@@ -250,7 +243,10 @@ class Scope:
 
         # Read once, at an index of its own, which each use then replaces.
         own = ex.Index.over(whole.lengths[0])
-        row, tests = at(item, own), [truth(self.functions.scalar(at(test, own))) for test in loop.ifs]
+        row, tests = (
+            at(item, own),
+            [truth(self.functions.scalar(at(test, own))) for test in loop.ifs],
+        )
         tests += [whole.mask.at(own)] if isinstance(whole, Masked) else []
         if isinstance(row, Masked):
             raise InputError("a selection within a loop must be summed there")

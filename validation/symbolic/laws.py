@@ -12,13 +12,13 @@ from bayescheck.analytic import distributions as laws
 from bayescheck.analytic.distributions import factor as numerical
 from bayescheck.analytic.distributions.preimage import Preimage
 from bayescheck.analytic.distributions.truncated import Truncated
+from bayescheck.analytic.from_scipy import as_marginal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.functions import OUT_OF_RANGE
 from bayescheck.validation import points
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.evaluate import Evaluation
-from bayescheck.validation.algebra.tensors import Unreadable
 from bayescheck.validation.symbolic import families as fam
 from bayescheck.validation.symbolic.families import Factor
 from bayescheck.validation.symbolic.joint import Joint
@@ -73,11 +73,10 @@ def numbers(factor: Factor, evaluate: Evaluation) -> dict[str, Floats]:
     except OUT_OF_RANGE as error:
         raise Undefined(f"a parameter of {factor.variable} has no value: {error}") from None
     for name, value in found.items():
-        masked = name == "logit_p" and factor.family is fam.CATEGORICAL
+        masked = name == "logit_p" and factor.family == fam.Categorical
         undefined = np.isnan(value).all(-1) if masked else ~np.isfinite(value)
-        if undefined.any() and not (
-            name in ("lower", "upper", "logit_p") and np.isinf(value).any()
-        ):
+        is_open = name in ("lower", "upper", "logit_p") and np.isinf(value).any()
+        if undefined.any() and not is_open:
             raise Undefined(f"the {name} of {factor.variable} has no finite value")
     return found
 
@@ -91,21 +90,19 @@ def distribution(factor: Factor, evaluate: Evaluation) -> Any:
     except (InputError, np.linalg.LinAlgError) as error:
         raise Invalid(f"in the {family.name} of {factor.variable}, {error}") from None
     if factor.is_truncated:
-        lower, upper = law.support()
-        ends = (
-            np.maximum(found.get("lower", lower), lower),
-            np.minimum(found.get("upper", upper), upper),
-        )
-        law = Truncated(law, *np.broadcast_arrays(*ends, law.mean())[:2])
+        least, most = law.support()
+        lower = np.maximum(found.get("lower", least), least)
+        upper = np.minimum(found.get("upper", most), most)
+        law = Truncated(law, *np.broadcast_arrays(lower, upper, law.mean())[:2])
     if factor.power == 1:
         return law
     power = evaluate(factor.power, factor.batch)
     return Preimage(_Power(power, np.shape(power), np.sign(power)), law)
 
 
-def _by_rows(family: fam.Family, found: Mapping[str, Floats], depth: int) -> Any:
+def _by_rows(family: fam.RuleFamily, found: Mapping[str, Floats], depth: int) -> Any:
     if not depth:
-        return family.law(**found)
+        return as_marginal(law := family.law(**found)) or law
     rows = zip(*found.values(), strict=True)
     return [_by_rows(family, dict(zip(found, row, strict=True)), depth - 1) for row in rows]
 
@@ -125,10 +122,10 @@ def log_density(law: Any, x: Floats) -> float:
     return float(np.sum(law.joint_logpdf({law.labels[0]: x}) if joint else law.logpdf(x)))
 
 
-def parents(joint: Joint, factor: Factor, definitions: Mapping[Expr, Expr]) -> list[str]:
-    """The variables and data that its parameters have."""
-    formulas = [*factor.parameters.values(), factor.power]
-    return joint.used([*formulas, *needed(formulas, definitions).values()])
+def parents(joint: Joint, factors: Sequence[Factor], named: Mapping[Expr, Expr]) -> list[str]:
+    """The variables and data that their parameters have."""
+    formulas = [x for factor in factors for x in factor.formulas]
+    return joint.used([*formulas, *needed(formulas, named).values()])
 
 
 def needed(formulas: Sequence[Expr], definitions: Mapping[Expr, Expr]) -> dict[Expr, Expr]:
@@ -141,7 +138,7 @@ def needed(formulas: Sequence[Expr], definitions: Mapping[Expr, Expr]) -> dict[E
 
 
 @dataclass(frozen=True)
-class Product:
+class FactorsAt:
     """Factors at `values`, as the independent blocks that a posterior is made of."""
 
     joint: Joint
@@ -150,17 +147,15 @@ class Product:
     values: Values
 
     def shape(self, factor: Factor) -> tuple[int, ...]:
-        axes = () if factor.element else self.joint.axes(factor.variable)
-        return tuple(int(length.xreplace(self.values)) for length in axes)
+        return () if factor.element else self.joint.shape(factor.variable, self.values)
 
     def blocks(self) -> list[numerical.Factor]:
         groups: list[list[Factor]] = []
         for factor in self.factors:
-            above = parents(self.joint, factor, self.definitions)
+            above = parents(self.joint, [factor], self.definitions)
             linked = [g for g in groups if any(f.variable in above for f in g)]
-            groups = [g for g in groups if g not in linked] + [
-                [*(f for g in linked for f in g), factor]
-            ]
+            groups = [g for g in groups if g not in linked]
+            groups.append([*(f for g in linked for f in g), factor])
         return [self._alone(*group) if len(group) == 1 else self._linked(group) for group in groups]
 
     def _at(self, point: Mapping[str, Any]) -> Evaluation:
@@ -168,15 +163,14 @@ class Product:
         return Evaluation(self.values | given, self.definitions)
 
     def _alone(self, factor: Factor) -> numerical.Factor:
-        found, slots = numbers(factor, self._at({})), ({factor.variable: self.shape(factor)},)
-        if factor.family is fam.DIRICHLET:
+        name, found = factor.variable, numbers(factor, self._at({}))
+        slots = ({name: self.shape(factor)},)
+        if factor.family == fam.Dirichlet:
             return numerical.Factor(factor.family.law(**found), slots)
-        if factor.family is fam.MV_NORMAL and factor.batch:
+        if factor.family == fam.MvNormal and factor.batch:
             return numerical.Factor(laws.MvNormal(*self._moments([factor], slots[0], {})), slots)
         if isinstance(law := distribution(factor, self._at({})), list):
-            raise InputError(
-                f"each of {factor.variable} has its own {factor.family.name}: use code()"
-            )
+            raise InputError(f"each of {name} has its own {factor.family.name}: use code()")
         if isinstance(law, laws.Distribution | laws.Joint | laws.Categorical | Truncated):
             return numerical.Factor(law, slots)
         root = "" if factor.power == 1 else f"Power({1 / factor.power})Of"
@@ -184,9 +178,9 @@ class Product:
 
     def _linked(self, group: list[Factor]) -> numerical.Factor:
         """Gaussians whose means are linear in each other, and at most one spread for them."""
-        first, gaussian = group[0], (fam.NORMAL, fam.MV_NORMAL)
+        first, gaussian = group[0], (fam.Normal, fam.MvNormal)
         spread = None if first.family in gaussian else first
-        chain = group[spread is not None :]
+        chain = group[1:] if spread else group
         slot = {factor.variable: self.shape(factor) for factor in chain}
         refusal = InputError(
             f"the posterior of {', '.join(f.variable for f in group)} is in no one family: give a "
@@ -197,27 +191,25 @@ class Product:
             raise refusal
         if spread is None:
             return numerical.Factor(laws.MvNormal(*self._moments(chain, slot, {})), (slot,))
+        if spread.family.name not in _WITH_SPREAD:
+            raise refusal
         shape, slots = self.shape(spread), (slot, {spread.variable: self.shape(spread)})
         unit = np.eye(shape[-1]) if spread.family.ndim else np.ones(shape)
         (mu, covariance), (moved, doubled) = (
             self._moments(chain, slot, {spread.variable: scale * unit}) for scale in (1, 2)
         )
-        kinds = _WITH_SPREAD.get(spread.family.name)
-        if (
-            not kinds
-            or not np.allclose(mu, moved)
-            or not np.allclose(doubled / kinds[0], covariance)
-        ):
+        growth, *joints = _WITH_SPREAD[spread.family.name]
+        if not np.allclose(mu, moved) or not np.allclose(doubled / growth, covariance):
             raise refusal
         own = numbers(spread, self._at({})).values()
         if spread.family.ndim:
-            return numerical.Factor(kinds[1](mu, 1 / covariance[0, 0], *own), slots)
-        if [*slot.values()] == [shape] and chain[0].family is fam.NORMAL:
+            return numerical.Factor(joints[0](mu, 1 / covariance[0, 0], *own), slots)
+        if [*slot.values()] == [shape] and chain[0].family == fam.Normal:
             kappa = 1 / np.diag(covariance).reshape(shape)
-            return numerical.Factor(kinds[1](mu.reshape(shape), kappa, *own), slots)
+            return numerical.Factor(joints[0](mu.reshape(shape), kappa, *own), slots)
         if shape:
             raise refusal
-        return numerical.Factor(kinds[2](mu, covariance, *own), slots)
+        return numerical.Factor(joints[1](mu, covariance, *own), slots)
 
     def _moments(
         self, chain: list[Factor], slot: points.Shapes, spread: Mapping[str, Any]

@@ -8,7 +8,8 @@ from sympy import Expr, S, log, oo, pi
 
 from bayescheck.inputs.errors import NotConjugate
 from bayescheck.validation.algebra import expressions as ex
-from bayescheck.validation.algebra.expressions import Array, At, Delta, Index, base_of, total
+from bayescheck.validation.algebra.expressions import Array, At, Delta, Index, base_of
+from bayescheck.validation.algebra.simplify import diagonal, inverse_at, rewrite, total
 from bayescheck.validation.algebra.terms import Term
 from bayescheck.validation.algebra.tidy import tidy
 from bayescheck.validation.model.variables import is_simplex
@@ -45,7 +46,7 @@ def continuous(target: Target, terms: Sequence[Term], ends: Callable[[], Ends]) 
         if not target.axes or set(found) - {log(x)}:
             raise _misfit(target, kernel, {log(x)})
         alpha = Array.of(found.get(log(x), S.Zero) + 1, target.axes[-1])
-        return Match(Factor(target.name, fam.DIRICHLET, {"alpha": alpha}, target.axes[:-1]), kernel)
+        return _matched(target, kernel, fam.Dirichlet, alpha)
     lower, upper = ends()
     if not (matched := _scalar(x, found, lower, upper)):
         usual = [x, x**2] if lower != 0 else [log(x), log(1 - x)] if upper == 1 else [log(x)]
@@ -54,25 +55,29 @@ def continuous(target: Target, terms: Sequence[Term], ends: Callable[[], Ends]) 
         raise _misfit(target, kernel, set(usual))
     family, values, power = matched
     parameters = dict(zip(family.parameters, map(tidy, values), strict=True))
-    for side, end, whole in zip(
-        ("lower", "upper"), (lower, upper), family.support or (), strict=False
-    ):
+    for side, end, whole in zip(fam.ENDS, (lower, upper), family.support, strict=False):
         if end**power != whole:
             parameters[side] = end**power
     return Match(Factor(target.name, family, parameters, target.axes, power), kernel)
 
 
+def _matched(target: Target, kernel: list[Term], family: fam.RuleFamily, *values: Expr) -> Match:
+    parameters = dict(zip(family.parameters, values, strict=True))
+    batch = target.axes[: len(target.axes) - family.ndim]
+    return Match(Factor(target.name, family, parameters, batch), kernel)
+
+
 def _misfit(target: Target, kernel: Sequence[Term], usual: set[Expr]) -> NotConjugate:
     odd = [term for term in kernel if term.statistic not in usual]
     if not odd:
-        return NotConjugate(f"{target.name} has no rule: no family has its terms and its support")
+        return target.no_rule("no family has its terms and its support")
     why = "fits no family beside the others" if len(odd) < len(kernel) else "fits no family"
     return target.in_the_way(odd[-1].whole, why)
 
 
 def _scalar(
     x: Expr, found: dict[Expr, Expr], lower: Expr, upper: Expr
-) -> tuple[fam.Family, Sequence[Expr], Expr] | None:
+) -> tuple[fam.RuleFamily, Sequence[Expr], Expr] | None:
     """The family, its parameters, and the power of x that has it."""
 
     def of(statistic: Expr) -> Expr:
@@ -82,44 +87,44 @@ def _scalar(
         return set(found) <= set(statistics)
 
     if only(x, x**2) and x**2 in found:
-        return fam.NORMAL, [of(x), -2 * of(x**2)], S.One
+        return fam.Normal, [of(x), -2 * of(x**2)], S.One
     if only(sp.cos(x), sp.sin(x)) and found and (lower, upper) == (-pi, pi):
         c, s = of(sp.cos(x)), of(sp.sin(x))
-        return fam.VON_MISES, [sp.atan2(s, c, evaluate=False), sp.sqrt(c**2 + s**2)], S.One
+        return fam.VonMises, [sp.atan2(s, c, evaluate=False), sp.sqrt(c**2 + s**2)], S.One
     if only(log(x), log(1 - x)) and (log(1 - x) in found or (lower, upper) == (0, 1)):
-        return fam.BETA, [of(log(x)) + 1, of(log(1 - x)) + 1], S.One
+        return fam.Beta, [of(log(x)) + 1, of(log(1 - x)) + 1], S.One
     if not found and lower != -oo and upper != oo:
-        return fam.UNIFORM, [lower, upper], S.One
+        return fam.Uniform, [lower, upper], S.One
     if not lower.is_nonnegative:
         return None
     order = of(log(x)) + 1
     if only(log(x)) and upper != oo:
-        return fam.POWER_LAW, [1 - order, lower, upper], S.One
+        return fam.PowerLaw, [1 - order, lower, upper], S.One
     if only(log(x)):
-        return (fam.PARETO, [-order, lower], S.One) if lower != 0 else None
+        return (fam.Pareto, [-order, lower], S.One) if lower != 0 else None
     if only(log(x), log(x) ** 2):
-        return fam.LOG_NORMAL, [order, -2 * of(log(x) ** 2)], S.One
+        return fam.LogNormal, [order, -2 * of(log(x) ** 2)], S.One
     powers = [s.as_base_exp()[1] for s in found if s.as_base_exp()[0] == x]
     power = abs(powers[0]) if powers else S.One
     if not power.is_positive or not only(log(x), x**power, x**-power):
         return None
     order, rate, scale = order / power, -of(x**power), -of(x**-power)
     if scale == 0:
-        return fam.GAMMA, [order, rate], power
+        return fam.Gamma, [order, rate], power
     if rate == 0:
-        return fam.INVERSE_GAMMA, [-order, scale], power
+        return fam.InverseGamma, [-order, scale], power
     if (lower, upper) != (0, oo):
         return None
     if order == S.Half:
-        return fam.WALD, [sp.sqrt(rate / scale), 2 * rate], -power
+        return fam.Wald, [sp.sqrt(rate / scale), 2 * rate], -power
     if order == -S.Half:
-        return fam.WALD, [sp.sqrt(scale / rate), 2 * scale], power
+        return fam.Wald, [sp.sqrt(scale / rate), 2 * scale], power
     return fam.GIG, [order, 2 * rate, 2 * scale], power
 
 
 def _gaussian_vector(target: Target, terms: Sequence[Term], ends: Ends) -> Match:
     """Elements may meet in products along the last axis only."""
-    *batch, j = target.axes
+    j = target.axes[-1]
     k, linear, quadratic = Index.over(j.length), S.Zero, S.Zero
     for term in terms:
         powers = [factor.as_base_exp() for factor in sp.Mul.make_args(term.statistic)]
@@ -135,16 +140,14 @@ def _gaussian_vector(target: Target, terms: Sequence[Term], ends: Ends) -> Match
             paired = replace(term, coefficient=term.coefficient * Delta(second.indices[-1], k))
             quadratic -= target.coefficient(paired, first, target.axes)
     if ends != (-oo, oo):
-        raise NotConjugate(f"{target.name} has no rule: it is a Gaussian vector with bounds")
+        raise target.no_rule("it is a Gaussian vector with bounds")
     linear, quadratic = tidy(linear), tidy(quadratic)
     x = target.element
     kernel = [Term(linear, x, target.axes)]
     kernel += [Term(-quadratic / 2, x * x.xreplace({j: k}), (*target.axes, k))]
-    if all(Delta(j, k) in sp.Mul.make_args(part) for part in sp.Add.make_args(quadratic)):
-        parameters = {"mu": linear, "precision": quadratic.xreplace({k: j})}
-        return Match(Factor(target.name, fam.NORMAL, parameters, target.axes), kernel)
-    parameters = {"mu": Array.of(linear, j), "precision": Array.of(quadratic, j, k)}
-    return Match(Factor(target.name, fam.MV_NORMAL, parameters, tuple(batch)), kernel)
+    if (precision := diagonal(quadratic, j, k)) is not None:
+        return _matched(target, kernel, fam.Normal, linear, precision)
+    return _matched(target, kernel, fam.MvNormal, Array.of(linear, j), Array.of(quadratic, j, k))
 
 
 def _matrix(target: Target, terms: Sequence[Term]) -> Match:
@@ -170,12 +173,11 @@ def _matrix(target: Target, terms: Sequence[Term]) -> Match:
     if direct != 0 and inverse != 0:
         raise target.in_the_way(kernel[-1].whole, "fits no family beside the others")
     if inverse == 0:
-        family, df = fam.WISHART, 2 * order + j.length + 1
-        scale = ex.inverse_at(Array.of(tidy(-2 * direct), j, k), j, k)
+        family, df = fam.Wishart, 2 * order + j.length + 1
+        scale = inverse_at(Array.of(tidy(-2 * direct), j, k), j, k)
     else:
-        family, df, scale = fam.INVERSE_WISHART, -2 * order - j.length - 1, tidy(-2 * inverse)
-    parameters = {"df": tidy(df), "scale": Array.of(scale, j, k)}
-    return Match(Factor(target.name, family, parameters, tuple(batch)), kernel)
+        family, df, scale = fam.InverseWishart, -2 * order - j.length - 1, tidy(-2 * inverse)
+    return _matched(target, kernel, family, tidy(df), Array.of(scale, j, k))
 
 
 def discrete(target: Target, log_density: Expr, ends: Callable[[], Ends]) -> Match:
@@ -183,9 +185,7 @@ def discrete(target: Target, log_density: Expr, ends: Callable[[], Ends]) -> Mat
     lower, upper = ends()
     count = S(2) if isinstance(target.symbol, ex.Binary) else upper + 1
     if upper == oo or not lower.is_nonnegative or ex.involves(count, target.axes):
-        raise NotConjugate(
-            f"{target.name} has no rule: its values are not a list from 0 to a bound"
-        )
+        raise target.no_rule("its values are not a list from 0 to a bound")
     k, logit = Index.over(count), S.Zero
     for term in summands(log_density, target.symbol):
         if (use := target.only_use(term.statistic)) is None:
@@ -198,21 +198,17 @@ def discrete(target: Target, log_density: Expr, ends: Callable[[], Ends]) -> Mat
                 body = (body.xreplace({Delta(k, label): S.One}) - without).xreplace({label: k})
                 bound = tuple(index for index in bound if index != label)
                 break
-        logit += total(ex.rewrite(body) * target.weight(use, target.axes), *bound)
+        logit += total(rewrite(body) * target.weight(use, target.axes), *bound)
     logit = tidy(sp.Add(*(t.whole for t in summands(_stepped(logit), k))))
     if lower != 0:
         logit += log(ex.AtLeast(k - lower))
     kernel = [Term(logit.xreplace({k: target.element}), S.One, target.axes)]
-    if isinstance(target.symbol, ex.Binary):
-        if (odds := logit.xreplace({k: S.One}) - logit.xreplace({k: S.Zero})).has(
-            S.ComplexInfinity, S.NaN
-        ):
-            raise target.in_the_way(kernel[0].whole, "has log 0 at one of its values")
-        return Match(
-            Factor(target.name, fam.BERNOULLI, {"logit_p": tidy(odds)}, target.axes), kernel
-        )
-    parameters = {"logit_p": Array.of(logit, k)}
-    return Match(Factor(target.name, fam.CATEGORICAL, parameters, target.axes), kernel)
+    if not isinstance(target.symbol, ex.Binary):
+        return _matched(target, kernel, fam.Categorical, Array.of(logit, k))
+    odds = logit.xreplace({k: S.One}) - logit.xreplace({k: S.Zero})
+    if odds.has(S.ComplexInfinity, S.NaN):
+        raise target.in_the_way(kernel[0].whole, "has log 0 at one of its values")
+    return _matched(target, kernel, fam.Bernoulli, tidy(odds))
 
 
 def _stepped(x: Expr) -> Expr:

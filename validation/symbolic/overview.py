@@ -31,10 +31,8 @@ class Overview(Displayable):
 
     @property
     def sources(self) -> list[tuple[str, list[Block], None]]:
-        return [
-            (f"{title}, in Python", [Verbatim(rule.code())], None)
-            for title, rule in self.rules.items()
-        ]
+        rules = self.rules.items()
+        return [(f"{title}, in Python", [Verbatim(rule.code())], None) for title, rule in rules]
 
     def as_latex(self) -> Self:
         return replace(self, only_latex=bool(self.rules))
@@ -50,11 +48,8 @@ class Overview(Displayable):
                 continue
             yield from rule.blocks()
             if len(self.found) == 1:
-                parts = {
-                    "Steps": rule.steps,
-                    "Evidence": rule.log_evidence,
-                    "Predictive": rule.predictive,
-                }
+                parts = {"Steps": rule.steps, "Evidence": rule.log_evidence}
+                parts["Predictive"] = rule.predictive
                 for name, part in parts.items():
                     yield from [Heading(name), *part.blocks()] if part else []
 

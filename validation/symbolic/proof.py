@@ -14,12 +14,13 @@ from bayescheck.inputs.seeds import stream
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.evaluate import Evaluation
 from bayescheck.validation.algebra.normal_form import equal
+from bayescheck.validation.algebra.simplify import rewrite
 from bayescheck.validation.algebra.tensors import exact
-from bayescheck.validation.model.symbols import DATA, NAMED
+from bayescheck.validation.model.symbols import DATA, NAMED, UNNAMED
 from bayescheck.validation.symbolic import families as fam
 from bayescheck.validation.symbolic import laws
-from bayescheck.validation.symbolic.cases import Case, Cases, compare, fixed_lengths, unnamed
-from bayescheck.validation.symbolic.elimination import Derivation, derive, log_joint
+from bayescheck.validation.symbolic.cases import Case, Cases, compare
+from bayescheck.validation.symbolic.elimination import Derivation, beginning, derive
 from bayescheck.validation.symbolic.families import Factor
 from bayescheck.validation.symbolic.question import Question
 from bayescheck.validation.symbolic.rule import Rule
@@ -27,7 +28,7 @@ from bayescheck.validation.symbolic.typed import Statement, read
 from bayescheck.validation.tolerances import FORMULA_NOISE
 
 _CASES_IF_PROVED, _CASES = 4, 32
-_INVERSES = {"Gamma": fam.INVERSE_GAMMA, "InverseGamma": fam.GAMMA}
+_INVERSES = {"Gamma": fam.InverseGamma, "InverseGamma": fam.Gamma}
 
 
 @dataclass(frozen=True)
@@ -44,21 +45,18 @@ class Proof:
 
     def __init__(self, question: Question, text: str, seed: int) -> None:
         self.question, self.joint, self.seed = question, question.joint, seed
-        in_density = set(self.joint.leaves)
-        self.statements: list[Statement] = read(question, text)
+        joint, in_density = self.joint, set(self.joint.leaves)
+        self.statements: list[Statement] = read(question, text)  # which may add leaves
         self.factors = [statement.factor for statement in self.statements]
-        self.used = self.joint.used(x for f in self.factors for x in f.parameters.values())
-        leaves = self.joint.leaves
+        self.used = joint.used(x for f in self.factors for x in f.parameters.values())
         # How such data follow from the rest is not in the model, so no other case can be made.
-        self.outside = [n for n in self.used if n not in in_density and leaves[n].role == DATA]
-        unmentioned = [n for n, leaf in leaves.items() if leaf.role == NAMED and n not in self.used]
-        self.held = [*unnamed(self.joint), *(n for n in unmentioned if not self._is_data(n))]
-        self.held += sorted(self.joint.reading.sizing - set(self.held))
-        along = {
-            n for axis in self.joint.reading.data_axes for n in self.joint.length(axis).free_symbols
-        }
-        self.varied = (along & set(self.joint.sizes)) - fixed_lengths(self.joint, self.held)
-        self.kept = {n: size for n, size in self.joint.sizes.items() if n in along - self.varied}
+        self.outside = [n for n in joint.with_role(DATA) if n in self.used and n not in in_density]
+        unmentioned = [n for n in joint.with_role(NAMED) if n not in self.used]
+        constants = [n for n in unmentioned if set(joint.axes(n)).isdisjoint(joint.observations)]
+        self.held = {*joint.with_role(UNNAMED), *constants, *joint.reading.sizing}
+        along = {n for axis in joint.reading.data_axes for n in joint.length(axis).free_symbols}
+        self.varied = along & joint.free_lengths(self.held)
+        self.kept = {n: size for n, size in joint.sizes.items() if n in along - self.varied}
 
     @property
     def is_numbers(self) -> bool:
@@ -67,13 +65,11 @@ class Proof:
         about = {*self.question.variables, *self.held}
         return {str(s) for x in parameters for s in ex.leaves(x) if s.is_Symbol} <= about
 
-    def _is_data(self, name: str) -> bool:
-        return bool(set(self.joint.axes(name)) & set(self.joint.observations))
-
     @cached_property
     def rule(self) -> Rule | None:
         """The model's, factorised as the claim is if that can be done."""
-        for order in ([f.variable for f in self.factors], None)[: len(self.factors)]:
+        claimed = [factor.variable for factor in self.factors]
+        for order in [claimed, None] if claimed[1:] else [claimed]:
             with suppress(NotConjugate):
                 rule = Rule(self.question, self.question.derivation(order))
                 rule.confirm(self.seed)
@@ -103,7 +99,7 @@ class Proof:
         if isinstance(ours, ex.Array):
             ours, indices = ours.opened()
             theirs = theirs.at(*indices)
-            if true.family is fam.CATEGORICAL:  # weights are equal if their ratios are
+            if true.family == fam.Categorical:  # weights are equal if their ratios are
                 other = {indices[0]: ex.Index.over(indices[0].length)}
                 ours, theirs = (x - x.xreplace(other) for x in (ours, theirs))
         return equal(ours, theirs) or equal(self._pinned(ours), self._pinned(theirs))
@@ -115,18 +111,12 @@ class Proof:
         evaluate = Evaluation(values)
 
         def number(part: Expr) -> Expr:
-            is_array = part.is_Symbol and np.ndim(values.get(part, 0))
+            is_array = isinstance(part, ex.Array) or np.ndim(values.get(part, 0))
             fixed = part.free_symbols and part.free_symbols <= set(values)
-            if (
-                fixed
-                and not is_array
-                and not ex.free_indices(part)
-                and not isinstance(part, ex.Array)
-            ):
-                return exact(float(evaluate(part)))
-            return part
+            is_number = fixed and not is_array and not ex.free_indices(part)
+            return exact(float(evaluate(part))) if is_number else part
 
-        return ex.rewrite(x, number)
+        return rewrite(x, number)
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -134,8 +124,7 @@ class Proof:
         if self.outside or self.is_numbers or not set(question.terms) <= set(joint.reading.graphs):
             return Evidence()
         try:
-            start = Derivation(joint, log_joint(joint, question.terms), joint.conditions)
-            removed = derive(start, [question.removed])
+            removed = derive(beginning(joint, question.terms), [question.removed])
         except NotConjugate:
             if question.removed:
                 return Evidence()
@@ -185,15 +174,15 @@ def _written_as(said: Factor, true: Factor) -> Factor | None:
     """The model's factor in the claim's family and indices, if it can be put so."""
     values: Sequence[Expr] = [*true.parameters.values()]
     family, power = true.family, true.power
-    if family is fam.WALD and said.family is fam.GIG:
+    if family == fam.Wald and said.family == fam.GIG:
         mu, lam = values
         family, values = fam.GIG, [-S.Half, lam / mu**2, lam]
     if said.power == -power and not true.is_truncated:
-        if family is fam.GIG:
+        if family == fam.GIG:
             values, power = [-values[0], values[2], values[1]], -power
         elif family.name in _INVERSES:
             family, power = _INVERSES[family.name], -power
-    if family is not said.family or not equal(sp.S(power), said.power):
+    if family != said.family or not equal(sp.S(power), said.power):
         return None
     names = [*family.parameters, *[*true.parameters][len(true.family.parameters) :]]
     renamed = dict(zip(true.batch, said.batch, strict=True))

@@ -1,6 +1,6 @@
 """`derive_rule`: a model's posterior as a formula, for all sizes, data and hyperparameters."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 import pymc as pm
 from numpy.typing import ArrayLike
-from sympy import Expr
 
 from bayescheck.inputs.arrays import whole_number
 from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConjugate
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
-from bayescheck.validation.algebra.evaluate import Evaluation
 from bayescheck.validation.conjugacy.closed_form import ClosedForm
+from bayescheck.validation.model.symbols import UNNAMED
 from bayescheck.validation.results.display import Block, Displayable, cell, plain
 from bayescheck.validation.results.labels import Coords
 from bayescheck.validation.symbolic import arguments, evidence, laws, source, writing
-from bayescheck.validation.symbolic.cases import Cases, compare, fixed_lengths, unnamed
+from bayescheck.validation.symbolic.cases import Cases, compare
 from bayescheck.validation.symbolic.elimination import Derivation
 from bayescheck.validation.symbolic.evidence import Quantity
 from bayescheck.validation.symbolic.families import Factor
@@ -76,20 +75,13 @@ class Rule(Displayable):
     @property
     def parameters(self) -> dict[str, Any]:
         """A `Formula` for each; for several variables, a dict of those by variable."""
-
-        def of(factor: Factor) -> dict[str, Formula]:
-            layout = self._joint.layout.within(writing.indices_of(factor))
-            return {n: Formula(writing.value_box(layout, x)) for n, x in factor.parameters.items()}
-
-        return self._by_variable(of)
+        return self._by_variable(self._parameters)
 
     @property
     def symbols(self) -> list[str]:
         """The data, hyperparameters and other variables that it depends on."""
-        joint, named = self._joint, self.derivation.definitions
-        used = {name for factor in self.factors for name in laws.parents(joint, factor, named)}
-        own = [] if self.question.letter else self.question.variables
-        return [name for name in joint.leaves if name in used and name not in own]
+        used = laws.parents(self._joint, self.factors, self.derivation.definitions)
+        return [name for name in used if name not in self.question.drawn]
 
     @cached_property
     def steps(self) -> Steps:
@@ -123,12 +115,15 @@ class Rule(Displayable):
         if not factors:
             raise InputError("every variable of the rule is given: leave out the one that you want")
         own = {f.variable for f in factors if not letter}
-        wanted = [n for f in factors for n in laws.parents(joint, f, named) if n not in own]
+        wanted = [name for name in laws.parents(joint, factors, named) if name not in own]
         index = given.pop(letter, None) if letter else None
         values = arguments.read(joint, given, wanted)
         if letter:
-            values[factors[0].element] = arguments.element(letter, index, factors[0], values)
-        product = laws.Product(joint, factors, named, values)
+            (count,) = joint.shape(factors[0].variable, values)
+            if index is None or whole_number(index, letter) >= count:
+                raise InputError(f"the rule needs {letter}, a whole number below {count}")
+            values[factors[0].element] = index
+        product = laws.FactorsAt(joint, factors, named, values)
         try:
             blocks = product.blocks()
         except laws.Invalid as error:
@@ -142,7 +137,7 @@ class Rule(Displayable):
     def confirm(self, seed: int) -> None:
         """Raises `NotConjugate` unless the rule matches PyMC's log density in other cases."""
         joint, derivation = self._joint, self.derivation
-        varied = set(joint.sizes) - fixed_lengths(joint, [])
+        varied, rest = joint.free_lengths(), derivation.rest if self.question.is_whole else None
         passed, problem = 0, "no valid cases could be made"
         for lengths in (varied, varied & set(joint.observations), set()):
             cases = Cases(joint, self.question.terms, lengths, [], stream(seed, "rule"))
@@ -155,18 +150,20 @@ class Rule(Displayable):
                 if not found:
                     continue
                 evaluate = case.evaluation(derivation.definitions)
-                if not found.holds or self._evidence_gap(evaluate, found.constant) > found.allowed:
-                    raise NotConjugate(
-                        f"the terms matched {self._lines[0]}, but PyMC's log density does not"
-                    )
+                gap = 0 if rest is None else abs(evaluate(rest) - found.constant)  # in the evidence
+                if not found.holds or gap > found.allowed:
+                    raise self._unconfirmed("PyMC's log density does not")
                 if (passed := passed + 1) == _CONFIRMATIONS:
                     return
         if not passed:
-            raise NotConjugate(f"the terms matched {self._lines[0]}, but {problem}")
+            raise self._unconfirmed(problem)
 
-    def _evidence_gap(self, evaluate: Evaluation, constant: float) -> Any:
-        rest = self.derivation.rest
-        return abs(evaluate(rest) - constant) if self.question.is_whole and rest is not None else 0
+    def _unconfirmed(self, problem: str) -> NotConjugate:
+        return NotConjugate(f"the terms matched {self._lines[0]}, but {problem}")
+
+    def _parameters(self, factor: Factor) -> dict[str, Formula]:
+        layout = self._joint.layout.within(factor.indices)
+        return {n: Formula(writing.value_box(layout, x)) for n, x in factor.parameters.items()}
 
     @property
     def _joint(self) -> Joint:
@@ -180,13 +177,10 @@ class Rule(Displayable):
         found = {factor.variable: what(factor) for factor in self.factors}
         return found if len(found) > 1 else found.popitem()[1]
 
-    def _unnamed(self) -> Mapping[str, Expr]:
-        return {n: self._joint.leaves[n].value for n in unnamed(self._joint) if n in self.symbols}
-
     def blocks(self) -> Iterator[Block]:
         yield from (line.block for line in self._lines)
-        if arrays := self._unnamed():
-            listed = "; ".join(f"{name} is {cell(value[:7], 3)}" for name, value in arrays.items())
+        if unnamed := [name for name in self._joint.with_role(UNNAMED) if name in self.symbols]:
+            listed = "; ".join(f"{n} is {cell(self._joint.own_value(n), 3)}" for n in unnamed)
             yield f"Here {listed}. To name an array, put it in a pm.Data."
 
     def __repr__(self) -> str:
@@ -196,17 +190,12 @@ class Rule(Displayable):
         return f"$${self.latex()}$$"
 
     def to_dict(self) -> dict[str, Any]:
-        parameters = (
-            self.parameters
-            if len(self.factors) > 1
-            else {self.factors[0].variable: self.parameters}
-        )
         factors = [
             {
                 "variable": factor.variable,
                 "power": str(factor.power),
                 "family": factor.family_name,
-                "parameters": {name: repr(x) for name, x in parameters[factor.variable].items()},
+                "parameters": {name: repr(x) for name, x in self._parameters(factor).items()},
             }
             for factor in self.factors
         ]

@@ -34,10 +34,11 @@ def slips(proof: Proof, case: Case) -> Iterator[tuple[str, str]]:
             yield f"family: yours is {factor.family_name}, the model's is {shown}", ""
             continue
         evaluate = case.evaluation(derivation.definitions, factor)
-        layout = proof.joint.layout.within(writing.indices_of(factor))
+        layout = proof.joint.layout.within(factor.indices)
         for name, value in true.parameters.items():
             written = said.written.get(name)
-            word = (written.spelling.word if written else name) + f" of {factor.variable}" * several
+            word = written.spelling.word if written else name
+            word = f"{word} of {factor.variable}" if several else word
             ours = written.spelling.write(value) if written else value
             if size(whole := derivation.inlined(ours)) <= _LONGEST_INLINED:
                 ours = tidy(whole)
@@ -47,14 +48,12 @@ def slips(proof: Proof, case: Case) -> Iterator[tuple[str, str]]:
                 if implied is None or _numbers(evaluate, factor, implied, ours):
                     yield f"{word}: yours is {implied or 'missing'}, the model's is {shown}", ""
             elif numbers := _gap(evaluate, factor, written, value):
-                yield (
-                    f"{word}: yours is {written.text}, the model's is {shown}",
-                    f"{word} {numbers}",
-                )
+                numbers = f"{word} {numbers}"
+                yield f"{word}: yours is {written.text}, the model's is {shown}", numbers
 
 
 def _gap(evaluate: Evaluation, factor: fam.Factor, written: Written, true: Expr) -> str:
-    if factor.family is fam.CATEGORICAL:
+    if factor.family == fam.Categorical:
         return _numbers(evaluate, factor, factor.parameters["logit_p"], true)
     return _numbers(evaluate, factor, written.value, written.spelling.write(true))
 
@@ -63,7 +62,7 @@ def _numbers(evaluate: Evaluation, factor: fam.Factor, said: Expr, true: Expr) -
     """The two at the element where they differ most; empty if they do not."""
     with suppress(np.linalg.LinAlgError, IndexError, ValueError), np.errstate(all="ignore"):
         pair = [np.array(evaluate(x, factor.batch)) for x in (said, true)]
-        if factor.family is fam.CATEGORICAL:
+        if factor.family == fam.Categorical:
             pair = [np.exp(factor.family.law(logits).log_masses) for logits in pair]
         gaps = np.nan_to_num(abs(pair[0] - pair[1]), nan=0)
         if gaps.max() > FLOOR / 100 * np.nanmax(abs(pair[1])):
@@ -74,18 +73,12 @@ def _numbers(evaluate: Evaluation, factor: fam.Factor, said: Expr, true: Expr) -
 
 def where(proof: Proof, case: Case) -> str:
     """The values that the claim and the rule use."""
-    joint, names = proof.joint, set(proof.used)
-    if proof.rule:
-        names |= set(proof.rule.symbols)
-    else:
-        names |= set(joint.leaves) - set(joint.free)
-    own = set() if proof.question.letter else set(proof.question.variables)
-    shown = [
-        f"{n} = {cell(case.values[n], 3)}" for n in joint.leaves if n in names - own - {*proof.held}
-    ]
-    unseen = proof.varied - {length for name in names - own for length in joint.axes(name)}
-    shown = [f"{n} = {case.sizes[n]}" for n in joint.sizes if n in unseen] + shown
-    if proof.question.letter:
-        count = case.shape(proof.question.variables[0])[0]
-        shown.append(f"{proof.question.letter} = {case.element % count}")
+    joint, question = proof.joint, proof.question
+    others = proof.rule.symbols if proof.rule else joint.leaves.keys() - joint.free
+    names = [n for n in joint.leaves if n in {*proof.used, *others} and n not in question.drawn]
+    unseen = proof.varied - {length for name in names for length in joint.axes(name)}
+    shown = [f"{n} = {case.sizes[n]}" for n in joint.sizes if n in unseen]
+    shown += [f"{n} = {cell(case.values[n], 3)}" for n in names if n not in proof.held]
+    if question.letter:
+        shown.append(f"{question.letter} = {case.element(question.variables[0])}")
     return listed(shown, 10)

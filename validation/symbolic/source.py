@@ -1,7 +1,8 @@
 """A rule as a Python function in NumPy and SciPy."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from textwrap import indent
 
 from sympy import Expr
 
@@ -12,83 +13,61 @@ from bayescheck.validation.symbolic.elimination import Derivation
 from bayescheck.validation.symbolic.families import Factor
 
 _INDENT = " " * 4
-_TRUNCATED = {
-    "Normal": "stats.Normal(mu={mu}, sigma=1 / np.sqrt({precision}))",
-    "LogNormal": "stats.exp(stats.Normal(mu={mu}, sigma=1 / np.sqrt({precision})))",
-    "Gamma": "stats.make_distribution(stats.gamma)(a={shape}) / {rate}",
-    "InverseGamma": "stats.make_distribution(stats.invgamma)(a={shape}) * {scale}",
-    "Beta": "stats.make_distribution(stats.beta)(a={alpha}, b={beta})",
-}
+_ENDS = {"lower": "lb", "upper": "ub"}
 
 
 def function(derivation: Derivation, factors: Sequence[Factor]) -> str:
     """It returns a distribution; for several variables, a dict of them, as `check` takes it."""
     joint, named = derivation.joint, derivation.definitions
-    own = [factor.variable for factor in factors]
-    above = {f.variable: laws.parents(joint, f, named) for f in factors}
-    element = factors[0].element
-    arguments = [n for n in joint.leaves if any(n in used for used in above.values())]
-    arguments = [name for name in arguments if name not in own or element is not None]
-    formulas = [x for factor in factors for x in (*factor.parameters.values(), factor.power)]
-    needed = laws.needed(formulas, named)
-    symbols = [*map(joint.symbol, joint.leaves), *joint.sizes, *needed]
-    letter = [] if element is None else [joint.layout.within([element]).names[element]]
-    safe = identifiers([*map(str, symbols), *letter])
+    own, element = [factor.variable for factor in factors], factors[0].element
+    needed = laws.needed([x for factor in factors for x in factor.formulas], named)
+    symbols = {s: str(s) for s in [*map(joint.symbol, joint.leaves), *joint.sizes, *needed]}
+    letters = joint.layout.within([element] if element else []).names
+    safe = identifiers([*symbols.values(), *letters.values()])
     shapes = {joint.symbol(name): joint.axes(name) for name in joint.leaves}
     shapes |= {s: x.lengths for s, x in needed.items() if isinstance(x, ex.Array)}
-    source = Source(
-        {s: safe[str(s)] for s in symbols} | {i: safe[letter[0]] for i in [element] if i}, shapes
-    )
+    source = Source({s: safe[name] for s, name in {**symbols, **letters}.items()}, shapes)
 
-    def lines(factor: Factor, done: set[Expr]) -> list[str]:
-        fresh = [s for s in laws.needed([*factor.parameters.values()], named) if s not in done]
-        found = [f"{source.names[s]} = {source.array(named[s])}" for s in fresh]
-        return found + _distribution(factor, source, safe)
+    def defining(wanted: Iterable[Expr]) -> list[str]:
+        return [f"{source.names[s]} = {source.array(named[s])}" for s in wanted]
 
     if len(factors) == 1:
-        body = lines(factors[0], set())
+        body = defining(needed) + _distribution(factors[0], source, safe)
     else:
         variables = {*map(joint.symbol, own)}
-        shared = {s for s in needed if not ex.involves(derivation.inlined(named[s]), variables)}
-        body, entries = (
-            [f"{source.names[s]} = {source.array(named[s])}" for s in needed if s in shared],
-            [],
-        )
+        shared = [s for s in needed if not ex.involves(derivation.inlined(named[s]), variables)]
+        body, entries = defining(shared), []
         for factor in factors:
-            given = ", ".join(safe[name] for name in own if name in above[factor.variable])
-            name = f"law_of_{safe[factor.variable]}"
-            body += [
-                "",
-                f"def {name}({given}):",
-                *(_INDENT + line for line in lines(factor, shared)),
-            ]
+            above, name = laws.parents(joint, [factor], named), f"law_of_{safe[factor.variable]}"
+            given = ", ".join(safe[variable] for variable in own if variable in above)
+            lines = defining(s for s in laws.needed(factor.formulas, named) if s not in shared)
+            lines += _distribution(factor, source, safe)
+            body += ["", f"def {name}({given}):", *(_INDENT + line for line in lines)]
             entries.append(f"{factor.variable!r}: {name if given else name + '()'}")
         body += ["", f"return {{{', '.join(entries)}}}"]
 
-    signature, lengths = [*map(safe.__getitem__, letter + arguments)], []
+    arguments = [n for n in laws.parents(joint, factors, named) if element or n not in own]
+    signature, lengths = [safe[name] for name in [*letters.values(), *arguments]], []
     for length, size in joint.sizes.items():
-        if re.search(rf"(?<![\w.\"]){re.escape(source.names[length])}\b", "\n".join(body)):
-            holders = [name for name in arguments if length in joint.axes(name)]
-            if not holders:
-                signature.append(f"{source.names[length]}={size}")
-                continue
+        if not re.search(rf"(?<![\w.\"]){re.escape(source.names[length])}\b", "\n".join(body)):
+            continue
+        if holders := [name for name in arguments if length in joint.axes(name)]:
             array, axis = safe[holders[0]], joint.axes(holders[0]).index(length)
-            lengths.append(
-                f"{source.names[length]} = "
-                + (f"{array}.shape[{axis}]" if axis else f"len({array})")
-            )
-    name = (
-        "posterior"
-        if len(own) == len(joint.free)
-        else f"{'_'.join(map(safe.__getitem__, own))}_given"
-    )
-    text = "\n".join(_INDENT + line if line else "" for line in lengths + body)
+            count = f"{array}.shape[{axis}]" if axis else f"len({array})"
+            lengths.append(f"{source.names[length]} = {count}")
+        else:
+            signature.append(f"{source.names[length]}={size}")
+    is_whole = len(own) == len(joint.free)
+    name = "posterior" if is_whole else "_".join([*(safe[variable] for variable in own), "given"])
+    text = indent("\n".join(lengths + body), _INDENT)
+    return f"{_imports(text)}\n\n\ndef {name}({', '.join(signature)}):\n{text}\n"
+
+
+def _imports(text: str) -> str:
     modules = ", ".join(module for module in ("special", "stats") if f"{module}." in text)
-    imports = ["import numpy as np"] * ("np." in text) + [f"from scipy import {modules}"] * bool(
-        modules
-    )
-    imports += ["import bayescheck as bc"] * ("bc.categorical" in text)
-    return "\n".join(imports) + f"\n\n\ndef {name}({', '.join(signature)}):\n{text}\n"
+    wanted = {"import numpy as np": "np." in text, f"from scipy import {modules}": modules}
+    wanted["import bayescheck as bc"] = "bc.categorical" in text
+    return "\n".join(line for line, is_wanted in wanted.items() if is_wanted)
 
 
 def _distribution(factor: Factor, source: Source, safe: Mapping[str, str]) -> list[str]:
@@ -103,10 +82,8 @@ def _distribution(factor: Factor, source: Source, safe: Mapping[str, str]) -> li
             found.append(f"{names[key]} = {written}")
     call = family.source.format(**names)
     if factor.is_truncated:
-        ends = (
-            f"{w}={names[end]}" for w, end in (("lb", "lower"), ("ub", "upper")) if end in names
-        )
-        call = f"stats.truncate({_TRUNCATED[family.name].format(**names)}, {', '.join(ends)})"
+        ends = (f"{word}={names[end]}" for end, word in _ENDS.items() if end in names)
+        call = f"stats.truncate({family.truncatable.format(**names)}, {', '.join(ends)})"
     if family.ndim and factor.batch:
         arrays = [*dict.fromkeys(names.values())]
         row = ", ".join(arrays)

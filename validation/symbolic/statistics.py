@@ -15,8 +15,9 @@ from sympy import Expr, S, Symbol, oo
 from bayescheck.inputs.errors import NotConjugate
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.evaluate import Evaluation
-from bayescheck.validation.algebra.expressions import At, Delta, Index, Sum, base_of, total
+from bayescheck.validation.algebra.expressions import At, Delta, Index, Sum, base_of
 from bayescheck.validation.algebra.notations import text
+from bayescheck.validation.algebra.simplify import greatest, rewrite, total
 from bayescheck.validation.algebra.tensors import exact
 from bayescheck.validation.algebra.terms import Term, terms_in
 from bayescheck.validation.algebra.tidy import tidy
@@ -56,11 +57,14 @@ class Target:
     def in_the_way(self, x: Expr, why: str = "fits no family") -> NotConjugate:
         shown = text(self.joint.layout.formula(tidy(x)))
         shown = shown if len(shown) < _LONGEST_SHOWN else shown[:_LONGEST_SHOWN] + "…"
-        return NotConjugate(f"{self.name} has no rule: the term {shown} {why}")
+        return self.no_rule(f"the term {shown} {why}")
+
+    def no_rule(self, why: str) -> NotConjugate:
+        return NotConjugate(f"{self.name} has no rule: {why}")
 
     def coefficient(self, term: Term, use: Expr, axes: Sequence[Index]) -> Expr:
         labels = {at: k for at, k in zip(use.args[1:], axes, strict=True) if isinstance(at, At)}
-        within = ex.rewrite(term.coefficient.xreplace(labels))
+        within = rewrite(term.coefficient.xreplace(labels))
         return total(within * self.weight(use, axes), *term.bound)
 
 
@@ -113,14 +117,12 @@ def support(
             raise target.in_the_way(sp.log(condition), "is not a bound on it")
     ends = [sp.Max(-oo, *lowers), sp.Min(oo, *(-upper for upper in negated_uppers))]
     if (confined := target.joint.confined[target.name]) is None:
-        raise NotConjugate(f"{target.name} has no rule: its transform ties its elements together")
-    for side, (sign, pick, bounds) in enumerate(
-        [(1, sp.Max, lowers), (-1, sp.Min, negated_uppers)]
-    ):
+        raise target.no_rule("its transform ties its elements together")
+    for side, sign, pick, bounds in (0, 1, sp.Max, lowers), (1, -1, sp.Min, negated_uppers):
         implied = reduce(np.maximum, (_as_it_is(target, bound) for bound in bounds), -np.inf)
         if np.any(sign * confined[side] > implied):
             if np.ndim(confined[side]):
-                raise NotConjugate(f"{target.name} has no rule: its transform narrows its support")
+                raise target.no_rule("its transform narrows its support")
             ends[side] = pick(ends[side], exact(float(confined[side])))
     return ends[0], ends[1]
 
@@ -154,4 +156,4 @@ def _bound(target: Target, condition: Expr) -> tuple[bool, Expr] | None:
     elif ex.free_indices(bound):
         return None
     others = [index for index in ex.free_indices(bound) if index not in target.axes]
-    return bool(slope.is_positive), ex.greatest(bound, *others)
+    return bool(slope.is_positive), greatest(bound, *others)

@@ -2,9 +2,8 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from graphlib import CycleError, TopologicalSorter
 
 import sympy as sp
 from sympy import Expr, S
@@ -13,9 +12,10 @@ from bayescheck.inputs import syntax
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.tensors import Tensor, Unreadable
-from bayescheck.validation.results.wording import rank
+from bayescheck.validation.claims.factors import in_order
+from bayescheck.validation.results.wording import listed, rank
 from bayescheck.validation.symbolic import spellings
-from bayescheck.validation.symbolic.families import Factor
+from bayescheck.validation.symbolic.families import ENDS, Factor
 from bayescheck.validation.symbolic.functions import Masked
 from bayescheck.validation.symbolic.joint import Joint
 from bayescheck.validation.symbolic.language import Scope
@@ -24,9 +24,7 @@ from bayescheck.validation.symbolic.spellings import Form, Spelling
 
 MOST_PARTS = 2000  # of a formula, once its helper definitions are written out
 _EXAMPLE = 'write it like "lam ~ Gamma(a + sum(y), b + n)"'
-_SIGNS = str.maketrans(
-    {"−": "-", "×": "*", "·": "*", "^": "**", "²": "**2", "∼": "~", "½": "(1/2)"}
-)
+_SIGNS = {"−": "-", "×": "*", "·": "*", "^": "**", "²": "**2", "∼": "~", "½": "(1/2)"}
 
 
 @dataclass(frozen=True)
@@ -57,11 +55,10 @@ def read(question: Question, text: str) -> list[Statement]:
 
 
 def _statements(question: Question, text: str) -> Iterator[Statement]:
-    source = text[: syntax.MOST_CHARACTERS + 1].translate(_SIGNS)
+    source = text[: syntax.MOST_CHARACTERS + 1].translate(str.maketrans(_SIGNS))
     source = re.sub(r"\blambda\b", "λ", "\n".join(line.strip() for line in source.splitlines()))
-    source = re.sub(
-        r"(\|[^~\n;]{0,200})?~", " is ", source
-    )  # which binds more loosely than arithmetic
+    # `is` binds more loosely than arithmetic, as ~ must.
+    source = re.sub(r"(\|[^~\n;]{0,200})?~", " is ", source)
     lines = syntax.tree(text if len(text) > syntax.MOST_CHARACTERS else source).body
     scope, sizes, laws = Scope(question.joint), dict[str, int](), []
     for line in lines:
@@ -69,10 +66,8 @@ def _statements(question: Question, text: str) -> Iterator[Statement]:
             case ast.Assign([ast.Name(name)], value):
                 if name in scope.helpers or name in question.joint.free:
                     raise InputError(f"{name} has a meaning already: give the helper another name")
-                scope, sizes[name] = (
-                    replace(scope, helpers={**scope.helpers, name: value}),
-                    _size(value, sizes),
-                )
+                sizes[name] = _size(value, sizes)
+                scope = replace(scope, helpers={**scope.helpers, name: value})
             case ast.Expr(ast.Compare(subject, [ast.Is()], [law])):
                 laws.append((subject, law))
             case ast.Expr(ast.Call() as law) if len(question.variables) == 1:
@@ -99,9 +94,8 @@ def _subject(question: Question, scope: Scope, node: ast.expr) -> tuple[str, Exp
             keys = part.slice.elts if isinstance(part.slice, ast.Tuple) else [part.slice]
             for key, length in zip(keys, scope.read(part.value).lengths, strict=False):
                 if not isinstance(key, ast.Name):
-                    raise InputError(
-                        f"index {ast.unparse(part.value)} by a letter, for each element"
-                    )
+                    array = ast.unparse(part.value)
+                    raise InputError(f"index {array} by a letter, for each element")
                 letters[key.id] = Tensor.of(question.element or ex.Index.over(joint.length(length)))
     scope = replace(scope, bound=letters)
     base, power = joint.translated(scope.read(node).opened()[0]).as_base_exp()
@@ -145,9 +139,8 @@ def _statement(
             raise InputError(f"{name} is given its {spelling.parameter} twice")
         ndim = family.parameters.get(spelling.parameter, 0)
         own = axes[-1:] * ndim if family.ndim else (joint.ranges.get(variable),) * ndim
-        value = _laid_over(
-            joint, scope.read(node), others, own, f"the {spelling.word} of {variable}"
-        )
+        what = f"the {spelling.word} of {variable}"
+        value = _laid_over(joint, scope.read(node), others, own, what)
         shown = scope.helpers.get(getattr(node, "id", ""), node)
         text = " ".join((ast.get_source_segment(source, shown) or "").split())
         written[spelling.parameter] = Written(spelling, text, value)
@@ -155,21 +148,15 @@ def _statement(
     if missing := [p for p in family.parameters if p not in parameters]:
         names = (a for a, spelling in form.arguments.items() if spelling.parameter == missing[0])
         raise InputError(f"{name} needs {' or '.join(names)}")
-    for side, end in zip(("lower", "upper"), family.support or (), strict=False):
+    for side, end in zip(ENDS, family.support, strict=False):
         if parameters.get(side) == end:
             del parameters[side]
-    factor = Factor(variable, family, parameters, batch, power)
-    return Statement(
-        replace(factor, batch=(), element=batch[0]) if question.letter else factor, written
-    )
+    factor = Factor(variable, family, parameters, () if question.letter else batch, power)
+    return Statement(replace(factor, element=question.element), written)
 
 
 def _laid_over(
-    joint: Joint,
-    tensor: Tensor,
-    batch: tuple[ex.Index, ...],
-    own: tuple[Expr | None, ...],
-    what: str,
+    joint: Joint, tensor: Tensor, batch: Sequence[ex.Index], own: tuple[Expr | None, ...], what: str
 ) -> Expr:
     """Its formula at the `batch` indices, as an `Array` over the parameter's `own` axes."""
     lengths, least = joint.reading.lengths, 0 if own[:1] != (None,) and len(own) < 2 else len(own)
@@ -194,19 +181,11 @@ def _in_order(question: Question, statements: list[Statement]) -> list[Statement
     if len(by_variable) < len(statements):
         raise InputError("the claim gives a variable twice")
     if missing := [name for name in question.variables if name not in by_variable]:
-        raise InputError(
-            f"the claim leaves out {', '.join(missing)}: give a line for each variable"
-        )
+        raise InputError(f"the claim leaves out {listed(missing)}: give a line for each variable")
     parents = {n: set(joint.used(s.factor.parameters.values())) for n, s in by_variable.items()}
     if gone := set().union(*parents.values()) & set(question.removed):
         raise InputError(f"the claim uses {min(gone)}, which is integrated out")
     if question.letter:
         return statements
-    try:
-        order = [*TopologicalSorter({n: sorted(p) for n, p in parents.items()}).static_order()]
-    except CycleError as error:
-        raise InputError(
-            f"the claim's lines depend on each other in a circle ({' → '.join(error.args[1])}), so "
-            "they are not a joint density; for full conditionals use check_conditional"
-        ) from None
-    return [by_variable[name] for name in order if name in by_variable]
+    order = in_order({name: sorted(above) for name, above in parents.items()}, "lines")
+    return [by_variable[name] for name in order]

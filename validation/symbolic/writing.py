@@ -12,7 +12,8 @@ from bayescheck.validation.algebra import notations
 from bayescheck.validation.algebra.expressions import At, Index
 from bayescheck.validation.algebra.layout import Layout
 from bayescheck.validation.algebra.matrices import with_matrices
-from bayescheck.validation.algebra.notations import Box, fenced, joined, row
+from bayescheck.validation.algebra.notations import Box, equation, fenced, listing, row
+from bayescheck.validation.algebra.simplify import total
 from bayescheck.validation.algebra.terms import Term
 from bayescheck.validation.algebra.tidy import tidy
 from bayescheck.validation.results.display import Block, Displayable, Math, cell
@@ -21,8 +22,6 @@ from bayescheck.validation.symbolic import laws
 from bayescheck.validation.symbolic.elimination import Derivation, Stage
 from bayescheck.validation.symbolic.families import Factor
 from bayescheck.validation.symbolic.joint import Joint
-
-_COMMA = "comma", " "
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,49 +75,40 @@ def aligned(lines: Sequence[str]) -> str:
 
 def value_box(layout: Layout, x: Expr) -> Box:
     """A vector or a matrix in matrix notation where it has one, and otherwise by its element."""
-    if not isinstance(x, ex.Array):
-        return layout.formula(x)
-    body, axes = x.opened()
-    whole = with_matrices(body, axes)
+    body, axes = ex.opened(x)
+    whole = with_matrices(body, axes) if axes else None
     return layout.formula(body) if whole is None else layout.within(ex.free_indices(x)).box(whole)
 
 
-def equation(left: Box, right: Box, sign: str = "=") -> Box:
-    return row(left, ("operator", sign), right)
+def names(some: Sequence[str]) -> Box:
+    return listing(("name", name) for name in some)
 
 
 def log_p(of: Box) -> Box:
     return row(("word", "log"), ("space",), ("name", "p"), fenced(of))
 
 
-def indices_of(factor: Factor) -> tuple[Index, ...]:
-    return factor.batch if factor.element is None else (factor.element,)
-
-
 def law(joint: Joint, factor: Factor, given: Sequence[str] = ()) -> Formula:
-    at = indices_of(factor)
-    layout = joint.layout.within(at)
-    subject = At(joint.symbol(factor.variable), *at)
-    left = layout.box(subject**factor.power)
+    layout = joint.layout.within(factor.indices)
+    left = layout.box(At(joint.symbol(factor.variable), *factor.indices) ** factor.power)
     if given:
-        left = equation(left, joined((("name", name) for name in given), _COMMA), "|")
-    if factor.family is fam.CATEGORICAL:
+        left = equation(left, names(given), "|")
+    if factor.family == fam.Categorical:
         logit, (k,) = factor.parameters["logit_p"].opened()
         layout = layout.within([k])
         weights = layout.formula(exponential(logit))
         shown = [equation(layout.box(At(sp.Symbol("p"), k)), weights, "∝")]
     else:
         shown = [_parameter(layout, name, value) for name, value in factor.parameters.items()]
-    right = row(("word", factor.family_name), fenced(joined(shown, _COMMA)))
+    right = row(("word", factor.family_name), fenced(listing(shown)))
     return Formula(equation(left, right, "~"))
 
 
 def _parameter(layout: Layout, name: str, value: Expr) -> Box:
-    if isinstance(value, ex.Array) and with_matrices(*value.opened()) is None:
-        body, axes = value.opened()
+    body, axes = ex.opened(value)
+    if axes and with_matrices(body, axes) is None:
         layout = layout.within(axes)
-        below = joined(map(layout.box, axes), ("comma", ""))
-        return equation(("index", ("word", name), below), layout.formula(body))
+        return equation(("index", ("word", name), layout.subscript(axes)), layout.formula(body))
     return equation(("word", name), value_box(layout, value))
 
 
@@ -132,18 +122,14 @@ def exponential(x: Expr) -> Expr:
 def definitions(joint: Joint, named: Mapping[Expr, Expr]) -> list[Formula]:
     lines = []
     for symbol, value in named.items():
-        body, axes = value.opened() if isinstance(value, ex.Array) else (value, ())
-        is_matrix = isinstance(symbol, ex.Symmetric)
-        matrices = is_matrix or any(len(a.indices) > 1 for a in body.atoms(At))
-        for count in (2,) if is_matrix else (1,) if axes and matrices else ():
-            if (whole := with_matrices(body, axes[-count:])) is not None:
-                body, axes = whole, axes[:-count]
-                layout = joint.layout.within([*ex.free_indices(value), *axes])
-                right = layout.box(body)
-                break
-        else:
-            layout = joint.layout.within([*ex.free_indices(value), *axes])
-            right = layout.formula(body)
+        body, axes = ex.opened(value)
+        # Its last axes go into matrix notation, if it is a matrix or is made from one.
+        has_matrices = any(len(element.indices) > 1 for element in body.atoms(At))
+        last = axes[-2:] if isinstance(symbol, ex.Symmetric) else axes[-1:] if has_matrices else ()
+        whole = with_matrices(body, last) if last else None
+        axes = axes if whole is None else axes[: -len(last)]
+        layout = joint.layout.within([*ex.free_indices(value), *axes])
+        right = layout.formula(body) if whole is None else layout.box(whole)
         lines.append(Formula(equation(layout.box(At(symbol, *axes)), right)))
     return lines
 
@@ -154,7 +140,7 @@ def result(derivation: Derivation, factors: Sequence[Factor]) -> list[Formula]:
     own = [factor.variable for factor in factors]
     lines = []
     for factor in factors:
-        above = laws.parents(joint, factor, named)
+        above = laws.parents(joint, [factor], named)
         lines.append(law(joint, factor, [n for n in own if n in above and n != factor.variable]))
     used = laws.needed([x for factor in factors for x in factor.parameters.values()], named)
     return lines + definitions(joint, used)
@@ -162,7 +148,7 @@ def result(derivation: Derivation, factors: Sequence[Factor]) -> list[Formula]:
 
 def _kernel(joint: Joint, stage: Stage) -> Box:
     """Coefficient times statistic, term by term."""
-    own = indices_of(stage.factor)
+    own = stage.factor.indices
     layout, parts = joint.layout.within(own), list[Box]()
     for term in (term for term in stage.kernel if term.coefficient != 0):
         parts += _term(layout, term, [index for index in term.bound if index not in own], not parts)
@@ -171,12 +157,10 @@ def _kernel(joint: Joint, stage: Stage) -> Box:
 
 def _term(layout: Layout, term: Term, bound: Sequence[Index], first: bool) -> list[Box]:
     coefficient = term.coefficient
-    negative = term.statistic != 1 and all(
-        part.as_coeff_Mul()[0].is_negative for part in sp.Add.make_args(coefficient)
-    )
+    negative = term.statistic != 1 and all(map(ex.is_negated, sp.Add.make_args(coefficient)))
     coefficient = -coefficient if negative else coefficient
     if bound or term.statistic == 1 or coefficient.is_Number:
-        box = layout.formula(ex.total(coefficient * term.statistic, *bound))
+        box = layout.formula(total(coefficient * term.statistic, *bound))
     elif term.statistic.is_Pow and term.statistic.exp == -1:
         box = "over", layout.formula(coefficient), layout.formula(term.statistic.base)
     else:
@@ -203,7 +187,7 @@ def steps(derivation: Derivation, terms: Sequence[str], is_whole: bool) -> Steps
     for number, stage in enumerate(derivation.stages):
         factor = stage.factor
         name = factor.variable
-        if indices_of(factor):
+        if factor.indices:
             name = f"one {'row' if factor.family.ndim else 'element'} of {name}"
         lead = f"Integrate {derivation.stages[number - 1].factor.variable} out, and collect"
         words = f"{lead if number else 'Collect'} the terms in {name}."

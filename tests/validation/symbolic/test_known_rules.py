@@ -157,7 +157,10 @@ PAIRS = {
 BEYOND = {}
 for name, (observe, shape, rate) in RATES.items():
     PAIRS["gamma", name] = lambda x, c, f=observe: f(c * x), f"Gamma(a + {shape}, b + {rate})"
-    BEYOND["halfflat", name, "rate"] = lambda x, c, f=observe: f(c * x), f"Gamma(1 + {shape}, {rate})"
+    BEYOND["halfflat", name, "rate"] = (
+        lambda x, c, f=observe: f(c * x),
+        f"Gamma(1 + {shape}, {rate})",
+    )
     (BEYOND if name in ("pois", "weib") else PAIRS)["invgamma", name] = (
         lambda x, c, f=observe: f(c / x),
         f"InverseGamma(a + {shape}, b + {rate})",
