@@ -31,6 +31,7 @@ DEEPEST_EDGE = 30  # even a Cauchy tail holds under 1e-6 there, so no edge is lo
 
 # Rounding
 
+EPSILON = 2.0**-52
 SAFETY = 16  # over a first-order bound, for special functions and for the claim's own rounding
 MARGIN = 10  # over a numerical method's own estimate of its error
 LUCK = 3  # over a bound from replicates: twelve standard errors, passed once in a hundred million
@@ -47,6 +48,15 @@ TWO_ROUTES = 1e-9  # relative; a family's two routes to one log density lose up 
 FORMULA_GAP = 1e-6  # in nats over some draws, which is about what a shift of 1e-7 sd makes
 FORMULA_NOISE = 1e-7  # a parameter that a jitter of its terms moves by more is no counterexample
 FORMULA_ROUNDING = 1e-11  # of the log density's size
+FORMULA_DEPTH = 200  # in nats; a point so far below the others, on both sides, is of no account
+JITTER = 1e-13  # far enough above rounding that it cannot itself be rounded away
+
+# Samplers' steps and mean-field factors
+
+EXTREME = 1e100  # a square beyond this, or below its inverse, is near the end of floating point
+SUBNORMAL = -760, -690  # the logs of densities that keep only some of their digits
+LEAST_TESTED = 0.25  # the share of the cases in which a move must test its ratio
+ON_A_BOUND = 1e-12  # the mass of a factor that may round onto its bound, and be left out
 
 # Modes
 
