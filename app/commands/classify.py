@@ -26,6 +26,7 @@ class Dataset:
     description: str
 
 
+@options.with_layout
 def classify(
     file: Annotated[
         Path | None,
@@ -59,32 +60,15 @@ def classify(
         int | None,
         Option(min=2, metavar="N", help="By default 10, or one for each of up to 20 groups."),
     ] = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    quote: options.Quote = None,
-    encoding: options.Encoding = None,
-    header_row: options.HeaderRow = None,
-    row_names: options.RowNames = None,
-    rows: options.Rows = None,
-    sheet: options.Sheet = None,
     skip_empty: options.SkipEmpty = False,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
+    **layout: Any,
 ) -> "Comparison":
     """Compare naive Bayes with and without priors, a linear SVM and nearest neighbours.
 
     Prints each one's cross-validated error, with and without feature selection.
     """
-    layout: dict[str, Any] = {
-        "delimiter": delimiter,
-        "decimal": decimal,
-        "quote": quote,
-        "encoding": encoding,
-        "header_row": header_row,
-        "row_names": row_names,
-        "rows": rows,
-        "sheet": sheet,
-    }
     if file is not None and file.suffix.lower() != ".npz":
         from bayescheck.inputs.tables import read_table
 

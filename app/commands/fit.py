@@ -1,6 +1,6 @@
 """`bayescheck fit`: the exact posterior for a column of a data file."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -18,6 +18,7 @@ _PRIOR_HELP = (
 )
 
 
+@options.with_layout
 def fit(
     file: options.DataFile,
     likelihood: Annotated[
@@ -42,18 +43,11 @@ def fit(
     noise_sigma: Annotated[
         float | None, Option(metavar="SD", help="For normal: the data's sd, if it is known.")
     ] = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    quote: options.Quote = None,
-    encoding: options.Encoding = None,
-    header_row: options.HeaderRow = None,
-    row_names: options.RowNames = None,
-    rows: options.Rows = None,
-    sheet: options.Sheet = None,
     skip_empty: options.SkipEmpty = False,
     report: options.ReportFile = None,
     as_json: options.AsJson = False,
     seed: options.Seed = 0,
+    **layout: Any,
 ) -> "Displayable":
     """Give the exact posterior for a column of data, cross-checked against PyMC."""
     if (trials is None) == (likelihood == "binomial"):
@@ -73,18 +67,7 @@ def fit(
     from bayescheck.inputs.tables import read_table
 
     sample = Sample.read(
-        read_table(
-            file,
-            column=column,
-            delimiter=delimiter,
-            decimal=decimal,
-            quote=quote,
-            encoding=encoding,
-            header_row=header_row,
-            row_names=row_names,
-            rows=rows,
-            sheet=sheet,
-        ),
+        read_table(file, column=column, **layout),
         column,
         trials=trials,
         yes_no=likelihood == "bernoulli",
