@@ -27,20 +27,11 @@ from bayescheck.inputs.threads import turn
 LOG_STRENGTH_SD = 2.0
 
 
-@turn()
 def class_statistics(X: Floats, y: Codes, classes: int, weights: Floats) -> NormalStatistics:
     """A row for each class and a column for each feature; the weight is one column."""
-    weight = np.bincount(y, weights, classes)
-    mean, squares = np.zeros((2, classes, X.shape[1]))
-    for k in np.flatnonzero(weight):
-        members = (y == k) & (weights > 0)
-        # One copy of the class's rows, changed in place: this is most of the time of a fit.
-        rows, w = X[members], weights[members]
-        origin = rows[0].copy()  # measured from one of its own values, a constant is exactly 0
-        rows -= origin
-        shift = w @ rows / weight[k]
-        rows -= shift
-        mean[k], squares[k] = origin + shift, w @ np.square(rows, out=rows)
+    from bayescheck.analytic.naive_bayes_kernels import running_moments
+
+    weight, mean, squares = running_moments(X, y, classes, np.array(weights))
     return NormalStatistics(weight[:, None], mean, squares)
 
 
@@ -104,25 +95,21 @@ def _strengths(n: Floats, half_squares: Floats, half_gaps: Floats) -> tuple[floa
     their class's density to a spike. It exceeds 1 by at most half the number of examples, because
     the typical variance is known no better than that.
     """
+    from bayescheck.analytic.naive_bayes_kernels import sums_of_scales
+
     features = half_squares.shape[1]
     cells = max(np.count_nonzero(n) * features, 1)
-    b_n, work = np.empty((2, *half_squares.shape))  # reused: fresh arrays cost more than the logs
-    ones = np.ones(features)  # a product with these sums faster than `sum`
 
     def loss_and_slope(logs: Floats) -> tuple[float, Floats]:
         kappa, a = np.exp(logs[0]), 1 + np.exp(logs[1])
         learnt, a_n = n / (kappa + n), a + n / 2
-        np.multiply((kappa * learnt)[:, None], half_gaps, out=work)
-        np.add(np.add(half_squares, a, out=b_n), work, out=b_n)
-        log_b = np.log(b_n, out=work) @ ones
-        inverse_b = np.reciprocal(b_n, out=work)
+        # The posterior's scale is a·b.
+        log_b, inverse_b, gaps_over_b = sums_of_scales(half_squares, half_gaps, kappa * learnt, a)
 
-        constant = gammaln(a_n) - gammaln(a) + a * np.log(a) - np.log1p(n / kappa) / 2
+        constant = gammaln(a_n) - gammaln(a) - n / 2 * np.log(a) - np.log1p(n / kappa) / 2
         evidence = features * constant - a_n * log_b
-        by_kappa = features * learnt / (2 * kappa)
-        by_kappa -= a_n * learnt**2 * np.vecdot(half_gaps, inverse_b)
-        by_a = features * (digamma(a_n) - digamma(a) + np.log(a) + 1)
-        by_a -= log_b + a_n * (inverse_b @ ones)
+        by_kappa = features * learnt / (2 * kappa) - a_n / a * learnt**2 * gaps_over_b
+        by_a = features * (digamma(a_n) - digamma(a) + 1) - log_b - a_n / a * inverse_b
 
         slope = np.array([by_kappa.sum(), by_a.sum()]) * np.exp(logs) - logs / LOG_STRENGTH_SD**2
         return (logs @ logs / (2 * LOG_STRENGTH_SD**2) - evidence.sum()) / cells, -slope / cells
