@@ -137,13 +137,13 @@ def _from_table(
         X = table.matrix(features)
     except InputError as error:
         raise InputError(f"{error} (if a column is not a feature, give --ignore)") from None
-    description = " ".join([description, *_warnings(table, keys, features, X)])
+    description = " ".join([description, *table.notes, *_warnings(table, keys, features, X)])
     return Dataset(X, y, None if groups is None else table.labels(groups), description)
 
 
 def _warnings(table: "DataTable", keys: list[str], features: list[str], X: Any) -> Iterator[str]:
     """What is probably a slip, but could be meant."""
-    from bayescheck.inputs.tables.cells import outcome
+    from bayescheck.inputs.tables.cells import NO_NUMBER, outcome
 
     for name, counts_rows in zip(features, (X[1:] - X[:-1] == 1).all(0), strict=True):
         if counts_rows:
@@ -156,7 +156,11 @@ def _warnings(table: "DataTable", keys: list[str], features: list[str], X: Any) 
         for value in dict.fromkeys(table.labels(name).tolist()):
             if (first := spellings.setdefault(outcome(value), value)) != value:
                 yield f"Warning: in {name!r}, {first!r} and {value!r} are counted as different."
-                break
+        for mark in sorted(spellings.keys() & NO_NUMBER):
+            yield (
+                f"Warning: in {name!r}, {spellings[mark]!r} is counted as a value; "
+                "if it means missing, give --skip-empty."
+            )
 
 
 def _usual_label(table: "DataTable") -> str:

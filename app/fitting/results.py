@@ -68,7 +68,7 @@ class Fit(Result):
     @property
     def notes(self) -> list[str]:
         names = () if self.prior.family or self.log_evidence is None else self.posterior.names
-        return [
+        return self.sample.table.notes + [
             f"{self.prior.text} allows impossible values of {name}. That leaves the posterior as "
             "it is but lowers the evidence; Truncated(...) would renormalise the prior."
             for name in self.prior.overhangs(names)
@@ -138,7 +138,7 @@ class Fits(Result):
         return [
             f"Data: {self.fits[0].sample}\nModel: {self.fits[0].likelihood.story}",
             *self.comparison.blocks(),
-            *(note for fit in self.fits for note in fit.notes),
+            *dict.fromkeys(note for fit in self.fits for note in fit.notes),
             Table(["prior", "cross-check", "witnesses that ran"], checks),
         ]
 

@@ -8,8 +8,9 @@ import pandas as pd
 from bayescheck.inputs.arrays import Floats, require
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
-# Missing numbers at Stata and FRED, the World Bank, and Eurostat. As labels they may be meant.
-NO_NUMBER = (".", "..", "...", "…", ":")
+# Missing numbers at Stata and FRED, the World Bank, Eurostat, the UCI repository and in SQL dumps.
+# As labels they may be meant.
+NO_NUMBER = (".", "..", "...", "…", ":", "?", r"\n")
 OUTCOMES = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
 # A cell that could not be read holds this mark and then the reason, which is given if it is used.
 UNREAD = "\ue000"

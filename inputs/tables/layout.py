@@ -1,9 +1,11 @@
 """What the user says of a file's layout, and finding its header from the rest."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.tables.cells import folded, is_name
@@ -35,6 +37,20 @@ class Layout:
     def top_rows(self) -> int:
         """How many rows to look at for the header."""
         return TOP_ROWS + (self.header_row or 0)
+
+    @cached_property
+    def spans(self) -> dict[str, range]:
+        """The row numbers in each part of `rows`; by default, all."""
+        spans = {}
+        for text in ("1-" if self.rows is None else self.rows).split(","):
+            if not (match := re.fullmatch(r"([0-9]+)(-([0-9]*))?", text.strip())):
+                raise InputError(f"--rows is {self.rows!r}, but must be like 2-40, 3- or 2-5,7-9")
+            last = int(match[3] or sys.maxsize) if match[2] else int(match[1])
+            spans[text] = range(int(match[1]), last + 1)
+        return spans
+
+    def wants(self, row: int) -> bool:
+        return any(row in span for span in self.spans.values())
 
 
 def holds(row: Sequence[str], column: str | None) -> bool:
@@ -95,9 +111,24 @@ def _refuse_value_as_header(rows: Rows, header: int, column: str | None) -> None
     )
     only_letters = all(folded(cell) in ("y", "n") for row in rows for cell in row)
     recurs = list(map(folded, names)) in ([*map(folded, row)] for row in rows[header:])
-    marked_numbers = all(re.fullmatch(r"\W*\d[\W\d]*", name) for name in names)  # <5, 12*, $3
-    doubtful = values_above or recurs or marked_numbers
-    if (doubtful and not asked) or (only_letters and not (asked and header == 1)):
+    like_numbers = all(re.match(r"\W*\d", name) for name in names)  # <5, 12*, $3, 4 kg
+    doubtful = values_above or recurs or like_numbers
+    # Without a header, columns go by their places: 1 may mean the first, and not the one under a 1.
+    by_place = asked and column in [str(i + 1) for i in range(len(names))]
+    if (
+        (doubtful and not asked)
+        or (only_letters and not (asked and header == 1))
+        or by_place
+        or _like_those_below(names, rows[header:])
+    ):
         raise InputError(
             f"row {header} may hold names or values: give --header-row N, or 0 if there is none"
         )
+
+
+def _like_those_below(row: Sequence[str], below: Rows) -> bool:
+    """Numbers, and labels that recur in their columns beside other numbers."""
+    words = [i for i, text in enumerate(row) if is_name(text)]
+    others = [other for other in below if len(other) == len(row) and other != row]
+    has_numbers = any(text.strip() and not is_name(text) for text in row)
+    return has_numbers and all(any(other[i] == row[i] for other in others) for i in words)

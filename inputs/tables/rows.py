@@ -6,13 +6,12 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
-from bayescheck.inputs.tables.cells import UNNAMED, folded, is_name
+from bayescheck.inputs.tables.cells import ERROR, UNNAMED, folded, is_missing, is_name
 from bayescheck.inputs.tables.layout import TOP_ROWS, Layout, holds
+from bayescheck.inputs.tables.totals import CLOSING_ROWS
 
 MORE_HEADER_ROWS = 3  # a survey's export has up to two, and a row of units is one
-_CLOSING_ROWS = 5
 _LABEL_COLUMNS = 3
 _SPANS_LISTED = 12
 _TOTAL = r"(sub-?|grand )?totals?:?"
@@ -21,6 +20,8 @@ _SUMMARY = re.compile(rf"{_TOTAL}|(sum|mean|average):?")
 _OPENS_SUMMARY = re.compile(
     rf"{_SUMMARY.pattern}|(all|overall|median|avg|sd|std|stdev|summe|gesamt|totale?s?\b.*):?"
 )
+# And these only beside another summary, as in pandas' `describe` and R's `summary`.
+_STATISTIC = re.compile(r"(count|n|m|mean|median|min|max|std|sd|se|sem|var|\d+%|\d\w\w qu)[.:]?")
 
 
 def records(grid: pd.DataFrame, header: int) -> pd.DataFrame:
@@ -43,9 +44,9 @@ def data_rows(cells: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     if cells.empty:
         raise InputError("it has no rows")
     if layout.rows is not None:
-        return cells[_named(cells.index, layout.rows)]
+        return cells[_named(cells.index, layout)]
     more_header = _more_header(cells)
-    if not (doubts := more_header | _header_again(cells) | _summaries(cells)):
+    if not (doubts := more_header | _header_again(cells) | _summaries(cells) | _comments(cells)):
         return cells
     first = min(doubts)
     message = f"row {first} {doubts[first]}, and not data. {choice_of_rows(cells.index, doubts)}"
@@ -68,24 +69,12 @@ def without(rows: pd.Index, unwanted: Collection[int]) -> str:
     return f"--rows {spans} to leave {'it' if len(unwanted) == 1 else 'such rows'} out"
 
 
-def ends_in_total(numbers: Floats) -> bool:
-    """Whether the last row is the sum of the others, as small counts may also be by chance."""
-    above, last = numbers[:-1], numbers[-1]
-    with np.errstate(all="ignore"):
-        adds_up = np.isclose(above.sum(0), last, rtol=1e-9, atol=0)
-        stands_out = ((above != 0).sum(0) >= 3) & (abs(last) > abs(above).max(0, initial=0) * 1.1)
-        return bool(adds_up.all() and (stands_out & ((abs(last) >= 20) | (last % 1 > 0))).any())
-
-
-def _named(rows: pd.Index, spans: str) -> np.ndarray:
+def _named(rows: pd.Index, layout: Layout) -> np.ndarray:
     chosen = np.zeros(len(rows), bool)
-    for span in spans.split(","):
-        if not (match := re.fullmatch(r"([0-9]+)(-([0-9]*))?", span.strip())):
-            raise InputError(f"--rows is {spans!r}, but must be like 2-40, 3- or 2-5,7-9")
-        first, last = int(match[1]), int(match[3] or rows[-1]) if match[2] else int(match[1])
-        inside = (rows >= first) & (rows <= last)
+    for text, span in layout.spans.items():
+        inside = (rows >= span.start) & (rows < span.stop)
         if not inside.any():
-            raise InputError(f"--rows {span} holds none of its rows, {rows[0]} to {rows[-1]}")
+            raise InputError(f"--rows {text} holds none of its rows, {rows[0]} to {rows[-1]}")
         chosen |= inside
     return chosen
 
@@ -111,20 +100,42 @@ def _header_again(cells: pd.DataFrame) -> dict[int, str]:
     return dict.fromkeys(cells.index, "looks like the header again")
 
 
+def _comments(cells: pd.DataFrame) -> dict[int, str]:
+    """Where every row opens with #, that is how they are named."""
+    first = cells.iloc[:, 0].str.strip()
+    marked = first[first.str.startswith("#")]
+    if len(marked) == len(first):
+        return {}
+    marked = marked[~(marked.str.fullmatch(ERROR) | is_missing(marked))]
+    return dict.fromkeys(marked.index, "opens with #, so it looks like a comment")
+
+
 def _summaries(cells: pd.DataFrame) -> dict[int, str]:
-    """Totals and subtotals anywhere, and other summaries at either end."""
-    labels: dict[int, str] = {}
-    for _, column in cells.iloc[:, :_LABEL_COLUMNS].items():
-        if column.str.contains("total", case=False).any():
+    """Totals, subtotals and a lone mean anywhere, other summaries at either end, and neighbours."""
+    found: set[tuple[int, int]] = set()
+    for i, (_, column) in enumerate(cells.iloc[:, :_LABEL_COLUMNS].items()):
+        if column.str.contains("total|mean", case=False).any():
             text = column.str.strip()
             totals = text.str.fullmatch(_TOTAL, case=False) | (text == text.shift() + " Total")
-            labels |= text[totals].to_dict()
-    for position in {0, *range(len(cells))[-_CLOSING_ROWS:]}:
+            means = text.str.lower() == "mean"
+            found |= {(int(row), i) for row in np.flatnonzero(totals | means & (means.sum() == 1))}
+    for position in {0, *range(len(cells))[-CLOSING_ROWS:]}:
         filled = [(i, text) for i, text in enumerate(cells.iloc[position]) if text.strip()]
         for order, (i, text) in enumerate(filled):
             opens = order == 0 and len(filled) > 1
             words = _OPENS_SUMMARY if opens else _SUMMARY
             at_end = opens or position >= len(cells) - 3
             if at_end and words.fullmatch(folded(text)) and (cells.iloc[:, i] == text).sum() == 1:
-                labels[cells.index[position]] = text
-    return {row: f"({text!r}) looks like a summary" for row, text in labels.items()}
+                found.add((position, i))
+    for position, i in list(found):
+        for side in range(position - 1, -1, -1), range(position + 1, len(cells)):
+            for row in side:
+                label = cells.iat[row, i]
+                # One that recurs is a category, such as M beside F.
+                if not _STATISTIC.fullmatch(folded(label)) or (cells.iloc[:, i] == label).sum() > 1:
+                    break
+                found.add((row, i))
+    return {
+        cells.index[row]: f"({cells.iat[row, i].strip()!r}) looks like a summary"
+        for row, i in sorted(found)
+    }

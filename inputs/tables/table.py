@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -26,12 +26,12 @@ from bayescheck.inputs.tables.cells import (
     to_numbers,
 )
 from bayescheck.inputs.tables.layout import Layout, holds
-from bayescheck.inputs.tables.rows import MORE_HEADER_ROWS, choice_of_rows, ends_in_total, without
+from bayescheck.inputs.tables.rows import MORE_HEADER_ROWS, choice_of_rows, without
+from bayescheck.inputs.tables.totals import closing_mean, totals
 
 _NAMES_LISTED = 12
 _CELLS_SEARCHED = 20_000
 _ENCODING = "give the file's --encoding, such as cp1252"
-_SKIP = "leave such rows out with --skip-empty"
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class DataTable:
     """Cells as text, indexed by row number. A column is parsed, and judged, only if it is used.
 
     A text file has a `delimiter`, and a sheet has `letters` for its columns.
+    Reading a column adds to `notes` whatever is doubtful but is no reason to stop.
     """
 
     source: str
@@ -46,6 +47,7 @@ class DataTable:
     layout: Layout
     delimiter: str
     letters: Mapping[str, str]
+    notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -85,7 +87,7 @@ class DataTable:
         return replace(self, cells=self.cells[~empty.reshape(len(names), len(self)).any(axis=0)])
 
     def labels(self, name: str) -> NDArray[np.str_]:
-        return self._filled([name]).str.normalize("NFC").to_numpy(dtype=str)
+        return self._filled([name], missing=()).str.normalize("NFC").to_numpy(dtype=str)
 
     def numbers(self, name: str) -> Floats:
         return self._without_total(self._filled([name]), [name])[:, 0]
@@ -102,6 +104,11 @@ class DataTable:
     def outcomes(self, name: str, success: str | None = None) -> Floats:
         """1 for the label `success` and 0 for the other; with none, yes and true are 1."""
         cells = self._filled([name])
+        if self._name_is_guessed and len(self.names) == 1 and cells.iloc[0][0].isalpha():
+            self.notes.append(
+                f"{name!r} was taken for the column's name, and not for one of its labels. "
+                "If the file has no header, give --header-row 0."
+            )
         if success is not None:
             return self._successes(name, cells, outcome(success))
         digits = cells.str.lower().map(OUTCOMES).astype(str).fillna(cells)
@@ -127,14 +134,24 @@ class DataTable:
             name = names if isinstance(names, str) else names[bad.index[-1]]
             raise self._fault(name, bad.index[0], f"must be {bad.requirement}") from None
 
+    @property
+    def _name_is_guessed(self) -> bool:
+        given = self.layout.column, self.layout.header_row
+        return given == (None, None) and bool(self.delimiter or self.letters)
+
     def _without_total(self, cells: pd.Series, names: Sequence[str]) -> Floats:
-        """A total may close a table or, as a country above its regions, open it."""
+        """Among rows that the user has named, perhaps for another reason, one gets only a note."""
         numbers = self._parsed(cells, names)
-        if self.layout.rows is None and len(self):
-            for end, ordered, others in (-1, numbers, "above"), (0, numbers[::-1], "below"):
-                if ends_in_total(ordered):
-                    choice = choice_of_rows(self.cells.index, [self.rows[end]])
-                    raise self._fault(names[0], end, f"that is the sum of those {others}. {choice}")
+        with np.errstate(all="ignore"):
+            sums = numbers.sum(1)  # a total of several columns is a total of their sums too
+            kinds = {"sum": totals(sums), "mean": closing_mean(sums)}
+        for kind, found in kinds.items():
+            if len(found):
+                choice = choice_of_rows(self.cells.index, self.rows[np.concat([*kinds.values()])])
+                problem = f"that looks like the {kind} of other rows"
+                if self.layout.rows is None:
+                    raise self._fault(names[0], found[0], f"{problem}. {choice}")
+                self.notes.append(f"Warning: {self._fault(names[0], found[0], problem)}.")
         return numbers
 
     def _successes(self, name: str, cells: pd.Series, success: str) -> Floats:
@@ -151,9 +168,8 @@ class DataTable:
             problem += f"{cells[labels == failure].iloc[0]!r}{self._if_header(odd)}"
             raise self._fault(name, int(odd.argmax()), problem)
         # Only a third label shows that the first cell is a name, or else a word above numbers.
-        guessed = (self.layout.column, self.layout.header_row) == (None, None)
         fits_in = len({outcome(name), success, *labels.unique()}) <= 2 and is_name(success)
-        if guessed and (self.delimiter or self.letters) and (fits_in or outcome(name) == success):
+        if self._name_is_guessed and (fits_in or outcome(name) == success):
             raise InputError(
                 f"in {self.source}, {name!r} may be the column's name or its first value: "
                 "give --column if it is the name, or else --header-row 0"
@@ -208,7 +224,7 @@ class DataTable:
             raise InputError(f"{self.source} has no column left to read")
         return pd.concat([self.cells[self.find(name)] for name in names], ignore_index=True)
 
-    def _filled(self, names: Sequence[str]) -> pd.Series:
+    def _filled(self, names: Sequence[str], missing: Sequence[str] = NO_NUMBER) -> pd.Series:
         cells = self._stacked(names).str.strip()
         encoding = (self.layout.encoding or "utf-8").upper()
         faults = {
@@ -218,7 +234,9 @@ class DataTable:
             f"that is not text in {encoding}: {_ENCODING}": (
                 cells.str.contains(UNDECODED, regex=False) & bool(self.delimiter)
             ),
-            f"a value is needed: fill it in, or {_SKIP}": is_missing(cells),
+            "a value is needed: fill it in, or leave such rows out with --skip-empty": (
+                is_missing(cells, *missing)
+            ),
         }
         for problem, faulty in faults.items():
             if faulty.any():
@@ -233,7 +251,5 @@ class DataTable:
             column, position = divmod(bad.index[0], len(self))
             top = cells.iloc[column * len(self) :].head(min(len(self), _CELLS_SEARCHED))
             hint = "" if position else self._if_header(top.map(is_name).to_numpy(bool))
-            if cells.iloc[bad.index[0]] in NO_NUMBER:
-                hint = f": if it is missing, {_SKIP}"
             raise self._fault(names[column], position, f"must be {bad.requirement}{hint}") from None
         return numbers.reshape(len(names), len(self)).T.copy()

@@ -14,7 +14,7 @@ import pyarrow as pa
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.tables.cells import is_name
 from bayescheck.inputs.tables.layout import Layout, Rows, find_header
-from bayescheck.inputs.tables.rows import records
+from bayescheck.inputs.tables.rows import choice_of_rows, records
 
 _ONE_COLUMN = "\x1f"  # A delimiter that text does not contain.
 _DELIMITERS = (_ONE_COLUMN, "\t", ";", "|", ",")
@@ -47,7 +47,7 @@ def read_text(content: bytes, layout: Layout) -> tuple[pd.DataFrame, str]:
         narrowest = min((len(row) for row in top[header:] if len(row) > 1), default=width)
         rows = _without_stray_quotes(rows, delimiter, min(narrowest, width), width)
     escapes = layout.quote is None and b'\\"' in content
-    body = _within(width, islice(rows, header, None), top, header, escapes)
+    body = _within(width, islice(rows, header, None), top, header, escapes, layout)
     above = [[""] * width] * (header - 1) + [names[:width]] * (header > 0)
     return records(_grid(chain(above, body), width), header), delimiter
 
@@ -153,10 +153,13 @@ def _both_rows(first: list[str], later: list[str], narrowest: int) -> bool:
 
 
 def _within(
-    width: int, body: Iterator[list[str]], top: Rows, header: int, escapes: bool
+    width: int, body: Iterator[list[str]], top: Rows, header: int, escapes: bool, layout: Layout
 ) -> Iterator[list[str]]:
+    """Rows of the header's width. Some programs leave off empty cells, but not in one row alone."""
+    short, number, row = 0, header, list[str]()
     for number, row in enumerate(body, start=header + 1):
-        if len(row) > width and any(map(str.strip, row[width:])):
+        short += 0 < len(row) < width
+        if len(row) > width and any(map(str.strip, row[width:])) and layout.wants(number):
             remedy = "Quote values that contain the delimiter, or give --delimiter"
             if escapes:
                 remedy = f'If \\" stands for a quote, as in R, give --quote backslash. {remedy}'
@@ -164,5 +167,14 @@ def _within(
                 remedy = f"If rows open with their names, as in R, give --row-names. {remedy}"
             elif all(map(is_name, row)):
                 remedy += f"; if that row is the header, give --header-row {number}"
+            else:
+                remedy += "; if that row is a note, name the others with --rows"
             raise InputError(f"row {number} has more cells than the header's {width}. {remedy}")
         yield row if len(row) == width else (row + [""] * width)[:width]
+    lone = short == 1 and len(row) < width and number > header + 1
+    if lone and layout.rows is None and not all(map(is_name, row)):
+        choice = choice_of_rows(pd.RangeIndex(header + 1, number + 1), [number])
+        raise InputError(
+            f"its last row, {number}, has only {len(row)} of {width} cells, as if it were a note "
+            f"or the file were cut off. {choice}"
+        )

@@ -20,10 +20,12 @@ from bayescheck.inputs.tables.rows import records
 
 def read_workbook(content: bytes, layout: Layout) -> tuple[pd.DataFrame, dict[str, str]]:
     """The records, and the letter of each named column."""
+    if "xl/workbook.xml" not in (archive := ZipFile(BytesIO(content))).namelist():
+        raise InputError("it is a zip archive, but not xlsx: unpack it, or save it as xlsx")
     with closing(load_workbook(BytesIO(content), read_only=True, data_only=True)) as book:
         name, header = _sheet_and_header(book, layout)
         # Programs that cannot calculate store nothing for a formula, or a 0 and this request.
-        stale = b'fullCalcOnLoad="1"' in ZipFile(BytesIO(content)).read("xl/workbook.xml")
+        stale = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
         rows, unsure = [], set()
         for row in _cells(book[name]):
             rows.append(_texts(row, layout.decimal))

@@ -18,6 +18,7 @@ from sweeps import swept
 from bayescheck import InputError
 from bayescheck.analytic import NormalInverseGamma
 from bayescheck.analytic.naive_bayes import PREDICTIONS, BayesianGaussianNB
+from bayescheck.analytic.naive_bayes_kernels import sums_of_scales
 from bayescheck.analytic.naive_bayes_prior import LOG_STRENGTH_SD
 from bayescheck.validation.studies.classifiers import OURS, PLAIN, error_curve
 
@@ -189,6 +190,15 @@ def test_the_default_strengths_maximise_the_evidence():
     assert_allclose(chosen.mu, X.mean(0))
     for step in [(1.002, 1), (0.998, 1), (1, 1.002), (1, 0.998)]:
         assert score(*best * step) < score(*best)
+
+
+@pytest.mark.parametrize("size", [1, 1e6], ids=["by products", "where they overflow"])
+def test_the_sums_behind_the_evidence(size):
+    squares, gaps = np.random.default_rng(0).exponential(size, (2, 2, 300))
+    pull = np.array([0.3, 2.5])
+    b = 1 + (squares + pull[:, None] * gaps) / 1.7
+    expected = np.sum([np.log(b), 1 / b, gaps / b], axis=2)
+    assert_allclose(sums_of_scales(squares, gaps, pull, 1.7), expected, rtol=1e-12)
 
 
 def test_a_listed_class_with_no_examples():

@@ -100,11 +100,9 @@ def test_a_wrong_closed_form_exits_1(run, waits, monkeypatch):
 
 def test_the_seed_alone_decides_the_output(run, waits):
     command = ["fit", waits, "--column", "on_time", "--likelihood", "bernoulli", "--json"]
-    assert run(*command) == run(*command, "--seed", 0)
-    assert (
-        run(*command).json["check"]["summary"]
-        != run(*command, "--seed", 1).json["check"]["summary"]
-    )
+    first = run(*command)
+    assert first == run(*command, "--seed", 0)
+    assert first.json["check"]["summary"] != run(*command, "--seed", 1).json["check"]["summary"]
 
 
 def test_a_narrow_posterior_is_printed_with_enough_digits(run, saved, monkeypatch):

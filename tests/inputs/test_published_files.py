@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
+from sweeps import swept
 from workbooks import resaved, workbook
 
 from bayescheck.inputs.errors import InputError
@@ -91,7 +92,7 @@ AMBIGUOUS = {
     "margins in Parquet": (MARGINS.to_parquet(), "row 6 ('All')"),
     "margins of another name": (
         FRAME.pivot_table("x", "site", aggfunc="sum", margins=True, margins_name="Σ").to_csv(),
-        "row 7, column 'x' is '17.75', but that is the sum of those above",
+        "row 7, column 'x' is '17.75', but that looks like the sum of other rows",
     ),
     "a total on top": ("site,x\nTotal,17.75\n" + FRAME.to_csv(header=False, index=False), "row 2"),
     "subtotals": (
@@ -99,6 +100,18 @@ AMBIGUOUS = {
         "row 4 ('n Total')",
     ),
     "mean and sd": (FRAME.to_csv(index=False) + "\nMean,3.55\nSD,2.2\n", "row 8 ('Mean')"),
+    "describe": (pd.concat([FRAME[["x"]], FRAME.describe()]).to_csv(), "row 7 ('count')"),
+    "M and SD": (FRAME.to_csv(index=False) + "M,3.55\nSD,2.2\n", "row 7 ('M')"),
+    "a mean of another name": (
+        FRAME.to_csv(index=False) + "Mittelwert,3.55\nStreuung,2.2\n",
+        "row 7, column 'x' is '3.55', but that looks like the mean",
+    ),
+    "regions": (
+        "area,x\nUK,17.75\nNorth,3.5\na,1.5\nb,2\nSouth,14.25\nc,4.25\nd,3\ne,7\n",
+        "row 2, column 'x' is '17.75', but that looks like the sum",
+    ),
+    "a comment": (FRAME.to_csv(index=False).replace("c,", "#f,99\nc,"), "row 4 opens with #"),
+    "cut off": (FRAME.assign(n=1).to_csv(index=False) + "f,1", "row, 7, has only 2 of 3 cells"),
     "Qualtrics": (QUALTRICS, "row 2 looks like more of the header"),
     "units": ("site,x\n,kg\n" + FRAME.to_csv(header=False, index=False), "row 2, column 'x'"),
     "a second header with a number": (
@@ -153,6 +166,9 @@ PLAIN = {
     "a label that recurs": FRAME.assign(site=["AML", "ALL", "AML", "AML", "ALL"]).to_csv(
         index=False
     ),
+    "names that open with #": FRAME.assign(site="#" + FRAME.site).to_csv(index=False),
+    "an error for a name": FRAME.assign(site=[*"abcd", "#N/A"]).to_csv(index=False),
+    "years as names": FRAME.assign(**{"2020": 1}).to_csv(index=False),
     "full-width digits": FRAME.to_csv().replace("4.25", "４．２５"),
     "all as a note": FRAME.assign(note=[*"abcd", "all"]).to_csv(),
     "a very long field": with_notes(["a" * 300_000, *"bcde"], ","),
@@ -179,9 +195,10 @@ def test_what_is_not_in_doubt_needs_no_option(x, form):
     assert x(PLAIN[form]) == X
 
 
-def test_stray_quotes_never_change_the_rows_silently(x):
+@pytest.mark.parametrize("files", [12, swept(200)])
+def test_stray_quotes_never_change_the_rows_silently(x, files):
     rng = np.random.default_rng(0)
-    for _ in range(60):
+    for _ in range(files):
         notes = rng.choice(["a", "b c", '"', '5"', '"5', '"a" b', ""], 5)
         template = "|".join(rng.permutation(["{i}", "{note}", "{x}"]))
         content = with_notes(notes, rng.choice(["\t", ",", ";"]), template)
@@ -305,7 +322,7 @@ def test_a_first_label_that_never_recurs_is_not_taken_for_a_name(saved):
     assert outcomes(arrow(r=["PASS"]), "PASS") == [1]
 
 
-@pytest.mark.parametrize("first", ["<5", "12*", "$3.50"])
+@pytest.mark.parametrize("first", ["<5", "12*", "$3.50", "4 kg"])
 def test_a_marked_number_is_not_taken_for_a_name(saved, first):
     assert "--header-row" in refusal(read_table, path := saved(f"{first}\n7\n9"))
     assert read_table(path, column=first).names == [first]
@@ -313,8 +330,41 @@ def test_a_marked_number_is_not_taken_for_a_name(saved, first):
 
 def test_a_total_above_its_parts(x):
     text = "area,x\nEngland,49\nNorth,12\nMidlands,7\nSouth,30"
-    assert "row 2, column 'x' is '49', but that is the sum of those below" in refusal(x, text)
+    assert "row 2, column 'x' is '49', but that looks like the sum" in refusal(x, text)
     assert x(text, **first_remedy(refusal(x, text))) == [12, 7, 30]
+
+
+def test_a_description_is_not_data(x):
+    assert "row 1 ('count') looks like a summary" in refusal(x, FRAME.describe().to_parquet())
+
+
+def test_a_row_left_out_may_have_any_width(x):
+    text = FRAME.to_csv(index=False) + "Source: census, 2021, table 3\n"
+    assert "--rows" in refusal(x, text)
+    assert x(text, rows="2-6") == X
+
+
+def test_a_total_among_rows_that_were_named_is_noted(saved):
+    table = read_table(saved("area,x\n,kg\nEngland,49\nN,12\nM,7\nS,30"), rows="3-")
+    assert table.numbers("x").tolist() == [49, 12, 7, 30]
+    assert "row 3, column 'x' is '49'" in table.notes[0]
+
+
+@pytest.mark.parametrize("column", ["setosa", "2"])
+def test_a_first_row_of_data_is_no_header_though_it_holds_the_name(saved, column):
+    path = saved("2,5.1,setosa\n3,4.9,setosa\n" if column == "setosa" else "2,5,a\n3,4,b\n")
+    assert "--header-row" in refusal(read_table, path, column=column)
+    assert len(read_table(path, header_row=0)) == 2
+
+
+def test_a_word_taken_for_the_name_of_labels_is_noted(saved):
+    def notes(text, **given):
+        table = read_table(saved(text), **given)
+        table.outcomes("maybe")
+        return table.notes
+
+    assert "'maybe' was taken for the column's name" in notes("maybe\nyes\nno")[0]
+    assert notes("maybe\nyes\nno", column="maybe") == notes("maybe\n1\n0") == []
 
 
 @pytest.mark.parametrize("index", ["site", None])
@@ -326,10 +376,11 @@ def test_joined_files_whose_column_is_a_year(saved, index):
     assert read(**first_remedy(refusal(read))) == X * 2
 
 
-@pytest.mark.parametrize("mark", [".", "..", ": "])
+@pytest.mark.parametrize("mark", [".", "..", ": ", "?", r"\N"])
 def test_the_marks_of_statistics_offices_for_no_number(saved, mark):
     table = read_table(saved(f"geo,x\na,1.5\nb,{mark}\nc,2"))
     assert "--skip-empty" in refusal(table.numbers, "x")
+    assert "--skip-empty" in refusal(table.outcomes, "x", "2")
     assert table.without_empty(["x"]).numbers("x").tolist() == [1.5, 2]
     assert table.labels("x")[1] == mark.strip()
 

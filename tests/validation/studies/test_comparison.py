@@ -8,6 +8,7 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.model_selection import cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
+from sweeps import sample
 
 from bayescheck import InputError, compare_classifiers
 from bayescheck.cli import main
@@ -92,7 +93,7 @@ def test_bad_input_is_named(changes, message):
         compare_classifiers(**{"X": X, "y": Y} | changes)
 
 
-@pytest.mark.parametrize("statement", STATEMENTS, ids=lambda statement: statement.id)
+@pytest.mark.parametrize("statement", sample(STATEMENTS, STATEMENTS[:1]), ids=lambda s: s.id)
 def test_the_lectures_statements(statement):
     assert statement.compute(1).verdict(statement.kind) == statement.kind
 
@@ -134,11 +135,12 @@ def test_a_table_and_an_archive_give_the_librarys_result(classify, tmp_path):
 
 def test_row_numbers_and_misspelt_labels_are_pointed_out(classify, tmp_path):
     path = tmp_path / "wine.csv"
-    frame = load_wine(as_frame=True).frame.assign(target=np.array(["a", "b", "B"])[Y])
+    frame = load_wine(as_frame=True).frame.assign(target=np.array(["?", "b", "B"])[Y])
     frame.to_csv(path, index_label="id")
     note = classify(path, "--folds", 2)["notes"][0]
     assert "looks like a row number" in note
     assert "'b' and 'B' are counted as different" in note
+    assert "'?' is counted as a value" in note
 
 
 def test_the_row_numbers_that_pandas_saves_are_not_a_feature(classify, tmp_path):
