@@ -1,5 +1,7 @@
 """The command line. A command returns its result; this module prints it and picks the exit code."""
 
+import atexit
+import gc
 import signal
 import sys
 import traceback
@@ -110,6 +112,7 @@ def _bayescheck(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
+    atexit.register(gc.freeze)  # collecting the libraries' objects would delay the exit by 0.5 s
     try:
         return typer.main.get_command(app).main(arguments, prog_name="bayescheck")
     except SystemExit as stop:

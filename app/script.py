@@ -1,5 +1,7 @@
 """Running a user's FILE.py, for `check` and `calibrate`."""
 
+import atexit
+import gc
 import runpy
 import sys
 from collections.abc import Iterator
@@ -18,6 +20,7 @@ def run_script(path: Path, *required: str) -> dict[str, Any]:
     """
     if not path.is_file():
         raise InputError(f"there is no file {str(path)!r}")
+    atexit.unregister(gc.freeze)  # only the collector closes a file that the script leaves open
     sys.path.insert(0, str(path.resolve().parent))
     arguments, sys.argv = sys.argv, [str(path)]
     try:

@@ -1,10 +1,13 @@
 """`check` and `validate` beside the plain script: `find_MAP`, `sample` 4×1000, `summary`."""
 
 import os
+import py_compile
 import subprocess
 import sys
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
+from pkgutil import walk_packages
 from tempfile import TemporaryDirectory
 
 from timing import seconds, show_figure, show_ratio
@@ -143,6 +146,11 @@ def with_empty_caches(job):
 
 
 def main():
+    import bayescheck
+
+    # As an installer does, and has done for the other side.
+    for module in walk_packages(bayescheck.__path__, "bayescheck."):
+        py_compile.compile(find_spec(module.name).origin)
     theirs = min(map(with_empty_caches, SAMPLERS))
     show_ratio("verdicts on new models, empty caches", with_empty_caches("verdict"), theirs, 10)
     show_ratio("whole reports on the same", with_empty_caches("report"), theirs, 1.3)

@@ -41,6 +41,7 @@ def nuts(
 
     If our kernel cannot be built, PyMC's own NUTS draws them, and reports only its divergences.
     """
+    import arviz_base  # noqa: F401  (it inspects the stack as it loads, which within nutpie is deep)
     import nutpie
     import pyarrow as pa
 
