@@ -27,8 +27,9 @@ def log_poisson(k: Floats, mean: Floats) -> Floats:
     """log(mean^k e^−mean / k!), for any real k ≥ 0."""
     with np.errstate(all="ignore"):
         gap = k - mean
-        deviance = np.where(abs(gap) < mean / 2, k * np.log1p(gap / mean), rel_entr(k, mean)) - gap
-        return np.where(np.isinf(mean), -np.inf, -deviance - _factorial_excess(k))
+        entropy, far = np.asarray(k * np.log1p(gap / mean)), ~np.less(abs(gap), mean / 2)
+        entropy[far] = rel_entr(*(x[far] for x in np.broadcast_arrays(k, mean)))
+        return np.where(np.isinf(mean), -np.inf, gap - entropy - _factorial_excess(k))
 
 
 def log_binomial(successes: Floats, failures: Floats, p: Floats) -> Floats:

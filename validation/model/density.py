@@ -25,6 +25,7 @@ from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.model import graphs, kernels, mass, private
 from bayescheck.validation.model.audit import require_pymcs_density
 from bayescheck.validation.model.program import Program
+from bayescheck.validation.model.template import untraced
 from bayescheck.validation.model.variables import (
     dtype_of,
     has_point_mass,
@@ -56,6 +57,7 @@ class Density(LogDensity):
     """
 
     @quiet()
+    @untraced()
     def __init__(self, model: pm.Model, given: Mapping[str, ArrayLike] | None = None) -> None:
         graphs.require_model(model)
         given = given or {}

@@ -5,14 +5,17 @@ The audit of each new graph runs with those checks.
 """
 
 from collections.abc import Callable
+from copy import copy
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pytensor.scalar as ps
+from pytensor.compile import SharedVariable
 from pytensor.tensor.basic import Alloc
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
+from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from bayescheck.validation.model.private import PerformLinker, gc_helper
@@ -26,7 +29,7 @@ class NumPyLinker(PerformLinker):
         temporary = computed - set(self.fgraph.outputs)
         steps = [
             (
-                _unless_ragged(node, thunk.inputs, _step(node, thunk)),
+                _unless_ragged(node, thunk.inputs, _step(node, thunk, self.fgraph)),
                 [cells[v] for v in node.inputs if v in temporary and last_user[v] is node],
             )
             for node, thunk in zip(nodes, thunks, strict=True)
@@ -57,7 +60,12 @@ def _unless_ragged(node: Any, cells: list[Any], step: Callable[[], None]) -> Cal
     return guarded
 
 
-def _step(node: Any, thunk: Any) -> Callable[[], None]:
+def _step(node: Any, thunk: Any, graph: Any) -> Callable[[], None]:
+    if isinstance(node.op, RandomVariable) and _is_last_use(node.inputs[0], graph):
+        # Each call gets new generators, and to copy one takes ten times as long as a draw.
+        op = copy(node.op)
+        op.inplace = True
+        return lambda: op.perform(node, [cell[0] for cell in thunk.inputs], thunk.outputs)
     function = _in_numpy(node) if len(node.outputs) == 1 else None
     if function is None:
         return thunk
@@ -67,6 +75,10 @@ def _step(node: Any, thunk: Any) -> Callable[[], None]:
         output[0] = np.asarray(function(*[cell[0] for cell in inputs]), dtype)
 
     return step
+
+
+def _is_last_use(generator: Any, graph: Any) -> bool:
+    return len(graph.clients[generator]) == 1 and not isinstance(generator, SharedVariable)
 
 
 def _in_numpy(node: Any) -> Callable[..., Any] | None:

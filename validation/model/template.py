@@ -4,7 +4,8 @@ Data and constants are lifted out of the graph into inputs. Whatever stays (ever
 and literal) is the cache key, so two models can share code but never an answer.
 """
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import batched
@@ -56,6 +57,13 @@ _LONGEST_SHAPE = 8
 _DEEPEST_TO_SIMPLIFY = 200
 
 
+@contextmanager
+def untraced() -> Iterator[None]:
+    """PyTensor would note the call stack in each new variable, which is slow."""
+    with pytensor.config.change_flags(traceback__limit=0):
+        yield
+
+
 @dataclass(frozen=True)
 class Kernel:
     """A compiled function. What depends on the constants alone is computed once, by `prepare`."""
@@ -96,6 +104,7 @@ class Template:
             self._kernels[builder, numba] = self._compiled(builder, numba)
         return self._kernels[builder, numba]
 
+    @untraced()
     def _compiled(self, builder: GraphBuilder, numba: bool) -> Kernel:
         key, mode = (self.key, builder, numba), get_mode("NUMBA") if numba else NUMPY
         if stored := store.load(key):

@@ -4,6 +4,7 @@ import numpy as np
 import pytensor.tensor as pt
 import pytest
 from pytensor.graph import vectorize_graph
+from pytensor.tensor.random.type import random_generator_type
 
 from bayescheck.validation.model.template import AS_WRITTEN, NUMPY, compile_graph
 
@@ -28,3 +29,12 @@ def test_against_pytensors_own(name, rows):
     values = rng.normal(size=(rows, 3, 4)), rng.integers(3, size=(5, 3))
     ours, theirs = (compile_graph([*batches.values()], [output], m) for m in (NUMPY, AS_WRITTEN))
     np.testing.assert_array_equal(ours(*values)[0], theirs(*values)[0], strict=True)
+
+
+def test_draws_that_share_a_generator_each_start_from_its_state():
+    rng = random_generator_type()
+    a, b = (pt.random.normal(mean, 1, rng=rng) for mean in (0, 5))
+    after = pt.random.normal(0, 1, rng=b.owner.outputs[0])
+    draws = compile_graph([rng], [a, b, after])(np.random.default_rng(3))
+    first, second = np.random.default_rng(3).standard_normal(2)
+    np.testing.assert_allclose(draws, [first, 5 + first, second])
