@@ -154,7 +154,8 @@ def _warnings(table: "DataTable", keys: list[str], features: list[str], X: Any) 
     for name in keys:
         spellings: dict[str, str] = {}
         for value in dict.fromkeys(table.labels(name).tolist()):
-            if (first := spellings.setdefault(outcome(value), value)) != value:
+            plain = outcome(value.rstrip(".") or value)  # as in >50K. and >50K
+            if (first := spellings.setdefault(plain, value)) != value:
                 yield f"Warning: in {name!r}, {first!r} and {value!r} are counted as different."
         for mark in sorted(spellings.keys() & NO_NUMBER):
             yield (

@@ -9,7 +9,7 @@ from typing import Any
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.tables.layout import Layout
-from bayescheck.inputs.tables.rows import data_rows
+from bayescheck.inputs.tables.rows import data_rows, set_apart
 from bayescheck.inputs.tables.table import DataTable
 from bayescheck.inputs.tables.text import read_text
 
@@ -36,7 +36,8 @@ def read_table(path: Path | str, **options: Any) -> DataTable:
             cells, letters = read_workbook(content, layout)
         else:
             cells, delimiter = read_text(content, layout)
-        return DataTable(source, data_rows(cells, layout), layout, delimiter, letters)
+        notes = set_apart(cells.index) if layout.rows is None else []
+        return DataTable(source, data_rows(cells, layout), layout, delimiter, letters, notes)
 
 
 @contextmanager

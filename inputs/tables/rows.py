@@ -55,6 +55,18 @@ def data_rows(cells: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     raise InputError(message)
 
 
+def set_apart(rows: pd.Index) -> list[str]:
+    """A note on rows below the only gap, which may be a footnote or another table."""
+    gaps = np.flatnonzero(np.diff(rows) > 1)
+    if len(gaps) != 1:
+        return []
+    last, first = rows[gaps[0] : gaps[0] + 2]
+    return [
+        f"Row {first} is set apart by a blank row, but is read as data. "
+        f"If the table ends above it, give --rows {rows[0]}-{last}."
+    ]
+
+
 def choice_of_rows(rows: pd.Index, doubtful: Collection[int]) -> str:
     return f"Give {without(rows, doubtful)}, or --rows {rows[0]}-{rows[-1]} if all are data"
 

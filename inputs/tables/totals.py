@@ -45,7 +45,7 @@ def closing_mean(x: Floats) -> Positions:
     """A row near the end that is the mean of those above, and the statistics that follow it."""
     for row in range(max(3, len(x) - CLOSING_ROWS), len(x)):
         above, unit = x[:row], _unit(x[: row + 1])
-        if not abs(x[row] - above.mean()) <= unit / 2 < above.std():
+        if x[row] in above or not abs(x[row] - above.mean()) <= unit / 2 < above.std():
             continue
         # By chance a value must land this close, and any digits that it adds be 0 in all above.
         log_odds = np.log(2.5 * above.std() / unit)

@@ -123,11 +123,12 @@ def test_much_data_agree_and_the_witnesses_are_named(run, saved):
 
 
 def test_skipped_rows_are_counted_and_text_stays_text(run, saved, tmp_path):
-    data, page = saved("<b>[red]y\x1b\n1\n\n0\n"), tmp_path / "new" / "fit.html"
+    data, page = saved("<b>[red]y\x1b\nyes\n\nno\n"), tmp_path / "new" / "fit.html"
     code, out, _ = run("fit", data, "--likelihood", "bernoulli", "--skip-empty", "--report", page)
     assert code == 0
     assert "2 rows; 1 left out as empty" in out
     assert "<b>[red]y" in out
+    assert "was taken for the column's name" in out
     assert "\x1b" not in out
     html = page.read_text()
     assert "&lt;b&gt;[red]y" in html

@@ -344,6 +344,13 @@ def test_a_row_left_out_may_have_any_width(x):
     assert x(text, rows="2-6") == X
 
 
+def test_a_number_in_a_footnote_is_noted(saved, x):
+    text = FRAME.to_csv(index=False) + "\nLast updated,2024\n"
+    [note] = read_table(saved(text)).notes
+    assert x(text, **first_remedy(note)) == X
+    assert not read_table(saved(text.replace("\n", "\n\n"))).notes
+
+
 def test_a_total_among_rows_that_were_named_is_noted(saved):
     table = read_table(saved("area,x\n,kg\nEngland,49\nN,12\nM,7\nS,30"), rows="3-")
     assert table.numbers("x").tolist() == [49, 12, 7, 30]

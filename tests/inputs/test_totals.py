@@ -46,3 +46,8 @@ def test_false_alarms_are_rare(kind, rows, samples, rate):
     rng = np.random.default_rng(0)
     drawn = (SAMPLES[kind](rng, rows).astype(float) for _ in range(samples))
     assert np.mean([len(totals(x)) + len(closing_mean(x)) > 0 for x in drawn]) < rate
+
+
+def test_a_step_of_a_rescaled_score_is_no_mean():
+    assert not len(closing_mean(np.array([3, 2, 4, 3, 1]) / np.pi))
+    assert closing_mean(np.array([3, 2, 7, 4, 1]) / np.pi).tolist() == [3, 4]

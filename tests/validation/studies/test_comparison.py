@@ -135,11 +135,11 @@ def test_a_table_and_an_archive_give_the_librarys_result(classify, tmp_path):
 
 def test_row_numbers_and_misspelt_labels_are_pointed_out(classify, tmp_path):
     path = tmp_path / "wine.csv"
-    frame = load_wine(as_frame=True).frame.assign(target=np.array(["?", "b", "B"])[Y])
+    frame = load_wine(as_frame=True).frame.assign(target=np.array(["?", "b", "B."])[Y])
     frame.to_csv(path, index_label="id")
     note = classify(path, "--folds", 2)["notes"][0]
     assert "looks like a row number" in note
-    assert "'b' and 'B' are counted as different" in note
+    assert "'b' and 'B.' are counted as different" in note
     assert "'?' is counted as a value" in note
 
 
