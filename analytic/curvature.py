@@ -4,6 +4,7 @@ A function takes a matrix with a point in each row. The columns of `axes` are ab
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,6 +46,43 @@ def gradient_and_hessian(
     mixed = (bends[:, d:] - bends[:, first] - bends[:, second]) / 2
     hessian[:, first, second] = hessian[:, second, first] = mixed
     return (up - down)[:, :d, 0] / 2, hessian
+
+
+def richardson(values: Floats) -> tuple[Floats, Floats]:
+    """The limit of central differences at steps that halve, one in each row, and its error."""
+    error = np.zeros(values.shape[1:])
+    for power in 4.0 ** np.arange(1, len(values)):
+        error = abs(values[-1] - values[-2])
+        values = (power * values[1:] - values[:-1]) / (power - 1)
+    return values[0], error
+
+
+class Derivatives(NamedTuple):
+    """The gradient and the negated Hessian, with an estimate of each entry's error."""
+
+    slope: Floats
+    slope_error: Floats
+    precision: Floats
+    precision_error: Floats
+
+    @property
+    def error(self) -> float:
+        """The largest, or inf if some difference could not be taken."""
+        return float(np.nan_to_num(self.slope_error.max() + self.precision_error.max(), nan=np.inf))
+
+
+def derivatives(
+    logp: OnRows, x: Floats, axes: Floats, steps: Floats, gradient: OnRows | None = None
+) -> Derivatives:
+    """At `x` along `axes`, by Richardson's extrapolation over `steps` that halve."""
+    h = np.outer(steps, np.ones(axes.shape[1]))
+    slope, hessian = gradient_and_hessian(
+        lambda u: logp(x + u @ axes.T),
+        0 * h,
+        h,
+        None if gradient is None else lambda u: gradient(x + u @ axes.T) @ axes,
+    )
+    return Derivatives(*richardson(slope / h), *richardson(-hessian / h[..., None] ** 2))
 
 
 def _if_diagonal(gradient: OnRows, x: Floats, steps: Floats) -> tuple[Floats, Floats] | None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from bayescheck.analytic.curvature import OnRows, gradient_and_hessian, is_diagonal
+from bayescheck.analytic.curvature import OnRows, derivatives, is_diagonal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.seeds import stream
 
@@ -74,36 +74,25 @@ def newton(
     Comparing values of `logp`, which rounding moves by `noise`, would place it to only half the
     digits. With a `gradient` it is placed to 1e-8 sd, or as finely as doubles are spaced there.
     """
-    d = axes.shape[1]
-
-    def derivatives(h: float) -> tuple[Floats, Floats]:
-        slope, hessian = gradient_and_hessian(
-            lambda u: logp(x + u @ axes.T),
-            np.zeros((1, d)),
-            np.full((1, d), h),
-            None if gradient is None else lambda u: gradient(x + u @ axes.T) @ axes,
-        )
-        return slope[0] / h, -hessian[0] / h**2
-
     for _ in range(most_steps):
         if gradient is None:
             h = max(2e-3, noise**0.2)  # which balances noise against an error of order h⁴
-            (slope, curvature), (wide_slope, wide) = derivatives(h), derivatives(2 * h)
-            slope, tolerance = (4 * slope - wide_slope) / 3, 1e-6 + 10 * noise / h
-            diagonal = np.diag(curvature)
-            if not ((curvature - wide) ** 2 < 0.02**2 * np.outer(diagonal, diagonal)).all():
-                return None  # a kink, whose curvature depends on the step
+            steps, tolerance = [2 * h, h], 1e-6 + 10 * noise / h
         else:
             grain = float(np.max(np.spacing(abs(x)) / np.linalg.norm(axes, axis=1)))
-            (slope, curvature), tolerance = derivatives(max(1e-3, 64 * grain)), 1e-8 + 4 * grain
-            if not abs(curvature).max() < _MOST_CURVATURE:
-                return None
-        if not np.linalg.eigvalsh(curvature)[0] > _LEAST_CURVATURE:
+            steps, tolerance = [max(1e-3, 64 * grain)], 1e-8 + 4 * grain
+        slope, _, precision, error = derivatives(logp, x, axes, np.array(steps), gradient)
+        # At a kink the curvature depends on the step, and is vast at a short one.
+        diagonal = np.diag(precision)
+        steady = (error**2 < 0.02**2 * np.outer(diagonal, diagonal)).all()
+        if not steady or (gradient and not abs(precision).max() < _MOST_CURVATURE):
             return None
-        step = np.linalg.solve(curvature, slope)
+        if not np.linalg.eigvalsh(precision)[0] > _LEAST_CURVATURE:
+            return None
+        step = np.linalg.solve(precision, slope)
         x = x + axes @ step / max(1, np.linalg.norm(step))
         if abs(step).max() < tolerance:
-            return x
+            return x if logp(x[None])[0] > -np.inf else None  # a gradient does not see a wall
     return None
 
 
@@ -124,7 +113,9 @@ def nelder_mead(logp: OnRows, x: Floats, axes: Floats, size: float, **options: f
     return x + axes @ minimize(loss, origin, method="Nelder-Mead", options=settings).x
 
 
-def differential_evolution(logp: OnRows, x: Floats, axes: Floats, noise: float = 1e-15) -> Floats:
+def differential_evolution(
+    logp: OnRows, x: Floats, axes: Floats, noise: float = 1e-15, most_trials: float = np.inf
+) -> Floats:
     """The maximum near `x`, on a wall, a corner or a kink too (Storn and Price, 1997).
 
     Each trial moves one of the best points so far along the difference of two others. Those points
@@ -134,7 +125,7 @@ def differential_evolution(logp: OnRows, x: Floats, axes: Floats, noise: float =
     rng = stream(0, "differential evolution")
     best, values = x[None], logp(x[None])
     trials = x + 0.05 * rng.standard_normal((_TRIALS, axes.shape[1])) @ axes.T
-    for _ in range(_MOST_GENERATIONS):
+    for _ in range(int(min(_MOST_GENERATIONS, most_trials / _TRIALS))):
         best, values = np.vstack([best, trials]), np.append(values, logp(trials))
         order = np.argsort(-values, kind="stable")[:_POPULATION]
         best, values = best[order], values[order]

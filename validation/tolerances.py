@@ -28,6 +28,7 @@ VAGUE_MEAN = 1e4  # an sd this many times the bulk's width is no unit for a mean
 
 LIGHTEST_MODE = 14  # a millionth of the mass: no chain is started there
 DEEPEST_EDGE = 30  # even a Cauchy tail holds under 1e-6 there, so no edge is looked for
+DEEPEST_START = 50  # a mode a billion times as wide would still be negligible, so none is sought
 
 # Rounding
 
@@ -62,6 +63,10 @@ ON_A_BOUND = 1e-12  # the mass of a factor that may round onto its bound, and be
 
 SAME_MODE = 1e-2  # nearer than this to a located mode there is no other, so a claim is simply off
 LEAST_DIP = 1e-4  # in nats; Newton's method stops within this of a mode, so less is no valley
+LEAST_RISE = 1e-3  # in nats; a climb that ends less above the best mode has found no better one
+CLEAR = 100  # times the bound on rounding, for a dip or a rise far from the bulk to be real
+LEVEL = 1e-5  # of the floor, in nats: a formula's own rounding may raise it so much near its mode
+ROUGHEST_MODE = 1e-4  # a mode that differences place no better than this has no Hessian to test
 
 # Draws
 

@@ -6,6 +6,7 @@ from scipy import linalg, stats
 from sweeps import sample
 
 from bayescheck.analytic.curvature import (
+    derivatives,
     gradient_and_hessian,
     laplace_axes,
     metropolis,
@@ -174,3 +175,19 @@ def test_a_large_hessian_is_diagonal_only_if_the_coordinates_are_independent(cou
     x, steps = np.ones((2, 50)), np.full((2, 50), 0.5)
     _, hessian = gradient_and_hessian(None, x, steps, lambda z: -z @ precision)
     np.testing.assert_allclose(hessian[1], -precision / 4, atol=1e-12)
+
+
+def test_richardsons_rule_gains_digits_and_bounds_its_error():
+    x, axes = np.array([1.0, 2]), np.array([[1.0, 0.2], [0, 0.5]])
+    found = derivatives(gamma, x, axes, 0.2 * HALVES[:4])
+    precision = axes.T @ (4 / 9 + np.diag([0, 2 / 4])) @ axes
+    assert found.slope == pytest.approx(gamma_gradient(x[None])[0] @ axes, abs=found.error)
+    assert found.precision == pytest.approx(precision, abs=found.error)
+    assert found.error < 1e-7
+
+
+def test_newton_does_not_follow_a_gradient_through_a_wall():
+    def logp(x):
+        return np.where(x[:, 0] > 1, -(x[:, 0] ** 2) / 2, -np.inf)
+
+    assert newton(logp, np.array([1.5]), np.eye(1), gradient=lambda x: -x) is None

@@ -39,14 +39,18 @@ class Laplace:
                 f"laplace has a mode of length {len(mode)} and a {called} of shape {matrix.shape}"
             )
             raise mistake(density, f"{problem}, but must be in {wanted} dimensions")
-        units = np.sqrt(abs(np.outer(np.diag(matrix), np.diag(matrix))))
-        if np.any(abs(matrix - matrix.T) > _ASYMMETRY * units):
+        if np.any(abs(matrix - matrix.T) > _ASYMMETRY * matrix_units(matrix)):
             raise InputError(f"the {called} in laplace is not symmetric")
         return cls(mode, matrix, called, log_evidence)
 
     @property
     def precision(self) -> Floats:
         return -self.matrix if self.called == "Hessian" else np.linalg.inv(self.matrix)
+
+
+def matrix_units(matrix: Floats) -> Floats:
+    """√|aᵢᵢ aⱼⱼ|, in which a covariance's entries are correlations."""
+    return np.sqrt(abs(np.outer(np.diag(matrix), np.diag(matrix))))
 
 
 def _numbers(density: Density, claim: Any) -> tuple[Floats, Floats, str]:

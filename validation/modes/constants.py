@@ -17,8 +17,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import costs, points
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.search import Mode, at_constants, constants, with_modes_above
-
-_RELEVANT = 50  # nats under the top: a mode a billion times as wide would still be negligible
+from bayescheck.validation.tolerances import DEEPEST_START
 
 
 def candidates(density: LogDensity, top: Mode) -> tuple[Floats, Floats]:
@@ -37,7 +36,7 @@ def candidates(density: LogDensity, top: Mode) -> tuple[Floats, Floats]:
     z = np.unique(np.vstack([z[np.isfinite(z).all(axis=1)], *mirrors]), axis=0)
     logp = density.logp_at(z, top.state)
     order = np.argsort(-logp)
-    order = order[(logp[order] > top.logp - _RELEVANT) & (logp[order] < np.inf)]
+    order = order[(logp[order] > top.logp - DEEPEST_START) & (logp[order] < np.inf)]
     return z[order], logp[order]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.modes.search import BLURRED, Mode, scattered
+from bayescheck.validation.modes.search import BLURRED, Mode, scattered, unconstrained
 
 _CHAINS, _ITERATIONS, _LEAPFROGS = 32, 60, 6
 _NON_GAUSSIAN = 10  # times √d; the middle 80% of a Gaussian's log densities span 1.8 √d
@@ -35,7 +35,7 @@ def outside_funnels(density: LogDensity, modes: list[Mode], rng: np.random.Gener
 
 def _starts(density: LogDensity, state: Floats, rng: np.random.Generator) -> Floats:
     """Around the model's start, and not at the highest points: those are in the funnel."""
-    start = np.nan_to_num(density.unconstrain(density.start)[0], posinf=30, neginf=-30)
+    start = unconstrained(density, density.start)[0]
     z = start + rng.standard_normal((2 * _CHAINS, density.dimension)) / 2
     z = np.vstack([z, scattered(density, rng, _CHAINS)[0]])
     return np.resize(z[np.isfinite(density.logp_at(z, state))], (_CHAINS, density.dimension))

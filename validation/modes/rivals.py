@@ -1,37 +1,44 @@
 """Multistart Newton's method again, to see whether a mode that was found is the only one.
 
-It starts from the prior, in every discrete state if they are few, and from far down each
-variable's scale with the others following, where a funnel may lie. The models that need these are
-in tests/validation/modes/test_search.py.
+It starts from the prior (`test_among_many_modes_none_is_confirmed_and_the_highest_is_not_refuted`),
+in every discrete state if they are few (`test_every_state_is_tried_where_that_is_affordable`), and
+from far down each variable's scale with the others following
+(`test_a_funnels_neck_is_found_however_far_the_data_keep_it`).
 """
 
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayescheck.analytic.optimize import dips
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import costs, points
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.modes.map import MapEstimate, polished
-from bayescheck.validation.modes.search import better_state, climb, mode_at
-from bayescheck.validation.tolerances import LEAST_DIP
+from bayescheck.validation.modes.map import polished
+from bayescheck.validation.modes.search import (
+    Mode,
+    better_state,
+    climb,
+    mode_at,
+    objective,
+    unconstrained,
+)
+from bayescheck.validation.tolerances import CLEAR, LEAST_DIP, LEAST_RISE
 
 _FEWEST_STARTS, _MOST_STARTS = 6, 32
-_DOWN_A_POLE = 1e9  # a log density so high has no digits left to place the other coordinates
 _PUSHES = (-20.0, 20, -6, 6)  # on the unconstrained scale
 
 
 def search_for_rivals(
-    density: LogDensity, best: MapEstimate, rng: np.random.Generator
-) -> tuple[MapEstimate, Point | None]:
+    density: LogDensity, best: Mode, rng: np.random.Generator
+) -> tuple[Mode, Point | None]:
     """The highest mode found, and another at which some start ended, unless none did."""
     affordable = int(costs.THOROUGH_STEP / costs.newton_step(density))
     count = int(np.clip(affordable, _FEWEST_STARTS, _MOST_STARTS))
-    z0, state0 = density.unconstrain({name: value[None] for name, value in best.point.items()})
-    z, state = density.unconstrain(density.prior_points(count, rng))
-    z0, z = (np.nan_to_num(values, posinf=30, neginf=-30) for values in (z0, z))
+    z0, state0 = unconstrained(density, best.point(density))
+    z, state = unconstrained(density, density.prior_points(count, rng))
     z += rng.standard_normal(z.shape)
     pushed = _pushed(density, z0, state0, count)
     z, state = np.vstack([z0, z, pushed]), np.vstack([state0, state, *[state0] * len(pushed)])
@@ -39,7 +46,7 @@ def search_for_rivals(
     states = density.all_states(min(affordable, 4096) if z.size else min(100 * affordable, 2**19))
     if states is not None:
         z, state = np.vstack([z, np.repeat(z0, len(states), axis=0)]), np.vstack([state, states])
-    allowed = np.isfinite(density.logp_at(z, state, jacobian=False))
+    allowed = objective(density, z, state) > -np.inf
     z, state = z[allowed], state[allowed]
     if not len(z):
         return best, None
@@ -50,22 +57,30 @@ def search_for_rivals(
 
     order = np.argsort(-logp)
     top = order[0]
-    if logp[top] > best.logp + 1e-3 and density.rounding_at(z[[top]], state[top])[0] < 1e-3:
-        mode = mode_at(density, z[top], state[top], logp[top], scale[top])
-        best = polished(density, mode, np.zeros(density.dimension))
-        if best.logp > _DOWN_A_POLE:
-            return best, best.point
+    if (
+        logp[top] > best.logp + LEAST_RISE
+        and density.rounding_at(z[[top]], state[top]) < LEAST_RISE
+    ):
+        best = polished(density, mode_at(density, z[top], state[top], logp[top], scale[top]))
     if states is not None and not density.dimension:  # every point has been tried
         return best, None
     highest: dict[bytes, int] = {}
     for i in order:
         own = highest.setdefault(state[i].tobytes(), i)
-        in_state = partial(density.logp_at, state=state[i], jacobian=False)
-        fall = dips(in_state, z[[i]], z[own])[0] if own != i else 0
         stuck = states is None and own != top
-        if stuck or (fall > LEAST_DIP and fall > 100 * density.rounding_at(z[[i]], state[i])[0]):
+        if stuck or (own != i and are_apart(density, z[[i]], z[own], state[i], jacobian=False)):
             return best, points.take(density.constrain(z[[i]], state[i]), 0)
     return best, None
+
+
+def are_apart(
+    density: LogDensity, z: Floats, end: Floats, state: Floats, jacobian: bool
+) -> NDArray[np.bool_]:
+    """The rows of `z` that a valley parts from `end`, and not just rounding."""
+    falls = dips(partial(density.logp_at, state=state, jacobian=jacobian), z, end)
+    if (apart := falls > LEAST_DIP).any():
+        apart &= falls > CLEAR * density.rounding_at(z, state)
+    return apart
 
 
 def _pushed(density: LogDensity, z: Floats, state: Floats, count: int) -> Floats:

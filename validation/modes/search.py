@@ -26,13 +26,14 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import costs, points
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.tolerances import LEAST_DIP
+from bayescheck.validation.tolerances import DEEPEST_START, LEAST_DIP
 
 MOST_DIMENSIONS = 2000
 _STEP_LENGTHS = np.array([1 / 256, 1 / 32, 1 / 6, 1 / 2, 1, 2, 6, 32, 256])
 _MOST_STEPS, _MOST_SWEEPS = 60, 200
 _LEAST_GAIN = 1e-5  # in nats, for a climb to go on
-_MOST_STATES = 64  # that each get a climb of their own
+_FAR = 20  # in a coordinate that may be a logarithm: digits are being lost by then
+_MOST_STATES = 64
 BLURRED = 1e-8  # rounding for each element of a model, which numbers a point as far down a funnel
 
 
@@ -46,13 +47,35 @@ class Mode(Maximum):
         """The centre on the variables' own scale, as a batch of one."""
         return density.constrain(self.centre[None], self.state)
 
+    def values(self, density: LogDensity) -> Point:
+        """The same, with no leading axis."""
+        return points.take(self.point(density), 0)
+
+
+def objective(density: LogDensity, z: Floats, state: Floats, jacobian: bool = False) -> Floats:
+    """What every optimiser climbs: `logp_at`, but -inf on a pole, so that they stop short of it.
+
+    Without the Jacobian a pole may lie on a bound. Coordinates could follow it until no digits were
+    left to place the others, so the way ends where the point itself rounds onto the bound.
+    """
+    logp = density.logp_at(z, state, jacobian)
+    allowed = np.isfinite(logp)
+    if not jacobian and (far := allowed & (abs(z) > _FAR).any(axis=1)).any():
+        allowed[far] = np.isfinite(density.logp(points.take(density.constrain(z, state), far)))
+    return np.where(allowed, logp, -np.inf)
+
+
+def unconstrained(density: LogDensity, point: Point) -> tuple[Floats, Floats]:
+    """`z` and `state` to start from. A value that is on a bound moves just inside it."""
+    z, state = density.unconstrain(point)
+    return np.nan_to_num(z, posinf=30, neginf=-30), state
+
 
 def scattered(density: LogDensity, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
     """`z` and `state` of the model's start, of prior draws, and of points at all distances."""
-    z, state = density.unconstrain(density.start)
-    prior_z, prior_state = density.unconstrain(density.prior_points(count, rng))
-    z, state = np.vstack([z, prior_z]), np.vstack([state, prior_state])
-    z = np.nan_to_num(z, posinf=30, neginf=-30)
+    z, state = unconstrained(
+        density, points.join([density.start, density.prior_points(count, rng)])
+    )
     spread = np.geomspace(0.3, 100, len(z))[:, None] * rng.standard_normal(z.shape)
     far = np.geomspace(1, 1e12, len(z))[:, None] * rng.standard_normal(z.shape)
     named_z, named_state = at_constants(density, density.start, constants(density))
@@ -107,35 +130,44 @@ def find_modes(density: LogDensity, rng: np.random.Generator, starts: int = 12) 
     places, states = _feasible(density, *scattered(density, rng, 4 * starts))
     z, state = _promising(density, places, states, starts)
     z, logp, scale = climb(density, z, state)
-    far = np.flatnonzero(abs(z).max(axis=1, initial=0) > 20)
+    far = np.flatnonzero(abs(z).max(axis=1, initial=0) > _FAR)
     if len(far) and (density.rounding_at(z[far], state[far]) > 1 + 1e-9 * abs(logp[far])).any():
         # Far out, cancellation raises modes of its own, as in a beta-binomial's gamma functions.
         real = np.argsort(density.rounding_at(places, states))[: 1 + len(places) // 3]
         z, state = _promising(density, places[real], states[real], starts)
         z, logp, scale = climb(density, z, state, wary=True)
-    if density.discrete and density.all_states(_MOST_STATES) is None:
-        for _ in range(8):
-            highest = np.argsort(-logp)[:4]
-            better = np.array([better_state(density, z[i], state[i]) for i in highest])
-            if np.array_equal(better, state[highest]):
-                break
-            state[highest] = better
-            z[highest], logp[highest], scale[highest] = climb(density, z[highest], better)
+    for _ in range(0 if _has_few_states(density) else 8):
+        highest = np.argsort(-logp)[:4]
+        better = np.array([better_state(density, z[i], state[i]) for i in highest])
+        if not (moved := (better != state[highest]).any(axis=1)).any():
+            break
+        rows = highest[moved]
+        state[rows] = better[moved]
+        z[rows], logp[rows], scale[rows] = climb(density, z[rows], state[rows])
     return distinct(density, [], z, state, logp, scale)
+
+
+def _has_few_states(density: LogDensity) -> bool:
+    """Whether each can have a climb of its own. In up to three dimensions quadrature needs that."""
+    least = _MOST_STATES if density.dimension <= 3 else 1
+    most = costs.affordable(costs.THOROUGH_STEP, costs.newton_step(density), least, _MOST_STATES)
+    return density.all_states(most) is not None
+
+
+def logp_by_state(density: LogDensity, z: Floats, states: Floats) -> Floats:
+    """At each row of `states`, with one `z` or a row for each. Those out of range are not tried."""
+    inside, logp = density.allows(states), np.full(len(states), -np.inf)
+    z = np.broadcast_to(z, (len(states), density.dimension))
+    logp[inside] = objective(density, z[inside], states[inside], jacobian=True)
+    return logp
 
 
 def better_state(density: LogDensity, z: Floats, state: Floats) -> Floats:
     """Where the states are too many to try, they are climbed too."""
-
-    def logp(states: Floats) -> Floats:
-        inside, values = density.allows(states), np.full(len(states), -np.inf)
-        values[inside] = density.logp_at(np.tile(z, (len(states[inside]), 1)), states[inside])
-        return values
-
     near = np.arange(1, costs.affordable(costs.STATE_SWEEP, len(state) ** 2 * density.size, 4, 512))
     lengths = np.union1d(near, 4.0 ** np.arange(8))
     lengths = lengths[lengths <= max(1, np.ptp(density.state_bounds, axis=0).max())]
-    return coordinate_ascent(density, logp, state, 1, lengths)
+    return coordinate_ascent(density, partial(logp_by_state, density, z), state, 1, lengths)
 
 
 def coordinate_ascent(
@@ -146,14 +178,10 @@ def coordinate_ascent(
     lengths: Floats,
     sweeps: int = _MOST_SWEEPS,
 ) -> Floats:
-    """As much of a compass search as is affordable. It does not step onto a pole."""
-
-    def finite(rows: Floats) -> Floats:
-        return np.nan_to_num(logp(rows), nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
-
+    """As much of a compass search as is affordable."""
     work = 2 * len(lengths) * len(x) * (density.size + len(x))
     sweeps = costs.affordable(costs.COORDINATE_ASCENT, work, 0, sweeps)
-    return compass_search(finite, x, scale * np.eye(len(x)), lengths, sweeps)
+    return compass_search(logp, x, scale * np.eye(len(x)), lengths, sweeps)
 
 
 def distinct(
@@ -185,13 +213,15 @@ def _belongs_to(density: LogDensity, mode: Mode, z: Floats, state: Floats) -> bo
     return bool(dips(partial(density.logp_at, state=state), z[None], mode.centre)[0] <= LEAST_DIP)
 
 
-def mode_at(density: LogDensity, z: Floats, state: Floats, logp: float, scale: Floats) -> Mode:
+def mode_at(
+    density: LogDensity, z: Floats, state: Floats, logp: float, scale: Floats, jacobian: bool = True
+) -> Mode:
     """The mode at which a climb has ended."""
     if not density.dimension:
         return Mode(z, state, logp, np.empty((0, 0)), smooth=True)
-    _, (hessian,) = gradient_and_hessian(density, z[None], state[None], scale[None])
-    axes, smooth = curvature.laplace_axes(partial(density.logp_at, state=state), z, hessian, scale)
-    return Mode(z, state, logp, axes, smooth)
+    _, (hessian,) = gradient_and_hessian(density, z[None], state[None], scale[None], jacobian)
+    in_state = partial(density.logp_at, state=state, jacobian=jacobian)
+    return Mode(z, state, logp, *curvature.laplace_axes(in_state, z, hessian, scale))
 
 
 def _feasible(density: LogDensity, z: Floats, state: Floats) -> tuple[Floats, Floats]:
@@ -224,12 +254,9 @@ def _promising(density: LogDensity, z: Floats, state: Floats, count: int) -> tup
     """The highest points and the first few as they came; and the highest of each discrete state."""
     order = np.argsort(-density.logp_at(z, state))
     _, first = np.unique(state[order], axis=0, return_index=True)
-    # Every state of a few gets a climb, if affordable. Of very many, more would prove nothing.
-    few = density.all_states(_MOST_STATES) is not None
-    least = _MOST_STATES if few and density.dimension <= 3 else count  # as quadrature needs
-    budget = costs.THOROUGH_STEP if few else costs.QUICK_STEP
-    most = costs.affordable(budget, costs.newton_step(density), least, _MOST_STATES)
-    best_of_state = order[np.sort(first)[:most]]
+    # Of many states, more climbs would prove nothing.
+    most = costs.affordable(costs.QUICK_STEP, costs.newton_step(density), count, _MOST_STATES)
+    best_of_state = order[np.sort(first)[: None if _has_few_states(density) else most]]
     chosen = np.unique([*order[: (count + 1) // 2], *range(len(z))[: count // 2], *best_of_state])
     return z[chosen], state[chosen]
 
@@ -265,7 +292,8 @@ def climb(
     """Newton's method from each row of `z`: the ends, their `logp` and each coordinate's scale.
 
     A `wary` climb takes no step to where rounding could account for the gain. Coordinates
-    stay put where `held` is true. A climb down a funnel ends once it is `BLURRED`.
+    stay put where `held` is true. A climb down a funnel ends once it is `BLURRED`. Where steps
+    are dear, so does one that at its pace would never catch up with that in another state.
     """
     z, logp = z.copy(), density.logp_at(z, state, jacobian)
     free = ~np.broadcast_to(held, z.shape)
@@ -297,8 +325,7 @@ def climb(
 
         trials = z[active, None] + _STEP_LENGTHS[:, None] * step[:, None]
         states = np.repeat(state[active], len(_STEP_LENGTHS), axis=0)
-        tried = density.logp_at(np.vstack(trials), states, jacobian).reshape(len(active), -1)
-        tried[tried == np.inf] = -np.inf
+        tried = objective(density, np.vstack(trials), states, jacobian).reshape(len(active), -1)
         if wary:
             rounding = density.rounding_at(np.vstack(trials), states).reshape(tried.shape)
             tried[rounding > np.maximum(1e-3, (tried - logp[active, None]) / 1e4)] = -np.inf
@@ -314,5 +341,9 @@ def climb(
         if jacobian and density.dimension > 3 and collapsed.any():
             rows = active[collapsed]
             going[collapsed] = density.rounding_at(z[rows], state[rows]) <= BLURRED * density.size
+        if jacobian and len(active) * costs.newton_step(density) > costs.QUICK_STEP:
+            leader = logp.argmax()
+            behind = logp[active] + _MOST_STEPS * gain < logp[leader] - DEEPEST_START
+            going &= ~(up & behind & (state[active] != state[leader]).any(axis=1))
         active = active[going]
     return z, logp, scale

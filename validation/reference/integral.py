@@ -1,6 +1,7 @@
 """What `integrate` returns, by whichever route."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -197,11 +198,8 @@ class Integral(Posterior, Displayable):
     def _maxima(self) -> list[Maximum]:
         if self.exhaustive:
             return self._direct.maxima
-        density, found = self._density, []
-        for mode in self._bulk.local_modes[:32]:
-            top = polished(density, mode, np.zeros(density.dimension))
-            z = density.unconstrain({n: x[None] for n, x in top.point.items()})[0][0]
-            found.append(Maximum(z, mode.state, top.logp, mode.axes, top.located, 1e-8))
+        density = self._density
+        found = [replace(polished(density, m), slack=1e-8) for m in self._bulk.local_modes[:32]]
         if density.discrete or not max(found, key=lambda maximum: maximum.logp).smooth:
             raise NotConverged(
                 "the joint mode is not known: the density has discrete variables, or is highest "

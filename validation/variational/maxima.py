@@ -11,7 +11,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.validation import points
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.modes.peak import Peak, peak_and_rival
+from bayescheck.validation.modes.laplace import LaplaceFit, laplace_fit
 from bayescheck.validation.results.verdict import Finding, Verdict
 from bayescheck.validation.results.wording import contrast
 from bayescheck.validation.tolerances import FLOOR, MARGIN
@@ -86,7 +86,7 @@ def check_maximum(
         message = f"{subject} gives {place}, which the model rules out"
         return Outcome(Finding(subject, Verdict.DISAGREES, message, np.inf, unit="sd"))
     starts = density.unconstrain(points.join([whole.start, whole.prior_points(_STARTS, rng)]))[0]
-    peak, end, rival = peak_and_rival(density, z, starts, jacobian=False)
+    fit = laplace_fit(density, z, starts, jacobian=False)
 
     def gains(z: Floats) -> bool:
         """Whether E log p is surely higher there."""
@@ -98,16 +98,18 @@ def check_maximum(
     def instead(z: Floats) -> str:
         return points.describe(points.take(density.constrain(z[None]), 0))
 
-    if peak is None:
+    if not fit.smooth:
         finding = unknown(
             subject, "E log p has no smooth maximum there, but a kink, a bound or a ridge"
         )
-        if gains(end):
-            message = f"{subject} does not maximise E[log p], which is higher at {instead(end)}"
+        if gains(fit.centre):
+            message = (
+                f"{subject} does not maximise E[log p], which is higher at {instead(fit.centre)}"
+            )
             finding = Finding(subject, Verdict.DISAGREES, message, unit="sd")
     else:
-        finding = _distance(subject, density, peak, claimed, tolerance)
-    if finding.verdict is Verdict.AGREES and rival is not None:
+        finding = _distance(subject, density, fit, claimed, tolerance)
+    if finding.verdict is Verdict.AGREES and (rival := fit.rival) is not None:
         message = f"{subject} is a local maximum of E[log p], which has another at {instead(rival)}"
         finding = finding.in_doubt(message, veto=True)
         if gains(rival):
@@ -117,9 +119,9 @@ def check_maximum(
 
     def explain() -> list[str]:
         """Under the slip that explains it, E log p is level at the answer."""
-        if peak is None or not np.isfinite(z).all():
+        if not fit.smooth or not np.isfinite(z).all():
             return []
-        rows = density.rows(z + _STEP * np.vstack([peak.axes.T, -peak.axes.T]))
+        rows = density.rows(z + _STEP * np.vstack([fit.axes.T, -fit.axes.T]))
         slopes = np.hstack([np.eye(d), -np.eye(d)])
         return ["", *slips.looks_like(slips.in_update(expectation, rows, slopes, np.zeros(d)))]
 
@@ -127,19 +129,21 @@ def check_maximum(
 
 
 def _distance(
-    subject: str, density: Expected, peak: Peak, claimed: Floats, tolerance: float
+    subject: str, density: Expected, fit: LaplaceFit, claimed: Floats, tolerance: float
 ) -> Finding[str]:
     """In sds of the Laplace approximation to exp E log p, on the variables' own scale."""
-    steps = np.vstack([peak.axes.T, -peak.axes.T])
-    (best,), around = np.split(density.rows(np.vstack([peak.z, peak.z + _STEP * steps])), [1])
+    steps = np.vstack([fit.axes.T, -fit.axes.T])
+    (best,), around = np.split(
+        density.rows(np.vstack([fit.centre, fit.centre + _STEP * steps])), [1]
+    )
     sd = np.linalg.norm(around - best, axis=0) / (_STEP * np.sqrt(2))
     errors, blur = np.where(claimed == best, 0, abs(claimed - best) / sd), 0.0
     if density.expectation.method != EXACT:
-        rows = density.rows(np.vstack([peak.z, peak.z + steps / 2]))
+        rows = density.rows(np.vstack([fit.centre, fit.centre + steps / 2]))
         blur = 2 * density.expectation(rows, relative=True).error.max()
     labels = density.whole.labels
 
     def fault(i: int) -> str:
         return f"in {subject}, {contrast(labels[i], claimed[i], best[i])}"
 
-    return judge(subject, errors, blur, FLOOR + MARGIN * peak.error, tolerance, "sd", fault)
+    return judge(subject, errors, blur, FLOOR + MARGIN * fit.error, tolerance, "sd", fault)

@@ -10,13 +10,14 @@ from functools import cached_property
 
 import numpy as np
 
+from bayescheck.analytic.curvature import richardson
 from bayescheck.analytic.special import LOG_2PI
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
-from bayescheck.validation.claims.laplace import Laplace
+from bayescheck.validation.claims.laplace import Laplace, matrix_units
 from bayescheck.validation.claims.parts import LAPLACE, Part
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.modes.peak import HALVINGS, Peak, extrapolated, peak_and_rival
+from bayescheck.validation.modes.laplace import HALVINGS, LaplaceFit, laplace_fit
 from bayescheck.validation.results.verdict import Finding, Verdict, judged
 from bayescheck.validation.results.wording import contrast, worst_element
 from bayescheck.validation.tolerances import FLOOR, MARGIN, SAFETY
@@ -60,37 +61,33 @@ class _Reading:
         return self.density.logp_at(np.atleast_2d(z), jacobian=self.jacobian)
 
     @cached_property
-    def search(self) -> tuple[Peak | None, Floats, Floats | None]:
+    def fit(self) -> LaplaceFit:
         density, reference = self.inquiry.density, self.inquiry.reference
-        prior = density.unconstrain(density.prior_points(_PRIOR_STARTS, reference.rng("laplace")))[
-            0
-        ]
+        prior, _ = density.unconstrain(
+            density.prior_points(_PRIOR_STARTS, reference.rng("laplace"))
+        )
         starts = np.vstack([*(mode.centre for mode in reference.local_modes), prior])
-        return peak_and_rival(self.density, self.z, starts, self.jacobian)
+        return laplace_fit(self.density, self.z, starts, self.jacobian)
 
     @cached_property
     def finding(self) -> Finding[Part]:
-        peak, end, _ = self.search
-        if peak is None:
+        if not self.fit.smooth:
             least = FLOOR + self.inquiry.tolerance + self.inquiry.reference.rounding
-            if self.logp(end)[0] > self.logp(self.z)[0] + least:
-                higher = f"the density is higher at {self.place(end)}"
+            if self.fit.logp > self.logp(self.z)[0] + least:
+                higher = f"the density is higher at {self.place(self.fit.centre)}"
                 message = f"{self.scale}, the claim is not at a mode: {higher}"
                 return Finding(LAPLACE, Verdict.DISAGREES, message, np.inf, unit="sd")
-            message = (
-                f"{self.scale}, the density has a kink, a bound or a ridge there, and no Hessian"
-            )
-            return Finding(LAPLACE, Verdict.INCONCLUSIVE, message)
-        mode, hessian = self._mode(peak), self._hessian(peak)
+            message = "the density has a kink, a bound or a ridge there, and no Hessian"
+            return Finding(LAPLACE, Verdict.INCONCLUSIVE, f"{self.scale}, {message}")
+        mode, hessian = self._mode(), self._hessian()
         if mode.verdict is Verdict.AGREES:
             if hessian.verdict is Verdict.AGREES and self.claim.log_evidence is not None:
-                return self._evidence(peak, hessian)
+                return self._evidence(self.claim.log_evidence, hessian)
             return replace(hessian, measured=max(mode.measured, hessian.measured))
         if mode.verdict is Verdict.INCONCLUSIVE or not mode.measured < _NEARLY:
             return mode
-        if hessian.verdict is Verdict.DISAGREES and hessian.measured > max(
-            _NEARLY, 30 * mode.measured
-        ):
+        explained = max(_NEARLY, 30 * mode.measured)  # by taking the Hessian beside the mode
+        if hessian.verdict is Verdict.DISAGREES and hessian.measured > explained:
             return replace(hessian, message=hessian.message.replace("right", "nearly right", 1))
         hint = "An optimiser's answer, or a rounded one, needs a tolerance= above that"
         return replace(mode, message=f"{mode.message}. {hint}")
@@ -98,83 +95,77 @@ class _Reading:
     @cached_property
     def axes(self) -> tuple[Floats, float]:
         """Of the true approximation on this scale, and their error. At a mode they are tangents."""
-        peak, steps = self.search[0], 0.02 * HALVINGS
-        assert peak
-        ends = [[self.values(peak.z + s * h * peak.axes.T).T for s in (1, -1)] for h in steps]
-        slopes = np.array(
-            [(up - down) / (2 * h) for (up, down), h in zip(ends, steps, strict=True)]
-        )
-        sd = np.linalg.norm(slopes[-1], axis=1, keepdims=True)
-        axes, error = extrapolated(slopes / sd)
-        return axes * sd, error
+        fit, each = self.fit, np.eye(len(self.z))
 
-    def _mode(self, peak: Peak) -> Finding[Part]:
-        true = self.values(peak.z[None])[0]
-        sd = np.linalg.norm(self.axes[0], axis=1)
+        def difference(h: float) -> Floats:
+            return (self.values(fit.at(h * each)) - self.values(fit.at(-h * each))).T / (2 * h)
+
+        axes, errors = richardson(np.array([*map(difference, 0.02 * HALVINGS)]))
+        return axes, fit.hessian_error + np.max(errors.T / np.linalg.norm(axes, axis=1))
+
+    def _judged(self, error: float, ours: float, unit: str, good: str, bad: str) -> Finding[Part]:
+        """`ours` bounds the error of the true value."""
+        allowed = self.inquiry.reference.floor() + ours
+        finding = judged(LAPLACE, error, allowed, unit, good, bad).within(self.inquiry.tolerance)
+        return replace(finding, message=good) if finding.verdict is Verdict.AGREES else finding
+
+    def _mode(self) -> Finding[Part]:
+        true, sd = self.values(self.fit.centre[None])[0], np.linalg.norm(self.axes[0], axis=1)
         errors = np.maximum(abs(self.claim.mode - true) - SAFETY * np.spacing(abs(true)), 0) / sd
-        i = int(np.argmax(errors))
-        labels = (self.rescaled or self.inquiry.density).labels
+        i, labels = int(np.argmax(errors)), (self.rescaled or self.inquiry.density).labels
         label = labels[i] if len(true) == len(labels) else f"coordinate {i}"
-        bad = f"{self.scale}, {contrast(f'the mode of {label}', self.claim.mode[i], true[i])}"
-        allowed = self.inquiry.reference.floor() + MARGIN * peak.error
-        finding = judged(LAPLACE, errors[i], allowed, "sd", "", f"{bad} ({errors[i]:.2g} sd off)")
-        return finding.within(self.inquiry.tolerance)
+        fault = contrast(f"the mode of {label}", self.claim.mode[i], true[i])
+        bad = f"{self.scale}, {fault} ({errors[i]:.2g} sd off)"
+        return self._judged(errors[i], MARGIN * self.fit.error, "sd", "", bad)
 
-    def _misfit(self, precision: Floats) -> float:
-        """About the largest share by which it gets the sd in some direction wrong."""
-        axes = self.axes[0]
-        return float(np.linalg.norm(axes.T @ precision @ axes - np.eye(len(axes)), 2) / 2)
-
-    def _hessian(self, peak: Peak) -> Finding[Part]:
-        claim, (axes, axes_error) = self.claim, self.axes
-        covariance, whitening = axes @ axes.T, np.linalg.inv(axes)
-        true = -whitening.T @ whitening if claim.called == "Hessian" else covariance
-        units = np.sqrt(np.outer(np.diag(true), np.diag(true)))
-        errors = abs(claim.matrix - true) / units
+    def _hessian(self) -> Finding[Part]:
+        claim, (axes, error) = self.claim, self.axes
+        whitening = np.linalg.inv(axes)
+        true = -whitening.T @ whitening if claim.called == "Hessian" else axes @ axes.T
+        errors = abs(claim.matrix - true) / matrix_units(true)
         fault = worst_element(claim.called, claim.matrix, true, errors)
         bad = f"the mode is right {self.scale}, but {fault}"
         close = max(_CLOSE * min(errors.max(), 1), self.inquiry.tolerance)
         for slip, matrix in _slips(true, claim.called):
-            if np.all(
-                abs(claim.matrix - matrix) <= close * np.sqrt(abs(np.outer(*[np.diag(matrix)] * 2)))
-            ):
+            if np.all(abs(claim.matrix - matrix) <= close * matrix_units(matrix)):
                 bad = f"{bad}. It looks like {slip}"
                 break
         good = f"the mode and the {claim.called} are right {self.scale}"
-        allowed = self.inquiry.reference.floor() + MARGIN * (peak.hessian_error + axes_error)
-        finding = judged(LAPLACE, self._misfit(claim.precision), allowed, "sd", good, bad)
-        finding = finding.within(self.inquiry.tolerance)
-        return replace(finding, message=good) if finding.verdict is Verdict.AGREES else finding
+        # About the largest share by which the claim gets the sd in some direction wrong
+        misfit = np.linalg.norm(axes.T @ claim.precision @ axes - np.eye(len(axes)), 2) / 2
+        return self._judged(float(misfit), MARGIN * error, "sd", good, bad)
 
-    def _evidence(self, peak: Peak, hessian: Finding[Part]) -> Finding[Part]:
+    def _evidence(self, claimed: float, hessian: Finding[Part]) -> Finding[Part]:
         """Laplace's estimate: log p at the mode + d/2 log 2π − ½ log |−H|."""
-        claimed, (axes, axes_error), d = self.claim.log_evidence, self.axes, len(peak.z)
-        assert claimed is not None
-        true = peak.logp + d / 2 * LOG_2PI + np.linalg.slogdet(axes)[1]
+        (axes, error), d = self.axes, len(self.z)
+        true = self.fit.logp + d / 2 * LOG_2PI + np.linalg.slogdet(axes)[1]
         subject = "Laplace's estimate of the log evidence"
         good = f"{hessian.message}, and so is {subject}"
         bad = f"{hessian.message}, but {contrast(subject, claimed, true)}"
-        reference = self.inquiry.reference
-        allowed = reference.floor() + reference.rounding
-        allowed += MARGIN * d * (peak.hessian_error + axes_error)
-        finding = judged(LAPLACE, abs(claimed - true), allowed, "nats", good, bad)
-        finding = finding.within(self.inquiry.tolerance)
-        return replace(finding, message=good) if finding.verdict is Verdict.AGREES else finding
+        ours = self.inquiry.reference.rounding + MARGIN * d * error
+        return self._judged(abs(claimed - true), ours, "nats", good, bad)
+
+    @property
+    def distance(self) -> float:
+        """Of the claimed mode from the one on this scale, in sds."""
+        if not self.fit.smooth:
+            return np.inf if self.finding.verdict is Verdict.DISAGREES else 0
+        sds = abs(self.z - self.fit.centre) / self.fit.scale
+        return float(np.nan_to_num(sds.max(), nan=np.inf))
 
     def as_the_highest(self) -> Finding[Part]:
         """Where starts end on several modes, only an integral can show that none is higher."""
-        peak, _, rival = self.search
-        if peak is None or rival is None:
+        fit, reference = self.fit, self.inquiry.reference
+        if fit.rival is None:
             return self.finding
-        higher = self.logp(rival)[0] > peak.logp + FLOOR
-        reference = self.inquiry.reference
+        higher = self.logp(fit.rival)[0] > fit.logp + FLOOR
         if not higher and reference.integrable and (integral := reference.integral):
             nodes = self.inquiry.density.unconstrain(integral.points)[0]
-            if self.logp(nodes[np.isfinite(nodes).all(axis=1)]).max() <= peak.logp + FLOOR:
+            if self.logp(nodes[np.isfinite(nodes).all(axis=1)]).max() <= fit.logp + FLOOR:
                 return self.finding
         other = "the density is higher" if higher else "another start ended"
-        message = f"{self.finding.message}, but it is a local mode: {other} at {self.place(rival)}"
-        return self.finding.in_doubt(message, veto=True)
+        local = f"it is a local mode: {other} at {self.place(fit.rival)}"
+        return self.finding.in_doubt(f"{self.finding.message}, but {local}", veto=True)
 
 
 def _slips(true: Floats, called: str) -> Iterator[tuple[str, Floats]]:
@@ -216,27 +207,18 @@ def run(inquiry: Inquiry) -> WitnessResult:
     for reading in readings:
         if reading.finding.verdict is Verdict.AGREES:
             return WitnessResult([reading.as_the_highest()])
-    least = min(map(_distance, readings))  # two scales can be the same, and then the first speaks
-    nearest = next(r for r in readings if _distance(r) <= 1.01 * least + _CLOSE**2).finding
+    least = min(r.distance for r in readings)  # two scales can be the same: then the first speaks
+    nearest = next(r for r in readings if r.distance <= 1.01 * least + _CLOSE**2).finding
     if untried and least > _CLOSE:
         doubt = f"{nearest.message}; {untried[0]} was not tried in so many dimensions"
         return WitnessResult([nearest.in_doubt(doubt)])
-    if others and nearest.verdict is Verdict.DISAGREES:
-        bare = replace(others[0], jacobian=False)
-        if _distance(bare) < min(_CLOSE, least):
-            nearest = replace(
-                others[0].finding,
-                message=f"{others[0].finding.message}. It looks like the Jacobian left out",
-            )
+    refuted = nearest.verdict is Verdict.DISAGREES
+    if refuted and others and replace(others[0], jacobian=False).distance < min(_CLOSE, least):
+        nearest = others[0].finding
+        nearest = replace(
+            nearest, message=f"{nearest.message}. It looks like the Jacobian left out"
+        )
     return WitnessResult([nearest])
-
-
-def _distance(reading: _Reading) -> float:
-    """Of the claimed mode from the one on this scale, in sds."""
-    peak = reading.search[0]
-    if peak is None:
-        return np.inf if reading.finding.verdict is Verdict.DISAGREES else 0
-    return float(np.nan_to_num(np.max(abs(reading.z - peak.z) / peak.sd), nan=np.inf))
 
 
 NEWTON = Witness("laplace", run, "search", "Newton's method")

@@ -109,9 +109,9 @@ def test_the_joint_mode_is_that_of_plain_find_map():
             progressbar=False,
             compile_kwargs={"mode": "FAST_COMPILE"},
         )
-    assert ours.located
-    assert [*ours.point.values()] == pytest.approx(
-        [float(plain["s2"]), float(plain["mu"])], abs=1e-7
+    assert ours.smooth
+    assert ours.values(density) == pytest.approx(
+        {n: float(plain[n]) for n in ("s2", "mu")}, abs=1e-7
     )
 
 

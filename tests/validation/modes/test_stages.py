@@ -5,11 +5,15 @@ from itertools import permutations
 import numpy as np
 import pymc as pm
 import pytest
+from scipy import linalg
+from sweeps import sample, swept
 
+import bayescheck as bc
 from bayescheck.validation import costs
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.map import joint_maximum
+from bayescheck.validation.modes.search import climb
 from bayescheck.validation.quadrature.survey import modes_to_integrate
 
 
@@ -57,7 +61,9 @@ def test_a_switch_that_pays_only_once_its_coefficient_has_moved(seed):
         pm.Normal("y", b, observed=y)
     bulk = Bulk(Density(model), seed)
     best = joint_maximum(bulk.density, bulk.local_modes, bulk.rng("map"))
-    assert [*best.point["k"]] == [*np.argmax(-np.log(variances) - y**2 / (1 + variances), axis=0)]
+    assert [*best.values(bulk.density)["k"]] == [
+        *np.argmax(-np.log(variances) - y**2 / (1 + variances), axis=0)
+    ]
 
 
 def test_a_support_that_no_start_lies_in():
@@ -104,3 +110,49 @@ def test_a_climb_to_a_narrow_mode_is_not_taken_for_a_funnel():
     top = bulk.local_modes[0]
     assert top.smooth
     assert top.point(bulk.density)["sigma"][0] == pytest.approx(np.sqrt(squares / 11), rel=1e-2)
+
+
+@pytest.mark.parametrize(("d", "walls"), [(2, 1), (3, 2), swept(3, 1), swept(5, 3), swept(8, 2)])
+@pytest.mark.parametrize("seed", sample(range(4), [0]))
+def test_a_mode_on_a_slanted_wall(d, walls, seed):
+    """By the Karush-Kuhn-Tucker conditions, a positive sum of the normals is the mode."""
+    rng = np.random.default_rng(seed)
+    normals = rng.standard_normal((walls, d))
+    mode = rng.uniform(0.2, 2, walls) @ normals
+    with pm.Model() as model:
+        x = pm.Normal("x", shape=d, initval=mode + np.linalg.pinv(normals) @ np.ones(walls))
+        pm.Potential("walls", pm.math.switch(normals @ x >= normals @ mode, 0, -np.inf))
+    right, wrong = (
+        bc.check(model, mode=claimed, witnesses=["map"]).verdict
+        for claimed in (mode, mode + 1e-3 * linalg.null_space(normals)[:, 0])
+    )
+    if d <= 3:
+        assert (right, wrong) == ("agrees", "disagrees")
+    else:  # where the optimisers may stop short
+        assert right != "disagrees"
+        assert wrong != "agrees"
+
+
+def test_a_climb_stops_short_of_a_pole():
+    with pm.Model() as model:
+        pm.Gamma("x", [0.3, 4], 2)
+    density = Density(model)
+    with np.errstate(all="ignore"):
+        z, logp, _ = climb(density, np.zeros((1, 2)), np.empty((1, 0)), jacobian=False)
+    assert 0 < density.constrain(z)["x"][0, 0] < 1e-100
+    assert np.isfinite(logp).all()
+
+
+def test_where_climbs_are_dear_the_best_change_point_is_still_found(monkeypatch):
+    for budget in ("QUICK_STEP", "THOROUGH_STEP"):
+        monkeypatch.setattr(costs, budget, 0)
+    t = np.arange(40)
+    with pm.Model() as model:
+        b, after = pm.Normal("b", 0, 9, shape=4), t >= pm.DiscreteUniform("change", 0, 39)
+        pm.Poisson("y", pm.math.exp(b[t % 3] + b[3] * after), observed=np.where(t >= 29, 20, 900))
+    density = Density(model)
+    assert Bulk(density).local_modes[0].state == [29]
+    # A climb that is hopelessly behind the other gives up, which alone it would not.
+    z, states = np.full((2, 4), 5.0), np.array([[29.0], [8]])
+    with np.errstate(all="ignore"):
+        assert climb(density, z, states)[1][1] < climb(density, z[1:], states[1:])[1][0] - 1e-4
