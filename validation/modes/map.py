@@ -53,7 +53,7 @@ def _by_gradient(density: LogDensity, mode: Mode, starts: Floats, tolerance: flo
 
     method = "BFGS" if starts.size <= 100 else "L-BFGS-B"
     u = find_map(with_gradient, starts.ravel(), method=method, tol=tolerance, maxiter=200)
-    ends = mode.at(u.reshape(starts.shape))
+    ends = mode.at(np.vstack([u.reshape(starts.shape), starts]))  # it may have gone over the cliff
     return ends[logp(ends).argmax()]
 
 
@@ -72,7 +72,7 @@ def polished(density: LogDensity, mode: Mode) -> Mode:
             located = locate(z := _by_gradient(density, mode, np.zeros((1, d)), 1e-12))
         if located is not None:
             return _moved(density, mode, located, smooth=True)
-    if d <= _MOST_FOR_NELDER_MEAD:
+    if d <= _MOST_FOR_NELDER_MEAD and logp(z[None])[0] > -np.inf:
         near, u = replace(mode, centre=z), np.zeros(d)
         options = simplex_options(u, 0.1, xatol=1e-10, maxiter=200 * d)
         u = find_map(lambda u: (logp(near.at(u[None]))[0], u), u, method="Nelder-Mead", **options)

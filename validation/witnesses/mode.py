@@ -94,7 +94,7 @@ def _compared(
     row = np.argmax(np.where(usable, logp - roundings, -np.inf))
     found, best, margin = found + steps[row], logp[row], roundings[row]
     # Elements that match are made equal, or a pole or a kink in one would hide an error in another.
-    at_claim = _logp(density, np.where(matches, found, claimed) + steps).max()
+    at_claim = float(_logp(density, np.where(matches, found, claimed) + steps).max())
     beside = _logp(density, found + np.outer([1, -1], steps[-1] * ~matches))
     # But that moves the claim off a slanted wall, across which its last digits matter too.
     if min(at_claim, *beside) == -np.inf:
