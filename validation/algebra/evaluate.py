@@ -15,6 +15,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.expressions import At, Delta, Index, Sum, free_indices, leaves
 from bayescheck.validation.algebra.tensors import Unreadable
+from bayescheck.validation.tolerances import JITTER
 
 # Each function's name in NumPy or SciPy.
 FUNCTIONS = {
@@ -55,7 +56,6 @@ OF_MATRICES: dict[type, tuple[Callable[[Floats], Floats], str]] = {
     ex.InverseRoot: (lambda x: inv(cholesky(x)), "np.linalg.inv(np.linalg.cholesky({}))"),
     ex.LogDet: (lambda x: slogdet(x).logabsdet, "np.linalg.slogdet({}).logabsdet"),
 }
-_JITTER = 1e-13  # far enough above rounding that it cannot itself be rounded away
 
 
 def grouping(x: Sum) -> tuple[Expr, Index, Expr] | None:
@@ -136,7 +136,7 @@ class Evaluation:
             raise Unreadable(f"{x.func.__name__} has no value here")
         args = [self._along(arg, axes) for arg in x.args]
         if self.jitter and x.is_Add:
-            args = [a * (1 + _JITTER * self.jitter.standard_normal(a.shape)) for a in args]
+            args = [a * (1 + JITTER * self.jitter.standard_normal(a.shape)) for a in args]
         return reduce(_OPERATIONS[type(x)], args) if len(args) > 1 else _OPERATIONS[type(x)](*args)
 
     def _sum(self, x: Sum, axes: list[Index]) -> Any:

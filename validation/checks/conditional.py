@@ -17,15 +17,9 @@ from bayescheck.inputs.functions import OUT_OF_RANGE, UserFunction
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
+from bayescheck.validation.checks import repeated
 from bayescheck.validation.checks.posterior import Witnesses, read_tolerance
-from bayescheck.validation.checks.repeated import (
-    Trial,
-    Trials,
-    first_failure,
-    is_numerical,
-    require_an_answer,
-    run_trial,
-)
+from bayescheck.validation.checks.repeated import Trial, Trials, is_numerical, run_trial
 from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.claims.distribution import mistake
 from bayescheck.validation.claims.functions import Unnormalised, is_function
@@ -74,19 +68,17 @@ def check_conditional(
     >>> bc.check_conditional(model, "mu", lambda sd: stats.norm(2, sd / 3), cases=2).verdict
     'agrees'
     """
-    if isinstance(claim, str):
-        from bayescheck.validation.checks.typed import check_typed  # SymPy is slow to load
 
-        def numerically(model: pm.Model, law: Any) -> Trials:
-            step = Step(Setting(model, cases, at, seed), variable, integrate_out)
-            return Formula(step, law, tolerance, witnesses).check()
+    def numerically(model: pm.Model, claim: Any) -> Trials:
+        step = Step(Setting(model, cases, at, seed), variable, integrate_out)
+        return Formula(step, claim, tolerance, witnesses).check()
 
-        typed = check_typed(
-            model, claim, numerically, variable, integrate_out, bool(tolerance), seed
-        )
-        return cast(Trials, typed)
-    step = Step(Setting(model, cases, at, seed), variable, integrate_out)
-    return Formula(step, claim, tolerance, witnesses).check()
+    if not isinstance(claim, str):
+        return numerically(model, claim)
+    from bayescheck.validation.checks.typed import check_typed  # SymPy is slow to load
+
+    typed = check_typed(model, claim, numerically, variable, integrate_out, bool(tolerance), seed)
+    return cast(Trials, typed)
 
 
 class Formula:
@@ -137,7 +129,7 @@ class Formula:
             if refuted and not all(trial.error for trial in trials):
                 break
         try:
-            require_an_answer(trials + spoilt)
+            repeated.require_an_answer(trials + spoilt)
         except InputError as error:
             raise InputError(f"for {self.subject}, {error}") from error
 
@@ -152,7 +144,7 @@ class Formula:
         if step.removed:
             subject += f", with {listed(step.removed)} integrated out,"
         introduction = f"This is {subject} given" if step.held else ""
-        failure, hints = first_failure(trials), partial(self._hints, cases, places)
+        failure, hints = repeated.first_failure(trials), partial(self._hints, cases, places)
         return Trials(subject, trials, failure, introduction, setting.notes + notes, hints)
 
     def _answer(self, place: Place, indices: Indices) -> Any:
@@ -161,24 +153,15 @@ class Formula:
         return self.step.as_claim(answer, indices)
 
     def _trial(self, place: Place, indices: Indices, k: int, thorough: bool = False) -> Trial:
-        step, seed = self.step, self.step.setting.seed + k
-        values = step.shown(place, indices, step.held)
-        target = step.target(place, indices)
+        values, target = {**indices, **self.step.shown(place)}, self.step.target(place, indices)
         # The quick test could miss a narrow mode, so where an integral is cheap it is taken once.
         integrate = target.may_hide_modes and target.dimension == 1
         quick = self.witnesses is None and not (integrate and k == 0)
         if quick and self._holds(place, indices, k, thorough):
             return Trial(place.source, values, finding=_HOLDS)
-        return run_trial(
-            place.source,
-            values,
-            self._density(place, indices),
-            lambda: {"claim": self._answer(place, indices)},
-            self.witnesses,
-            seed,
-            self.tolerance,
-            integrate,
-        )
+        density, answer = self._density(place, indices), partial(self._answer, place, indices)
+        options = self.witnesses, self.step.setting.seed + k, self.tolerance, integrate
+        return run_trial(place.source, values, density, lambda: {"claim": answer()}, *options)
 
     def _holds(self, place: Place, indices: Indices, k: int, thorough: bool = False) -> bool:
         """The quick test. Any fault of the formula shows again before the witnesses."""
@@ -196,9 +179,8 @@ class Formula:
         needs_graph = self.witnesses is not None or bool(self.tolerance)
         with suppress(*OUT_OF_RANGE):
             answer = self._answer(place, indices)
-            needs_graph |= isinstance(answer, dict) and not answer.keys().isdisjoint(
-                step.whole.deterministics.keys() - target.shapes
-            )
+            derived = step.whole.deterministics.keys() - target.shapes
+            needs_graph |= isinstance(answer, dict) and not derived.isdisjoint(answer)
         if needs_graph and not step.removed and [*target.shapes] == step.block.whole:
             return Density(step.whole.model, given=target.given)
         return cast(Density, target)

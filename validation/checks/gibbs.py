@@ -1,6 +1,6 @@
 """`check_gibbs`: all of a sampler's conditionals, in one table."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -96,21 +96,22 @@ def check_gibbs(
     if unknown := [key for key in integrate_out if key not in conditionals]:
         raise InputError(f"integrate_out names {unknown[0]!r}, which is not among the conditionals")
     steps = {key: Step(setting, key, integrate_out.get(key)) for key in conditionals}
-    typed = partial(check_conditional, at=at, cases=cases, tolerance=tolerance, witnesses=witnesses)
-    checks = {
-        str(steps[key].block): partial(
-            typed, model, key, claim, integrate_out=integrate_out.get(key), seed=seed
-        )
-        if isinstance(claim, str)
-        else Formula(steps[key], claim, tolerance, witnesses).check
-        for key, claim in conditionals.items()
-    }
+    options = {"at": at, "cases": cases, "tolerance": tolerance, "witnesses": witnesses}
+
+    def prepared(key: Any, claim: Any) -> Callable[[], Trials]:
+        """All the functions are read before any is checked, so that misuse shows at once."""
+        if not isinstance(claim, str):
+            return Formula(steps[key], claim, tolerance, witnesses).check
+        typed = partial(check_conditional, model, key, claim, seed=seed, **options)
+        return partial(typed, integrate_out=steps[key].removed)
+
+    checks = {str(steps[key].block): prepared(key, claim) for key, claim in conditionals.items()}
     results = {name: check() for name, check in checks.items()}
 
     covered = {piece.free for step in steps.values() for piece in step.block.pieces}
     always = set.intersection(*({*step.removed} for step in steps.values()))
     left = [name for name in setting.whole.shapes if name not in covered | always]
-    notes = [f"No conditional was given for {listed(left)}."] * bool(left)
+    notes = [f"No conditional was given for {listed(left)}."] if left else []
     if any({*step.removed} - always for step in steps.values()):
         notes.append("A partly collapsed sweep is right in some orders only: see check_sampler.")
     return Sweep(results, notes)

@@ -16,15 +16,10 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.functions import OUT_OF_RANGE, summary
 from bayescheck.inputs.quiet import quiet
 from bayescheck.inputs.seeds import stream
-from bayescheck.validation import points
+from bayescheck.validation import points, tolerances
+from bayescheck.validation.checks import repeated
 from bayescheck.validation.checks.posterior import read_tolerance
-from bayescheck.validation.checks.repeated import (
-    Trial,
-    Trials,
-    first_failure,
-    is_numerical,
-    require_an_answer,
-)
+from bayescheck.validation.checks.repeated import Trial, Trials, is_numerical
 from bayescheck.validation.compare.rounding import explainable_errors, floating_point_events
 from bayescheck.validation.results.verdict import Finding, Verdict
 from bayescheck.validation.results.wording import contrast
@@ -32,23 +27,14 @@ from bayescheck.validation.steps.block import Indices
 from bayescheck.validation.steps.conditional import Conditional
 from bayescheck.validation.steps.factors import Miss, factors, named_slip
 from bayescheck.validation.steps.involution import Involution
-from bayescheck.validation.steps.jump import BrokenMove, Jump, Proposal
+from bayescheck.validation.steps.jump import BrokenMove, Jump, Move
 from bayescheck.validation.steps.places import Place
 from bayescheck.validation.steps.setting import Setting
 from bayescheck.validation.steps.step import Case, Step
-from bayescheck.validation.tolerances import (
-    DEEPEST_EDGE,
-    FLOOR,
-    GROSS,
-    HIGHEST_FLOOR,
-    MARGIN,
-    SAFETY,
-)
+from bayescheck.validation.tolerances import DEEPEST_EDGE, FLOOR, HIGHEST_FLOOR
 
 _TRIES = 5  # proposals from one place, until one tests the ratio
 _ENOUGH_FAILURES = 12  # to name the slip
-_LEAST_TESTED = 0.25  # of the cases
-_SUBNORMAL = -760, -690  # the logs of densities that keep only some of their digits
 _LOST_DIGITS = {"overflow", "underflow"}
 _SLUGGISH = "It accepts less often than it could, but keeps detailed balance."
 _NEVER_ACCEPTED = "the move would never be accepted"
@@ -95,9 +81,7 @@ def check_move(
     step = Step(Setting(model, cases, at, seed), variable, integrate_out)
     if involution is None and active is not None:
         raise InputError("active= is for a jump between models, which needs an involution")
-    move = (
-        Involution(step, proposal, involution, active) if involution else Proposal(step, proposal)
-    )
+    move = Involution(step, proposal, involution, active) if involution else Move(step, proposal)
     return _Ratio(move, log_ratio, read_tolerance(tolerance)).check()
 
 
@@ -106,7 +90,7 @@ class _Untested(Exception):
 
 
 class _Ratio:
-    def __init__(self, move: Proposal, log_ratio: Callable[..., Any], tolerance: float) -> None:
+    def __init__(self, move: Move, log_ratio: Callable[..., Any], tolerance: float) -> None:
         self.move, self.step, self.tolerance = move, move.step, tolerance
         self.function = move.function(log_ratio, "log_ratio", "new")
         self.misses: list[Miss] = []
@@ -126,14 +110,15 @@ class _Ratio:
                 notes.append(f"The check stopped at case {k + 1} of {len(cases)}.")
                 break
         if trials:
-            require_an_answer(trials)
+            repeated.require_an_answer(trials)
         if not failures:
             notes += [f"{count} cases tested nothing: {why}." for why, count in untested.items()]
-        if not failures and len(trials) < _LEAST_TESTED * len(cases):
+        if not failures and len(trials) < tolerances.LEAST_TESTED * len(cases):
             message = f"too few moves tested the ratio: {untested.most_common(1)[0][0]}"
-            trials.append(Trial("untested", {}, finding=_finding(Verdict.INCONCLUSIVE, message)))
+            doubt = Finding(None, Verdict.INCONCLUSIVE, message)
+            trials.append(Trial("untested", {}, finding=doubt))
 
-        failure = first_failure(trials)
+        failure = repeated.first_failure(trials)
         if failure and failure.finding and (slip := named_slip(self.misses)):
             message = f"log_ratio {slip}: {failure.reason}"
             failure = replace(failure, finding=replace(failure.finding, message=message))
@@ -151,7 +136,7 @@ class _Ratio:
 
     def _trial(self, place: Place, indices: Indices, rng: np.random.Generator) -> Trial:
         step, target = self.step, self.step.target(place, indices)
-        old, held = points.take(target.start, 0), step.shown(place, {}, step.held)
+        old, held = points.take(target.start, 0), step.shown(place)
         trial = Trial(place.source, {**indices, **old, **held})
         try:
             with floating_point_events() as events:
@@ -163,7 +148,7 @@ class _Ratio:
                 events.clear()
                 return replace(trial, finding=self._judged(jump, target, indices, events))
         except BrokenMove as reason:
-            return replace(trial, finding=_finding(Verdict.DISAGREES, str(reason)))
+            return replace(trial, finding=Finding(None, Verdict.DISAGREES, str(reason)))
         except OUT_OF_RANGE as error:
             if is_numerical(error) or events & _LOST_DIGITS:
                 raise _Untested(f"floating point failed, with {summary(error)}") from None
@@ -177,10 +162,9 @@ class _Ratio:
         answer = self.step.call(self.function, point, indices, new=new, **jump.extras[start])
         if np.size(answer) != 1 or np.asarray(answer).dtype.kind not in "iuf":
             found = f"shape {np.shape(answer)}" if np.ndim(answer) else repr(answer)
-            hint = ""
-            if np.size(answer) > 1 and len(whole := self.step.block.whole) == 1:
-                each = np.shape(answer) == self.step.whole.shapes[whole[0]][:1]
-                hint = each * f'; if each element is accepted by itself, check "{whole[0]}[i]"'
+            hint, whole = "", self.step.block.whole
+            if len(whole) == 1 and np.shape(answer) == self.step.whole.shapes[whole[0]][:1] != ():
+                hint = f'; if each element is accepted by itself, check "{whole[0]}[i]"'
             raise InputError(f"log_ratio returned {found}, but must return one number{hint}")
         return float(np.fmax(np.asarray(answer).item(), -np.inf))
 
@@ -189,26 +173,30 @@ class _Ratio:
     ) -> Finding[None]:
         """`events` collects what floating point signals while the formula runs."""
         if (true := jump.log_ratio) == -np.inf:
-            return self._judged_impossible(jump, target, indices)
+            return self._impossible(jump, target, indices)
         claimed = np.array([self._claimed(jump, start, indices) for start in (0, 1)])
         accepted, wanted = np.minimum(claimed, 0), np.minimum([true, -true], 0)
         error = abs(accepted[0] - accepted[1] - true) if accepted.max() > -np.inf else np.inf
-        allowed = FLOOR + self.tolerance + MARGIN * jump.error
-        in_doubt = FLOOR < error < GROSS and not self.misses  # it takes one refutation only
+        allowed = FLOOR + self.tolerance + tolerances.MARGIN * jump.error
+        in_doubt = (
+            FLOOR < error < tolerances.GROSS and not self.misses
+        )  # it takes one refutation only
         if in_doubt or abs(true) * FLOOR > 1:
-            allowed += SAFETY * target.rounding(jump.values).sum()
+            allowed += tolerances.SAFETY * target.rounding(jump.values).sum()
         if true == np.inf or (error <= allowed and allowed > self.tolerance + HIGHEST_FLOOR):
             raise _Untested("rounding would have hidden a slip")
         if error <= allowed:
-            self.notes += [_SLUGGISH] * bool(accepted.max() < -allowed)
-            return _finding(Verdict.AGREES, "the move is in detailed balance")
+            if accepted.max() < -allowed:
+                self.notes.append(_SLUGGISH)
+            return Finding(None, Verdict.AGREES, "the move is in detailed balance")
 
         # A formula may saturate, or lose its digits as 1 − p does, where no run could tell.
         misses, chances = abs(accepted - wanted), abs(np.exp(accepted) - np.exp(wanted))
         if np.all((misses <= allowed) | (chances < np.exp(-DEEPEST_EDGE))):
             raise _Untested(_NEVER_ACCEPTED)
         logs = np.array([*jump.terms.values(), sum(jump.terms.values())])
-        blurred = np.any((_SUBNORMAL[0] < logs) & (logs < _SUBNORMAL[1]))
+        lowest, highest = tolerances.SUBNORMAL
+        blurred = np.any((lowest < logs) & (logs < highest))
         if events & _LOST_DIGITS and (blurred or not np.isfinite(claimed).all()):
             raise _Untested("log_ratio overflows or underflows, so write it in logs")
         if in_doubt and not self.tolerance:
@@ -225,23 +213,19 @@ class _Ratio:
             message = contrast("the log ratio of the reverse move", claimed[1], -true)
         else:
             message = contrast("the log ratio", claimed[0], true)
-        return _finding(Verdict.DISAGREES, message)
+        return Finding(None, Verdict.DISAGREES, message)
 
-    def _judged_impossible(
-        self, jump: Jump, target: Conditional, indices: Indices
-    ) -> Finding[None]:
+    def _impossible(self, jump: Jump, target: Conditional, indices: Indices) -> Finding[None]:
         """A formula is read on the prior's support, and beyond it may even raise an error."""
         claimed = -np.inf
         with suppress(*OUT_OF_RANGE):
             claimed = self._claimed(jump, 0, indices)
-        if claimed > -DEEPEST_EDGE and target.log_prior(jump.values)[1] > -np.inf:
-            cause = "the model rules out the new value"
-            if jump.log_target_ratio > -np.inf:
-                cause = "the reverse move could never be proposed"
-            return _finding(Verdict.DISAGREES, f"the log ratio is {claimed:.6g}, but {cause}")
-        self.notes += [_UNGUARDED] * (claimed > -DEEPEST_EDGE)
-        raise _Untested(_NEVER_ACCEPTED)
-
-
-def _finding(verdict: Verdict, message: str) -> Finding[None]:
-    return Finding(None, verdict, message)
+        if claimed <= -DEEPEST_EDGE:
+            raise _Untested(_NEVER_ACCEPTED)
+        if not target.log_prior(jump.values)[1] > -np.inf:
+            self.notes.append(_UNGUARDED)
+            raise _Untested(_NEVER_ACCEPTED)
+        cause = "the model rules out the new value"
+        if jump.log_target_ratio > -np.inf:
+            cause = "the reverse move could never be proposed"
+        return Finding(None, Verdict.DISAGREES, f"the log ratio is {claimed:.6g}, but {cause}")

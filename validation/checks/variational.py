@@ -46,7 +46,7 @@ class VariationalReport(Result):
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
-        return {subject: outcome.finding.verdict for subject, outcome in self.outcomes.items()}
+        return {subject: outcome.verdict for subject, outcome in self.outcomes.items()}
 
     @property
     def verdict(self) -> Verdict:
@@ -59,7 +59,7 @@ class VariationalReport(Result):
             first = next(finding for finding in findings if finding.verdict is self.verdict)
             return _about(first.part, first.message)
         *others, last = self.outcomes
-        reason = f"the model confirms {', '.join(others)}{' and ' * bool(others)}{last}"
+        reason = "the model confirms " + (f"{', '.join(others)} and {last}" if others else last)
         if self.trials.algorithm.up_to_constant:
             reason += ", up to a constant"
         if tolerance := self.trials.tolerance:
@@ -82,18 +82,14 @@ class VariationalReport(Result):
     def messages(self) -> list[str]:
         """The headline, and then what else is known of each function that fails."""
         lines: list[str] = []
-        for outcome in sorted(
-            self.outcomes.values(), key=lambda o: o.finding.verdict != self.verdict
-        ):
-            finding, more = outcome.finding, list[str]()
-            if finding.verdict is Verdict.DISAGREES:
-                try:
-                    more = outcome.explain()
-                except Exception as error:  # The verdict stands without its explanation.
-                    more = ["", f"The diagnosis failed, with {error!r}."]
-            if finding.verdict is not Verdict.AGREES:
-                first = _about(finding.part, "".join(more[:1]) or finding.message)
-                lines += [f"Also, {first}." if lines else first, *more[1:]]
+        failed = [o for o in self.outcomes.values() if o.verdict is not Verdict.AGREES]
+        for outcome in sorted(failed, key=lambda outcome: outcome.verdict != self.verdict):
+            try:
+                headline, more = outcome.explain() if outcome.verdict == "disagrees" else ("", [])
+            except Exception as error:  # The verdict stands without its explanation.
+                headline, more = "", [f"The diagnosis failed, with {error!r}."]
+            first = _about(outcome.finding.part, headline or outcome.finding.message)
+            lines += [f"Also, {first}." if lines else first, *more]
         return lines or [self.reason]
 
     @cached_property
@@ -109,10 +105,11 @@ class VariationalReport(Result):
             q, last = algorithm.sweep(algorithm.start)[1], -np.inf
             if not right or any(factor.is_point_mass for factor in q.factors.values()):
                 return None
-            exact = _exact_if_cheap(joint.density, self.seed)
-            for _ in range(_ROUNDS if exact else 0):
+            if not (exact := _exact_if_cheap(joint.density, self.seed)):
+                return None
+            for _ in range(_ROUNDS):
                 bound = Bound(joint, algorithm, q)
-                if exact and abs(bound.value - last) < FLOOR and bound.error < HIGHEST_FLOOR:
+                if abs(bound.value - last) < FLOOR and bound.error < HIGHEST_FLOOR:
                     return max(float(exact.log_evidence) - bound.value, 0.0)
                 for _ in range(_SWEEPS):
                     q, last = algorithm.sweep(q)[1], bound.value
@@ -121,11 +118,11 @@ class VariationalReport(Result):
     def _rows(self) -> Iterator[dict[str, Any]]:
         for subject, outcome in self.outcomes.items():
             cases, finding = self.trials.cases[subject], outcome.finding
-            methods = (case.outcome.method for case in cases if case.outcome.method)
+            methods = (case.method for case in cases if case.method)
             yield {
                 "function": subject,
                 "verdict": finding.verdict,
-                "cases": sum(isfinite(case.outcome.finding.resolution) for case in cases),
+                "cases": sum(isfinite(case.finding.resolution) for case in cases),
                 "error": finding.measured,
                 "allowed": finding.tolerance,
                 "unit": finding.unit,

@@ -74,10 +74,10 @@ class Experiment:
 
         pilot, undrawn = self._starts(_PILOT, stream(seed, "pilot"))
         if len(pilot) < _LEAST_PILOT:
-            ((why, _),) = undrawn.most_common(1)
+            advice = f"; {VAGUE}" if simulator is None else ""
             raise InputError(
                 f"the model cannot be simulated: {undrawn.total()} of {_PILOT} draws failed, "
-                f"most often because {why}" + (f"; {VAGUE}" if simulator is None else "")
+                f"most often because {commonest(undrawn)}{advice}"
             )
         self.habits = self._transition.habits(pilot)
         self.scores = Scores(density, self._stacked(pilot))
@@ -160,6 +160,10 @@ class Experiment:
             seen.travelled,
             seen.if_independent,
         )
+
+
+def commonest(causes: Counter[str]) -> str:
+    return causes.most_common(1)[0][0]
 
 
 def _differ(one: Floats, other: Floats) -> Any:

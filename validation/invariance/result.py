@@ -1,6 +1,5 @@
 """The verdict on a sampler's step, and its report."""
 
-from collections import Counter
 from dataclasses import asdict, dataclass
 from math import inf, pi, sqrt
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation.invariance.experiment import VAGUE, Experiment, Tally
+from bayescheck.validation.invariance.experiment import VAGUE, Experiment, Tally, commonest
 from bayescheck.validation.invariance.features import Fault
 from bayescheck.validation.invariance.leaks import leaks
 from bayescheck.validation.invariance.scores import Kind
@@ -57,9 +56,8 @@ class Invariance(Result):
         self.faults = _faults(experiment, bets.signs) if bets.excess.max() >= 0 else []
         self._leaks = [*leaks(experiment.density)] if self.faults else []
         elements = {name: places for (kind, name), places in groups.items() if kind is Kind.VALUE}
-        self.moved = {
-            n: float(tally.moves[i].mean()) / max(tally.tested, 1) for n, i in elements.items()
-        }
+        moved = tally.moves / max(tally.tested, 1)
+        self.moved = {name: float(moved[places].mean()) for name, places in elements.items()}
         is_still = (tally.moves == 0) & (tally.variations > 0)
         labels = np.array(experiment.density.labels)
         self._still = [
@@ -77,7 +75,9 @@ class Invariance(Result):
 
     def blocks(self) -> list[Block]:
         blocks: list[Block] = [Heading(self.reason, self.verdict)]
-        run = f"{self.simulations:,} simulations of {self.steps} step{'s' * (self.steps > 1)}"
+        run = (
+            f"{self.simulations:,} simulations of {self.steps} step{'s' if self.steps > 1 else ''}"
+        )
         if self.faults:
             others = self.faults[1:_MOST_SHOWN]
             blocks += [f"Also, {'; '.join(others)}."] if others else []
@@ -149,9 +149,9 @@ class Invariance(Result):
         if self.stopped:
             return f"the run ended after {total}: {self.stopped}"
         if tally.failures:
-            return f"the step failed in {tally.failures.total():,} of {total}: " + (
-                f"{_commonest(tally.failures)}. If only extreme values cause that, {VAGUE}"
-            )
+            failed = f"the step failed in {tally.failures.total():,} of {total}"
+            why = commonest(tally.failures)
+            return f"{failed}: {why}. If only extreme values cause that, {VAGUE}"
         # A right step ends beyond floating point about as often as it starts there.
         if tally.outside > 10 * tally.undrawn.total():
             return f"{tally.outside:,} of {total} ended where the model has no density"
@@ -164,7 +164,7 @@ class Invariance(Result):
         if worst.bias > COARSEST_BIAS and tally.undrawn.total() > 0.01 * self.simulations:
             return (
                 f"{tally.undrawn.total():,} of {self.simulations:,} simulations had no start, as "
-                f"{_commonest(tally.undrawn)}: {VAGUE}"
+                f"{commonest(tally.undrawn)}: {VAGUE}"
             )
         if self._still:
             extra = self._habits.extra_keys
@@ -189,9 +189,8 @@ class Invariance(Result):
     def _notes(self) -> list[str]:
         habits, notes = self._habits, []
         if habits.extra_keys:
-            notes.append(
-                f"Not in the model, so carried along untested: {listed(habits.extra_keys)}."
-            )
+            keys = listed(habits.extra_keys)
+            notes.append(f"Not in the model, so carried along untested: {keys}.")
         if not habits.repeatable:
             notes.append(
                 "The step has a generator or a memory of its own, so it ran in this process alone "
@@ -200,10 +199,6 @@ class Invariance(Result):
         if self.faults and self._has_potentials:
             notes.append("A simulator that does not match the pm.Potential would cause this too.")
         return notes
-
-
-def _commonest(causes: Counter[str]) -> str:
-    return causes.most_common(1)[0][0]
 
 
 def _faults(experiment: Experiment, signs: Floats) -> list[str]:

@@ -54,9 +54,8 @@ def check_sampler(
     'p comes out too low'
     """
     simulations = whole_number(simulations, "simulations", _LEAST_SIMULATIONS)
-    experiment = Experiment(
-        model, step, simulator, whole_number(steps, "steps", 1), whole_number(seed, "seed")
-    )
+    steps, seed = whole_number(steps, "steps", 1), whole_number(seed, "seed")
+    experiment = Experiment(model, step, simulator, steps, seed)
     habits, size = experiment.habits, experiment.batch
     tasks = enumerate(min(size, simulations - done) for done in range(0, simulations, size))
     total, counted, early, stopped = experiment((0, 0)), 0, dict[int, Tally](), ""

@@ -66,9 +66,7 @@ class Scores:
         self._scales = [*map(_scale, self._raw(pilot, density.terms_with_data(pilot)).T)]
 
         self._owners = owners = points.owners(shapes)
-        values = [
-            Column(Kind.VALUE, *own) for own in zip(owners.tolist(), density.labels, strict=True)
-        ]
+        values = [Column(Kind.VALUE, *c) for c in zip(owners.tolist(), density.labels, strict=True)]
         derived = [
             *(Column(Kind.DENSITY, name, f"the log prior of {name}") for name in shapes),
             *(Column(Kind.DENSITY, n, "the " + n.replace("_", " ", 1)) for n in self._likelihoods),

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayescheck.inputs.arrays import require
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.functions import Failure, UserFunction, Values, copies, globally_seeded
-from bayescheck.validation import points
 from bayescheck.validation.model.containers import covariates, observed_as
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.results.wording import listed
@@ -171,19 +171,14 @@ class Transition:
                     f"{name}: the next state must hold all of {listed([*shapes])}"
                 )
             values[name] = value = _numbers(state[name], name)
-            if value.shape != shape:
-                raise InputError(
-                    f"step's {name} has shape {value.shape}, but the model's has {shape}"
-                )
+            if (own := value.shape) != shape:
+                raise InputError(f"step's {name} has shape {own}, but the model's has {shape}")
             if value.dtype.kind != "f":
                 continue
             if not (finite := np.isfinite(value)).all():
                 raise Failure(f"step returned {name} = {value[~finite][0]}")
-            if name in self._density.discrete and (broken := value != np.floor(value)).any():
-                label = points.label(name, np.argwhere(broken)[0])
-                raise InputError(
-                    f"step's {label} is {value[broken][0]}, but must be a whole number"
-                )
+            if name in self._density.discrete:
+                require(value == np.floor(value), value, f"step's {name}", "a whole number")
         return values
 
     def _unusable(self, failure: Failure, tried: int) -> str:
@@ -196,9 +191,7 @@ class Transition:
 
 def _numbers(value: Any, name: str) -> Any:
     """A copy, since the next step may write over it."""
-    try:
+    with suppress(ValueError):  # it is ragged
         if (array := np.array(value)).dtype.kind in "biuf":
             return array
-    except ValueError:  # it is ragged
-        pass
     raise InputError(f"step's {name} is a {type(value).__name__}, but must be real numbers")

@@ -69,10 +69,9 @@ class Active:
         terms = self._kept(ends, masks)
         for name, mask in masks.items():
             other = np.where(mask, ends[name], self.step.setting.prior[name][:2])
-            totals = [
-                sum(side.values()) for side in (terms, self._kept(ends | {name: other}, masks))
-            ]
-            if not np.allclose(totals[0], totals[1], TWO_ROUTES, TWO_ROUTES, equal_nan=True):
+            moved = self._kept(ends | {name: other}, masks)
+            totals = sum(terms.values()), sum(moved.values())
+            if not np.allclose(*totals, TWO_ROUTES, TWO_ROUTES, equal_nan=True):
                 raise InputError(f"active says that {name} does not exist where the model uses it")
         return terms | outside
 
@@ -82,9 +81,7 @@ class Active:
             if name in masks:
                 within = tuple(range(term.ndim, masks[name].ndim))
                 if np.any(masks[name].any(axis=within) != masks[name].all(axis=within)):
-                    raise InputError(
-                        f"the prior of {name} is joint, so only the whole of it can be inactive"
-                    )
+                    raise InputError(f"{name} has a joint prior, so only all of it can be inactive")
                 term = np.where(masks[name].any(axis=within), term, 0)
             kept[name] = term.reshape(2, -1).sum(axis=1)
         return kept

@@ -13,13 +13,15 @@ from bayescheck.inputs.functions import OUT_OF_RANGE, UserFunction
 from bayescheck.validation.claims.functions import is_function
 from bayescheck.validation.model.distribution import Symbolic, is_symbolic
 from bayescheck.validation.model.variables import is_dirichlet
+from bayescheck.validation.steps.jump import BrokenMove
 
 LONE = "u"  # the name of an auxiliary variable that is not in a dict
+_MULTIVARIATE = "multivariate_normal", "multivariate_t", "dirichlet"
 
 
 @dataclass(frozen=True)
 class Drawn:
-    """One auxiliary variable. `value` is None if the involution did not give it."""
+    """One auxiliary variable."""
 
     value: Any
     logpdf: float
@@ -54,8 +56,7 @@ def auxiliaries(
         law = _read(model, given, name)
         value = source.get(name) if isinstance(source, Mapping) else law.draw(source)
         if value is None:
-            found[name] = Drawn(None, -np.inf, law.discrete, law.simplex)
-            break
+            raise BrokenMove(f"the reverse move draws {name}, but the involution gives none")
         if np.size(value) != np.prod(law.shape):
             raise InputError(
                 f"the involution gives {name} the shape {np.shape(value)}, but the proposal of "
@@ -79,19 +80,11 @@ def _read(model: pm.Model, law: Any, name: str) -> _Law:
     if marginal := as_marginal(law):
         if np.isnan(probe := marginal.cdf(0)).any():
             raise InputError(f"the proposal of {name} has parameters that SciPy rejects")
-        shape = np.shape(probe)
-        return _Law(
-            shape, marginal.discrete, lambda r: marginal.ppf(r.random(shape)), marginal.logpdf
-        )
-    if (family := multivariate_family(law)) in (
-        "multivariate_normal",
-        "multivariate_t",
-        "dirichlet",
-    ):
-        shape = np.shape(np.squeeze(law.rvs(random_state=0)))
-        return _Law(
-            shape, False, lambda r: law.rvs(random_state=r), law.logpdf, family == "dirichlet"
-        )
+        shape, quantile = np.shape(probe), marginal.ppf
+        return _Law(shape, marginal.discrete, lambda r: quantile(r.random(shape)), marginal.logpdf)
+    if (family := multivariate_family(law)) in _MULTIVARIATE:
+        shape, simplex = np.shape(np.squeeze(law.rvs(random_state=0))), family == "dirichlet"
+        return _Law(shape, False, lambda rng: law.rvs(random_state=rng), law.logpdf, simplex)
     raise InputError(
         f"the proposal of {name} is a {type(law).__name__}, but must be a distribution such as "
         "stats.norm(0, 1), a dict of them, or None"

@@ -164,7 +164,7 @@ class Conditional(LogDensity):
         self, z: Floats, state: ArrayLike = (), jacobian: bool = True
     ) -> tuple[Floats, Floats]:
         logp, gradient = self.joint.gradient_at(*self._widened(z, state), jacobian)
-        return logp - jacobian * self._held_log_jacobian, gradient[:, self._in_z]
+        return logp - (self._held_log_jacobian if jacobian else 0), gradient[:, self._in_z]
 
     @property
     def differentiable(self) -> bool:  # type: ignore[override]

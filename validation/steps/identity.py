@@ -15,11 +15,10 @@ from bayescheck.validation.compare.probes import Prober, Probes
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.search import at_constants, constants
-from bayescheck.validation.tolerances import DEEPEST_EDGE, FLOOR, TWO_ROUTES
+from bayescheck.validation.tolerances import DEEPEST_EDGE, EXTREME, FLOOR, TWO_ROUTES
 
 _NEAR, _FROM_THE_PRIOR, _MOST_STATES = 24, 12, 1024
 _FEW_RAYS, _MOST_CENTRES = 4, 64
-_EXTREME = 1e100  # a square beyond this, or below its inverse, is near the end of floating point
 
 
 def holds_everywhere(density: LogDensity, law: Law, seed: int, thorough: bool) -> bool:
@@ -91,4 +90,4 @@ def _far_afield(prober: Prober, usual: Floats, rng: np.random.Generator, thoroug
 
 
 def _ordinary(x: Floats) -> Floats:
-    return x[np.all((abs(x) < _EXTREME) & ((abs(x) > 1 / _EXTREME) | (x == 0)), axis=1)]
+    return x[np.all((abs(x) < EXTREME) & ((abs(x) > 1 / EXTREME) | (x == 0)), axis=1)]

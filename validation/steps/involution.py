@@ -4,7 +4,7 @@ The map must be its own inverse, and the ratio is p(x′) q(u′) |det ∂(x′,
 (Green 1995; Tierney 1998).
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,14 +21,12 @@ from bayescheck.validation.steps.active import Active
 from bayescheck.validation.steps.auxiliary import LONE, Drawn, auxiliaries
 from bayescheck.validation.steps.block import Indices
 from bayescheck.validation.steps.conditional import Conditional
-from bayescheck.validation.steps.jump import BrokenMove, Jump, Proposal
+from bayescheck.validation.steps.jump import BrokenMove, Jump, Move
 from bayescheck.validation.steps.step import Step
-from bayescheck.validation.tolerances import FLOOR, SAFETY
+from bayescheck.validation.tolerances import EPSILON, FLOOR, SAFETY
 
 type Key = tuple[str, str]  # "x" or "u", and a name
 type Arrays = dict[Key, Any]
-
-_EPSILON = float(np.finfo(float).eps)
 
 
 @dataclass(frozen=True)
@@ -59,14 +57,12 @@ class _Side:
         return u if self.in_dict else u.get(LONE)
 
 
-class Involution(Proposal):
+class Involution(Move):
     """`proposal` gives the law of u, and `involution` gives (x′, u′)."""
 
     extras = ("u", "u_new")
 
-    def __init__(
-        self, step: Step, proposal: Any, involution: Callable[..., Any], active: Any
-    ) -> None:
+    def __init__(self, step: Step, proposal: Any, involution: Any, active: Any) -> None:
         super().__init__(step, proposal)
         self.involution = self.function(involution, "involution", "u")
         if "u_new" in self.involution.names:
@@ -79,16 +75,18 @@ class Involution(Proposal):
     def jump(self, target: Conditional, indices: Indices, rng: np.random.Generator) -> Jump:
         before, forward = self._side(target, target.start, indices, rng)
         image = self._image(target, before, before.arrays, indices)
-        values = points.join([target.start, self._batch(target, image)])
+        values = points.join([target.start, _batch(target, image)])
         ends = target.embedded(values)[0]
-        if not target.allows(points.flatten(values, target.shapes)[1:, _discrete(target)])[0]:
-            return Jump(ends, values, {"": np.array([0, -np.inf])}, extras=_given(before, image))
+        # These are for the ratio of a move that has no way back.
+        given = [{"u": before.auxiliary(before.arrays), "u_new": before.auxiliary(image)}]
+        discrete = np.isin(points.owners(target.shapes), target.discrete)
+        if not target.allows(points.flatten(values, target.shapes)[1:, discrete])[0]:
+            return Jump(ends, values, {"": np.array([0, -np.inf])}, extras=given)
         # What does not exist at the far end keeps its old value, whatever the involution put there.
         for name, used in self.active.of_block(target, points.take(ends, [1]), indices).items():
             values[name][1] = np.where(used, values[name][1], values[name][0])
         ends = target.embedded(values)[0]
-        terms = self.active.terms(target, values, indices)
-        found = Jump(ends, values, terms, extras=_given(before, image))
+        found = Jump(ends, values, self.active.terms(target, values, indices), extras=given)
         if found.log_target_ratio == -np.inf:
             return found
 
@@ -117,30 +115,23 @@ class Involution(Proposal):
         point = target.embedded(values)[0]
         laws = self.step.call(self.proposal, point, indices)
         drawn = auxiliaries(target.model, laws, source)
-        if missing := [name for name, u in drawn.items() if u.value is None]:
-            raise BrokenMove(f"the reverse move draws {missing[0]}, but the involution gives none")
         arrays: Arrays = {("x", name): x[0] for name, x in values.items()}
         arrays |= {("u", name): u.value for name, u in drawn.items()}
         masks = self.active.of_block(target, point, indices)
         used = {key: np.ones(np.shape(x), bool) for key, x in arrays.items()}
         used |= {("x", name): mask for name, mask in masks.items()}
-        discrete = [("x", n) for n in target.discrete] + [
-            ("u", n) for n in drawn if drawn[n].discrete
-        ]
-        simplices = [("x", n) for n in target.simplices] + [
-            ("u", n) for n in drawn if drawn[n].simplex
-        ]
+        discrete = [("x", name) for name in target.discrete]
+        discrete += [("u", name) for name, u in drawn.items() if u.discrete]
+        simplices = [("x", name) for name in target.simplices]
+        simplices += [("u", name) for name, u in drawn.items() if u.simplex]
         free = {key: np.array(mask) for key, mask in used.items() if key not in discrete}
         for key in simplices:
             free[key][..., -1] = False
         return _Side(arrays, used, free, simplices, isinstance(laws, Mapping)), drawn
 
-    def _batch(self, target: Conditional, arrays: Arrays) -> Point:
-        return {name: np.asarray(arrays["x", name])[None] for name in target.shapes}
-
     def _image(self, target: Conditional, side: _Side, arrays: Arrays, indices: Indices) -> Arrays:
         """The involution, applied to `arrays` that are laid out as `side` is."""
-        point = target.embedded(self._batch(target, arrays))[0]
+        point = target.embedded(_batch(target, arrays))[0]
         answer = self.step.call(self.involution, point, indices, u=side.auxiliary(arrays))
         if not (isinstance(answer, tuple) and len(answer) == 2):
             raise InputError("involution must return a pair: the new value, and u_new (or None)")
@@ -160,11 +151,10 @@ class Involution(Proposal):
     ) -> tuple[Floats, Floats]:
         x, y = before.vector(before.arrays), after.vector(after.arrays)
         if len(x) != len(y):
+            advice = "" if self.active.given else "; for a jump between models, pass active="
             raise BrokenMove(
                 f"the dimensions do not match: the involution maps {len(x)} continuous numbers to "
-                f"{len(y)}, counting the auxiliary ones"
-                + (not self.active.given)
-                * "; for a jump between models, pass active="
+                f"{len(y)}, counting the auxiliary ones{advice}"
             )
 
         def mapped(vector: Floats) -> Floats:
@@ -186,7 +176,7 @@ class Involution(Proposal):
         """`inverse` shows how much the way back magnifies the rounding of the far end."""
         back = self._image(target, after, after.arrays, indices)
         far = abs(after.vector(after.arrays))
-        noise = SAFETY**2 * _EPSILON * np.max(abs(inverse) @ (1 + far), initial=0)
+        noise = SAFETY**2 * EPSILON * np.max(abs(inverse) @ (1 + far), initial=0)
         for key, x in before.arrays.items():
             if np.size(back.get(key, ())) != np.size(x):
                 raise BrokenMove(f"the move is not an involution: made twice, it loses {key[1]}")
@@ -201,13 +191,8 @@ class Involution(Proposal):
                 )
 
 
-def _given(before: _Side, image: Arrays) -> list[dict[str, Any]]:
-    """For the ratio of a move that has no way back."""
-    return [{"u": before.auxiliary(before.arrays), "u_new": before.auxiliary(image)}]
-
-
-def _discrete(target: Conditional) -> Any:
-    return np.isin(points.owners(target.shapes), target.discrete)
+def _batch(target: Conditional, arrays: Arrays) -> Point:
+    return {name: np.asarray(arrays["x", name])[None] for name in target.shapes}
 
 
 def _checked(target: Conditional, name: str, value: Any) -> Any:

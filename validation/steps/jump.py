@@ -53,7 +53,7 @@ class Jump:
         return float(np.fmax(total, -np.inf))
 
 
-class Proposal:
+class Move:
     """A move that draws the block's new value from the distribution that `proposal` gives."""
 
     extras: tuple[str, ...] = ()
@@ -91,9 +91,8 @@ class Proposal:
         if clash := [n for n in (first, *self.extras) if n in arguments and n in named]:
             raise InputError(f"{role} takes {clash[0]}, which is also a variable: rename that one")
         known = (*named, *step.block.letters, *self.extras, first)
-        leading = (
-            [first] if arguments and first not in arguments and arguments[0] not in known else []
-        )
+        is_renamed = arguments and first not in arguments and arguments[0] not in known
+        leading = [first] if is_renamed else []
         extras = [name for name in dict.fromkeys((first, *self.extras)) if name not in leading]
         return step.function(function, role, [*step.joint.shapes], leading, extras)
 

@@ -57,10 +57,9 @@ def extremes(density: LogDensity, rng: np.random.Generator) -> Point:
     """
     count = costs.affordable(costs.PRIOR_EXTREMES, density.size, 1, _MOST_DRAWS)
     draws, rows = density.prior_points(count, rng), list[int]()
-    owners = points.owners({name: density.shapes[name] for name in density.discrete})
     for name in sorted(density.discrete, key=density.sizes.__getitem__):
         totals = draws[name].reshape(count, -1).sum(axis=1)
-        bounded = np.isfinite(density.state_bounds[:, owners == name]).all(axis=1)
+        bounded = np.isfinite(density.bounds(name)).all(axis=1)
         rows += np.array([totals.argmin(), totals.argmax()])[bounded].tolist()
     return points.take(draws, [*dict.fromkeys(rows)])
 
@@ -84,8 +83,8 @@ def from_the_prior(
         if not (rows := [row for row in range(len(x)) if row not in found]):
             break
         pulled = np.hstack([anchor[:, :d] + pull * (x[rows, :d] - anchor[:, :d]), x[rows, d:]])
-        pulled = space.repaired(pulled) if pull == 1 else pulled
-        x[rows] = pulled if pull == 1 else x[rows]
+        if pull == 1:
+            x[rows] = pulled = space.repaired(pulled)
         mild = abs(density.log_jacobian(*space.split(pulled)) - usual) < _FARTHEST
         mild &= space.logp(pulled) > least
         source = "from the prior" if pull == 1 else "towards the prior"
@@ -100,9 +99,8 @@ class _Space:
 
     def __init__(self, density: LogDensity, rng: np.random.Generator) -> None:
         self.density, self.rng, self.d = density, rng, density.dimension
-        self.lower, self.upper = np.hstack(
-            [np.full((2, self.d), [[-np.inf], [np.inf]]), density.state_bounds]
-        )
+        unbounded = np.full((2, self.d), [[-np.inf], [np.inf]])
+        self.lower, self.upper = np.hstack([unbounded, density.state_bounds])
         self.discrete = np.arange(len(self.lower)) >= self.d
         labels = [name for name in density.discrete for _ in range(density.sizes[name])]
         self.owners = np.array([*density.coordinates, *labels])

@@ -83,14 +83,15 @@ class Setting:
             drawn = points.join(place.point for place in self._posterior(len(rows)))
             batch = {n: np.where(np.isnan(x), drawn[n], x) for n, x in batch.items()}
         batch = self.whole.typed(batch)
-        for row in np.flatnonzero(~np.isfinite(self.whole.logp(batch))):
+        if not (allowed := np.isfinite(self.whole.logp(batch))).all():
+            row = allowed.argmin()
             terms = self.whole.terms(points.take(batch, [row]))
             zero = [name for name, term in terms.items() if not np.isfinite(term[0])]
+            where = f", in {listed(zero)}" if zero else ""
+            cause = f"; at= left {listed(left)} to be drawn" if left else ""
             raise InputError(
-                f"point {rows[row]} of at= has zero density under the model"
-                + bool(zero) * f", in {listed(zero)}"
-                + f": {points.describe(points.take(batch, row), 8)}"
-                + bool(left) * f"; at= left {listed(left)} to be drawn"
+                f"point {rows[row]} of at= has zero density under the model{where}: "
+                f"{points.describe(points.take(batch, row), 8)}{cause}"
             )
         return [Place("given", points.take(batch, [row])) for row in range(len(rows))]
 
@@ -124,9 +125,7 @@ def _is_list_of_points(at: Any) -> bool:
 def _as_draws(elements: Elements, at: dict[Any, Any]) -> dict[Any, Any]:
     """A single value is held in every draw. `find_MAP`'s transformed copies are left out."""
     model = elements.density.model
-    copies = {
-        v.name for rv, v in zip(model.free_RVs, model.value_vars, strict=True) if rv.name in at
-    }
+    copies = {model.rvs_to_values[rv].name for rv in model.free_RVs if rv.name in at}
     at = {key: x for key, x in at.items() if key in elements.shapes or key not in copies}
     values = {key: numbers(x, f"at[{key!r}]") for key, x in at.items()}
     shapes = {key: elements.shapes.get(key, ()) for key in at}

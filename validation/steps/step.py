@@ -60,9 +60,8 @@ class Step:
         notes, most = [], max(self.setting.cases, _MOST_ELEMENTS)
         if (total := len(elements)) > most:
             inner = stream(self.setting.seed, "elements").permutation(range(2, total - 2))
-            elements = [
-                elements[i] for i in sorted([0, 1, *inner[: most - 4], total - 2, total - 1])
-            ]
+            tried = sorted([0, 1, *inner[: most - 4], total - 2, total - 1])
+            elements = [elements[i] for i in tried]
             notes.append(
                 f"{most} of the {total:,} elements were tried, with the first and the last: "
                 f"cases={total} tries them all."
@@ -87,14 +86,9 @@ class Step:
         model = self.whole.model
         named = [*self.whole.shapes, *self.whole.data, *self.whole.deterministics]
         named += [data.name for data in model.data_vars]
-        read = UserFunction(
-            function,
-            role,
-            [*variables, *self.block.letters],
-            extras,
-            if_required=[name for name in named if name not in variables],
-            leading=leading,
-        )
+        others = [name for name in named if name not in variables]
+        offered = [*variables, *self.block.letters]
+        read = UserFunction(function, role, offered, extras, if_required=others, leading=leading)
         if gone := [name for name in self.reads(read) if name in self.removed]:
             raise InputError(f"{role} needs {gone[0]}, which is integrated out")
         return read
@@ -129,9 +123,9 @@ class Step:
 
         return Unnormalised(log_density) if isinstance(answer, Unnormalised) else log_density
 
-    def shown(self, place: Place, indices: Indices, names: Sequence[str]) -> dict[str, Any]:
-        """The values that identify a case."""
-        return {**indices, **{name: np.asarray(place.point[name][0]) for name in names}}
+    def shown(self, place: Place) -> dict[str, Any]:
+        """The values that are held."""
+        return {name: np.asarray(place.point[name][0]) for name in self.held}
 
     def _evaluator(self, name: str) -> Evaluator:
         if name not in self._evaluators:

@@ -20,12 +20,11 @@ from bayescheck.validation.model.variables import is_multivariate, is_simplex
 from bayescheck.validation.symbolic import laws
 from bayescheck.validation.symbolic.families import Factor
 from bayescheck.validation.symbolic.joint import Joint
-from bayescheck.validation.tolerances import FORMULA_GAP, FORMULA_ROUNDING
+from bayescheck.validation.tolerances import FORMULA_DEPTH, FORMULA_GAP, FORMULA_ROUNDING
 
 _SIZES = 2, 3, 1, 5, 4, 7, 6, 12
 _ATTEMPTS = 24
 _DRAWS, _OTHER_POINTS = 4, 2
-_NO_MASS = 200  # how far below its top a log density is of no account
 _FAILURES = ValueError, ArithmeticError, IndexError, TypeError, NotImplementedError, AssertionError
 
 
@@ -227,7 +226,7 @@ def compare(
         return None
     both = np.array(pairs)
     with np.errstate(invalid="ignore"):
-        both = both[(both > both.max(0) - _NO_MASS).any(1)]
+        both = both[(both > both.max(0) - FORMULA_DEPTH).any(1)]
         residuals = both[:, 0] - both[:, 1]
     if not np.isfinite(residuals).all():
         return Comparison(np.inf, 0.0, np.nan)

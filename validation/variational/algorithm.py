@@ -1,6 +1,5 @@
 """The user's updates and bound, called on values of q that are kept in the user's own form."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from bayescheck.inputs.errors import InputError, NotConverged
 from bayescheck.inputs.functions import UserFunction, copies, summary
+from bayescheck.inputs.syntax import lettered
 from bayescheck.validation import points
 from bayescheck.validation.claims.distribution import mistake, require_known
 from bayescheck.validation.claims.functions import Unnormalised
@@ -29,7 +29,7 @@ class NoAnswer(InputError):
     numerical = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Q:
     """Each factor as the user has it, and as we have read it."""
 
@@ -82,7 +82,7 @@ class Algorithm:
                 f"the model has {size:,} unknowns, and the limit is {MOST_ELEMENTS:,}: check a "
                 "smaller instance of it"
             )
-        targets = {key: self._target(key) for key in updates}
+        targets = {key: lettered(key, density.shapes) for key in updates}
         self.keys = [*dict.fromkeys([*q, *(key for key, _ in targets.values())])]
         self._require_a_partition()
         self.updates = []
@@ -93,11 +93,6 @@ class Algorithm:
         bound = elbo.function if self.up_to_constant else elbo
         self.bound = None if elbo is None else self._function(bound, "the ELBO")
         self.start = Q({**q}, {key: self._read(key, law, f"q[{key!r}]") for key, law in q.items()})
-
-    def _target(self, key: Key) -> tuple[Key, str]:
-        """The factor that a key of `updates` is about, and the name of its row's index."""
-        match = isinstance(key, str) and re.fullmatch(r"(.+)\[([A-Za-z_]\w*)\]", key)
-        return (match[1], match[2]) if match and key not in self.density.shapes else (key, "")
 
     def _require_a_partition(self) -> None:
         names = [name for key in self.keys for name in _names(key)]
@@ -114,10 +109,9 @@ class Algorithm:
 
     def _read(self, key: Key, law: Any, source: str, row: int | None = None) -> Factor:
         places = places_of(self.density, _names(key))
+        places = places if row is None else row_of(places, (row,))
         try:
-            pieces = read_pieces(
-                self.density, places if row is None else row_of(places, (row,)), law
-            )
+            pieces = read_pieces(self.density, places, law)
         except InputError as error:
             raise NoAnswer(f"{source} cannot be used: {error}") from error
         except NotConverged as error:
@@ -154,9 +148,7 @@ class Algorithm:
             yield Step(update, answer, others, q, q.with_factor(key, law, answer))
             return
         if not isinstance(q.laws.get(key), list | tuple):
-            raise InputError(
-                f"{update.subject} needs q[{key!r}] to list a distribution for each row"
-            )
+            raise InputError(f"{update.subject} needs q[{key!r}] to list each row's distribution")
         for row in range(len(q.laws[key])):
             laws, rest = [*q.laws[key]], q.factors[key].without(row)
             laws[row], answer = self._answer(update, q, row)
@@ -192,9 +184,8 @@ class Algorithm:
             z = self.rng.normal(0, 1.5, (1, piece.block.dimension)).clip(-3, 3)
             centre[piece.columns] = piece.block.tempered().from_normal(z)[0]
         fixed = (name for f in q.factors.values() if f.is_point_mass for name in f.names)
-        centre = shaken(
-            self.density, centre, [n for n in fixed if n not in self.density.discrete], self.rng
-        )
+        continuous = [name for name in fixed if name not in self.density.discrete]
+        centre = shaken(self.density, centre, continuous, self.rng)
         for key, old in q.laws.items():
             law = varied(self.density, places_of(self.density, _names(key)), old, centre, self.rng)
             q = q.with_factor(key, law, self._read(key, law, f"a variation of q[{key!r}]"))

@@ -16,11 +16,11 @@ from scipy.linalg import solve_triangular
 
 from bayescheck.analytic.special import LOG_2PI
 from bayescheck.inputs.arrays import Floats
+from bayescheck.validation.tolerances import EPSILON, ON_A_BOUND
 
 type Rng = np.random.Generator
 
 _BULK, _TAILS = 12, np.array([3.5, 4.25, 5, 5.5])  # probes: how many, and how many sds out
-_NEGLIGIBLE = 1e-12  # mass at nodes that round onto a bound
 SQUARE = "E[{0}]² taken for E[{0}²], which drops the variance of {0}"
 LOG = "log E[{0}] taken for E[log {0}]"
 RECIPROCAL = "1/E[{0}] taken for E[1/{0}]"
@@ -47,6 +47,7 @@ class Block(ABC):
     """`dimension` standard normals make one draw."""
 
     dimension: int
+    inversion_error = 0.0  # the most that a right formula for it can lose by inverting a matrix
 
     @abstractmethod
     def logpdf(self, x: Floats) -> Floats: ...
@@ -71,11 +72,11 @@ class Block(ABC):
         return float(-weights @ self.logpdf(x))
 
     def quadrature_size(self, step: float) -> float:
-        return (20 / step) ** self.dimension if self.dimension <= 3 else np.inf
+        return (20 / step) ** self.dimension if 0 < self.dimension <= 3 else np.inf
 
     def quadrature(self, rng: Rng, step: float, wide: bool) -> Nodes:
         """The trapezoid rule in normal scores, shifted at random."""
-        reach = (10 if self.dimension == 1 else 8) + wide
+        reach = (10 if self.dimension == 1 else 8) + (1 if wide else 0)
         line = np.arange(-reach, reach, step * (1.2 if wide else 1))
         grid = np.stack(np.meshgrid(*[line] * self.dimension), -1).reshape(-1, self.dimension)
         z = grid + step * rng.random(self.dimension)
@@ -83,7 +84,7 @@ class Block(ABC):
         order = np.argsort(squares)[: np.sum(squares < reach**2)]
         x, weights = self.from_normal(z[order]), special.softmax(-squares[order] / 2)
         inside = np.isfinite(self.logpdf(x))
-        kept = inside | (weights[~inside].sum() > _NEGLIGIBLE)
+        kept = inside | (weights[~inside].sum() > ON_A_BOUND)
         return Nodes(x[kept], weights[kept])
 
     def probes(self, rng: Rng) -> Probes:
@@ -93,7 +94,7 @@ class Block(ABC):
         tails *= (_TAILS / np.linalg.norm(tails, axis=1))[:, None]
         x = self.tempered().from_normal(np.vstack([np.zeros(d), bulk, -bulk, tails, -tails]))
         logq = self.logpdf(x)
-        log_mass = np.concatenate([np.zeros(1 + _BULK), *[np.log(_TAILS) - _TAILS**2 / 2] * 2])
+        log_mass = log_tail_mass(np.concatenate([np.zeros(1 + _BULK), _TAILS, _TAILS]))
         kept = np.isfinite(logq) | (np.arange(len(x)) == 0)
         return Probes(x[kept], logq[kept], (log_mass - logq + logq[0])[kept])
 
@@ -114,9 +115,6 @@ class Atom(Block):
     def signed(self, rng: Rng, wide: bool) -> Nodes:
         return Nodes(self.value[None], np.ones(1))
 
-    def quadrature_size(self, step: float) -> float:
-        return np.inf
-
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Block):
@@ -128,6 +126,12 @@ class Gaussian(Block):
     @property
     def dimension(self) -> int:  # type: ignore[override]
         return len(self.mean)
+
+    @property
+    def inversion_error(self) -> float:  # type: ignore[override]
+        """ε κ², where κ is the condition number of its correlations."""
+        root = self.root / np.linalg.norm(self.root, axis=1, keepdims=True)
+        return EPSILON * np.linalg.cond(root) ** 4
 
     def logpdf(self, x: Floats) -> Floats:
         z = solve_triangular(self.root, (x - self.mean).T, lower=True, check_finite=False)
@@ -197,6 +201,11 @@ class Dirichlet(Block):
         yield LOG, replace(self, plugged=True)
 
 
+def log_tail_mass(scores: Floats) -> Floats:
+    """Roughly, the mass that a probe so many sds out stands for. One in the bulk counts in full."""
+    return np.where(scores > 2, np.log(scores.clip(min=2)) - scores**2 / 2, 0)
+
+
 def matching(x: Floats, statistics: Floats, expected: Floats) -> Nodes:
     """Weights that sum to 1, under which the `statistics` of `x` have the `expected` means."""
     centred = statistics - expected
@@ -205,4 +214,4 @@ def matching(x: Floats, statistics: Floats, expected: Floats) -> Nodes:
 
 
 def rotation(size: int, rng: Rng) -> Floats:
-    return np.linalg.qr(rng.standard_normal((size, size)))[0] if size > 1 else np.ones((1, 1))
+    return np.linalg.qr(rng.standard_normal((size, size))).Q if size > 1 else np.ones((1, 1))

@@ -14,10 +14,14 @@ from bayescheck.validation.tolerances import FLOOR, HIGHEST_FLOOR, SAFETY
 from bayescheck.validation.variational import slips
 from bayescheck.validation.variational.algorithm import Algorithm, NoAnswer, Q
 from bayescheck.validation.variational.expectation import Expectation, Joint
-from bayescheck.validation.variational.judging import Outcome, judge
+from bayescheck.validation.variational.judging import Diagnosis, Outcome, judge
 
 SUBJECT = "the ELBO"
 _LEAST_CASES = 3  # to tell a constant from a slip
+_ADVICE = (
+    "It will do to watch convergence, but not to compare models. To claim no more, pass "
+    "elbo=bc.unnormalised(...)."
+)
 _NEVER_CHANGED = f"{SUBJECT} was the same at every q tried, so nothing shows that it is right"
 
 
@@ -33,9 +37,8 @@ class Bound:
         self.error = float(estimate.error[0]) if np.isfinite(self.value) else np.inf
         # The entropy again, by other points, shows what an extreme factor has cost it.
         again = [sum(block.entropy(algorithm.rng) for block in f.blocks) for f in factors]
-        self.rounding = float(
-            estimate.rounding[0] + SAFETY * np.sum(abs(np.subtract(again, entropies)))
-        )
+        lost = np.sum(abs(np.subtract(again, entropies)))
+        self.rounding = float(estimate.rounding[0] + SAFETY * lost)
 
     @cached_property
     def shifts(self) -> dict[str, Floats]:
@@ -69,10 +72,8 @@ class BoundCheck:
             if up_to_constant:
                 fault = f"less the constant that makes it right at another q, {fault}"
             blur, rounding = np.sum([(bound.error, bound.rounding) for bound in both], axis=0)
-            error = abs(self.excess[i] - constant)
-            return judge(
-                SUBJECT, error, blur, FLOOR + rounding, self.tolerance, "nats", lambda _: fault
-            )
+            error, rounding = abs(self.excess[i] - constant), FLOOR + rounding
+            return judge(SUBJECT, error, blur, rounding, self.tolerance, "nats", lambda _: fault)
 
         findings = [*map(of_case, range(len(self.true)))]
         if up_to_constant and np.ptp([bound.value for bound in self.true]) < HIGHEST_FLOOR:
@@ -83,31 +84,24 @@ class BoundCheck:
     def constant(self) -> float | None:
         """By how much the formula is too high, if that is the same at every q."""
         verdicts = [finding.verdict for finding in self.findings(up_to_constant=True)]
-        is_constant = (
-            Verdict.DISAGREES not in verdicts and verdicts.count(Verdict.AGREES) >= _LEAST_CASES
-        )
-        return float(self.excess[self.origin]) if is_constant else None
+        if Verdict.DISAGREES in verdicts or verdicts.count(Verdict.AGREES) < _LEAST_CASES:
+            return None
+        return float(self.excess[self.origin])
 
     def outcomes(self) -> Iterator[Outcome]:
-        for finding, bound in zip(
-            self.findings(self.algorithm.up_to_constant), self.true, strict=True
-        ):
+        findings = self.findings(self.algorithm.up_to_constant)
+        for finding, bound in zip(findings, self.true, strict=True):
             if finding.verdict is Verdict.DISAGREES and self.constant is not None:
                 side = "high" if self.constant > 0 else "low"
                 size = f"it is {abs(self.constant):.8g} too {side}"
                 finding = replace(finding, message=f"{SUBJECT} is off only by a constant: {size}")
             yield Outcome(finding, bound.expectation.method, self.explain, bound.q.laws)
 
-    def explain(self) -> list[str]:
+    def explain(self) -> Diagnosis:
         if self.constant is not None:
             halves = abs(self.constant) / (LOG_2PI / 2)
-            whole = round(halves) and abs(halves - round(halves)) < 1e-6
-            return [
-                "",
-                *([f"That is {round(halves)} × ½ log 2π."] if whole else []),
-                "It will do to watch convergence, but not to compare models. To claim no more, "
-                "pass elbo=bc.unnormalised(...).",
-            ]
+            is_whole = round(halves) and abs(halves - round(halves)) < 1e-6
+            return "", [f"That is {round(halves)} × ½ log 2π.", _ADVICE] if is_whole else [_ADVICE]
         known = np.flatnonzero(np.isfinite(self.excess)).tolist()
         cases, error = [self.true[i].shifts for i in known], self.excess[known]
         shared = (slip for slip in cases[0] if all(slip in case for case in cases))
@@ -116,7 +110,7 @@ class BoundCheck:
         if not causes and len(known) >= _LEAST_CASES:
             centred = {f"{slip}, and a constant": x - x.mean() for slip, x in effects.items()}
             causes = slips.explaining(error - error.mean(), centred)
-        return ["", *(slips.looks_like(causes) or self._changes_with(known))]
+        return "", slips.looks_like(causes) or self._changes_with(known)
 
     def _changes_with(self, known: Sequence[int]) -> list[str]:
         """The factors that change the error, as each in turn takes its value from another q."""

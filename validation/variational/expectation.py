@@ -19,13 +19,12 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import costs, points
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import FactorGraph
-from bayescheck.validation.tolerances import FLOOR, MARGIN, MOST_KURTOSIS, SAFETY
+from bayescheck.validation.tolerances import EPSILON, FLOOR, MARGIN, MOST_KURTOSIS, SAFETY
 from bayescheck.validation.variational.blocks import Nodes, Rng
 from bayescheck.validation.variational.factors import Columns, Factor
 from bayescheck.validation.variational.rules import Scheme
 
 METHODS = EXACT, QUADRATURE, RANDOM = "exact", "quadrature", "randomised QMC"
-_EPSILON = float(np.finfo(float).eps)
 _ELEMENTS_AT_ONCE = 2**22
 _SCRAMBLES = 16  # their mean is 10 standard errors out once in 20 million times
 _SHUFFLES = 24  # each has at least an even chance of showing an element that involves two blocks
@@ -65,6 +64,11 @@ class Joint:
     def width(self) -> int:
         return len(points.owners(self.density.shapes))
 
+    @property
+    def cost(self) -> int:
+        """Of one point."""
+        return max(self.density.size, self.width, 50)
+
     def involving(self, names: Collection[str]) -> list[str]:
         return [term for term, scope in self.scopes.items() if scope & {*names}]
 
@@ -80,9 +84,8 @@ class Joint:
 
     def on_grid(self, term: str, rules: Sequence[Rule], at: Floats) -> Floats:
         """The term's elements at each row of `at`, and each combination of the rules' points."""
-        grid = np.indices([len(rule.x) for rule in rules]).reshape(
-            len(rules), prod(len(r.x) for r in rules)
-        )
+        lengths = [len(rule.x) for rule in rules]
+        grid = np.indices(lengths).reshape(len(rules), prod(lengths))
         x = np.repeat(at[:, None], grid.shape[1], axis=1)
         for rule, rows in zip(rules, grid, strict=True):
             x[..., rule.columns] = rule.x[rows]
@@ -141,17 +144,15 @@ class Expectation:
             if relative:
                 values = values - np.where(np.isfinite(values[:, :1]), values[:, :1], 0)
                 sizes = sizes + sizes[:, :1]
-            blur = SAFETY * (_EPSILON * sizes[0] + self._noise[term])
+            blur = SAFETY * (EPSILON * sizes[0] + self._noise[term])
             if rules is None:
-                terms[term], spread = (
-                    values.mean(axis=0),
-                    stats.sem(values) + 2 * self._unseen(term),
-                )
+                terms[term] = values.mean(axis=0)
+                spread = stats.sem(values) + 2 * self._unseen(term)
             else:
                 terms[term], spread = values[0], abs(values[1] - values[0])
             ruled_out = terms[term] == -np.inf
             # A gap that rounding explains is no fault of the rule's.
-            explained = spread <= blur + SAFETY * _EPSILON * sizes[-1]
+            explained = spread <= blur + SAFETY * EPSILON * sizes[-1]
             error += np.where(explained | ruled_out, 0, MARGIN * spread)
             rounding += np.where(ruled_out, 0, blur + np.where(explained, spread, 0))
         return Estimate(terms, np.nan_to_num(error, nan=np.inf, posinf=np.inf), rounding)
@@ -165,19 +166,21 @@ class Expectation:
             for term, rules in self._rules.items()
         }
 
+    def total(self, at: Floats) -> Floats:
+        return sum(self.values(at).values(), np.zeros(len(at)))
+
     def _involved(self, term: str) -> list[Factor]:
         return [factor for factor in self.factors if self.joint.scopes[term] & {*factor.names}]
 
     def _rules_for(self, term: str) -> list[list[Rule]] | None:
         """Two independent lists, each with a rule for every factor in the term."""
-        density, typical = self.joint.density, self.typical
-        nudges = 1 + _EPSILON * self.rng.choice([-1, 1], typical.shape) * (typical % 1 != 0)
+        typical = self.typical
+        nudges = 1 + EPSILON * self.rng.choice([-1, 1], typical.shape) * (typical % 1 != 0)
         values = self.joint.elements(term, np.vstack([typical, typical * nudges]))
         plain, nudged = values.reshape(2, len(typical), -1)
         finite = np.isfinite(plain + nudged).all(axis=1)
         self._noise[term] = float(abs(nudged - plain)[finite].sum(axis=1).max(initial=0))
-        room = costs.EXPECTATION / (self.points * max(density.size, self.joint.width, 50))
-        room = max(room, 200)
+        room = max(costs.EXPECTATION / (self.points * self.joint.cost), 200)
         chosen, signed = [], True
         for factor in sorted(self._involved(term), key=lambda f: f.schemes[0].size):
             affordable = (scheme for scheme in factor.schemes if scheme.size <= room)
@@ -194,11 +197,8 @@ class Expectation:
 
     def _confirmed(self, term: str, factor: Factor, scheme: Scheme, at: Floats) -> list[Rule]:
         """The scheme's two rules, if they give the term one expectation at each row of `at`."""
-        if (
-            scheme.order
-            and len(factor.states)
-            and not self._has_order(term, factor, scheme.order, at)
-        ):
+        order = scheme.order if len(factor.states) else None
+        if order and not self._has_order(term, factor, order, at):
             return []
         owners = self._owners(term, factor, scheme.pair[0], at) if scheme.elementwise else None
         if owners is None and scheme.elementwise:
@@ -207,7 +207,7 @@ class Expectation:
         if factor.is_point_mass:
             return pair
         values, sizes = np.stack([self.joint.average(term, [rule], at) for rule in pair], axis=1)
-        allowed = FLOOR / MARGIN / 2 + SAFETY * (_EPSILON * sizes.sum(axis=0) + self._noise[term])
+        allowed = FLOOR / MARGIN / 2 + SAFETY * (EPSILON * sizes.sum(axis=0) + self._noise[term])
         return pair if np.all(abs(values[1] - values[0]) <= allowed) else []
 
     def _has_order(self, term: str, factor: Factor, order: int, at: Floats) -> bool:
@@ -217,7 +217,7 @@ class Expectation:
         others = np.roll(states, len(states) // 2, axis=0)
         x = np.where(corners[groups].mT, states[:, None], others[:, None])
         values = self._at_values(term, factor, np.vstack([*x]), at).reshape(len(at), *x.shape[:2])
-        allowed = FLOOR / MARGIN + SAFETY * (_EPSILON * abs(values).sum(axis=2) + self._noise[term])
+        allowed = FLOOR / MARGIN + SAFETY * (EPSILON * abs(values).sum(axis=2) + self._noise[term])
         return bool(np.all(abs(values @ (-1.0) ** corners.sum(axis=0)) <= allowed))
 
     def _at_values(self, term: str, factor: Factor, x: Floats, at: Floats) -> Floats:
@@ -226,10 +226,9 @@ class Expectation:
     def _unseen(self, term: str) -> float:
         """How far the mean could be moved by a state so rare that no random point is in it."""
         discrete = (factor for factor in self._involved(term) if len(factor.states))
-        ranges = (
-            np.ptp(self._at_values(term, f, f.states, self.typical), axis=1) for f in discrete
-        )
-        return sum(map(np.max, ranges), 0.0) / (_SCRAMBLES * len(self._scrambles[0].x))
+        values = (self._at_values(term, f, f.states, self.typical) for f in discrete)
+        widest = sum(np.ptp(each, axis=1).max() for each in values)
+        return widest / (_SCRAMBLES * len(self._scrambles[0].x))
 
     def _owners(self, term: str, factor: Factor, nodes: Nodes, at: Floats) -> Columns | None:
         """The one block that each element of the term involves, if they line up with the blocks."""
@@ -246,7 +245,7 @@ class Expectation:
 
     @cached_property
     def _scrambles(self) -> list[Rule]:
-        each = _SCRAMBLES * self.points * max(self.joint.density.size, self.joint.width, 50)
+        each = _SCRAMBLES * self.points * self.joint.cost
         count = 2 ** int(np.log2(costs.affordable(costs.SCRAMBLED_POINTS, each, 32, 4096)))
         ends = np.cumsum([factor.dimension for factor in self.factors])
         sobols = (stats.qmc.Sobol(max(ends[-1], 1), rng=self.rng) for _ in range(_SCRAMBLES))
@@ -265,6 +264,5 @@ class Expectation:
         wild = spread & (stats.kurtosis(pooled, axis=1) > max(MOST_KURTOSIS, pooled.shape[1] / 100))
         means = values.mean(axis=2)
         means = np.where(np.isfinite(means).all(axis=0) & ~wild, means, np.nan)
-        return np.where((values == -np.inf).all(axis=(0, 2)), -np.inf, means), abs(values).mean(
-            axis=2
-        )
+        ruled_out = (values == -np.inf).all(axis=(0, 2))
+        return np.where(ruled_out, -np.inf, means), abs(values).mean(axis=2)

@@ -104,9 +104,8 @@ class Factor:
 
 
 def places_of(density: Density, names: Sequence[str]) -> list[Place]:
-    columns = np.arange(len(points.owners(density.shapes)))
-    every = points.take(points.unflatten(columns[None], density.shapes), 0)  # type: ignore[arg-type]
-    return [(name, (), np.asarray(every[name])) for name in names]
+    owners, shapes = points.owners(density.shapes), density.shapes
+    return [(name, (), np.flatnonzero(owners == name).reshape(shapes[name])) for name in names]
 
 
 def row_of(places: Sequence[Place], index: tuple[int, ...]) -> list[Place]:
@@ -206,7 +205,7 @@ def _of_family(written: Parametric, places: Sequence[Place]) -> Iterator[Piece]:
         *means, last = (np.size(columns) for *_, columns in row)
         if widths != ([sum(means), last] if len(widths) > 1 else [sum(means) + last]):
             said = " and ".join(map(str, widths))
-            raise _misshapen(f"is a {written.family} of {said} element{'s' * (said != '1')}", row)
+            raise _misshapen(f"is a {written.family} of size {said}", row)
         yield Piece(block, row)
 
 

@@ -1,7 +1,7 @@
 """The one rule by which an error is held against what rounding and the method allow."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import nan
 from typing import Any
 
@@ -11,17 +11,25 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.results.verdict import Finding, Verdict
 from bayescheck.validation.tolerances import COARSEST, HIGHEST_FLOOR
 
-type Explain = Callable[[], list[str]]
+type Diagnosis = tuple[str, list[str]]  # a better headline, or "", and further lines
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What one q showed. `explain()` gives a better headline or "", and then more lines."""
+    """What one `q` showed. It was `reached` if a sweep of the user's updates made it."""
 
     finding: Finding[str]
     method: str = ""
-    explain: Explain = field(default=list, repr=False)
+    explain: Callable[[], Diagnosis] = field(default=lambda: ("", []), repr=False)
     q: Mapping[Any, Any] = field(default_factory=dict, repr=False)
+    reached: bool = True
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.finding.verdict
+
+    def in_doubt(self, message: str, veto: bool = False) -> "Outcome":
+        return replace(self, finding=self.finding.in_doubt(message, veto))
 
 
 def unknown(subject: str, why: str, veto: bool = False) -> Finding[str]:

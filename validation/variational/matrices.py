@@ -10,18 +10,8 @@ from scipy import special
 from bayescheck.analytic import distributions as laws
 from bayescheck.analytic.special import LOG_2PI
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.variational.blocks import (
-    LOG,
-    PLUGGED,
-    RECIPROCAL,
-    SQUARE,
-    Atom,
-    Block,
-    Gaussian,
-    Nodes,
-    Rng,
-    rotation,
-)
+from bayescheck.validation.variational import blocks
+from bayescheck.validation.variational.blocks import LOG, RECIPROCAL, Block, Gaussian, Nodes, Rng
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +35,8 @@ class Wishart(Block):
     @cached_property
     def _root(self) -> Floats:
         """Of the scale of W."""
-        return np.linalg.cholesky(
-            np.linalg.inv(self.law.scale) if self.is_inverse else self.law.scale
-        )
+        scale = self.law.scale
+        return np.linalg.cholesky(np.linalg.inv(scale) if self.is_inverse else scale)
 
     def matrices(self, x: Floats) -> Floats:
         return x.reshape(-1, self.law.size, self.law.size)
@@ -69,10 +58,8 @@ class Wishart(Block):
         p = self.law.size
         shapes, scores = (self.law.df - np.arange(p)) / 2, z[:, :p]
         tail = special.ndtr(-abs(scores))
-        gammas = np.where(
-            scores < 0, special.gammaincinv(shapes, tail), special.gammainccinv(shapes, tail)
-        )
-        roots = np.sqrt(2 * gammas)[:, None] * np.eye(p)
+        low, high = special.gammaincinv(shapes, tail), special.gammainccinv(shapes, tail)
+        roots = np.sqrt(2 * np.where(scores < 0, low, high))[:, None] * np.eye(p)
         roots[:, *np.tril_indices(p, -1)] = z[:, p:]
         return self._values(roots)
 
@@ -84,7 +71,7 @@ class Wishart(Block):
         log_det = np.sum(special.digamma((df - np.arange(p)) / 2) + np.log(2))
         log_det = p * np.log(plugged) if LOG in self.plugged else log_det
         s = 1 - 10 ** rng.uniform(-3, -1, p) if wide else rng.uniform(0.3, 0.7, p)
-        t, axes = rng.uniform(1, 2) * (20 if wide else 1), rotation(p, rng)
+        t, axes = rng.uniform(1, 2) * (20 if wide else 1), blocks.rotation(p, rng)
         weight = (log_det - p * np.log(mean)) / np.sum(np.log1p(t * s) / t + np.log1p(-s))
         w = mean * (axes * (1 + np.outer([0, t, -1], s))[:, None]) @ axes.T
         weights = np.array([1 - weight / t - weight, weight / t, weight])
@@ -98,7 +85,7 @@ class Wishart(Block):
     def slips(self) -> Iterator[tuple[str, Block]]:
         if not self.is_inverse:
             yield LOG, replace(self, plugged=(LOG,))
-            yield PLUGGED, Atom(np.ravel(self.law.df * self.law.scale))
+            yield blocks.PLUGGED, blocks.Atom(np.ravel(self.law.df * self.law.scale))
         elif self.law.df > self.law.size + 1:
             for plugged in (RECIPROCAL,), (LOG,), (RECIPROCAL, LOG):
                 yield ", and ".join(plugged), replace(self, plugged=plugged)
@@ -149,7 +136,7 @@ class NormalWishart(Block):
         return replace(self, spread=self.spread.tempered())
 
     def slips(self) -> Iterator[tuple[str, Block]]:
-        yield SQUARE, replace(self, given=replace(self.given, root=0 * self.given.root))
+        yield blocks.SQUARE, replace(self, given=replace(self.given, root=0 * self.given.root))
         for slip, spread in self.spread.slips():
             if isinstance(spread, Wishart):
                 yield slip.replace("{0}", "{1}"), replace(self, spread=spread)

@@ -19,7 +19,7 @@ from bayescheck.validation.variational import slips
 from bayescheck.validation.variational.blocks import Rng
 from bayescheck.validation.variational.expectation import EXACT, Expectation, Joint
 from bayescheck.validation.variational.factors import Factor
-from bayescheck.validation.variational.judging import Outcome, judge, unknown
+from bayescheck.validation.variational.judging import Diagnosis, Outcome, judge, unknown
 
 _STARTS = 4
 _STEP = 1e-3  # in sds, for the slopes that a slip must explain
@@ -117,13 +117,13 @@ def check_maximum(
                 finding, verdict=Verdict.DISAGREES, message=f"{message} that is higher"
             )
 
-    def explain() -> list[str]:
+    def explain() -> Diagnosis:
         """Under the slip that explains it, E log p is level at the answer."""
         if not fit.smooth or not np.isfinite(z).all():
-            return []
+            return "", []
         rows = density.rows(z + _STEP * np.vstack([fit.axes.T, -fit.axes.T]))
         slopes = np.hstack([np.eye(d), -np.eye(d)])
-        return ["", *slips.looks_like(slips.in_update(expectation, rows, slopes, np.zeros(d)))]
+        return "", slips.looks_like(slips.in_update(expectation, rows, slopes, np.zeros(d)))
 
     return Outcome(finding, expectation.method, explain)
 

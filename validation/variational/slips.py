@@ -19,6 +19,7 @@ from bayescheck.validation.results.wording import contrast, worst_element
 from bayescheck.validation.variational.blocks import Block
 from bayescheck.validation.variational.expectation import RANDOM, Expectation
 from bayescheck.validation.variational.factors import Factor, Piece
+from bayescheck.validation.variational.judging import Diagnosis
 from bayescheck.validation.variational.tables import Table
 
 _CLOSE = 1e-3  # as a share of the error
@@ -43,18 +44,13 @@ def shifts(expectation: Expectation, at: Floats, entropies: bool = False) -> dic
         if entropies or np.ptp(sum(true.values()) - value) > _LEAST:  # or nothing would be left
             found[f"the term of {term} left out"] = -value
         found[f"the term of {term} counted twice"] = value
-    for factor in expectation.factors if entropies else ():
-        found[f"the entropy of q({factor}) left out"] = np.full(len(at), -factor.entropy)
-        found[f"the entropy of q({factor}) with the wrong sign"] = np.full(
-            len(at), -2 * factor.entropy
-        )
     if entropies:
-        entropy = np.full(len(at), sum(factor.entropy for factor in expectation.factors))
-        found |= {
-            "every entropy left out": -entropy,
-            "every entropy with the wrong sign": -2 * entropy,
-        }
-        found["the wrong sign, as in a free energy"] = -2 * (entropy + sum(true.values()))
+        each = {f"the entropy of q({factor})": factor.entropy for factor in expectation.factors}
+        every = sum(each.values())
+        for words, entropy in (each | {"every entropy": every}).items():
+            found[f"{words} left out"] = np.full(len(at), -entropy)
+            found[f"{words} with the wrong sign"] = np.full(len(at), -2 * entropy)
+        found["the wrong sign, as in a free energy"] = -2 * (every + expectation.total(at))
     return found
 
 
@@ -65,9 +61,7 @@ def _slipped(factors: Sequence[Factor]) -> Iterator[tuple[str, dict[Factor, Fact
         options = [dict(block.slips()) for block in factor.blocks]
         for slip in dict.fromkeys(slip for option in options for slip in option):
             pairs = zip(factor.pieces, options, strict=True)
-            pieces = [
-                replace(piece, block=option.get(slip, piece.block)) for piece, option in pairs
-            ]
+            pieces = [replace(piece, block=own.get(slip, piece.block)) for piece, own in pairs]
             by_slip.setdefault(slip, {})[factor] = replace(factor, pieces=pieces)
 
     def words(slip: str, factor: Factor) -> str:
@@ -95,7 +89,7 @@ def in_update(
     expectation: Expectation, at: Floats, contrasts: Floats, claimed: Floats
 ) -> list[str]:
     """The user's answer implies the `claimed` values of some `contrasts` among the rows of `at`."""
-    error = claimed - contrasts @ sum(expectation.values(at).values())
+    error = claimed - contrasts @ expectation.total(at)
     if not np.max(abs(error)) > _LEAST:
         return []
     return explaining(error, {slip: contrasts @ x for slip, x in shifts(expectation, at).items()})
@@ -122,13 +116,13 @@ class _OfPiece(LogDensity):
 
 def with_parameters(
     subject: str, expectation: Expectation, piece: Piece, at: Floats, causes: list[str]
-) -> list[str]:
+) -> Diagnosis:
     """The wrong parameter of the `piece`, if it has one, and the `causes`. `at` has its probes."""
 
     def expected(x: Floats) -> Floats:
         rows = np.tile(at[0], (len(x), 1))
         rows[:, piece.columns] = x
-        return sum(expectation.values(rows).values(), np.zeros(len(x)))
+        return expectation.total(rows)
 
     def fit(logp: Callable[[Floats], Floats]) -> Fit | None:
         density = _OfPiece(expectation.joint.density, piece, logp)
@@ -137,32 +131,29 @@ def with_parameters(
 
     block, x = piece.block, at[:, piece.columns]
     if type(block) is Table:
-        return [_wrong_mass(subject, piece, block, x, expected(x)), *looks_like(causes)]
+        return _wrong_mass(subject, piece, block, x, expected(x)), looks_like(causes)
     if expectation.method == RANDOM:
-        return ["", *looks_like(causes)]
+        return "", looks_like(causes)
     true, mine = fit(expected), None if isinstance(block, Table) else fit(block.logpdf)
     if true is None:
         note = (
             f"exp E[log p] is in no family that we know. An update of {piece} that maximises the "
             "bound within a family is another thing: leave it out, and check the ELBO."
         )
-        return ["", *looks_like(causes), *([] if causes else [note])]
+        return "", looks_like(causes) or [note]
     implied = f"The model implies {formula(true, 6)}."
     if mine is None or mine.family != true.family:
-        return ["", *looks_like(causes), implied]
-    claimed, faults, explanations = mine.parameters, [], []
+        return "", [*looks_like(causes), implied]
+    claimed, right, faults, explanations = mine.parameters, true.parameters, [], []
     errors = {key: relative_error(key, claimed[key], true) for key in claimed}
     least = max(_LEAST, 1e-5 * max(map(np.max, errors.values())))
-    for key, error in errors.items():
-        if np.max(error) > least:
-            faults.append(worst_element(key, claimed[key], true.parameters[key], error))
-            suspects = in_parameters.in_parameter(key, claimed, true.parameters, {}, 0)
-            explanations.append(
-                (key, in_parameters.explaining(claimed[key], true.parameters[key], suspects))
-            )
+    for key in (key for key, error in errors.items() if np.max(error) > least):
+        faults.append(worst_element(key, claimed[key], right[key], errors[key]))
+        suspects = in_parameters.in_parameter(key, claimed, right, {}, 0)
+        explanations.append((key, in_parameters.explaining(claimed[key], right[key], suspects)))
     where = "" if str(piece) in subject else f" for {piece},"
     first = f"in {subject},{where} {'; '.join(faults)}" if faults else ""
-    return [first, *looks_like(causes or in_parameters.common(explanations)), implied]
+    return first, [*looks_like(causes or in_parameters.common(explanations)), implied]
 
 
 def _wrong_mass(subject: str, piece: Piece, table: Block, x: Floats, logp: Floats) -> str:

@@ -18,15 +18,8 @@ from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError, NotConverged
 from bayescheck.validation.tolerances import FITTED, FLOOR, SLIVER
-from bayescheck.validation.variational.blocks import (
-    PLUGGED,
-    Atom,
-    Block,
-    Nodes,
-    Probes,
-    Rng,
-    matching,
-)
+from bayescheck.validation.variational import blocks
+from bayescheck.validation.variational.blocks import Block, Nodes, Probes, Rng
 
 MOST_VALUES = 2000
 _STEP = 0.025
@@ -101,10 +94,10 @@ class Grid(Table):
         statistics = statistics[:, settled]
         scores = np.linspace(-1, 1, 2 + 2 * (settled.sum() // 2)) * rng.uniform(2, 2.5)
         rows = self._at_scores(np.append(0, scores * (2.8 if wide else 1)))
-        return matching(self.x[rows, None], statistics[rows], self.masses @ statistics)
+        return blocks.matching(self.x[rows, None], statistics[rows], self.masses @ statistics)
 
     def slips(self) -> Iterator[tuple[str, Block]]:
-        yield PLUGGED, Atom(np.array([self.masses @ self.x]))
+        yield blocks.PLUGGED, blocks.Atom(np.array([self.masses @ self.x]))
 
     def quadrature_size(self, step: float) -> float:
         return len(self.x) / 2
@@ -120,10 +113,9 @@ class Grid(Table):
         scores = np.append(0, _SCORES)
         rows = self._at_scores(scores)
         x, logq = self.x[rows], self.logq[rows]
-        log_mass = np.where(abs(scores) > 2, np.log(abs(scores)) - scores**2 / 2, 0)
-        past = self.ends + np.array([-1, 1]) * (
-            SLIVER * np.ptp(x[:5]) + 8 * np.spacing(abs(self.ends))
-        )
+        log_mass = blocks.log_tail_mass(abs(scores))
+        step = SLIVER * np.ptp(x[:5]) + 8 * np.spacing(abs(self.ends))
+        past = self.ends + np.array([-1, 1]) * step
         past = past[np.isfinite(past)]
         return Probes(
             np.append(x, past)[:, None],
@@ -164,14 +156,10 @@ def grids(law: Marginal, shape: tuple[int, ...]) -> list[Table]:
     start, stop = unbounded(left), unbounded(right)
     y = (start + stop) / 2 + np.multiply.outer(np.sinh(_T), stop - start) / 2
     share, length = special.expit(y), upper - lower
-    x = np.select(
-        kinds,
-        [lower + length * share, lower + np.exp(y), upper - np.exp(-y)],
-        middle + width * np.sinh(y),
-    )
-    slope = np.select(
-        kinds, [length * share * special.expit(-y), np.exp(y), np.exp(-y)], width * np.cosh(y)
-    )
+    bounded = [lower + length * share, lower + np.exp(y), upper - np.exp(-y)]
+    slopes = [length * share * special.expit(-y), np.exp(y), np.exp(-y)]
+    x = np.select(kinds, bounded, middle + width * np.sinh(y))
+    slope = np.select(kinds, slopes, width * np.cosh(y))
     log_cells = np.log(slope * _STEP * np.multiply.outer(np.cosh(_T), stop - start) / 2)
     logq = law.logpdf(x)
     kept = (logq + log_cells > _LIGHTEST) & (lower < x) & (x < upper)

@@ -5,7 +5,7 @@ every parameter varied. A formula may have been simplified by what the updates m
 that fails only at the others is in doubt, and not refuted.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -18,22 +18,11 @@ from bayescheck.validation.results.verdict import Verdict
 from bayescheck.validation.tolerances import GROSS
 from bayescheck.validation.variational import bound
 from bayescheck.validation.variational.algorithm import Algorithm, NoAnswer, Q, Step
-from bayescheck.validation.variational.blocks import Gaussian
 from bayescheck.validation.variational.expectation import Joint
 from bayescheck.validation.variational.factors import Factor
 from bayescheck.validation.variational.judging import Outcome, unknown
 from bayescheck.validation.variational.maxima import check_maximum
 from bayescheck.validation.variational.updates import check_update
-
-
-@dataclass(frozen=True)
-class Case:
-    reached: bool
-    outcome: Outcome
-
-    @property
-    def verdict(self) -> Verdict:
-        return self.outcome.finding.verdict
 
 
 @dataclass
@@ -43,7 +32,7 @@ class Trials:
     joint: Joint
     algorithm: Algorithm
     tolerance: float
-    cases: dict[str, list[Case]] = field(default_factory=dict)
+    cases: dict[str, list[Outcome]] = field(default_factory=dict)
     constant: float | None = None  # by which the ELBO is too high
 
     def run(self, starts: int, anywhere: bool) -> None:
@@ -76,18 +65,15 @@ class Trials:
                     self.cases[update.subject].append(_unanswered(update.subject, False, error))
         if algorithm.bound:
             algorithm.elbo(first)
-            self._of_bound(
-                [*((True, q) for q in reached), *((not algorithm.updates, q) for q in others)]
-            )
+            self._of_bound([(q, q in reached or not algorithm.updates) for q in reached + others])
             for subject in [*midway][:-1]:
                 self._spare_the_bound(subject, midway[subject])
 
     def _require_the_whole_support(self, q: Q) -> None:
         density, x = self.joint.density, self.joint.typical([*q.factors.values()])
         point = points.unflatten(x, density.shapes)
-        if np.any(
-            np.isfinite(sum(density.terms(point).values())) & (density.logp(point) == -np.inf)
-        ):
+        is_allowed = np.isfinite(sum(density.terms(point).values()))
+        if np.any(is_allowed & (density.logp(point) == -np.inf)):
             raise InputError(
                 "a transform, such as an ordering, rules out values to which q gives mass: leave "
                 "it out of the model"
@@ -97,7 +83,7 @@ class Trials:
         """Once a function is refuted where it is used, nothing more can change its verdict."""
         cases = self.cases[subject]
         if not any(case.reached and case.verdict is Verdict.DISAGREES for case in cases):
-            cases.append(Case(reached, check()))
+            cases.append(replace(check(), reached=reached))
 
     def _of_step(self, step: Step) -> Outcome:
         check = check_maximum if step.answer.is_point_mass else check_update
@@ -106,20 +92,19 @@ class Trials:
         outcome = replace(outcome, q=step.before.laws)
         return self._doubted(outcome, [step.answer, *step.others], of_constant=False)
 
-    def _of_bound(self, places: Sequence[tuple[bool, Q]]) -> None:
+    def _of_bound(self, places: Sequence[tuple[Q, bool]]) -> None:
         answered, claimed, failed = [], [], []
-        for reached, q in places:
+        for q, reached in places:
             try:
                 claimed.append(self.algorithm.elbo(q))
-                answered.append((reached, q))
+                answered.append((q, reached))
             except NoAnswer as error:
                 failed.append(_unanswered(bound.SUBJECT, reached, error))
-        check = self._bound_check([q for _, q in answered], claimed)
+        check = self._bound_check([q for q, _ in answered], claimed)
         self.constant, self.cases[bound.SUBJECT] = check.constant, failed
-        for (reached, q), outcome in zip(answered, check.outcomes(), strict=True):
-            self._add(
-                bound.SUBJECT, reached, partial(self._doubted, outcome, [*q.factors.values()], True)
-            )
+        for (q, reached), outcome in zip(answered, check.outcomes(), strict=True):
+            doubted = partial(self._doubted, outcome, [*q.factors.values()], of_constant=True)
+            self._add(bound.SUBJECT, reached, doubted)
 
     def _bound_check(self, places: Sequence[Q], claimed: Sequence[float]) -> bound.BoundCheck:
         true = [bound.Bound(self.joint, self.algorithm, q) for q in places]
@@ -128,7 +113,7 @@ class Trials:
     def _spare_the_bound(self, update: str, places: Sequence[Q]) -> None:
         """A bound may be meant for the middle of a sweep, as EM's log likelihood is."""
         outcome, up_to_constant = weigh(self.cases[bound.SUBJECT]), self.algorithm.up_to_constant
-        if outcome.finding.verdict is not Verdict.DISAGREES:
+        if outcome.verdict is not Verdict.DISAGREES:
             return
         try:
             check = self._bound_check(places, [*map(self.algorithm.elbo, places)])
@@ -141,66 +126,44 @@ class Trials:
                 f"({outcome.finding.message}). If it is meant for that place, put that update "
                 "last and pass anywhere=False"
             )
-            spared = replace(outcome, finding=outcome.finding.in_doubt(why, veto=True))
-            self.cases[bound.SUBJECT] = [Case(True, spared)]
+            self.cases[bound.SUBJECT] = [outcome.in_doubt(why, veto=True)]
 
     def _doubted(self, outcome: Outcome, factors: list[Factor], of_constant: bool) -> Outcome:
         """A refutation is withdrawn if a right formula could have lost that many digits."""
         finding, density = outcome.finding, self.joint.density
-        if (
-            finding.verdict is not Verdict.DISAGREES
-            or self.tolerance
-            or not finding.measured < GROSS
-        ):
+        is_small = finding.measured < GROSS and not self.tolerance
+        if finding.verdict is not Verdict.DISAGREES or not is_small:
             return outcome
         typical = points.unflatten(self.joint.typical(factors), density.shapes)
-        causes = explainable_errors(
-            density, typical, max(_inversion_errors(factors)), of_constant, []
-        )
-        for cause, most in causes.items():
+        inversion = max((b.inversion_error for factor in factors for b in factor.blocks), default=0)
+        for cause, most in explainable_errors(density, typical, inversion, of_constant, []).items():
             if finding.measured <= most:
-                return replace(
-                    outcome, finding=finding.in_doubt(f"{cause}: {finding.message}", veto=True)
-                )
+                return outcome.in_doubt(f"{cause}: {finding.message}", veto=True)
         return outcome
 
 
-def _inversion_errors(factors: Sequence[Factor]) -> Iterator[float]:
-    """ε κ² for each Gaussian, where κ is the condition number of its correlations."""
-    yield 0.0
-    for block in (block for factor in factors for block in factor.blocks):
-        if isinstance(block, Gaussian) and block.dimension > 1:
-            root = block.root / np.linalg.norm(block.root, axis=1, keepdims=True)
-            yield np.finfo(float).eps * np.linalg.cond(root) ** 4
-
-
-def _unanswered(subject: str, reached: bool, error: Exception) -> Case:
+def _unanswered(subject: str, reached: bool, error: Exception) -> Outcome:
     excused = not isinstance(error, NoAnswer) or error.numerical
-    return Case(reached, Outcome(unknown(subject, f"at a q of our making, {error}", not excused)))
+    return Outcome(unknown(subject, f"at a q of our making, {error}", not excused), reached=reached)
 
 
-def weigh(cases: Sequence[Case]) -> Outcome:
+def weigh(cases: Sequence[Outcome]) -> Outcome:
     """The outcome that speaks for all the cases of one function."""
-    refuted = sorted(
-        (c for c in cases if c.verdict is Verdict.DISAGREES), key=lambda c: not c.reached
-    )
-    agreeing = [case for case in cases if case.verdict is Verdict.AGREES]
-    if refuted and (refuted[0].reached or not any(case.reached for case in agreeing)):
-        return refuted[0].outcome
-    vetoed = [case.outcome for case in cases if case.outcome.finding.veto]
-    if refuted and not vetoed:
-        finding = refuted[0].outcome.finding
-        why = (
+    reached = {case.verdict for case in cases if case.reached}
+    refuted = [case for case in cases if case.verdict is Verdict.DISAGREES]
+    if refuted and (Verdict.DISAGREES in reached or Verdict.AGREES not in reached):
+        return max(refuted, key=lambda case: case.reached)
+    if vetoed := [case for case in cases if case.finding.veto]:
+        return vetoed[0]
+    if refuted:
+        finding = refuted[0].finding
+        return refuted[0].in_doubt(
             f"{finding.part} holds after a sweep of the updates, but not at every q "
             f"({finding.message}). If it was simplified for that use, pass anywhere=False"
         )
-        return replace(refuted[0].outcome, finding=finding.in_doubt(why))
-    if vetoed:
-        return vetoed[0]
     # The rest were too extreme to be worked out, or gave mass to values that the model rules out.
-    if 2 * len(agreeing) > len(cases) or {c.verdict for c in cases if c.reached} == {
-        Verdict.AGREES
-    }:
-        return max(agreeing, key=lambda case: case.outcome.finding.measured).outcome
-    doubts = (case.outcome for case in cases if case.verdict is Verdict.INCONCLUSIVE)
-    return max(doubts, key=lambda outcome: np.nan_to_num(outcome.finding.resolution))
+    agreeing = [case for case in cases if case.verdict is Verdict.AGREES]
+    if 2 * len(agreeing) > len(cases) or reached == {Verdict.AGREES}:
+        return max(agreeing, key=lambda case: case.finding.measured)
+    doubts = (case for case in cases if case.verdict is Verdict.INCONCLUSIVE)
+    return max(doubts, key=lambda case: np.nan_to_num(case.finding.resolution))

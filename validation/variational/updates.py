@@ -15,15 +15,14 @@ from numpy.typing import NDArray
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.results.verdict import Finding, Verdict, worst
-from bayescheck.validation.tolerances import FLOOR, REACH, SAFETY
+from bayescheck.validation.tolerances import FLOOR, REACH, SAFETY, SMALLEST
 from bayescheck.validation.variational import slips
 from bayescheck.validation.variational.blocks import Probes, Rng
 from bayescheck.validation.variational.expectation import Estimate, Expectation, Joint
 from bayescheck.validation.variational.factors import Columns, Factor
-from bayescheck.validation.variational.judging import Outcome, judge, unknown
+from bayescheck.validation.variational.judging import Diagnosis, Outcome, judge, unknown
 from bayescheck.validation.variational.rules import leaning
 
-_UNDERFLOW = -600  # a smaller log mass has lost its digits, or is -inf
 _LEAST_ROWS, _BLOCKS_AT_ONCE = 24, 64
 _UNIT = "log units"
 
@@ -131,15 +130,15 @@ class _Comparison:
         def fault(row: int) -> str:
             place = points.describe(points.take(points.unflatten(probes.x, piece.shapes), row))
             if np.isinf(excess[row]):
-                sides = ["it", "the model"][:: int(np.sign(excess[row]))]
-                difference = f"{sides[0]} allows {place}, which {sides[1]} rules out"
+                one, other = ("it", "the model") if excess[row] > 0 else ("the model", "it")
+                difference = f"{one} allows {place}, which {other} rules out"
                 return f"{self.subject} has the wrong support: {difference}"
             return (
                 f"{self.subject} is not exp E[log p]: at {place} its log density is "
                 f"{abs(excess[row]):.3g} too {'high' if excess[row] > 0 else 'low'}"
             )
 
-        def explain() -> list[str]:
+        def explain() -> Diagnosis:
             x = self.each_probe(b)[0]
             used = np.isfinite(excess) & (rise + probes.log_volume > np.log(FLOOR))
             contrasts = np.eye(used.sum()) - np.eye(used.sum())[0]
@@ -158,7 +157,7 @@ class _Comparison:
 
 
 def _has_mass(probes: Probes) -> NDArray[np.bool_]:
-    return probes.logq - probes.logq[0] > _UNDERFLOW
+    return probes.logq - probes.logq[0] > np.log(SMALLEST)
 
 
 def _rounding(estimate: Estimate, rise: Floats) -> Floats:
@@ -166,6 +165,6 @@ def _rounding(estimate: Estimate, rise: Floats) -> Floats:
 
 
 def _worst(outcomes: Sequence[Outcome]) -> Outcome:
-    verdict = worst(outcome.finding.verdict for outcome in outcomes)
-    alike = (outcome for outcome in outcomes if outcome.finding.verdict is verdict)
+    verdict = worst(outcome.verdict for outcome in outcomes)
+    alike = (outcome for outcome in outcomes if outcome.verdict is verdict)
     return max(alike, key=lambda outcome: outcome.finding.measured)

@@ -74,9 +74,8 @@ def shaken(density: Density, x: Floats, names: Sequence[str], rng: Rng) -> Float
         direction = rng.standard_normal(z.shape) * np.isin(density.coordinates, name)
         steps = np.outer([0, *_LENGTHS, *-_LENGTHS], direction)
         logp = density.logp_at(z + steps, state, jacobian=False)
-        near = np.cumprod(
-            abs(logp[1:].reshape(2, -1) - logp[0]).max(axis=0) < 3 * density.sizes[name]
-        )
+        changes = abs(logp[1:].reshape(2, -1) - logp[0]).max(axis=0)
+        near = np.cumprod(changes < 3 * density.sizes[name])
         moved = points.flatten(density.constrain(z + steps[[near.sum()]], state), density.shapes)[0]
         x = np.where((owners == name) & np.isfinite(moved), moved, x)
     return x
