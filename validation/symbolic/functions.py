@@ -205,7 +205,7 @@ class Functions(Arrays):
         return self.map(sp.Mul, a.shuffled([0, "x"]), b)
 
     def transpose(self, x: Tensor) -> Tensor:
-        return self.zeroed(x).shuffled(range(x.ndim)[::-1])
+        return x if x.ndim < 2 else self.zeroed(x).shuffled(range(x.ndim)[::-1])
 
     def inv(self, x: Tensor) -> Tensor:
         return self.lengths.inverse(x)

@@ -65,11 +65,12 @@ def _varies(key: Any) -> bool:
 
 @dataclass(frozen=True)
 class Scope:
-    """The model's names, the claim's `helpers`, and the indices in `bound`."""
+    """The model's names, the claim's `helpers`, and the letters in `bound`, some from `loops`."""
 
     joint: Joint
     helpers: Mapping[str, ast.expr] = field(default_factory=dict)
     bound: Mapping[str, Tensor] = field(default_factory=dict)
+    loops: tuple[str, ...] = ()
 
     @property
     def functions(self) -> Functions:
@@ -114,7 +115,7 @@ class Scope:
         raise InputError(f"{ast.unparse(node)[:60]!r} cannot be part of a formula")
 
     def _named(self, name: str) -> Tensor:
-        joint = self.joint
+        joint, lengths = self.joint, self._lengths
         if name in self.bound:
             return self.bound[name]
         if name in self.helpers:
@@ -123,7 +124,6 @@ class Scope:
             return joint.leaves[name].tensor
         if name in joint.model.named_vars:
             return joint.reading.read(joint.model[name])
-        lengths = {str(length): length for length in joint.sizes} | joint.reading.dims
         if name in lengths or name in ("pi", "inf"):
             return number(lengths.get(name, sp.pi if name == "pi" else sp.oo))
         if name in SPELLED:
@@ -133,8 +133,15 @@ class Scope:
         raise InputError(f"{name!r} is not a known symbol. These are: {', '.join(known)}")
 
     def _before(self, helper: str) -> "Scope":
-        """The scope in which that helper was defined."""
-        return replace(self, helpers=dict([*self.helpers.items()][: [*self.helpers].index(helper)]))
+        """Where that helper was defined. A later loop does not hide a name that it had there."""
+        earlier = dict([*self.helpers.items()][: [*self.helpers].index(helper)])
+        had = {*earlier, *self.joint.leaves, *self.joint.model.named_vars, *self._lengths}
+        bound = {n: x for n, x in self.bound.items() if n not in self.loops or n not in had}
+        return replace(self, helpers=earlier, bound=bound)
+
+    @property
+    def _lengths(self) -> dict[str, Expr]:
+        return {str(length): length for length in self.joint.sizes} | self.joint.reading.dims
 
     def _call(self, node: ast.Call) -> Tensor:
         args, function = [*node.args], node.func
@@ -156,7 +163,8 @@ class Scope:
             raise InputError(f"in {name}(), {error}") from None
         if name in functions.ELEMENTWISE:
             return self.functions.map(own, *bound.args)
-        if name == "sum" and not options and [*map(type, args)] == [ast.GeneratorExp]:
+        kinds = [*map(type, args)] if name == "sum" and not options else []
+        if kinds == [ast.GeneratorExp] or (kinds == [ast.ListComp] and type(function) is ast.Name):
             options = {"axis": number(0)}  # Python's own sum adds up the items
         return own(*values, **options)
 
@@ -239,7 +247,8 @@ class Scope:
 
         def at(node: ast.expr, index: Expr) -> Tensor:
             row = Tensor(whole.lengths[1:], lambda *rest: whole.at(index, *rest))
-            return replace(self, bound={**self.bound, name: row}).read(node)
+            inner = replace(self, bound={**self.bound, name: row}, loops=(*self.loops, name))
+            return inner.read(node)
 
         # Read once, at an index of its own, which each use then replaces.
         own = ex.Index.over(whole.lengths[0])

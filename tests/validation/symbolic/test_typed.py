@@ -89,6 +89,10 @@ CONDITIONS = [
     ("m = y != 0; S = sum(y[m])", True),
     ("S = sum(x for x in y if x)", True),
     ("S = sum(delete(y, -1))", False),
+    ("m = mean(y); S = sum(m for y in range(n))", True),
+    ("w = y[i]; S = sum(w for i in range(n))", True),
+    ("S = sum([y for i in range(n)])[0] - n*y[0] + sum(y)", True),
+    ("S = sum(y) + len(y[y > 2].T) - sum(y > 2)", True),
     ("m = (y > 0) & (y < 3); S = sum(y[m]) + sum(y[np.array(y >= 3)])", True),
     ("m = y > 0; S = sum(y[:-1][m[:-1]]) + y[-1]", True),
     ("S = sum(where(y, y, 5)) - 5*sum(not x for x in y)", True),
@@ -98,7 +102,7 @@ CONDITIONS = [
 ]
 
 
-@pytest.mark.parametrize("row", sample(CONDITIONS, CONDITIONS[:3]), ids=str)
+@pytest.mark.parametrize("row", sample(CONDITIONS, CONDITIONS[:4]), ids=str)
 def test_conditions_and_indices_mean_what_they_do_in_numpy(row):
     helpers, right = row
     report = bc.check(MODELS["poisson"](), f"{helpers}; Gamma(a + S, b + n)")
