@@ -18,7 +18,7 @@ import bayescheck as bc
 from bayescheck.validation.invariance.experiment import Experiment
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from samplers import SAMPLERS
+from algorithms.transitions import SAMPLERS
 
 BURN_IN = 100
 

@@ -2,7 +2,8 @@
 
 A row is a function of `(rng, slip)`. A Gibbs sampler's gives the model, the arguments of
 `check_gibbs` and the conditional that holds the slip. A move's gives the model, the arguments of
-`check_move` and words that the diagnosis must use.
+`check_move` and words that the diagnosis must use. `transitions` has running code for
+`check_sampler`.
 """
 
 from algorithms import latent, moves, regressions

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pymc as pm
 import pytest
-from samplers import SAMPLERS
+from algorithms.transitions import SAMPLERS
 from scipy import stats
 from sweeps import sample, swept
 

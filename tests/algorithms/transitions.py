@@ -1,4 +1,8 @@
-"""Samplers as their authors write them. Each gives a model and its step, right or with a slip."""
+"""Samplers as their authors write them. Each gives a model and its step, right or with a slip.
+
+Some have namesakes among the conditionals. These draw by NumPy, which is quick enough for thousands
+of simulations, from priors that can be simulated, and most have other slips.
+"""
 
 import numpy as np
 import pymc as pm
