@@ -14,7 +14,7 @@ from pytensor.tensor.shape import Shape
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.model.structure import Graph, Variable
-from bayescheck.validation.model.template import Template
+from bayescheck.validation.model.template import SELDOM_RUN, Template
 from bayescheck.validation.model.vectorisation import stacked, without_loops
 
 
@@ -163,6 +163,9 @@ def rounding(template: Template) -> Graph:
     inputs, outputs = batched(joint.values, rounded + [slopes[v] for v in rounded])
     epsilons = tuple(float(np.finfo(v.dtype if v.owner else float).eps) for v in rounded)
     return inputs, [_SumOfErrors(epsilons)(*outputs)]
+
+
+SELDOM_RUN.add(rounding)
 
 
 class _SumOfErrors(Op):

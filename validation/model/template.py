@@ -50,6 +50,10 @@ NUMPY = Mode(NumPyLinker(), "fast_compile").including("local_second_to_alloc")
 NUMPY = NUMPY.register(_LAST_REWRITE)
 # For a graph that runs only a few times.
 AS_WRITTEN = Mode("py", "minimum_compile").register(_LAST_REWRITE)
+# For the builders in `SELDOM_RUN`, whose graphs take longer to simplify than they will ever run.
+_UNSIMPLIFIED = Mode(NumPyLinker(), "minimum_compile").including("local_second_to_alloc")
+_UNSIMPLIFIED = _UNSIMPLIFIED.register(_LAST_REWRITE)
+SELDOM_RUN: set[GraphBuilder] = set()
 # PyTensor's stabilising rewrites, such as log(1 + x) to log1p(x), match on these.
 _ALGEBRAIC = (0, 1, -1, 2, -2, 0.5, -0.5)
 _LONGEST_SHAPE = 8
@@ -107,6 +111,7 @@ class Template:
     @untraced()
     def _compiled(self, builder: GraphBuilder, numba: bool) -> Kernel:
         key, mode = (self.key, builder, numba), get_mode("NUMBA") if numba else NUMPY
+        mode = _UNSIMPLIFIED if builder in SELDOM_RUN else mode
         if stored := store.load(key):
             return Kernel(*map(_linked, stored, (NUMPY, mode)))
         inputs, outputs = builder(self)
