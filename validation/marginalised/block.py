@@ -1,13 +1,14 @@
 """What every kind of removable block offers, and the points at which it is confirmed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
 from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
+from bayescheck.validation import points
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.probes import Probe
 
@@ -36,15 +37,11 @@ class Block(ABC):
     ) -> None:
         self.whole, self.terms, self.trials = whole, tuple(terms), trials
         self.shapes = {name: shape for name, shape in whole.shapes.items() if name in names}
-        self.names = tuple(self.shapes)
+        self.names, self.near = tuple(self.shapes), points.take(trials, slice(NEAR))
 
     @abstractmethod
     def log_mass(self, point: Point) -> Floats:
         """The log of the integral of its terms."""
-
-    def log_mass_above(self, point: Point, floor: Callable[[], Floats]) -> Floats:
-        """The same, but it may be rough in rows where it is below `floor`."""
-        return self.log_mass(point)
 
     @abstractmethod
     def rounding(self, point: Point) -> Floats: ...

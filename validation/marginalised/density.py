@@ -110,9 +110,8 @@ class Marginalised(LogDensity):
                 found = None if name in self.removed else block.through(name)
                 route = Route(block, *found) if found else Route(block, name, None)
                 if route.function:
-                    near = points.take(block.trials, slice(NEAR))
-                    inner = block.laws(near, [route.inner])[route.inner]
-                    if not is_monotone(transformed(inner, route.function, near)):
+                    inner = block.laws(block.near, [route.inner])[route.inner]
+                    if not is_monotone(transformed(inner, route.function, block.near)):
                         return None
                 self._routes[name] = route
         return self._routes[name]
@@ -142,7 +141,7 @@ class Marginalised(LogDensity):
     def terms(self, point: Mapping[str, ArrayLike], summed: bool = True) -> dict[str, Floats]:
         """A block's integral goes by the name of some data that it explains."""
         parts = self._parts(self._filled(point))
-        return points.join(self._terms(part, summed, lambda: self._floor) for part in parts)
+        return points.join(self._terms(part, summed, self._floor) for part in parts)
 
     def _parts(self, filled: Point) -> Iterator[Point]:
         """Few enough rows at a time to bound the memory. There is always one part."""
@@ -152,21 +151,21 @@ class Marginalised(LogDensity):
     @cached_property
     def _floor(self) -> float:
         """A log density so far below some other that an inner quadrature need not be refined."""
-        near = points.take(self.blocks[0].trials, slice(NEAR))
-        totals = np.sum([*self._terms(near, True, lambda: -np.inf).values()], axis=0)
+        if not any(isinstance(block, ScalarBlock) for block in self.blocks):
+            return -np.inf
+        totals = sum(self._terms(self.blocks[0].near, True, -np.inf).values(), np.zeros(NEAR))
         return float(totals.max(initial=-np.inf, where=np.isfinite(totals))) - _DEEPEST
 
-    def _terms(self, filled: Point, summed: bool, floor: Callable[[], float]) -> dict[str, Floats]:
+    def _terms(self, filled: Point, summed: bool, floor: float) -> dict[str, Floats]:
         terms, zeros = self._rest.terms(filled, summed), np.zeros(points.count(filled))
-
-        def shortfall() -> Floats:
-            """Inner quadratures come last, so the other terms are known by then."""
-            return floor() - sum((t.reshape(len(t), -1).sum(1) for t in terms.values()), zeros)
-
         for block in sorted(self.blocks, key=lambda block: isinstance(block, ScalarBlock)):
-            terms |= {name: zeros for name in block.terms if name in self.data}
-            name = next((name for name in block.terms if name in self.data), block.names[0])
-            terms[name] = block.log_mass_above(filled, shortfall) if len(zeros) else zeros
+            explained = [name for name in block.terms if name in self.data] or block.names[:1]
+            terms |= dict.fromkeys(explained, zeros)
+            if len(zeros) and isinstance(block, ScalarBlock):  # last, so all the others are known
+                others = sum(t.reshape(len(t), -1).sum(axis=1) for t in terms.values())
+                terms[explained[0]] = block.log_mass(filled, floor - others)
+            elif len(zeros):
+                terms[explained[0]] = block.log_mass(filled)
         return terms
 
     @quiet()
@@ -189,7 +188,7 @@ class Marginalised(LogDensity):
         """It is infinite where an inner quadrature was left rough."""
         filled = self._filled(point)
         result, rows = np.full(points.count(filled), np.inf), np.arange(points.count(filled))
-        if any(isinstance(block, ScalarBlock) for block in self.blocks):
+        if self._floor > -np.inf:
             rows = rows[self._total(filled) > self._floor]
         if len(rows):
             filled = points.take(filled, rows)
@@ -211,11 +210,6 @@ class Marginalised(LogDensity):
 
     def log_jacobian(self, z: Floats, state: ArrayLike = ()) -> Floats:
         return self._rest.constrain(z, state)[1]
-
-    def gradient_at(
-        self, z: Floats, state: ArrayLike = (), jacobian: bool = True
-    ) -> tuple[Floats, Floats]:
-        raise NotImplementedError("it is not `differentiable`")
 
     @quiet()
     def with_data(self, data: Mapping[str, ArrayLike]) -> Self:

@@ -14,7 +14,7 @@ from bayescheck.analytic.distributions import Categorical
 from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
-from bayescheck.validation.marginalised.block import NEAR, NotRemovable
+from bayescheck.validation.marginalised.block import NotRemovable
 from bayescheck.validation.marginalised.elements import ElementBlock
 from bayescheck.validation.marginalised.laws import ByRows
 from bayescheck.validation.marginalised.sparsity import Integers, chunks
@@ -44,7 +44,7 @@ class DiscreteBlock(ElementBlock):
         self._is_cut = self._span[1] - self._span[0] >= MOST_VALUES
         self._rungs = np.unique(np.append(-_LADDER, _LADDER).clip(*self._span))
         self.error = self._is_cut * self.count * len(self._rungs) * _NEGLIGIBLE
-        lengths = np.diff(self._windows(points.take(trials, slice(NEAR))))
+        lengths = np.diff(self._windows(self.near))
         if lengths.min() >= MOST_VALUES:
             raise NotRemovable(f"its mass is spread over more than {MOST_VALUES:,} values")
         typical = min(np.median(lengths) + 1, MOST_VALUES) + self._is_cut * len(self._rungs)

@@ -17,7 +17,7 @@ from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior
 from bayescheck.validation import points
-from bayescheck.validation.marginalised.block import EPSILON, NEAR, Block, NotRemovable
+from bayescheck.validation.marginalised.block import EPSILON, Block, NotRemovable
 from bayescheck.validation.marginalised.elimination import Elimination, Triangle
 from bayescheck.validation.marginalised.sparsity import AffineMap, Integers, chunks, summing
 from bayescheck.validation.model.density import Density
@@ -152,7 +152,7 @@ class GaussianBlock(Block):
         rng, point = np.random.default_rng(0), self.trials
         count, rounding = points.count(point), self.rounding(point)
         flat = [name for name in self.names if name in self.whole.improper]
-        if flat and self._is_singular(points.take(point, slice(NEAR))):
+        if flat and self._is_singular(self.near):
             raise ImproperPosterior(
                 f"the posterior is improper: the data do not determine {', '.join(flat)}, as when "
                 "columns are collinear. Give a proper prior, or drop a column"

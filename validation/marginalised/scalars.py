@@ -4,7 +4,7 @@ The search for each peak starts from the peak of its prior. Searches from other 
 no second peak lies out of the grid's sight.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -89,13 +89,10 @@ class ScalarBlock(ElementBlock):
         if not converged[:NEAR].all():
             raise NotRemovable("an element's density has a kink, a wall or too heavy a tail")
 
-    def log_mass(self, point: Point) -> Floats:
-        return self.log_mass_above(point, lambda: np.array(-np.inf))
-
-    def log_mass_above(self, point: Point, floor: Callable[[], Floats]) -> Floats:
-        """NaN where a peak is narrower than the floats can follow."""
+    def log_mass(self, point: Point, floor: Floats | float = -np.inf) -> Floats:
+        """It may be rough below `floor`, and is NaN where a peak is too narrow for the floats."""
         result = np.empty(points.count(point))
-        least = np.broadcast_to(floor(), result.shape)
+        least = np.broadcast_to(floor, result.shape)
         if len(lost := np.flatnonzero(least > self._ceiling)):  # so any low value will do
             start = np.tile(self._start, (1, len(lost), 1))
             result[lost] = self._integrand(point, lost, start)[0].sum(axis=1).clip(max=0)
