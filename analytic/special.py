@@ -18,9 +18,10 @@ def _factorial_excess(n: Floats) -> Floats:
     large = np.maximum(n, 20)
     r = (1 / large) ** 2
     series = (1 / 12 - r * (1 / 360 - r * (1 / 1260 - r * (1 / 1680 - r / 1188)))) / large
-    return np.where(
-        n < 20, gammaln(n + 1) - xlogy(n, n) + n, (LOG_2PI + np.log(large)) / 2 + series
-    )
+    result, small = np.asarray((LOG_2PI + np.log(large)) / 2 + series), np.less(n, 20)
+    n = np.asarray(n)[small]
+    result[small] = gammaln(n + 1) - xlogy(n, n) + n
+    return result
 
 
 def log_poisson(k: Floats, mean: Floats) -> Floats:

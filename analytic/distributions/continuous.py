@@ -55,6 +55,8 @@ class Beta(Distribution):
     def _logpdf(self, x: Floats) -> Floats:
         a, b = self.alpha, self.beta
         inside = log_binomial(a, b, x) + np.log(a / (a + b) * b) - np.log(x) - np.log1p(-x)
+        if np.all((x > 0) & (x < 1)):
+            return inside
         return np.where(x == 0, _at_zero(a, b), np.where(x == 1, _at_zero(b, a), inside))
 
     def _cdf(self, x: Floats) -> Floats:

@@ -145,13 +145,15 @@ class ElementBlock(Block):
         return self.shares(self._distinct, self._by_owner, point, x)
 
     def shares(self, factors: Factors, by_owner: Any, point: Point, x: Floats) -> Floats:
-        flat, shares = x.reshape(-1, self.count), []
+        """`by_owner` adds up the elements of `factors`, unless they are the block's own."""
+        shares = np.empty_like(flat := x.reshape(-1, self.count), float)
         others = {name: values for name, values in point.items() if name not in self.shapes}
         for rows in chunks(len(flat), 4 * self.width):
             held = points.take(others, np.arange(*rows.indices(len(flat))) % x.shape[1])
             terms = factors.elements(held | points.unflatten(flat[rows], self.shapes)).values()
-            shares.append((by_owner @ np.hstack([t.reshape(len(t), -1) for t in terms]).T).T)
-        return np.fmax(np.vstack(shares), -np.inf).reshape(x.shape)
+            elements = np.hstack([t.reshape(len(t), -1) for t in terms])
+            np.fmax(elements if by_owner is None else elements @ by_owner.T, -np.inf, out=shares[rows])
+        return shares.reshape(x.shape)
 
     def columns(self, name: str) -> Integers:
         """A variable's places among the block's elements, in its own shape."""

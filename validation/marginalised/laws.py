@@ -90,7 +90,7 @@ class Tabulated(Univariate):
         return self.interval_map.at(self.grid.z(self.grid.t[:, None, None])), self.grid.weights
 
     @cached_property
-    def _moments(self) -> tuple[Floats, Floats]:
+    def _moments(self) -> Floats:
         return moments(*self.nodes())
 
     def mean(self) -> Floats:
@@ -134,12 +134,14 @@ class Tabulated(Univariate):
         return self.interval_map.at(np.select([q == 0, q == 1], [-np.inf, np.inf], z))
 
 
-def moments(x: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def moments(x: Floats, weights: Floats) -> Floats:
     """The mean and sd over the first axis; infinite if the outermost nodes still add to them."""
     x = np.where(weights > 0, x, 0)
-    mean = (weights * x).sum(axis=0)
-    sizes = [weights * abs(x - mean) ** power for power in (1, 2)]
-    (low, high), square = (~(size[[0, -1]] <= _EDGE * size.sum(axis=0)) for size in sizes)
+    mean = np.einsum("i...,i...", weights, x)
+    distances = abs(x - mean)
+    sizes = weights * distances
+    squares = sizes * distances
+    (low, high), wide = (~(s[[0, -1]] <= _EDGE * s.sum(axis=0)) for s in (sizes, squares))
     rising = np.sign(x[-1] - x[0])
     mean = np.select([low & high, low, high], [np.nan, -rising * np.inf, rising * np.inf], mean)
-    return mean, np.where(square.any(axis=0), np.inf, np.sqrt(sizes[1].sum(axis=0)))
+    return np.array([mean, np.where(wide.any(axis=0), np.inf, np.sqrt(squares.sum(axis=0)))])

@@ -92,7 +92,7 @@ class Monotone(Univariate):
     def _moments(self) -> Floats:
         before = np.full((2, *self._shape), np.inf)
         for x, weights in self._rules():
-            found = np.array(moments(self._function(x), weights))
+            found = moments(self._function(x), weights)
             room = _SETTLED * found[1] + 1e-14 * abs(found[0])
             if not (abs(found - before) > room).any():
                 break
