@@ -1,14 +1,16 @@
 """Every public call: its first time, a repeat, and with each of its sizes ten times as large.
 
-Times are CPU seconds with the libraries loaded. Each size runs in a fresh fork, where nothing is
-compiled yet, and is stopped at `--limit`. Unless a call's name says otherwise, its claim is right.
+Times are CPU seconds with the libraries loaded. Each size runs in a fresh fork with no graph kept on
+disk, and is stopped at `--limit`. Numba's code stays on disk. A claim is right unless it is a slip.
 """
 
 import argparse
 import resource
 import sys
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import process_time
 
 import numpy as np
@@ -17,13 +19,12 @@ from scipy import stats
 
 import bayescheck as bc
 from bayescheck import analytic, models
+from bayescheck.validation.model import store
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import by_hand
 import gallery
 import mean_field
-
-from multiprocessing import get_context
 
 CALLS = {}
 
@@ -40,7 +41,9 @@ def regression(rows, columns, sigma=None):
     y = X @ rng.normal(size=columns) + rng.normal(0, 1.5, rows)
     with pm.Model() as model:
         sigma = sigma or pm.InverseGamma("s2", 3, 5) ** 0.5
-        pm.Normal("y", pm.Data("X", X) @ pm.Normal("b", 0, 2 * sigma, shape=columns), sigma, observed=y)
+        pm.Normal(
+            "y", pm.Data("X", X) @ pm.Normal("b", 0, 2 * sigma, shape=columns), sigma, observed=y
+        )
     V = np.linalg.inv(X.T @ X + np.eye(columns) / 4)
     m = V @ X.T @ y
     return model, m, V, stats.invgamma(3 + rows / 2, scale=5 + (y @ y - m @ X.T @ y) / 2)
@@ -71,8 +74,22 @@ def hierarchy(groups, each, scale=None):
             1 / t2 + each / 2.25, mu / t2 + np.bincount(group, y) / 2.25
         ),
         "mu": lambda theta, t2: gaussian(1 / 25 + groups / t2, theta.sum() / t2),
-        "t2": lambda theta, mu: stats.invgamma(3 + groups / 2, 0, 2 + np.sum((theta - mu) ** 2) / 2),
+        "t2": lambda theta, mu: stats.invgamma(
+            3 + groups / 2, 0, 2 + np.sum((theta - mu) ** 2) / 2
+        ),
     }
+
+
+def gibbs_step(state, y, rng):
+    """For `hierarchy`, in NumPy alone, so that the time is mostly the checker's."""
+    groups, t2 = len(state["theta"]), state["t2"]
+    precision = 1 / t2 + len(y) / groups / 2.25
+    shift = state["mu"] / t2 + y.reshape(groups, -1).sum(axis=1) / 2.25
+    theta = rng.normal(shift / precision, precision**-0.5)
+    precision = 1 / 25 + groups / t2
+    mu = rng.normal(theta.sum() / t2 / precision, precision**-0.5)
+    t2 = (2 + np.sum((theta - mu) ** 2) / 2) / rng.gamma(3 + groups / 2)
+    return {"theta": theta, "mu": mu, "t2": t2}
 
 
 def counts(data, a=2.5):
@@ -105,7 +122,7 @@ def _(count):
     return partial(bc.check, *arms(count))
 
 
-@call("check: means of a hierarchy", groups=30, each=10)
+@call("check: a slip in the means of a hierarchy", groups=30, each=10)
 def _(groups, each):
     model = hierarchy(groups, each)[0]
     return partial(bc.check, model, mean={"theta": np.zeros(groups)})
@@ -113,10 +130,9 @@ def _(groups, each):
 
 @call("check: draws", groups=30, draws=1000)
 def _(groups, draws):
-    model, conditionals = hierarchy(groups, 10)
-    step, state, chain = gibbs(conditionals), {"mu": 1.0, "t2": 1.0}, []
+    model, state = hierarchy(groups, 10)[0], {"theta": np.zeros(groups), "mu": 1.0, "t2": 1.0}
     rng, y = np.random.default_rng(0), model.rvs_to_values[model["y"]].data
-    chain = [state := step(state, y, rng) for _ in range(draws + 50)][50:]
+    chain = [state := gibbs_step(state, y, rng) for _ in range(draws + 50)][50:]
     return partial(bc.check, model, draws={n: np.array([x[n] for x in chain]) for n in state})
 
 
@@ -147,7 +163,6 @@ def _(count):
 
 for build, sizes in {
     by_hand.rats: {"groups": 71},
-    by_hand.radon: {"counties": 85, "homes": 919},
     by_hand.glmm: {"groups": 30},
     by_hand.state_space: {"steps": 100},
     by_hand.labelled_mixture: {"count": 80},
@@ -158,14 +173,20 @@ for build, sizes in {
     )
 
 
+@call("integrate: radon", counties=85, each=11)
+def _(counties, each):
+    return partial(integrated, by_hand.radon(counties, each * counties).model)
+
+
 @call("integrate: scalars in a loop", count=20)
 def _(count):
     return partial(integrated, arms(count)[0])
 
 
-@call("integrate: the largest group", groups=30)
-def _(groups):
-    with hierarchy(groups, 10)[0] as model:
+@call("integrate: the best school", copies=1)
+def _(copies):
+    schools = (np.tile(x, copies) for x in (by_hand.EFFECTS, by_hand.ERRORS))
+    with by_hand.eight_schools(*schools).model as model:
         pm.Deterministic("best", model["theta"].max())
     return partial(integrated, model, "best")
 
@@ -205,19 +226,9 @@ def _(groups, each):
     return partial(bc.check_move, model, "mu", lambda mu: stats.norm(mu, 0.3), log_ratio)
 
 
-def gibbs(conditionals):
-    def step(state, y, rng):
-        theta = conditionals["theta"](state["mu"], state["t2"], y).rvs(random_state=rng)
-        mu = conditionals["mu"](theta, state["t2"]).rvs(random_state=rng)
-        return {"theta": theta, "mu": mu, "t2": conditionals["t2"](theta, mu).rvs(random_state=rng)}
-
-    return step
-
-
 @call("check_sampler", groups=30, each=10)
 def _(groups, each):
-    model, conditionals = hierarchy(groups, each)
-    return partial(bc.check_sampler, model, gibbs(conditionals), executor=1)
+    return partial(bc.check_sampler, hierarchy(groups, each)[0], gibbs_step, executor=1)
 
 
 @call("check_variational: regression", n=50, d=3)
@@ -245,7 +256,12 @@ def _(rows):
 
 @call("calibrate", rows=100)
 def _(rows):
-    return partial(bc.calibrate, counts(np.arange(rows) % 7), inference=analytic.GammaPoisson(2.5, 1.5), executor=1)
+    return partial(
+        bc.calibrate,
+        counts(np.arange(rows) % 7),
+        inference=analytic.GammaPoisson(2.5, 1.5),
+        executor=1,
+    )
 
 
 @call("calibrate: NUTS", groups=8)
@@ -293,14 +309,18 @@ def forked(name, sizes, repeats, limit):
     context = get_context("fork")
     ours, theirs = context.Pipe()
     child = context.Process(target=measure, args=(name, sizes, repeats, limit, theirs))
-    child.start()
-    child.join()
+    with TemporaryDirectory() as empty:
+        store._folder = partial(Path, empty)
+        child.start()
+        child.join()
     return [ours.recv() if ours.poll() else "STOPPED" for _ in range(repeats)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", default=[""], help="calls whose names have these words")
+    parser.add_argument(
+        "--only", nargs="+", default=[""], help="calls whose names have these words"
+    )
     parser.add_argument("--limit", type=int, default=60, help="CPU seconds for each size")
     options = parser.parse_args()
     for name in bc.__all__:  # loaded before any fork

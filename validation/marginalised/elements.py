@@ -152,7 +152,9 @@ class ElementBlock(Block):
             held = points.take(others, np.arange(*rows.indices(len(flat))) % x.shape[1])
             terms = factors.elements(held | points.unflatten(flat[rows], self.shapes)).values()
             elements = np.hstack([t.reshape(len(t), -1) for t in terms])
-            np.fmax(elements if by_owner is None else elements @ by_owner.T, -np.inf, out=shares[rows])
+            np.fmax(
+                elements if by_owner is None else elements @ by_owner.T, -np.inf, out=shares[rows]
+            )
         return shares.reshape(x.shape)
 
     def columns(self, name: str) -> Integers:

@@ -139,7 +139,10 @@ class _Given:
         """With their means and sds, which need a wider span than the integrals do."""
         for grid in self.block.grids(self.point):
             for left in reversed(range(_WIDENINGS + 1)):
-                if np.isfinite(found := moments(self._values(grid), grid.weights)).all() or not left:
+                if (
+                    np.isfinite(found := moments(self._values(grid), grid.weights)).all()
+                    or not left
+                ):
                     break
                 grid = grid.widened(self._f)
             yield grid, found

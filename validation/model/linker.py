@@ -21,6 +21,8 @@ from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 from bayescheck.validation.model.private import PerformLinker, gc_helper
 from bayescheck.validation.model.ragged import Ragged, sizing
 
+_LARGE = 4096  # elements
+
 
 class NumPyLinker(PerformLinker):
     def make_all(self, *storage: Any, **options: Any) -> tuple[Any, ...]:
@@ -98,12 +100,23 @@ def _in_numpy(node: Any) -> Callable[..., Any] | None:
         return np.array
     if isinstance(op.scalar_op, ps.Clip):
         return lambda x, lower, upper: np.where(x < lower, lower, np.minimum(x, upper))
+    if isinstance(op.scalar_op, ps.Switch):
+        return _switch
     if op.nfunc and len(node.inputs) == op.nfunc_spec[1]:
         # A signature keeps NumPy from turning small integers into float16.
         return partial(op.nfunc, sig=node.tag.sig) if hasattr(node.tag, "sig") else op.nfunc
     if isinstance(op.scalar_op, ps.Add | ps.Mul):
         return lambda *operands: reduce(op.nfunc, operands)
     return None
+
+
+def _switch(condition: Any, yes: Any, no: Any) -> Any:
+    """Most guard a support, and take one branch throughout. A large array is then not copied."""
+    large = yes if yes.size > no.size else no
+    fills = large.size > _LARGE and large.shape == np.broadcast(condition, yes, no).shape
+    if fills and (condition.all() if large is yes else not condition.any()):
+        return large
+    return np.where(condition, yes, no)
 
 
 def _batched_in_numpy(op: Any, batch: int, node: Any) -> Callable[..., Any] | None:

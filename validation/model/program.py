@@ -1,7 +1,7 @@
 """Running a template on one model's data and constants."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -12,7 +12,7 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.model import kernels
 from bayescheck.validation.model.ragged import Ragged, has_ragged_step
-from bayescheck.validation.model.template import GraphBuilder, Template
+from bayescheck.validation.model.template import GraphBuilder, Kernel, Template
 
 _ELEMENTS_AT_ONCE = 2**17
 # What a point outside the support can cause: a singular matrix, an index out of range.
@@ -24,17 +24,11 @@ def _work(arrays: Sequence[Any]) -> int:
     return max([1] + [a.size // 16 if a.squeeze().ndim > 1 else a.size for a in arrays])
 
 
-def _width(run: Any, arrays: Sequence[Any]) -> int:
+def _width(kernel: Kernel, arrays: Sequence[Any]) -> int:
     """Elements held for each point. A matrix that only enters products adds a row or a column."""
-    if _has_a_matrix_for_each_point(run):
+    if kernel.has_a_matrix_for_each_point:
         return _work(arrays)
     return max([1] + [max(array.shape, default=1) for array in arrays])
-
-
-@lru_cache(maxsize=512)
-def _has_a_matrix_for_each_point(run: Any) -> bool:
-    shapes = (getattr(variable.type, "shape", ()) for variable in run.maker.fgraph.variables)
-    return any(len(shape) - shape.count(1) > 2 for shape in shapes)
 
 
 class Program:
@@ -81,8 +75,9 @@ class Program:
         If `summed`, each output is added up for each point. NumPy does that pairwise, whereas
         Numba's running sum of a million terms loses four more digits than `rounding` allows for.
         """
-        run, fixed = self.bind(builder, numba and not self._is_ragged)
-        width = max(_width(run, fixed), *(prod(array.shape[1:]) for array in inputs))
+        run, fixed = self.bind(builder, numba := numba and not self._is_ragged)
+        width = _width(self.template.kernel(builder, numba), fixed)
+        width = max(width, *(prod(array.shape[1:]) for array in inputs))
         step, count = max(1, _ELEMENTS_AT_ONCE // width), len(inputs[0])
 
         def slices(rows: Any) -> Iterator[tuple[Any, list[Any]]]:

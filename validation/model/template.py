@@ -7,7 +7,7 @@ and literal) is the cache key, so two models can share code but never an answer.
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import batched
 from typing import Any
 
@@ -74,6 +74,11 @@ class Kernel:
 
     prepare: Callable[..., list[Any]]
     run: Any
+
+    @cached_property
+    def has_a_matrix_for_each_point(self) -> bool:
+        shapes = (getattr(v.type, "shape", ()) for v in self.run.maker.fgraph.variables)
+        return any(len(shape) - shape.count(1) > 2 for shape in shapes)
 
 
 @dataclass(unsafe_hash=True)
