@@ -1,7 +1,7 @@
 """Every public call: its first time, a repeat, and with each of its sizes ten times as large.
 
-Times are CPU seconds with the libraries loaded. Each size runs in a fresh fork with no graph kept on
-disk, and is stopped at `--limit`. Numba's code stays on disk. A claim is right unless it is a slip.
+Times are CPU seconds with the libraries loaded. Each size runs in a fresh fork, with no graph kept
+on disk but Numba's code, and is stopped at `--limit`. A claim is right unless it is called a slip.
 """
 
 import argparse
@@ -111,10 +111,18 @@ call("check: a slip in it", rows=200, columns=5)(partial(_, slip=1.01))
 call("check: a PyMC factor", rows=200, columns=5)(partial(_, law=pm.MvNormal.dist))
 
 
-@call("check: tolerance", columns=30)
+@call("check: tolerance on a regression", columns=30)
 def _(columns):
     model, m, V, _ = regression(3 * columns, columns, 1.5)
     return partial(bc.check, model, stats.multivariate_normal(m.round(3), 2.25 * V), tolerance=0.05)
+
+
+@call("check: tolerance on rates", count=30)
+def _(count):
+    hits = np.random.default_rng(0).binomial(300, 0.27, count)
+    with pm.Model() as model:
+        pm.Binomial("hits", 300, pm.Beta("p", 81, 219, shape=count), observed=hits)
+    return partial(bc.check, model, stats.beta(81.1 + hits, 519 - hits), tolerance=0.05)
 
 
 @call("check: scalars in a loop", count=20)
@@ -183,12 +191,11 @@ def _(count):
     return partial(integrated, arms(count)[0])
 
 
-@call("integrate: the best school", copies=1)
-def _(copies):
-    schools = (np.tile(x, copies) for x in (by_hand.EFFECTS, by_hand.ERRORS))
-    with by_hand.eight_schools(*schools).model as model:
-        pm.Deterministic("best", model["theta"].max())
-    return partial(integrated, model, "best")
+@call("integrate: the largest rate, printed", groups=20)
+def _(groups):
+    with by_hand.rats(groups).model as model:
+        pm.Deterministic("largest", model["theta"].max())
+    return lambda: repr(bc.integrate(model)).rpartition(". ")[2]
 
 
 @call("bayes_factor", groups=30, each=10)

@@ -18,6 +18,7 @@ from bayescheck.validation.claims.distribution import Law, mistake, totals
 from bayescheck.validation.claims.forms import Subject, of_elements, read_batch, read_law
 from bayescheck.validation.claims.functions import ClaimFunction, Unnormalised, is_function
 from bayescheck.validation.model.distribution import is_symbolic
+from bayescheck.validation.model.template import untraced
 
 
 def read_factor(
@@ -42,7 +43,7 @@ def read_factor(
     typical = None
     if variables.changes(names):  # a Deterministic needs the conditional's law at some point
         (typical,) = function.at_each(subject.density.start, lambda x, _: _distribution(subject, x))
-    return variables.of_free(_conditional(subject, function, claim), typical), tuple(given)
+    return variables.of_free(_conditional(subject, function, claim, given), typical), tuple(given)
 
 
 def _distribution(subject: Subject, claim: Any) -> Law:
@@ -81,8 +82,9 @@ def _log_density(
     return Law(subject.names, claim, function.log_density, up_to_constant=up_to_constant)
 
 
-def _conditional(subject: Subject, rule: ClaimFunction, source: Any) -> Law:
+def _conditional(subject: Subject, rule: ClaimFunction, source: Any, given: list[str]) -> Law:
     """The factor whose distribution `rule` returns."""
+    shapes = {name: subject.density.shapes[name] for name in given}
 
     def at_once(point: Point) -> Law:
         return read_batch(subject, rule.at_once(point, len(subject.only[1])))
@@ -91,10 +93,16 @@ def _conditional(subject: Subject, rule: ClaimFunction, source: Any) -> Law:
         return at_once(point).logpdf(point)
 
     def singly(point: Point) -> Floats:
-        def read(answer: Any, row: int) -> float:
-            return read_law(subject, answer).logpdf(points.take(point, [row]))[0]
+        """Points that differ only in other variables, as along a ray, share a distribution."""
+        parents, values = points.flatten(point, shapes), np.full(points.count(point), np.nan)
+        _, first, which = np.unique(parents, axis=0, return_index=True, return_inverse=True)
 
-        return np.array(rule.at_each(point, read), float)
+        def read(answer: Any, k: int) -> None:
+            values[which == k] = read_law(subject, answer).logpdf(points.take(point, which == k))
+
+        with untraced():
+            rule.at_each(points.take(point, first), read)
+        return values
 
     def sampler(count: int, rng: np.random.Generator, known: Point) -> Point:
         draws = None

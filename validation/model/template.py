@@ -16,7 +16,7 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile import Mode, SharedVariable, get_mode
-from pytensor.graph import Constant, graph_replace
+from pytensor.graph import Apply, Constant, graph_replace
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
@@ -215,7 +215,8 @@ def lift(
     for variable, value in data.items():
         lifted(variable, value)
     for node in toposort(outputs, blockers=twins):
-        twins.update(zip(node.outputs, _rebuilt(node, [*map(twin, node.inputs)]), strict=True))
+        results = _rebuilt(node, [*map(twin, node.inputs)], any_length)
+        twins.update(zip(node.outputs, results, strict=True))
     new_outputs = [*map(twin, outputs)]  # an output may itself be a number to lift
     return _template_of([twins[v] for v in inputs], [*values], new_outputs), [*values.values()]
 
@@ -238,11 +239,13 @@ def _is_liftable(constant: Variable, parameters: Collection[Variable]) -> bool:
     return data.size != 1 or data.item() not in _ALGEBRAIC
 
 
-def _rebuilt(node: Any, inputs: list[Variable]) -> list[Variable]:
+def _rebuilt(node: Any, inputs: list[Variable], any_length: bool) -> list[Variable]:
     if isinstance(node.op, CheckParameterValue):
         # PyMC makes this a switch only when compiling: in a batch one bad point would spoil all.
         logp, *conditions = inputs
         return [pt.switch(pt.all(conditions), logp, np.array(-np.inf, logp.dtype))]
+    if not any_length:  # no type changes, and those of a draw are slow to work out again
+        return Apply(node.op, inputs, [v.type() for v in node.outputs]).outputs
     outputs = node.clone_with_new_inputs(inputs, strict=False).outputs
     for i, (old, new) in enumerate(zip(node.outputs, outputs, strict=True)):
         if isinstance(old.type, pt.TensorType) and old.broadcastable != new.broadcastable:

@@ -314,3 +314,20 @@ def test_a_deterministic_with_named_dimensions_is_refused():
         pmd.Deterministic("d", pmd.math.exp(pmd.Normal("x", 1, 2, dims="group")))
     with pytest.raises(bc.InputError, match="cannot differentiate, so claim x"):
         check(model, {"d": stats.lognorm([2, 2], scale=np.e)})
+
+
+def test_points_with_the_same_parents_share_one_call_of_a_factor():
+    calls = []
+
+    def mu_given(s2):
+        calls.append(float(s2))
+        return stats.norm(2, math.sqrt(s2 / 6))
+
+    law = Claim.read(Density(gaussian()), gaussian_factors() | {"mu": mu_given}).joint
+    s2, mu = np.resize([3.0, -1, 0.5, 3], 40), np.linspace(-1, 4, 40)
+    calls.clear()
+    with np.errstate(invalid="ignore"):
+        found = law.logpdf({"s2": s2, "mu": mu})
+        expected = stats.invgamma.logpdf(s2, 5, 0, 13) + stats.norm.logpdf(mu, 2, np.sqrt(s2 / 6))
+    assert sorted(calls) == [-1, 0.5, 3]
+    np.testing.assert_allclose(found, expected)

@@ -226,6 +226,22 @@ def test_heavy_tailed_effects_on_a_half_line():
 
 
 @pytest.mark.sweep
+def test_moments_that_lie_far_from_the_peak_keep_their_digits():
+    """On the log scale a wide effect's square has its mass several widths away."""
+    with pm.Model() as model:
+        rate = pm.LogNormal("rate", 0.4, pm.HalfFlat("t"), shape=7)
+        pm.Cauchy("y", pt.log(rate), 4, observed=Y)
+    density, t = marginalise(Density(model), ["rate"]), np.geomspace(0.05, 2.5, 12)
+    z = np.linspace(-12, 20, 6401)[:, None, None]
+    x = np.exp(0.4 + t[:, None] * z)
+    weights = special.softmax(stats.cauchy.logpdf(Y, np.log(x), 4) - z**2 / 2, axis=0)
+    mean = np.sum(weights * x, axis=0)
+    sd = np.sqrt(np.sum(weights * (x - mean) ** 2, axis=0))
+    law = density.conditionals({"t": t})["rate"]
+    assert (abs(np.array([law.mean() - mean, law.sd() - sd])) < density.error * sd).all()
+
+
+@pytest.mark.sweep
 def test_equal_rows_are_not_merged_when_their_places_matter():
     group, y = np.repeat(np.arange(3), 20), np.arange(60) % 3 == 0
 

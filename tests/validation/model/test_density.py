@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import mpmath
 import numpy as np
 import pymc as pm
@@ -8,6 +11,7 @@ from scipy import stats
 from specimens import coin, gaussian, two_modes, walled
 
 import bayescheck as bc
+from bayescheck.validation.model import kernels
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.template import _first_seen
 from bayescheck.validation.modes.map import joint_maximum
@@ -151,3 +155,16 @@ def test_too_many_dimensions_are_refused():
         pm.Normal("x", shape=5000)
     with pytest.raises(bc.InputError, match=r"5,000 .* limit is 2,000"):
         bc.check(model)
+
+
+@pytest.mark.sweep
+def test_compiled_code_goes_with_its_template(monkeypatch):
+    monkeypatch.setattr("bayescheck.validation.model.template._first_seen", lambda new: new)
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("a", 1, 3, shape=4), 2, observed=np.arange(4.0))
+    density = Density(model)
+    graph = weakref.ref(density.joint.bind(kernels.logp)[0].maker.fgraph)
+    assert np.isfinite(density.logp_at(np.zeros((1, 4))))
+    del density
+    gc.collect()
+    assert graph() is None

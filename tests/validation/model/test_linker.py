@@ -38,3 +38,12 @@ def test_draws_that_share_a_generator_each_start_from_its_state():
     draws = compile_graph([rng], [a, b, after])(np.random.default_rng(3))
     first, second = np.random.default_rng(3).standard_normal(2)
     np.testing.assert_allclose(draws, [first, 5 + first, second])
+
+
+@pytest.mark.parametrize("holds", [[[True]], [[False]], [[True], [False]], [[True], [True]]])
+def test_a_switch_on_a_large_array(holds):
+    condition, x, values = pt.col(dtype="bool"), pt.drow(), np.arange(5000.0)[None]
+    outputs = [pt.switch(condition, x, -1), pt.switch(condition, -1, x)]
+    first, second = compile_graph([condition, x], outputs)(np.array(holds), values)
+    np.testing.assert_array_equal(first, np.where(holds, values, -1), strict=True)
+    np.testing.assert_array_equal(second, np.where(holds, -1, values), strict=True)
