@@ -108,6 +108,10 @@ def _as_arrays(node: Apply) -> list[Variable] | None:
     if node.op == pt.softplus:
         x = node.inputs[0]
         return [(pt.maximum(x, 0) + pt.log1p(pt.exp(-abs(x)))).astype(node.outputs[0].dtype)]
+    if node.op == pt.log1mexp:
+        x = node.inputs[0]
+        halves = pt.switch(x < np.log(0.5), pt.log1p(-pt.exp(x)), pt.log(-pt.expm1(x)))
+        return [halves.astype(node.outputs[0].dtype)]
     if not isinstance(node.op, Blockwise):
         return None
     op, batch = node.op.core_op, node.op.batch_ndim(node)
