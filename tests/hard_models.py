@@ -206,6 +206,22 @@ def banana():
 
 
 @hard
+def mirrored_branches():
+    pm.Normal("b", abs(pm.Normal("a", 0, 1)), 0.05)
+    mean = np.sqrt(2 / np.pi)
+    return Known({"a": stats.norm(), "b": Moments(mean, np.sqrt(1.0025 - mean**2))})
+
+
+@hard
+def uneven_branches():
+    a = pm.Normal("a", 0.5, 1)
+    pm.Normal("b", a**3 - 3 * a, 0.2)
+    powers = [stats.norm(0.5).moment(k) for k in range(7)]
+    mean, square = powers[3] - 3 * powers[1], powers[6] - 6 * powers[4] + 9 * powers[2]
+    return Known({"a": stats.norm(0.5), "b": Moments(mean, np.sqrt(square - mean**2 + 0.04))})
+
+
+@hard
 def slanted_kink():
     pm.Laplace("b", pm.Laplace("a", 1, 2), 0.5)
     laws = {
@@ -239,6 +255,14 @@ def thin_slanted_band():
     a, b = pm.Normal("a", 0, 1), pm.Flat("b")
     pm.Uniform("y", b - 2 * a - 0.01, b - 2 * a + 0.01, observed=0)
     return Known({"a": stats.norm(), "b": Moments(0, np.sqrt(4 + 1e-4 / 3))}, mode="tie")
+
+
+@hard
+def ring_off_centre():
+    x = pm.Flat("x", shape=2, initval=[1.0, 1.0])
+    pm.Potential("radius", pm.logp(pm.Normal.dist(25, 1), (((x - [7, -2]) / [1, 3]) ** 2).sum()))
+    laws = {("x", 0): Moments(7, 12.5**0.5), ("x", 1): Moments(-2, 3 * 12.5**0.5)}
+    return Known(laws, np.log(3 * np.pi))
 
 
 @hard
@@ -365,6 +389,13 @@ def funnel_in_space():
     pm.Normal("x", [1, -3], pt.sqrt(variance))
     laws = {("x", i): stats.t(3, m, np.sqrt(4 / 3)) for i, m in enumerate([1, -3])}
     return Known({"variance": stats.invgamma(1.5, scale=2), **laws})
+
+
+@hard
+def banana_in_space():
+    x = pm.Flat("x", shape=3)
+    pm.Potential("ridge", pm.logp(pm.Normal.dist([0, 0, x[0] ** 2 + x[1]], [1, 1, 0.2]), x))
+    return Known({("x", 0): stats.norm(), ("x", 1): stats.norm(), ("x", 2): Moments(1, 3.04**0.5)})
 
 
 @hard

@@ -34,6 +34,7 @@ _FINE, _COARSE = gauss_rule(48), gauss_rule(36)
 _MOST_ROUNDS = 80
 _LOOSEST = 3e-3  # the relative error allowed to an inner integral that hardly matters
 _SLOWEST_TAIL = 14  # the log of the most that a tail can hold, over its density: exp(−w / 1e6)
+_CONVEX = 100  # nats across a panel: a rise in slope from one gap to the next
 _EPSILON = np.finfo(float).eps
 
 
@@ -77,6 +78,13 @@ class Lines:
 
     def with_error(self, log_error: Floats) -> "Lines":
         return replace(self, log_error=np.logaddexp(self.log_error, log_error))
+
+    def filled(self, empty: Any, other: "Lines") -> "Lines":
+        """With the lines numbered `empty`, which have no panels, taken from `other`."""
+        self.log_mass[empty], self.log_error[empty] = other.log_mass, other.log_error
+        self.beyond[empty] = other.beyond
+        added = replace(other.panels, line=empty[other.panels.line])
+        return replace(self, panels=FittedPanels.joined([self.panels, added]))
 
 
 def refine(
@@ -134,7 +142,12 @@ class _PanelEstimate:
         self.values = values = values.reshape(y.shape) + panels.log_stretch(NODES)
         log_weight = accuracy.log_weight(y)
         self.log_weight = np.maximum(log_weight[:, 1:], log_weight[:, :-1])
-        self.bounds = upper_bounds(values, GAPS) + np.log(GAPS) + self.log_weight
+        # Secants bound little on a panel that is far from concave: any steep gap may hide a peak.
+        rises, errors = np.diff(values), errors.reshape(y.shape)
+        turns = np.diff(rises / GAPS)
+        wavy = ((turns > _CONVEX) & (turns < np.inf)).any(axis=1) & (errors < 0.1).all(axis=1)
+        margin = np.where(wavy[:, None] & np.isfinite(rises), abs(rises), 0)
+        self.bounds = upper_bounds(values, GAPS) + margin + np.log(GAPS) + self.log_weight
         bound = log_sum(self.bounds)
 
         top = values.max(axis=1)
@@ -143,12 +156,11 @@ class _PanelEstimate:
         mass = share.sum(axis=1)
         weight = log_sum(np.log(share) + log_weight) - np.log(mass)
         # Errors in the values, and in their positions, which are rounded to the nearest double.
-        errors = errors.reshape(share.shape)
         errors = np.where(relative > -5, errors, np.minimum(errors, 100))
         noise = np.sum(share * errors, axis=1, where=share > 0) / mass + 2 * _EPSILON * abs(top)
         ulp = _EPSILON * np.maximum(abs(panels.lower), abs(panels.upper))
         cramped = panels.upper - panels.lower < 200 * ulp
-        slopes = np.diff(values) / np.diff(y)
+        slopes = rises / np.diff(y)
         jitters = abs(slopes) * _EPSILON * np.minimum(abs(y[:, 1:]), abs(y[:, :-1]))
         jitter = np.max(jitters, axis=1, where=jitters < np.inf, initial=0)
 

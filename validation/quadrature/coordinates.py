@@ -153,6 +153,9 @@ class Coordinates:
     def to_z(self, y: Floats, state: Floats) -> tuple[Floats, Floats]:
         return self.frame.to_z(np.roll(y, self.first, axis=1), state)
 
+    def from_z(self, z: Floats, state: Floats) -> Floats:
+        return np.roll(self.frame.from_z(z, state), -self.first, axis=1)
+
 
 class CoordinateChooser:
     """Finds each element's coordinates, by evaluating the model's transforms on a grid.

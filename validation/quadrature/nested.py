@@ -5,10 +5,11 @@ A *prefix* is a row that fixes the discrete state and the coordinates before a l
 *request* is a row of two numbers: the floor and the tolerance of that line's `Accuracy`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.spatial import KDTree
 
 from bayescheck.inputs.arrays import Floats
@@ -16,7 +17,7 @@ from bayescheck.validation.modes.search import Mode
 from bayescheck.validation.quadrature.adaptive import Accuracy, Lines, integrate_lines
 from bayescheck.validation.quadrature.budget import EvaluationBudget
 from bayescheck.validation.quadrature.coordinates import Coordinates
-from bayescheck.validation.quadrature.panels import FittedPanels, gauss_rule, log_sum
+from bayescheck.validation.quadrature.panels import NODES, gauss_rule, log_sum
 from bayescheck.validation.quadrature.survey import FIRST_PANEL
 from bayescheck.validation.quadrature.tails import SIDES, Axis, rest_of_line
 
@@ -60,7 +61,10 @@ class NestedIntegral:
         self.top, self.width = modes[0], self.mode_states.shape[1]
         self.sd = abs(self.roots[0, 0, 0])  # of the first coordinate, at the heaviest mode
         self.exact = np.array([-np.inf, effort.tolerance])
-        self._found: list[list[Floats]] = [[] for _ in order]
+        # By level: rows of a prefix, and the ends, peak and log mass of a heavy panel on its line
+        self.found: list[list[Floats]] = [[] for _ in order]
+        # By level: rows of a prefix and a place, at which the lines nearby get a break
+        self.guides: list[list[Floats]] = [[] for _ in order]
 
     def log_density(self, y: Floats) -> Floats:
         """That of the first coordinate, to full accuracy."""
@@ -97,23 +101,20 @@ class NestedIntegral:
         fall = np.nan_to_num(abs(values - self.top.logp), posinf=0)
         return values, np.max(noise, axis=0) * (1 + fall)
 
-    def along(self, prefix: Floats, request: Floats) -> Lines:
-        """Integrate along the coordinate that follows each prefix."""
+    def along(self, prefix: Floats, request: Floats, *more: Floats) -> Lines:
+        """Integrate along the coordinate that follows each prefix, with any `more` breaks."""
         level = prefix.shape[1] - self.width
         request = np.broadcast_to(request, (len(prefix), 2))
-        lines = self._along_from(prefix, request, self.breaks(prefix))
-        self._remember(prefix, lines)
+        guided = (self._nearest(places, prefix)[:, -1] for places in self.guides[level])
+        breaks = np.sort(np.column_stack([self.breaks(prefix), *guided, *more]))
+        lines = self._along_from(prefix, request, breaks)
         # An empty line may have missed a narrow support: look again where its neighbours found it.
-        while prefix.size and self._found[level] and (lines.log_mass == -np.inf).any():
+        while prefix.size and self.found[level] and (lines.log_mass == -np.inf).any():
             empty = np.flatnonzero(lines.log_mass == -np.inf)
             again = self._along_from(prefix[empty], request[empty], self._hints(prefix[empty]))
             if not (again.log_mass > -np.inf).any():
                 break
-            self._remember(prefix[empty], again)
-            lines.log_mass[empty], lines.log_error[empty] = again.log_mass, again.log_error
-            lines.beyond[empty] = again.beyond
-            added = replace(again.panels, line=empty[again.panels.line])
-            lines = replace(lines, panels=FittedPanels.joined([lines.panels, added]))
+            lines = lines.filled(empty, again)
         return lines
 
     def _along_from(self, prefix: Floats, request: Floats, breaks: Floats) -> Lines:
@@ -127,6 +128,7 @@ class NestedIntegral:
 
         accuracy = Accuracy(tolerance, floor)
         lines, open_ended = integrate_lines(f, breaks, axis.ends, self.effort.tail_probes, accuracy)
+        self._remember(prefix, lines)
         beyond, doubt = np.full((2, len(prefix), 2), -np.inf)
         line, side = np.nonzero(open_ended)
         if len(line):
@@ -180,29 +182,26 @@ class NestedIntegral:
         return np.sort(np.clip(breaks.reshape(len(prefix), -1), lower, upper))
 
     def _remember(self, prefix: Floats, lines: Lines) -> None:
-        """Note where each line's mass lies."""
-        panels = lines.panels
-        heavy = panels.log_mass > lines.log_mass[panels.line] - 5
-        found = np.column_stack([prefix[panels.line], panels.lower, panels.upper])[heavy]
-        if len(found):
-            self._found[prefix.shape[1] - self.width].append(found)
+        heavy = lines.panels[lines.panels.log_mass > lines.log_mass[lines.panels.line] - 5]
+        peaks = heavy.at(NODES[heavy.values.argmax(axis=1), None])
+        if len(heavy):
+            columns = [prefix[heavy.line], heavy.lower, heavy.upper, peaks, heavy.log_mass]
+            self.found[prefix.shape[1] - self.width].append(np.column_stack(columns))
 
     def _hints(self, prefix: Floats) -> Floats:
         """Dense breaks around the mass of the nearest line that had any."""
         level = prefix.shape[1] - self.width
-        found = np.vstack(self._found[level])
-        root = self.roots[0, :level, :level]
-
-        def scores(rows: Floats) -> Floats:
-            offsets = rows[:, self.width : self.width + level] - self.centres[0, :level]
-            continuous = np.linalg.solve(root, offsets.T).T
-            return np.column_stack([1e3 * rows[:, : self.width], continuous])
-
-        nearest = found[KDTree(scores(found)).query(scores(prefix))[1]]
-        here, there = (self.conditional_normals(p)[0][:, :1] for p in (prefix, nearest[:, :-2]))
-        drift, lower, upper = here - there, nearest[:, -2:-1], nearest[:, -1:]
+        nearest = self._nearest(np.vstack(self.found[level]), prefix)
+        here, there = (self.conditional_normals(p)[0][:, :1] for p in (prefix, nearest[:, :-4]))
+        drift, lower, upper = here - there, nearest[:, [-4]], nearest[:, [-3]]
         breaks = lower + drift + (upper - lower) * np.linspace(-1, 2, 3 * self.effort.pieces + 1)
         return np.clip(breaks, *self.axes[level].ends)
+
+    def _nearest(self, rows: Floats, prefix: Floats) -> Floats:
+        """For each prefix, the one of `rows` that begins most like it."""
+        level = prefix.shape[1] - self.width
+        scores = np.linalg.inv(block_diag(np.eye(self.width) / 1e3, self.roots[0, :level, :level]))
+        return rows[KDTree(rows[:, : len(scores)] @ scores.T).query(prefix @ scores.T)[1]]
 
 
 def _error_of_log(log_mass: Floats, log_error: Floats) -> Floats:

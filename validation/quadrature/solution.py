@@ -14,6 +14,7 @@ from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.validation import points
 from bayescheck.validation.modes.search import Mode
 from bayescheck.validation.quadrature.adaptive import Lines
+from bayescheck.validation.quadrature.branches import learn_branches
 from bayescheck.validation.quadrature.budget import EvaluationBudget
 from bayescheck.validation.quadrature.coordinates import (
     CoordinateChooser,
@@ -55,12 +56,6 @@ class Enumeration:
         return ranked([Maximum(nowhere, self.states[i], logp[i], axes, False, slack) for i in best])
 
 
-def _error_if_lost_in_a_tail(marginal: PanelMarginal, mass: float) -> float:
-    """A pass that misses a branch far out, as of a banana, moves an sd by far more than `mass`."""
-    z = np.max(abs(marginal.ppf([mass, 1 - mass]) - marginal.mean())) / marginal.sd()
-    return float(mass * (1 + z**2)) if np.isfinite(z) else mass
-
-
 class Solution:
     """The evidence, the marginals and their error, for a model with continuous variables."""
 
@@ -71,11 +66,13 @@ class Solution:
         chooser = CoordinateChooser(budget.density, modes[0], states)
         self._by_frame: dict[Frame | Solved, tuple[list[Mode], list[Axis]]] = {}
         labels = points.labels(budget.density.shapes)
-        self.marginals = {
-            element: self._marginal(self._nested(coordinates), labels[element])
-            for element, coordinates in chooser.by_element.items()
-            if coordinates
-        }
+        passes = {element: self._nested(c) for element, c in chooser.by_element.items() if c}
+        self.marginals: dict[int, PanelMarginal] = {}
+        # Each is held to those before it, and in a second round to those after it.
+        for element, nested in [*passes.items(), *[*passes.items()][:-1]]:
+            others = [passes[other] for other in self.marginals if other != element]
+            if learn_branches(nested, others) or element not in self.marginals:
+                self.marginals[element] = self._marginal(nested, labels[element])
         # The joint posterior is read in coordinates that need no root finding.
         marginals = self.marginals.values()
         explicit = (m for m in marginals if isinstance(m.nested.coordinates.frame, Frame))
@@ -91,10 +88,6 @@ class Solution:
             self.log_state_masses = self._by_state.log_mass - evidences[-1]
         self.error = float(np.max(errors) + np.ptp(evidences))
         self.rounding = float(self._main.axes[0].noise.min())
-        for marginal in marginals:
-            lost = max(evidences) - marginal.log_mass
-            if budget.density.dimension == 2 and max(effort.tolerance, *errors) < lost < 1e-3:
-                self.error = max(self.error, _error_if_lost_in_a_tail(marginal, lost))
         self.axes = [axis for _, axes in self._by_frame.values() for axis in axes]
 
     def _marginal(self, nested: NestedIntegral, name: str) -> PanelMarginal:

@@ -1,6 +1,7 @@
 """Each difficulty is met within the target, and within the error that is claimed."""
 
 import numpy as np
+import pymc as pm
 import pytest
 from hard_models import HARD, misses
 from random_integrals import KINDS, random_model
@@ -57,7 +58,21 @@ def test_the_error_estimate_holds_on_random_models(kind, seed, dimensions):
     assert max(misses(posterior, known).values()) <= min(posterior.error, TARGETS[dimensions])
 
 
-@pytest.mark.sweep
-def test_a_branch_lost_in_a_tail_counts_in_the_error():
-    posterior = bc.integrate(HARD["banana"]()[0])
-    assert abs(posterior["b"].sd() / np.sqrt(2.01) - 1) <= posterior.error
+def banana_from_its_tail():
+    """Here the order that loses a branch comes first."""
+    with pm.Model() as model:
+        b, a = pm.Flat("b"), pm.Normal("a")
+        pm.Potential("ridge", pm.logp(pm.Normal.dist(a**2, 0.1), b))
+    return model, HARD["banana"]()[1]
+
+
+CURVED = ["banana", "mirrored_branches", "uneven_branches", "ring_off_centre", "banana_in_space"]
+RIDGES = {name: HARD[name] for name in CURVED} | {"banana_from_its_tail": banana_from_its_tail}
+
+
+@pytest.mark.parametrize("seed", sample(range(4), [1]))
+@pytest.mark.parametrize("name", sample(RIDGES, ["banana", "banana_from_its_tail"]))
+def test_no_branch_of_a_curved_ridge_is_lost(name, seed):
+    model, known = RIDGES[name]()
+    posterior, target = bc.integrate(model, seed=seed), TARGETS[Density(model).dimension]
+    assert max(misses(posterior, known).values()) <= posterior.error < target
