@@ -1,5 +1,6 @@
 """Integrating a model: what is refused, how hard to try, and when to say that it failed."""
 
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -63,6 +64,18 @@ def by_quadrature(bulk: Bulk) -> Quadrature:
         raise NotConverged(_failure(np.inf)) from None
     budget.limit = np.inf
     return Quadrature(budget, solution)
+
+
+@dataclass
+class OnDemand:
+    """`by_quadrature`, at the first call."""
+
+    bulk: Bulk
+    done: Quadrature | None = None
+
+    def __call__(self) -> Quadrature:
+        self.done = self.done or by_quadrature(self.bulk)
+        return self.done
 
 
 def _solve(

@@ -6,15 +6,16 @@ shifted and with each coordinate first, and the differences are its error. A kin
 moment that diverges keeps it from settling, and it then gives way to the other methods.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
+from bayescheck.analytic.optimize import Maximum, newton
 from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.quiet import quiet
@@ -25,11 +26,23 @@ from bayescheck.validation.quadrature.integrated import Integrated
 from bayescheck.validation.quadrature.nodes import Nodes, moments
 from bayescheck.validation.quadrature.sliced import Sliced, Slices
 
-# By dimensions: the error to reach, the first step in sds, and the nats to follow the mass down
-TARGETS = {2: 3e-7, 3: 5e-5, 4: 2e-4}
-_FIRST_STEP = {2: 0.45, 3: 0.8, 4: 0.95}
-_DEPTH = {2: 26.0, 3: 18, 4: 17}
-USUAL_POINTS = {2: 2000, 3: 6000, 4: 40_000}
+
+@dataclass(frozen=True)
+class Fineness:
+    target: float  # the error to reach
+    step: float  # the first, in sds
+    depth: float  # the nats to follow the mass down
+    usual_points: int
+
+
+# By dimensions
+FINENESS = {
+    2: Fineness(3e-7, 0.45, 26, 2000),
+    3: Fineness(5e-5, 0.8, 18, 6000),
+    4: Fineness(2e-4, 0.95, 17, 40_000),
+}
+# In three dimensions, as good as nested quadrature. Skewed quantiles may need the second.
+FINEST = Fineness(5e-6, 0.5, 24, 30_000), Fineness(5e-6, 0.35, 24, 90_000)
 _STRETCH, _FARTHEST = 4.0, 18.0  # the lattice is even out to the first, and gives up at 180 sds
 _FINER = 0.72
 _RIM = 2.0  # nats to each side of the cut, whose mass stands for what lies beyond it
@@ -45,6 +58,7 @@ class Lattice:
     root: Floats
     step: float
     shift: Floats
+    depth: float
 
     def z(self, index: Floats) -> Floats:
         return self.centre + _STRETCH * np.sinh(self._t(index) / _STRETCH) @ self.root.T
@@ -90,18 +104,21 @@ def _spread(density: LogDensity, mode: Mode, lattice: Lattice, most: float) -> R
         height = np.fmax(new + np.log1p(np.max(scores**2, axis=1) / 36), -np.inf)
         index, logw = np.vstack([index, front]), np.append(logw, new)
         heights = np.append(heights, height)
-        near = (front[height > logw.max() - _DEPTH[d], None] + moves).reshape(-1, d)
+        near = (front[height > logw.max() - lattice.depth, None] + moves).reshape(-1, d)
         keys, first = np.unique(near @ place, return_index=True)
         front = near[first[~np.isin(keys, index @ place)]]
     if not np.isfinite(logw.max()):
         return None
-    heights -= logw.max() - _DEPTH[d]
+    heights -= logw.max() - lattice.depth
     rows = heights > -_RIM
     return Rule(lattice, index[rows], logw[rows], heights[rows] < _RIM, len(index))
 
 
 class Trapezoid(Integrated):
+    """Given a `nested` integral to call on, its marginals go on past the end of the lattice."""
+
     exact, method = True, "quadrature"
+    nested: Callable[[], Integrated] | None = None
 
     def __init__(self, density: LogDensity, rules: list[Rule], evaluations: int) -> None:
         self.density, self._rules, self.evaluations = density, rules, evaluations
@@ -134,7 +151,7 @@ class Trapezoid(Integrated):
         for name, values in self._point.items():
             own = [slices.get(element) for element in np.flatnonzero(owners == name).tolist()]
             if all(own):
-                found[name] = Sliced(name, self._nodes, values, [*filter(None, own)])
+                found[name] = Sliced(name, self._nodes, values, [*filter(None, own)], self.nested)
         return found
 
     def _slices(self, rule: Rule) -> dict[int, Slices]:
@@ -146,7 +163,7 @@ class Trapezoid(Integrated):
 
         levels, which = np.unique(rule.index[:, 0], return_inverse=True)
         masses = np.bincount(which, softmax(rule.logw))
-        kept = np.flatnonzero(masses > 1e-3 * np.exp(-_DEPTH[self.density.dimension]))
+        kept = np.flatnonzero(masses > 1e-3 * np.exp(-rule.lattice.depth))
         fine = np.linspace(levels[kept[0]], levels[kept[-1]], 32 * len(kept))
         line = np.outer(fine, np.eye(self.density.dimension)[0])
         on = elements(line)
@@ -154,6 +171,18 @@ class Trapezoid(Integrated):
         monotone = abs(np.sign(np.diff(on, axis=0)).mean(axis=0)) == 1
         follows = np.flatnonzero(monotone & (on == off).all(axis=0)).tolist()
         return {k: Slices(levels[kept], np.log(masses[kept]), fine, on[:, k]) for k in follows}
+
+    def only_maximum(self) -> Maximum | None:
+        """That of the density on the variables' own scale, if it is smooth and has no rival."""
+        lattice, index = self._rules[0].lattice, self._rules[0].index
+        logp, z = partial(self.density.logp_at, jacobian=False), lattice.z(index)
+        heights = logp(z)
+        top = newton(logp, z[heights.argmax()], lattice.root, max(self.rounding, 1e-15))
+        if top is None:
+            return None
+        maximum = Maximum(top, np.empty(0), logp(top[None])[0], lattice.root, True)
+        far = np.linalg.norm(maximum.offsets(z), axis=1) > 3
+        return maximum if (heights[far] < maximum.logp - 0.5).all() else None
 
     def nodes(self, most: float = np.inf) -> Nodes:
         return self._nodes
@@ -175,22 +204,26 @@ class Trapezoid(Integrated):
 
 @quiet()
 def by_trapezoid(
-    density: LogDensity, mode: Mode, rng: np.random.Generator, most: float
+    density: LogDensity,
+    mode: Mode,
+    rng: np.random.Generator,
+    fineness: Fineness,
+    most: float = np.inf,
 ) -> Trapezoid | None:
     """None unless it reaches its target within `most` evaluations."""
     d, spent, last = density.dimension, 0, np.inf
-    step, count = _FIRST_STEP[d], max(d, 3)
+    step, count, most = fineness.step, max(d, 3), min(most, 12 * fineness.usual_points)
     while True:
         rules: list[Rule] = []
         for k in range(count):
             order = np.roll(np.arange(d), -k)
             root = np.linalg.qr(mode.axes[order].T, mode="r").T[np.argsort(order)]
-            lattice = Lattice(mode.centre, root, step, rng.uniform(-0.5, 0.5, d))
+            lattice = Lattice(mode.centre, root, step, rng.uniform(-0.5, 0.5, d), fineness.depth)
             if not (rule := _spread(density, mode, lattice, (most - spent) / (count - k))):
                 return None
             rules, spent = [*rules, rule], spent + rule.evaluations
         found = Trapezoid(density, rules, spent)
-        if found.error <= max(TARGETS[d], 10 * found.rounding):
+        if found.error <= max(fineness.target, 10 * found.rounding):
             return found
         if not found.error < last / 3:  # which is no geometric convergence
             return None

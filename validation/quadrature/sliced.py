@@ -1,17 +1,21 @@
 """A marginal from the masses of a lattice's slices, by a spline through their logs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline, make_interp_spline
 
-from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.arrays import Floats, probabilities
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.quadrature.averaged import Averaged
+from bayescheck.validation.quadrature.integrated import Integrated
 from bayescheck.validation.quadrature.nodes import Moments, Nodes, moments
 
 _DEGREE = 7
+_EXTREME = 1e-4
+_NESTED_ERROR = 1e-6  # a density is judged by the error of its quantiles, so that covers both
 
 
 class Slices:
@@ -63,11 +67,29 @@ class Slices:
 
 
 class Sliced(Averaged):
-    """It ends where the lattice does, which leaves out less than its error."""
+    """It ends where the lattice does, which leaves out less than its error.
 
-    def __init__(self, name: str, nodes: Nodes, values: Floats, slices: Sequence[Slices]) -> None:
+    Any `nested` integral gives the density, the mode and the extreme quantiles instead.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        nodes: Nodes,
+        values: Floats,
+        slices: Sequence[Slices],
+        nested: Callable[[], Integrated] | None,
+    ) -> None:
         super().__init__(name, values.shape[1:], nodes, discrete=False)
-        self._values, self._slices = values.reshape(len(values), -1), slices
+        self._values, self._slices, self._nested = values.reshape(len(values), -1), slices, nested
+
+    def logpdf(self, x: ArrayLike) -> Floats:
+        return self._nested().marginals[self.name].logpdf(x) if self._nested else super().logpdf(x)
+
+    def ppf(self, q: ArrayLike) -> Floats:
+        if self._nested and np.any(abs(probabilities(q, "q") - 0.5) > 0.5 - _EXTREME):
+            return self._nested().marginals[self.name].ppf(q)
+        return super().ppf(q)
 
     @cached_property
     @quiet()
@@ -79,7 +101,7 @@ class Sliced(Averaged):
         return np.transpose([getattr(slices, method)(column) for slices, column in pairs])
 
     def _cdf_error(self, x: Floats) -> Floats:
-        return self._each("error", x[None])[0]
+        return self._each("error", x[None])[0] + (_NESTED_ERROR if self._nested else 0)
 
     def _cdf(self, x: Floats) -> Floats:
         return self._each("cdf", x)
@@ -92,5 +114,7 @@ class Sliced(Averaged):
 
     @quiet()
     def mode(self) -> Floats:
+        if self._nested:
+            return self._nested().marginals[self.name].mode()
         modes = np.reshape([slices.mode() for slices in self._slices], self.shape)
         return super().mode() if np.isnan(modes).any() else modes[()]

@@ -22,8 +22,9 @@ from bayescheck.validation.marginalised.density import Marginalised
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.map import polished
 from bayescheck.validation.quadrature.averaged import Averaged
-from bayescheck.validation.quadrature.integrate import by_quadrature
+from bayescheck.validation.quadrature.integrate import OnDemand
 from bayescheck.validation.quadrature.integrated import Integrated
+from bayescheck.validation.quadrature.lattice import Trapezoid
 from bayescheck.validation.quadrature.modes import only_mode
 from bayescheck.validation.quadrature.posterior import Quadrature
 from bayescheck.validation.reference.restored import Restored
@@ -61,7 +62,7 @@ class Integral(Posterior, Displayable):
     def __init__(self, whole: Bulk, rest: Integrated, exhaustive: bool = False) -> None:
         """`rest` is the integral over all the variables, or over those that were not removed.
 
-        If `exhaustive`, `modes` and `points` come from quadrature over all of them.
+        If `exhaustive`, quadrature over all of them gives whatever `rest` cannot.
         """
         self.exhaustive = exhaustive
         # Not `whole` itself, which may be a `Reference` that holds this integral.
@@ -70,6 +71,10 @@ class Integral(Posterior, Displayable):
         self.log_evidence, self.evaluations = rest.log_evidence, rest.evaluations
         self.exact, self.caveat = rest.exact, whole.density.caveat
         self.removed = tuple(n for n in self._density.shapes if n not in rest.density.shapes)
+        done = rest if isinstance(rest, Quadrature) and not self.removed else None
+        self._nested = OnDemand(self._bulk, done)
+        if exhaustive and isinstance(rest, Trapezoid):
+            rest.nested = self._nested
 
     @property
     def method(self) -> str:
@@ -128,6 +133,14 @@ class Integral(Posterior, Displayable):
     # Errors
 
     @property
+    def knows_every_law(self) -> bool:
+        """Whether no free variable's marginal rests on draws, or has moments out of reach."""
+        moments = (self[name].sd() for name in self.removed)
+        return all(map(self._restored.knows, self.names)) and all(
+            np.isfinite(sd).all() for sd in moments
+        )
+
+    @property
     def evidence_error(self) -> float:
         left = self.rest.density
         return self.rest.error + (2 * left.error if isinstance(left, Marginalised) else 0)
@@ -158,15 +171,9 @@ class Integral(Posterior, Displayable):
     # The joint posterior
 
     @cached_property
-    def _direct(self) -> Quadrature:
-        if isinstance(self.rest, Quadrature) and not self.removed:
-            return self.rest
-        return by_quadrature(self._bulk)
-
-    @cached_property
     def _cloud(self) -> tuple[Point, Floats]:
         if self.exhaustive:
-            return self._direct.points, self._direct.weights
+            return (self._nested() if self.removed else self.rest).weighted()
         nodes, point = self._restored.cloud()
         return point, nodes.weights
 
@@ -197,7 +204,8 @@ class Integral(Posterior, Displayable):
     @quiet()
     def _maxima(self) -> list[Maximum]:
         if self.exhaustive:
-            return self._direct.maxima
+            on_a_lattice = isinstance(self.rest, Trapezoid) and self.rest.only_maximum()
+            return [on_a_lattice] if on_a_lattice else self._nested().maxima
         density = self._density
         found = [replace(polished(density, m), slack=1e-8) for m in self._bulk.local_modes[:32]]
         if density.discrete or not max(found, key=lambda maximum: maximum.logp).smooth:

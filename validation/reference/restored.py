@@ -69,6 +69,12 @@ class Restored:
             return point
         return self.marginalised.completed(self._filled(point, count), rng)
 
+    def knows(self, name: str) -> bool:
+        """Whether a free variable's law needs no cloud."""
+        if name in self._rest.density.shapes:
+            return name in self._rest.marginals
+        return name in self._of_removed[1][0][1]
+
     def __getitem__(self, name: str) -> Marginal:
         if name not in self._laws:
             self._laws[name] = self._rest.marginals.get(name) or self._law(name)

@@ -1,5 +1,6 @@
 """Choosing how to integrate a model: remove what can be, then use quadrature or Sobol points."""
 
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 
 import numpy as np
@@ -21,6 +22,7 @@ from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.variables import parameters_of
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.rays import finite_orders
+from bayescheck.validation.modes.search import Mode
 from bayescheck.validation.quadrature.averaged import Averaged
 from bayescheck.validation.quadrature.integrate import (
     MOST_INTEGRATED,
@@ -30,7 +32,8 @@ from bayescheck.validation.quadrature.integrate import (
     require_no_point_mass,
 )
 from bayescheck.validation.quadrature.integrated import Integrated
-from bayescheck.validation.quadrature.lattice import USUAL_POINTS, by_trapezoid
+from bayescheck.validation.quadrature.lattice import FINENESS, FINEST, by_trapezoid
+from bayescheck.validation.quadrature.survey import modes_to_integrate
 from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.results.progress import progress
 from bayescheck.validation.results.wording import listed
@@ -60,20 +63,32 @@ def integral_of(bulk: Bulk, budget: float = np.inf) -> Integral:
     """No route is taken that would cost more than `budget`, or a share of it on a large model."""
     density = bulk.density
     require_no_point_mass(density)
-    affordable = is_small(density, budget)
-    is_quick = cost(density) < costs.STRUCTURE and not _is_hierarchy(density)
-    if affordable and (density.dimension < MOST_INTEGRATED or is_quick):
-        return Integral(bulk, by_quadrature(bulk), exhaustive=True)
-    rest = _what_remains(bulk)
-    if not affordable:
-        return Integral(bulk, _integrated(rest, budget / costs.SMALL_OVER_LARGE))
-    if rest.density.dimension < density.dimension:
-        with suppress(NotConverged, ImproperPosterior):
-            shortcut = Integral(bulk, by_quadrature(rest), exhaustive=True)
-            known = all(np.isfinite(shortcut[name].sd()).all() for name in shortcut.removed)
-            if known and shortcut.quantile_error <= TARGETS[MOST_INTEGRATED]:
-                return shortcut
+    if not is_small(density, budget):
+        return Integral(bulk, _integrated(_what_remains(bulk), budget / costs.SMALL_OVER_LARGE))
+    for rest in _shortcuts(bulk) if density.dimension == MOST_INTEGRATED else ():
+        found = Integral(bulk, rest, exhaustive=True)
+        with suppress(NotConverged):
+            if found.knows_every_law and found.quantile_error <= TARGETS[MOST_INTEGRATED]:
+                return found
     return Integral(bulk, by_quadrature(bulk), exhaustive=True)
+
+
+def _shortcuts(bulk: Bulk) -> Iterator[Integrated]:
+    """Quicker than three nested integrals: fewer of them, or a fine lattice on one smooth peak."""
+    density = bulk.density
+    if cost(density) >= costs.STRUCTURE or _is_hierarchy(density):
+        rest = _what_remains(bulk)
+        with suppress(NotConverged, ImproperPosterior):
+            if rest.density.dimension < density.dimension:
+                yield by_quadrature(rest)
+    if density.discrete or any(map(density.is_tied, density.shapes)) or not (mode := _peak(bulk)):
+        return
+    # Nested quadrature would look for spikes too, and would follow a heavy tail to its end.
+    alone = len(modes_to_integrate(density, [mode], bulk.rng("quadrature"))) == 1
+    for fineness in FINEST if alone and finite_orders(density, mode).min() == 2 else ():
+        if not (found := by_trapezoid(density, mode, bulk.rng("lattice"), fineness)):
+            return
+        yield found
 
 
 def _is_hierarchy(density: LogDensity) -> bool:
@@ -102,12 +117,18 @@ def _integrated(rest: Bulk, budget: float) -> Integrated:
         if nested > budget:
             raise TooSlow
         return by_quadrature(rest)
-    if min(least_cost(density), _lattice_cost(density), nested) > budget:
+    fineness, each = FINENESS.get(density.dimension), cost_of_a_point(density)
+    ceiling = costs.SOBOL if density.dimension > MOST_INTEGRATED else costs.INTEGRATION
+    most = min(budget, ceiling) / each
+    can_lay = fineness is not None and fineness.usual_points <= most
+    if not can_lay and min(least_cost(density), nested) > budget:
         raise TooSlow
     orders = finite_orders(density, rest.modes[0])
     # Only nested quadrature follows a tail to its end, and can say why a moment is infinite.
     can_nest = nested <= (budget if density.dimension == 2 else min(budget, costs.THREE_DIMENSIONS))
-    found = _on_a_lattice(rest, budget) if orders.min() >= (2 if can_nest else 0) else None
+    found: Integrated | None = None
+    if fineness and can_lay and orders.min() >= (2 if can_nest else 0) and (mode := _peak(rest)):
+        found = by_trapezoid(density, mode, rest.rng("lattice"), fineness, 2 * most)
     if not found and can_nest:
         return by_quadrature(rest)
     if not found and least_cost(density) > budget:
@@ -119,20 +140,11 @@ def _integrated(rest: Bulk, budget: float) -> Integrated:
     return found
 
 
-def _lattice_cost(density: LogDensity) -> float:
-    return USUAL_POINTS.get(density.dimension, np.inf) * cost_of_a_point(density)
-
-
-def _on_a_lattice(rest: Bulk, budget: float) -> Integrated | None:
-    density = rest.density
-    budget = min(budget, costs.SOBOL if density.dimension > MOST_INTEGRATED else costs.INTEGRATION)
-    if _lattice_cost(density) > budget:
-        return None
+def _peak(bulk: Bulk) -> Mode | None:
+    """The mode, if there is only one and it is smooth."""
     with suppress(NotConverged):
-        mode, *others = modes_to_cover(rest)
-        if mode.smooth and not others:
-            most = min(12 * USUAL_POINTS[density.dimension], 2 * budget / cost_of_a_point(density))
-            return by_trapezoid(density, mode, rest.rng("lattice"), most)
+        mode, *others = modes_to_cover(bulk)
+        return mode if mode.smooth and not others else None
     return None
 
 

@@ -1,20 +1,22 @@
 """The lattice rule against known densities, and its giving way where it would be wrong."""
 
 import numpy as np
+import pymc as pm
 import pytest
 from known_densities import Known, skewed
 from scipy import stats
 from sweeps import sample
 
+import bayescheck as bc
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.rays import finite_orders
-from bayescheck.validation.quadrature.lattice import by_trapezoid
+from bayescheck.validation.quadrature.lattice import FINENESS, by_trapezoid
 
 
 def on_a_lattice(density, seed=0):
     with np.errstate(all="ignore"):
         mode = Bulk(density).modes[0]
-    return by_trapezoid(density, mode, np.random.default_rng(seed), 2e5)
+    return by_trapezoid(density, mode, np.random.default_rng(seed), FINENESS[density.dimension])
 
 
 @pytest.mark.parametrize("seed", sample(range(20), [0, 1]))
@@ -59,3 +61,34 @@ def test_a_heavy_tail_is_seen_far_under_the_peak(df, order):
     density = Known(logp, np.zeros(2), np.ones(2))
     with np.errstate(all="ignore"):
         assert [*finite_orders(density, Bulk(density).modes[0])] == [order, 2 if df else -1]
+
+
+def three_gammas(shapes):
+    with pm.Model() as model:
+        pm.Gamma("x", shapes, [2, 0.5, 30])
+    return bc.integrate(model), stats.gamma(shapes, scale=[0.5, 2, 1 / 30])
+
+
+def test_a_smooth_peak_in_three_dimensions_needs_no_nested_integral():
+    found, true = three_gammas([9, 14, 40])
+    assert found.evaluations < 50_000
+    assert abs(found.mean() - true.mean()).max() < found.error * true.std().min() < 1e-7
+    assert found.mode() == pytest.approx([4, 26, 1.3], abs=1e-7)
+    assert found.rest.nested.done is None
+
+
+@pytest.mark.sweep
+def test_nested_quadrature_gives_what_lies_past_the_lattice():
+    found, true = three_gammas([9, 14, 40])
+    assert found["x"].logpdf([50, 1, 9]) == pytest.approx(true.logpdf([50, 1, 9]), abs=1e-5)
+    assert found.ppf(np.c_[[0, 1]]).tolist() == [[0] * 3, [np.inf] * 3]
+    assert found["x"].mode() == pytest.approx([4, 26, 1.3], rel=1e-5)
+    assert three_gammas([9, 14, 1])[0].mode() == pytest.approx([4, 26, 0], abs=1e-6)
+
+
+@pytest.mark.sweep
+def test_a_light_spike_is_not_left_between_the_points_of_a_lattice():
+    with pm.Model() as model:
+        pm.Normal("others", shape=2)
+        pm.NormalMixture("x", [1 - 1e-3, 1e-3], [0, 1.7], [1, 1e-5])
+    assert bc.integrate(model)["x"].mean() == pytest.approx(1.7e-3, abs=1e-6)
