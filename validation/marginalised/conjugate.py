@@ -17,7 +17,12 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.conjugacy.regression import MOST_MISFIT, regress
 from bayescheck.validation.marginalised.block import EPSILON, NEAR, Block, NotRemovable
-from bayescheck.validation.marginalised.elements import changed, ends, require_seen, trial_values
+from bayescheck.validation.marginalised.elements import (
+    changed,
+    require_seen,
+    supports,
+    trial_values,
+)
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import Factors
 from bayescheck.validation.model.probes import Probe, through_one
@@ -59,11 +64,13 @@ _INVERSE_GAMMA = Family(
 _DIRICHLET = Family(lambda p, _: laws.Dirichlet.unchecked(alpha=p + 1), np.sign, np.sign, ())
 
 
-def family_of(whole: Density, factors: Factors, name: str, trials: Point) -> Family | None:
+def family_of(
+    whole: Density, factors: Factors, name: str, ends: Floats, trials: Point
+) -> Family | None:
     """The family that a variable seems to be in, when all its elements move as one."""
     if name in whole.simplices:
         return _DIRICHLET
-    lower, upper = ends(whole, name, trials)
+    lower, upper = ends
     if not ((lower == 0).all() and ((upper == 1).all() or (upper == np.inf).all())):
         return None
     x = _LADDER if upper[0] > 1 else _LADDER / (1 + _LADDER)
@@ -88,8 +95,9 @@ class ConjugateBlock(Block):
         super().__init__(whole, names, terms, trials)
         self._factors = Factors(whole, [*whole.shapes], terms)
         self._families: dict[str, Family] = {}
-        for name in self.names:
-            if not (family := family_of(whole, self._factors, name, trials)):
+        self._supports = supports(whole, self.names, trials)
+        for name, ends in self._supports.items():
+            if not (family := family_of(whole, self._factors, name, ends, trials)):
                 raise NotRemovable("its full conditional is in no known family")
             self._families[name] = family
         if not self._factors.is_differentiable(self.names):
@@ -100,12 +108,10 @@ class ConjugateBlock(Block):
     def _laws(self, point: Point) -> dict[str, Any]:
         count, readings = points.count(point), []
         for k in range(1 + any(family.probes for family in self._families.values())):
-            x = {
-                name: np.full(
-                    (count, *shape), p[k] if (p := self._families[name].probes) else 1 / shape[-1]
-                )
-                for name, shape in self.shapes.items()
-            }
+            x = {}
+            for name, shape in self.shapes.items():
+                probes = self._families[name].probes
+                x[name] = np.full((count, *shape), probes[k] if probes else 1 / shape[-1])
             gradient = self._factors.gradient(point | x, self.names)
             readings.append({name: x[name] * gradient[name] for name in self.names})
         result = {}
@@ -152,13 +158,11 @@ class ConjugateBlock(Block):
 
     def _confirm(self) -> None:
         rng, trials = np.random.default_rng(0), self.trials
-        conditionals = self._laws(trials)
-        centres = self._centres(conditionals)
-        expected = self._ratio(trials | centres, conditionals)
+        centres = self._centres(conditionals := self._laws(trials))
+        expected = self._ratio(central := trials | centres, conditionals)
         if (expected == np.inf).any() or not np.isfinite(expected[:NEAR]).any():
             raise NotRemovable("its full conditional has infinite mass, or is in no known family")
-        anywhere = {n: trial_values(self.whole, n, trials, rng) for n in self.names}
-        places = [{n: x.reshape(centres[n].shape) for n, x in anywhere.items()}]
+        places = [trial_values(self.whole, self._supports, rng)]
         for spread in _SPREADS:
             places.append(
                 {n: x * np.exp(spread * rng.uniform(-1, 1, x.shape)) for n, x in centres.items()}
@@ -172,9 +176,7 @@ class ConjugateBlock(Block):
             excess = abs(found - expected) - 1e-12 * (1 + abs(expected))
             if (excess <= 0)[tested].all():  # and the bound on rounding need not be compiled
                 continue
-            noise = self._rounding(trials | centres, conditionals) + self._rounding(
-                at, conditionals
-            )
+            noise = self._rounding(central, conditionals) + self._rounding(at, conditionals)
             if not (excess <= SAFETY * noise)[tested].all():
                 raise NotRemovable("its full conditional is in no known family")
         before, after = (self._factors.elements(trials | x) for x in (centres, places[0]))

@@ -5,13 +5,14 @@ moved, by each binary digit of their places in turn: an element that follows bot
 owners.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from math import prod
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
@@ -24,33 +25,40 @@ from bayescheck.validation.model.factors import Factors
 
 _SAME = 1e-12
 
+type Supports = dict[str, Floats]  # by variable, two rows: each element's least and greatest value
 
-def ends(whole: Density, name: str, trials: Point) -> Floats:
-    """Each element's least and greatest value. They are NaN if they depend on other variables."""
-    if name in whole.discrete:
-        return whole.bounds(name)
+
+def supports(whole: Density, names: Sequence[str], trials: Point) -> Supports:
+    """NaN where other variables move them. None of `names` may bound another."""
     z, state = whole.unconstrain(points.take(trials, [0, 0, 1, 1]))
-    z[:, np.array(whole.coordinates) == name] = [[-np.inf], [np.inf]] * 2
-    first, second = np.sort(whole.constrain(z, state)[name].reshape(2, 2, -1), axis=1)
-    return np.where(first == second, first, np.nan)
+    z[:, np.isin(whole.coordinates, names)] = [[-np.inf], [np.inf]] * 2
+    extremes = whole.constrain(z, state)
+
+    def ends(name: str) -> Floats:
+        first, second = np.sort(extremes[name].reshape(2, 2, -1), axis=1)
+        return np.where(first == second, first, np.nan)
+
+    return {name: whole.bounds(name) if name in whole.discrete else ends(name) for name in names}
 
 
-def trial_values(whole: Density, name: str, trials: Point, rng: np.random.Generator) -> Floats:
-    """Flat values of one variable for each row of `trials`, from near its start to far out."""
-    start = whole.start[name].ravel()
-    steps = DISTANCES[:, None] * rng.uniform(-1, 1, (len(DISTANCES), len(start)))
-    if name in whole.simplices:
-        weights = np.exp(steps).reshape(-1, *whole.shapes[name])
-        return (weights / weights.sum(axis=-1, keepdims=True)).reshape(steps.shape)
-    lower, upper = ends(whole, name, trials)
-    if name not in whole.discrete:
-        interval = Interval(lower, upper)
-        return interval.at(interval.place(start) + steps + rng.uniform(-0.1, 0.1, steps.shape))
-    reach = 1 + 2 ** DISTANCES[:, None]
-    lower, upper = np.maximum(lower, start - reach), np.minimum(upper, start + reach)
-    share = rng.random(steps.shape)
-    share[-2:] = rng.permutation([0, 1 - _SAME])[:, None]  # all at one end
-    return np.floor(lower + share * (upper - lower + 1))
+def trial_values(whole: Density, within: Supports, rng: np.random.Generator) -> Point:
+    """A value of these variables for each trial point, from near their starts to far out."""
+
+    def values(name: str, lower: Floats, upper: Floats) -> Floats:
+        start = whole.start[name].ravel()
+        steps = DISTANCES[:, None] * rng.uniform(-1, 1, (len(DISTANCES), len(start)))
+        if name in whole.simplices:
+            return softmax(steps.reshape(-1, *whole.shapes[name]), axis=-1)
+        if name not in whole.discrete:
+            interval = Interval(lower, upper)
+            return interval.at(interval.place(start) + steps + rng.uniform(-0.1, 0.1, steps.shape))
+        reach = 1 + 2 ** DISTANCES[:, None]
+        lower, upper = np.maximum(lower, start - reach), np.minimum(upper, start + reach)
+        share = rng.random(steps.shape)
+        share[-2:] = rng.permutation([0, 1 - _SAME])[:, None]  # all at one end
+        return np.floor(lower + share * (upper - lower + 1))
+
+    return {n: values(n, *ends).reshape(-1, *whole.shapes[n]) for n, ends in within.items()}
 
 
 def changed(before: dict[str, Floats], after: dict[str, Floats]) -> dict[str, Flags]:
@@ -72,19 +80,16 @@ def require_seen(whole: Density, moved: dict[str, Flags]) -> None:
 
 
 def owners(
-    whole: Density,
-    terms: Callable[[Point], dict[str, Floats]],
-    names: Sequence[str],
-    trials: Point,
-    rng: np.random.Generator,
+    whole: Density, factors: Factors, within: Supports, trials: Point, rng: np.random.Generator
 ) -> Integers:
-    """The element of `names` on which each element of `terms` depends; 0 if there is none."""
-    shapes = {name: whole.shapes[name] for name in names}
-    x, other = (np.hstack([trial_values(whole, n, trials, rng) for n in names]) for _ in range(2))
-    before, places = terms(trials | points.unflatten(x, shapes)), np.arange(x.shape[1])
+    """The element of these variables on which each element of `factors` depends, or else 0."""
+    shapes = {name: whole.shapes[name] for name in within}
+    x, other = (points.flatten(trial_values(whole, within, rng), shapes) for _ in range(2))
+    before, places = factors.elements(trials | points.unflatten(x, shapes)), np.arange(x.shape[1])
 
     def moving(half: Flags) -> dict[str, Flags]:
-        return changed(before, terms(trials | points.unflatten(np.where(half, other, x), shapes)))
+        moved = points.unflatten(np.where(half, other, x), shapes)
+        return changed(before, factors.elements(trials | moved))
 
     def follows(flags: dict[str, Flags]) -> Flags:
         return np.concatenate([flag.any(axis=0) for flag in flags.values()])
@@ -106,9 +111,10 @@ class ElementBlock(Block):
     ) -> None:
         super().__init__(whole, names, terms, trials)
         self.factors = Factors(whole, [*whole.shapes], terms)
-        self.lower, self.upper = np.hstack([ends(whole, name, trials) for name in self.names])
+        self._supports = supports(whole, self.names, trials)
+        self.lower, self.upper = np.hstack([*self._supports.values()])
         self.count, rng = len(self.lower), np.random.default_rng(1)
-        owner = owners(whole, self.factors.elements, self.names, trials, rng)
+        owner = owners(whole, self.factors, self._supports, trials, rng)
         self._by_owner = summing(owner, self.count)
         self._distinct = self.factors
         self._merge_repeats()
@@ -132,12 +138,13 @@ class ElementBlock(Block):
             self._by_owner[:, after],
         )
         by_owner, rng = sparse.hstack(parts, "csr"), np.random.default_rng(2)
-        x = np.hstack([trial_values(self.whole, n, self.trials, rng) for n in self.names])[None]
+        x = points.flatten(trial_values(self.whole, self._supports, rng), self.shapes)[None]
         with suppress(ValueError):  # the length is written into the graph
-            merged = self.shares(distinct, by_owner, self.trials, x)
-            if np.isfinite(merged).any() and np.allclose(
-                merged, self.each(self.trials, x), 1e-11, 0
-            ):
+            merged, each = (
+                self.shares(distinct, by_owner, self.trials, x),
+                self.each(self.trials, x),
+            )
+            if np.isfinite(merged).any() and np.allclose(merged, each, 1e-11, 0):
                 self._distinct, self._by_owner = distinct, by_owner
 
     def each(self, point: Point, x: Floats) -> Floats:

@@ -7,7 +7,7 @@ again.
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -20,7 +20,7 @@ from bayescheck.validation.marginalised.block import Block, NotRemovable, trial_
 from bayescheck.validation.marginalised.conjugate import ConjugateBlock, family_of
 from bayescheck.validation.marginalised.density import Marginalised
 from bayescheck.validation.marginalised.discrete import DiscreteBlock
-from bayescheck.validation.marginalised.elements import changed, ends, owners, trial_values
+from bayescheck.validation.marginalised.elements import changed, owners, supports, trial_values
 from bayescheck.validation.marginalised.gaussian import GaussianBlock
 from bayescheck.validation.marginalised.leaves import LeafBlock, leaves
 from bayescheck.validation.marginalised.scalars import ScalarBlock
@@ -66,16 +66,14 @@ class _Search:
         self.trials = trial_points(whole, self.rng)
         self.factors = Factors(whole, [*whole.shapes], whole.term_names)
         self.refused: dict[tuple[Kind, str], str] = {}
-        self.__setstate__({})
-
-    def __getstate__(self) -> dict[str, object]:
-        """Without the caches, which do not pickle."""
-        return {name: x for name, x in vars(self).items() if not hasattr(x, "cache_info")}
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(state)
-        self.suits, self.touches = cache(self._suits), cache(self._touches)
-        self.quadratic = cache(partial(quadratic_block, self.whole))
+        self._verdicts: dict[tuple[Kind, str, tuple[str, ...]], bool] = {}
+        self._touched: dict[str, dict[str, Flags]] = {}
+        self._quadratic: dict[tuple[tuple[str, ...], ...], list[str]] = {}
+        # All at once but those that bound another, since there may be hundreds
+        plain = {n for n in whole.shapes if self.graph.is_elementwise(n) or n in whole.simplices}
+        self.supports = supports(whole, [*plain - self.graph.bounding], self.trials)
+        for name in plain & self.graph.bounding:
+            self.supports |= supports(whole, [name], self.trials)
 
     def least(self) -> Plan:
         """But the parents of a predictive stay if that is cheap, so that its law is exact."""
@@ -137,7 +135,6 @@ class _Search:
         plan: Plan = {}
         for kind in kinds:
             free = tuple(name for name in names if self.suits(kind, name, terms))
-            free = tuple(name for name in free if (kind, name) not in self.refused)
             chosen = (
                 self.quadratic(free, terms) if kind is GaussianBlock else self._apart(free, terms)
             )
@@ -146,35 +143,48 @@ class _Search:
                 names = [n for n in names if n not in taken and not self.graph.readers[n] & taken]
         return plan
 
+    def quadratic(self, names: tuple[str, ...], terms: tuple[str, ...]) -> list[str]:
+        if (key := (names, terms)) not in self._quadratic:
+            self._quadratic[key] = quadratic_block(self.whole, names, terms)
+        return self._quadratic[key]
+
+    def suits(self, kind: Kind, name: str, terms: tuple[str, ...]) -> bool:
+        if (key := (kind, name, terms)) not in self._verdicts:
+            self._verdicts[key] = self._suits(*key)
+        return self._verdicts[key] and (kind, name) not in self.refused
+
     def _suits(self, kind: Kind, name: str, terms: tuple[str, ...]) -> bool:
         whole = self.whole
         if (name in whole.discrete) != (kind is DiscreteBlock) or name in whole.point_masses:
             return False
         if kind is GaussianBlock:
             return self.graph.is_on_a_plane(name)
-        if kind is ConjugateBlock and name in whole.simplices:
-            return True
-        if not self.graph.is_elementwise(name) or np.isnan(ends(whole, name, self.trials)).any():
+        if name in whole.simplices:
+            return kind is ConjugateBlock
+        if (ends := self.supports.get(name)) is None or np.isnan(ends).any():
             return False
         own = self.factors.only(self.graph.terms_of([name], terms))
         if kind is ConjugateBlock:
-            return family_of(whole, own, name, self.trials) is not None
+            return family_of(whole, own, name, ends, self.trials) is not None
         try:
             if kind is ScalarBlock and any(
                 map(self.graph.is_mixed, self.graph.terms_of([name], terms))
             ):
                 raise NotRemovable("a mixture can give it peaks that no search would find")
-            owners(whole, own.elements, [name], self.trials, self.rng)
+            owners(whole, own, {name: ends}, self.trials, self.rng)
         except NotRemovable as reason:
             self.refused[kind, name] = str(reason)
-        return (kind, name) not in self.refused
+            return False
+        return True
 
-    def _touches(self, name: str) -> dict[str, Flags]:
+    def touches(self, name: str) -> dict[str, Flags]:
         """The elements of terms that follow a variable, at each trial point."""
-        own = self.factors.only(self.graph.terms_of([name], self.whole.term_names))
-        shape = -1, *self.whole.shapes[name]
-        values = (trial_values(self.whole, name, self.trials, self.rng) for _ in range(2))
-        return changed(*(own.elements(self.trials | {name: x.reshape(shape)}) for x in values))
+        if name not in self._touched:
+            own = self.factors.only(self.graph.terms_of([name], self.whole.term_names))
+            within = {name: self.supports[name]}
+            values = (self.trials | trial_values(self.whole, within, self.rng) for _ in range(2))
+            self._touched[name] = changed(*map(own.elements, values))
+        return self._touched[name]
 
     def _apart(self, names: Sequence[str], terms: tuple[str, ...]) -> list[str]:
         """Each of `names` in turn, unless an element of a term follows it and one before it."""
@@ -193,24 +203,25 @@ class _Search:
         blocks, dropped = [], plan.get(LeafBlock, ())
         terms = [term for term in self.whole.term_names if term not in dropped]
         for kind, names in plan.items():
-            own = names if kind is LeafBlock else self.graph.terms_of(names, terms)
             try:
-                blocks.append(kind(self.whole, names, own, self.trials))
+                blocks.append(self._block(kind, names, terms))
             except NotRemovable as reason:
-                for name in self._culprits(kind, names, terms):
-                    self.refused[kind, name] = str(reason)
+                self.refused[kind, self._culprit(kind, names, terms)] = str(reason)
                 return None
         return blocks
 
-    def _culprits(self, kind: Kind, names: Sequence[str], terms: Sequence[str]) -> Sequence[str]:
+    def _block(self, kind: Kind, names: Sequence[str], terms: Sequence[str]) -> Block:
+        own = names if kind is LeafBlock else self.graph.terms_of(names, terms)
+        return kind(self.whole, names, own, self.trials)
+
+    def _culprit(self, kind: Kind, names: Sequence[str], terms: Sequence[str]) -> str:
         """The first variable that is refused alone, or else the last."""
         for name in names[:-1]:
-            own = [name] if kind is LeafBlock else self.graph.terms_of([name], terms)
             try:
-                kind(self.whole, [name], own, self.trials)
+                self._block(kind, [name], terms)
             except NotRemovable:
-                return [name]
-        return names[-1:]
+                return name
+        return names[-1]
 
     # The laws of leaves
 

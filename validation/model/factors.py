@@ -14,7 +14,6 @@ from pymc.distributions.custom import CustomDistRV
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.ops import ViewOp
 from pytensor.gradient import NullTypeGradError
-from pytensor.graph import graph_replace
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.op import RandomVariable
@@ -27,7 +26,7 @@ from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.linearity import Degrees
 from bayescheck.validation.model.program import BAD_POINT, Program
 from bayescheck.validation.model.structure import Graph, Variable
-from bayescheck.validation.model.template import Template
+from bayescheck.validation.model.template import Template, replaced
 from bayescheck.validation.model.variables import (
     is_discrete,
     is_normalised,
@@ -190,7 +189,7 @@ class Factors:
         if self._is_constant:
             z = pt.dscalar()
             inputs, outputs = [pt.dscalar(), z], [z, pt.zeros(()), *outputs]
-        outputs = graph_replace(outputs, others, strict=False)
+        outputs = replaced(outputs, others)
         template = density.joint.template.with_graph(inputs, outputs)
         self._program = Program(template, density.joint.constants)
 

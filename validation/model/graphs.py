@@ -27,7 +27,7 @@ from bayescheck.validation.model.private import deep_copy, unviewed, without_ini
 from bayescheck.validation.model.program import Program
 from bayescheck.validation.model.ragged import is_ragged
 from bayescheck.validation.model.structure import Graph, Variable
-from bayescheck.validation.model.template import lift
+from bayescheck.validation.model.template import lift, replaced
 from bayescheck.validation.model.variables import dtype_of, is_improper, transform_of
 
 _CANCELLED = 1e-13  # of its largest term: what rounding can leave of a sum that is zero
@@ -235,7 +235,7 @@ class Graphs:
 
         held = self._substituted([*map(as_pymc_holds, model.free_RVs)])
         values = dict(zip(model.value_vars, held, strict=True))
-        logp = graph_replace([model.logp(jacobian=False)], values, strict=False)
+        logp = replaced([model.logp(jacobian=False)], values)
         return [*self._free.values(), *self._data], _lowered(logp)
 
     def _transformed(self, direction: str, rv: Variable, value: Variable) -> Variable:

@@ -14,7 +14,7 @@ from pytensor.tensor.shape import Shape
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.model.structure import Graph, Variable
-from bayescheck.validation.model.template import SELDOM_RUN, Template
+from bayescheck.validation.model.template import SELDOM_RUN, Template, replaced
 from bayescheck.validation.model.vectorisation import stacked, without_loops
 
 
@@ -40,8 +40,8 @@ class JointParts:
         # Parents come first, and a child's bounds may depend on their values.
         for value, backward in zip(self.values, self.backward, strict=True):
             known = {v: pieces[v] for v in ancestors([backward]) if v in pieces}
-            pieces[value] = graph_replace(backward.astype(value.dtype), known)
-        return [z, state], graph_replace(list(outputs), pieces, strict=False)
+            (pieces[value],) = replaced([backward.astype(value.dtype)], known)
+        return [z, state], replaced(outputs, pieces)
 
 
 def stabilised(outputs: Sequence[Variable]) -> list[Variable]:

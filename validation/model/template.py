@@ -16,9 +16,10 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile import Mode, SharedVariable, get_mode
-from pytensor.graph import Apply, Constant, graph_replace
+from pytensor.graph import Apply, Constant
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.traversal import toposort
+from pytensor.tensor.basic import ScalarFromTensor
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.type import RandomType
 
@@ -122,12 +123,24 @@ class Template:
         inputs, outputs = builder(self)
         fixed = _fixed_parts(inputs, self.constants, outputs)
         slots = [part.type() for part in fixed]
-        outputs = graph_replace(outputs, dict(zip(fixed, slots, strict=True)), strict=False)
+        outputs = replaced(outputs, dict(zip(fixed, slots, strict=True)))
         prepare = compile_graph(self.constants, fixed)
         run = compile_graph([*inputs, *slots], outputs, mode)
         rewritten = prepare.maker.fgraph, run.maker.fgraph
         store.save(key, [structure_of(graph.inputs, graph.outputs) for graph in rewritten])
         return Kernel(prepare, run)
+
+
+def replaced(outputs: Sequence[Variable], twins: dict[Variable, Variable]) -> list[Variable]:
+    """As `graph_replace`, whose time grows with the square of the number of variables."""
+    twins = {old: old.type.filter_variable(new) for old, new in twins.items()}
+    for node in toposort(outputs, blockers=[*twins]):
+        if any(v in twins for v in node.inputs):
+            new = node.clone()
+            new.inputs = [twins.get(v, v) for v in node.inputs]
+            for old, result in zip(node.outputs, new.outputs, strict=True):
+                twins.setdefault(old, result)
+    return [twins.get(v, v) for v in outputs]
 
 
 def compile_graph(inputs: list[Variable], outputs: list[Variable], mode: Mode = NUMPY) -> Any:
@@ -239,10 +252,17 @@ def _is_liftable(constant: Variable, parameters: Collection[Variable]) -> bool:
     return data.size != 1 or data.item() not in _ALGEBRAIC
 
 
+def _as_tensor(condition: Variable) -> Variable:
+    """A round trip through a scalar would keep like terms from being stacked."""
+    node = condition.owner
+    return node.inputs[0] if node and isinstance(node.op, ScalarFromTensor) else condition
+
+
 def _rebuilt(node: Any, inputs: list[Variable], any_length: bool) -> list[Variable]:
     if isinstance(node.op, CheckParameterValue):
         # PyMC makes this a switch only when compiling: in a batch one bad point would spoil all.
         logp, *conditions = inputs
+        conditions = [*map(_as_tensor, conditions)]
         return [pt.switch(pt.all(conditions), logp, np.array(-np.inf, logp.dtype))]
     if not any_length:  # no type changes, and those of a draw are slow to work out again
         return Apply(node.op, inputs, [v.type() for v in node.outputs]).outputs

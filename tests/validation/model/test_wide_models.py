@@ -8,6 +8,7 @@ from sweeps import sample
 
 import bayescheck as bc
 from bayescheck.validation.model import graphs, native
+from bayescheck.validation.model import kernels
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.nuts import nuts
 from bayescheck.validation.modes.search import find_modes
@@ -151,3 +152,14 @@ def test_a_loop_over_many_variables_keeps_each_ones_own_numbers():
 def test_a_bambi_model_is_told_what_to_pass():
     with pytest.raises(bc.InputError, match=r"pass model\.backend\.model"):
         bc.check(type("Model", (), {"__module__": "bambi.models"})())
+
+
+@pytest.mark.sweep
+def test_the_graph_of_a_loop_does_not_grow_with_it():
+    def steps(count):
+        with pm.Model() as model:
+            for j in range(count):
+                pm.Binomial(f"y{j}", 40, pm.Beta(f"p{j}", 2, 3), observed=j)
+        return len(Density(model).joint.bind(kernels.logp)[0].maker.fgraph.apply_nodes)
+
+    assert steps(12) == steps(9)
