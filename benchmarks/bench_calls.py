@@ -191,6 +191,17 @@ def _(count):
     return partial(integrated, arms(count)[0])
 
 
+@call("integrate: a hierarchy in a loop", groups=8)
+def _(groups):
+    rng = np.random.default_rng(0)
+    with pm.Model() as model:
+        mu, tau = pm.Normal("mu", 0, 5), pm.HalfNormal("tau", 2)
+        for j, centre in enumerate(rng.normal(1, 0.8, groups)):
+            y = rng.normal(centre, 1.5, rng.integers(5, 15))
+            pm.Normal(f"y{j}", pm.Normal(f"theta{j}", mu, tau), 1.5, observed=y)
+    return partial(integrated, model)
+
+
 @call("integrate: the largest rate, printed", groups=20)
 def _(groups):
     with by_hand.rats(groups).model as model:

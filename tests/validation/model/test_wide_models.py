@@ -7,8 +7,7 @@ from scipy import special, stats
 from sweeps import sample
 
 import bayescheck as bc
-from bayescheck.validation.model import graphs, native
-from bayescheck.validation.model import kernels
+from bayescheck.validation.model import graphs, kernels, native
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.nuts import nuts
 from bayescheck.validation.modes.search import find_modes
