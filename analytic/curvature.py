@@ -3,7 +3,7 @@
 A function takes a matrix with a point in each row. The columns of `axes` are about one sd long.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -148,7 +148,9 @@ def widths(logp: OnRows, x: Floats, scale: Floats) -> Floats:
     return np.where(falls.any(axis=1), steps[np.arange(d), best], 1)
 
 
-def metropolis(logp: OnRows, x: Floats, moves: Floats, rng: np.random.Generator) -> Floats:
+def metropolis(
+    logp: OnRows, x: Floats, moves: Iterable[Floats], rng: np.random.Generator
+) -> Floats:
     """Random-walk Metropolis from each row of `x`: a step for each layer of symmetric `moves`."""
     x, current = x.copy(), np.array(logp(x))
     for move in moves:

@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 FALSE_ALARM_BUDGET = 1e-3  # how often it may call a right claim wrong, over all of a report's tests
 POWER = 1.28  # an error this many standard errors past the threshold is caught nine times in ten
+SURELY = 3  # standard errors, by which a measured error must stay inside what the user allows
 
 
 def bonferroni(tests: int, budget: float = FALSE_ALARM_BUDGET) -> float:
@@ -39,6 +40,9 @@ LUCK = 3  # over a bound from replicates: twelve standard errors, passed once in
 ROUNDINGS = 8  # that a textbook formula puts into one parameter
 INVERSION_TAILS = 100  # how much more an inverse's error moves the tails than the bulk
 WORST_INVERSION = 1e-3  # beyond this an inverse is too poor to be called right
+WORST_SINGLE_INVERSION = 1e-2  # the same, in float32
+EXTREMES = 64  # the largest of many rounding errors, against a typical one
+PLAIN = 1e-3  # in nats; a spike in the model, or a formula's drift near its edge, too large to miss
 GROSS = 0.5  # no rounding excuses a larger error
 SMALLEST = 1e-250  # a formula that rescales a smaller value loses its digits to underflow
 MOST_UNTESTED = 0.05  # the share of the bulk at which a formula may saturate, as 0 × log 0 does

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,19 @@ from scipy.special import logsumexp
 
 from bayescheck.analytic.posterior import Point
 from bayescheck.validation import points
-from bayescheck.validation.claims.parts import EVIDENCE, MODE, NORMALISATION, Part
+from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, MODE, NORMALISATION, Part
 from bayescheck.validation.compare.rounding import explainable_errors
 from bayescheck.validation.modes.search import Mode, climb, distinct
 from bayescheck.validation.results.verdict import Finding, Verdict
 from bayescheck.validation.tolerances import FLOOR, GROSS
 from bayescheck.validation.witnesses.witness import Inquiry, Witness, WitnessResult
 
-_TYPICAL_POINTS, _CLAIMED_POINTS = 16, 4
+_TYPICAL_POINTS, _CLAIMED_POINTS, _SIFTED = 16, 4, 2000
 
 
 def doubted(inquiry: Inquiry, witness: Witness, result: WitnessResult) -> WitnessResult:
     """The same result, with each refutation made inconclusive if it has an innocent cause."""
+    failed_search = cache(partial(_failed_search, inquiry, witness, result))
 
     def reviewed(finding: Finding[Part]) -> Finding[Part]:
         finding = replace(finding, exact=finding.exact and witness.kind != "draws")
@@ -28,7 +30,7 @@ def doubted(inquiry: Inquiry, witness: Witness, result: WitnessResult) -> Witnes
             return finding
         if cause := _lost_digits(inquiry, finding):
             return finding.in_doubt(f"{cause}: {finding.message}", veto=True)
-        if finding.part != MODE and (cause := _failed_search(inquiry, witness, result)):
+        if finding.part != MODE and (cause := failed_search()):
             return finding.in_doubt(f"{cause}: {finding.message}")
         return finding
 
@@ -52,14 +54,14 @@ def _lost_digits(inquiry: Inquiry, finding: Finding[Part]) -> str:
 
 def _failed_search(inquiry: Inquiry, witness: Witness, result: WitnessResult) -> str:
     density, method = inquiry.density, witness.method
-    for mode in _modes_where_the_claim_points(inquiry) if result.draws or result.integral else ():
-        explored = (
-            result.integral.points if result.integral else result.draws and result.draws.point
-        )
+    explored = result.integral.points if result.integral else result.draws and result.draws.point
+    # A claim that is right wherever the method went may well know of a small or odd mode.
+    trusted = any(f.part == DISTRIBUTION and f.verdict is Verdict.AGREES for f in result.findings)
+    for mode in _modes_where_the_claim_points(inquiry, trusted) if explored else ():
         z = density.unconstrain(explored or {})[0]
         distances = np.linalg.norm(mode.offsets(z[np.isfinite(z).all(axis=1)]), axis=1)
         if not distances.min(initial=np.inf) < np.sqrt(density.dimension) + 2:
-            place = points.describe(points.take(mode.point(density), 0))
+            place = points.describe(mode.values(density))
             return f"{method} missed a mode to which the claim points, at {place}"
     states = [mode.state.tobytes() for mode in inquiry.reference.modes if mode.draws is None]
     sampled = witness.kind == "draws" or (result.integral and not result.integral.exact)
@@ -68,18 +70,12 @@ def _failed_search(inquiry: Inquiry, witness: Witness, result: WitnessResult) ->
     return ""
 
 
-def _modes_where_the_claim_points(inquiry: Inquiry) -> list[Mode]:
+def _modes_where_the_claim_points(inquiry: Inquiry, trusted: bool) -> list[Mode]:
     """Those that our own search did not find, and that hold mass to speak of."""
-    density, known, places = (
-        inquiry.density,
-        inquiry.reference.local_modes,
-        [*_claimed_places(inquiry)],
-    )
-    if not places or not density.dimension:
+    density, reference = inquiry.density, inquiry.reference
+    if not density.dimension or not (places := [*_claimed_places(inquiry, trusted)]):
         return []
-    top = density.constrain(
-        inquiry.reference.modes[0].centre[None], inquiry.reference.modes[0].state
-    )
+    known, top = reference.local_modes, reference.modes[0].point(density)
     batch = points.join(
         {n: np.reshape(p.get(n, x), x.shape) for n, x in top.items()} for p in places
     )
@@ -90,15 +86,22 @@ def _modes_where_the_claim_points(inquiry: Inquiry) -> list[Mode]:
         return []
     z, state = climb(density, z[rows], state[rows], held=held[rows])[0], state[rows]
     z, logp, scale = climb(density, z, state)
-    least = logsumexp([mode.log_mass for mode in inquiry.reference.modes]) + np.log(FLOOR)
+    least = logsumexp([mode.log_mass for mode in reference.modes]) + np.log(FLOOR)
     found = distinct(density, known, z, state, logp, scale)
     new = (mode for mode in found if not any(mode is old for old in known))
-    return [mode for mode in new if mode.smooth and mode.log_mass > least]
+    return [mode for mode in new if (mode.smooth or trusted) and mode.log_mass > least]
 
 
-def _claimed_places(inquiry: Inquiry) -> Iterator[Point]:
+def _claimed_places(inquiry: Inquiry, trusted: bool) -> Iterator[Point]:
+    """Its mean, its mode and a few draws: if it is `trusted`, those furthest from our modes."""
     claim, rng = inquiry.claim, inquiry.reference.rng("claimed places")
     yield from filter(None, [claim.mean, claim.mode])
     for law in claim.laws.values():
-        if draws := law.sample(_CLAIMED_POINTS, rng):
-            yield from (points.take(draws, row) for row in range(points.count(draws)))
+        sifted = trusted and law is claim.joint
+        if draws := law.sample(_SIFTED if sifted else _CLAIMED_POINTS, rng):
+            rows = np.arange(points.count(draws))
+            if sifted:
+                z = inquiry.density.unconstrain(draws)[0]
+                sds = [abs((z - m.centre) / m.scale).max(axis=1) for m in inquiry.reference.modes]
+                rows = np.argsort(-np.min(sds, axis=0))[:_CLAIMED_POINTS]
+            yield from (points.take(draws, row) for row in rows)

@@ -45,12 +45,12 @@ class Hearing:
         for witness in self.witnesses:
             if kind in (None, witness.kind):
                 self._hear(witness)
-                yield witness, self._weighed(witness)
+                yield witness, self.said[witness]
 
     @property
     def findings(self) -> list[Finding[Part]]:
         """So far."""
-        results = (self._weighed(witness) for witness in self.witnesses if witness in self.said)
+        results = (self.said[witness] for witness in self.witnesses if witness in self.said)
         return [f for r in results if not isinstance(r, str) for f in r.findings]
 
     def all_findings_that_matter(self) -> list[Finding[Part]]:
@@ -85,11 +85,8 @@ class Hearing:
             raise
         except Exception as error:  # a failed method costs its own witness only
             self.said[witness] = f"{FAILED} {type(error).__name__}: {str(error)[:200]}"
-
-    def _weighed(self, witness: Witness) -> WitnessResult | str:
-        if isinstance(result := self.said[witness], str):
-            return result
-        every = [f for r in self.said.values() if not isinstance(r, str) for f in r.findings]
-        return replace(
-            result, findings=[overruled(f, every, witness.method) for f in result.findings]
-        )
+        every = self.findings  # of which the new ones may overrule the old, or be overruled
+        for heard, result in self.said.items():
+            if not isinstance(result, str):
+                findings = [overruled(finding, every, heard.method) for finding in result.findings]
+                self.said[heard] = replace(result, findings=findings)

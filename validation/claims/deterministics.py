@@ -91,6 +91,9 @@ class Deterministic:
         x = first_float(lambda x: self.sign * self.forward(x) >= self.sign * y, *self.bounds)
         return np.where(np.isnan(y), np.nan, x)
 
+    def log_jacobian(self, point: Point) -> Floats:
+        return totals(self.log_slope(point[self.free]), point)
+
     def holds(self, law: Law) -> bool:
         """Whether `law` has no mass on values that the Deterministic cannot take."""
         lower, upper = self.range
@@ -99,36 +102,32 @@ class Deterministic:
         draws = law.sample(1000, np.random.default_rng(0))
         return bool(draws and np.all((lower <= draws[self.name]) & (draws[self.name] <= upper)))
 
-    def law_of_free(self, law: Law, typical: Law | None) -> Law:
-        """`law`, with the free variable in the Deterministic's place.
 
-        `typical` is the same, or for a conditional its law at one point. If that has mass out of
-        range, the result is left a bare function, so that its mass gets measured.
-        """
+def _of_free(change: Deterministic | LinearMap, law: Law, typical: Law | None) -> Law:
+    """`law`, with the free variable in the Deterministic's place.
 
-        def logpdf(point: Point) -> Floats:
-            x = point[self.free]
-            values = law.logpdf(point | {self.name: self.forward(x)})
-            return values + totals(self.log_slope(x), point)
+    `typical` is the same, or for a conditional its law at one point. If that has mass out of
+    range, the result is left a bare function, so that its mass gets measured.
+    """
+    name, free = change.name, change.free
 
-        def sampler(count: int, rng: np.random.Generator, known: Point) -> Point:
-            draws = law.sampler(count, rng, known) if law.sampler else {}
-            draws[self.free] = self.backward(draws.pop(self.name))
-            return draws
+    def logpdf(point: Point) -> Floats:
+        return law.logpdf(point | {name: change.forward(point[free])}) + change.log_jacobian(point)
 
-        whole = typical is not None and not law.is_function and self.holds(typical)
-        marginals = dict(law.marginals)
-        if self.name in marginals:
-            marginals[self.free] = Preimage(self, marginals.pop(self.name))
-        return replace(
-            law,
-            names=tuple(self.free if name == self.name else name for name in law.names),
-            source={self.name: law.source},
-            logpdf=logpdf,
-            sampler=sampler if whole else None,
-            marginals=marginals if whole else {},
-            changes=(*law.changes, self),
-        )
+    def sampler(count: int, rng: np.random.Generator, known: Point) -> Point:
+        draws = law.sampler(count, rng, known) if law.sampler else {}
+        draws[free] = change.backward(draws.pop(name))
+        return draws
+
+    names = tuple(free if own == name else own for own in law.names)
+    marginals = {own: marginal for own, marginal in law.marginals.items() if own != name}
+    whole, changes = not law.is_function, law.changes
+    if isinstance(change, Deterministic):
+        whole, changes = whole and typical is not None and change.holds(typical), (*changes, change)
+        if name in law.marginals:
+            marginals[free] = Preimage(change, law.marginals[name])
+    bare = Law(names, {name: law.source}, logpdf, None, {}, law.up_to_constant, changes)
+    return replace(bare, sampler=sampler, marginals=marginals) if whole else bare
 
 
 class Variables:
@@ -164,5 +163,5 @@ class Variables:
     def of_free(self, law: Law, typical: Law | None) -> Law:
         """`law`, with a free variable for each Deterministic in it."""
         for change in self.changes(law.names):
-            law = change.law_of_free(law, typical)
+            law = _of_free(change, law, typical)
         return law

@@ -30,7 +30,8 @@ class Law:
     """A distribution over `names`. `marginals` holds those that are known exactly.
 
     If it is claimed only `up_to_constant`, `logpdf` need not have mass 1. `changes` holds the
-    Deterministics in whose terms the user claimed it.
+    Deterministics in whose terms the user claimed it. `components` draw from each part of a
+    conjugate mixture, whose weights are ratios of evidences and must be right however small.
     """
 
     names: tuple[str, ...]
@@ -41,6 +42,7 @@ class Law:
     up_to_constant: bool = False
     changes: tuple[Change, ...] = ()
     called: str = "the claim"
+    components: tuple[Sampler, ...] = ()
 
     def sample(self, count: int, rng: np.random.Generator) -> Point | None:
         """`count` draws, less any at which the user's function has no answer."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from bayescheck.analytic.from_scipy import (
     multivariate_family,
 )
 from bayescheck.analytic.frozen import Frozen
+from bayescheck.analytic.mixture import Mixture
 from bayescheck.analytic.posterior import Marginal, Point, Posterior
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
@@ -27,6 +29,7 @@ from bayescheck.validation.claims.deterministics import Variables
 from bayescheck.validation.claims.distribution import Law, mistake, require_shape, totals
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.distribution import Symbolic, is_symbolic
+from bayescheck.validation.tolerances import SMALLEST
 
 
 @dataclass(frozen=True)
@@ -124,11 +127,15 @@ def _posterior(subject: Subject, posterior: Posterior) -> Law:
     def logpdf(point: Point) -> Floats:
         return totals(posterior.joint_logpdf({own[name]: point[name] for name in names}), point)
 
-    def sampler(count: int, rng: np.random.Generator, _: Point) -> Point:
-        draws = posterior.joint_sample(count, rng)
+    def sampler(law: Posterior, count: int, rng: np.random.Generator, _: Point) -> Point:
+        draws = law.joint_sample(count, rng)
         return {name: draws[own[name]].reshape(count, *subject.shapes[name]) for name in names}
 
-    return Law(names, posterior, logpdf, sampler, marginals)
+    law = Law(names, posterior, logpdf, partial(sampler, posterior), marginals)
+    if not isinstance(posterior, Mixture):
+        return law
+    parts = compress(posterior.components, posterior.weights > SMALLEST)
+    return replace(law, components=tuple(partial(sampler, part) for part in parts))
 
 
 def _flat(subject: Subject, source: Any, logpdf: OnRows, draw: Callable[..., Any]) -> Law:

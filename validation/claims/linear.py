@@ -1,20 +1,52 @@
-"""The change of variables for a Deterministic that is a linear map, as `pm.gp.Latent` makes."""
+"""Deterministics that are linear: a contrast, or a change of variables as `pm.gp.Latent` makes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import Self
 
 import numpy as np
 
+from bayescheck.analytic.curvature import is_diagonal
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
+from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
-from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.model.density import Density
+from bayescheck.validation.model.elements import Columns, Elements
 
-_DISTANCES = np.geomspace(0.01, 1e6, 64)  # at which a map must be linear
-_ROUNDING = 1e-12
+_REACH = np.geomspace(1e-2, 1e6, 256)  # from the start, where a function must still be linear
+_ROUNDING = 1e-9
 _WORST_CONDITION = 1e12
+
+
+def linear_form(
+    density: Density, name: str, columns: Columns | slice = slice(None)
+) -> tuple[Floats, Floats] | None:
+    """The slopes on all elements and the intercepts of a Deterministic, if it is linear."""
+    expression = density.deterministics[name]
+    parents, evaluate = density.parents([expression]), density.evaluator([expression])
+    if {*parents} & {*density.discrete}:
+        return None
+
+    def at(x: Floats) -> Floats:
+        (found,) = evaluate(points.unflatten(x, density.shapes))
+        return found.reshape(len(x), -1)[:, columns].astype(float)
+
+    start = points.flatten(density.start, density.shapes)
+    steps = (1 + abs(start[0])) * np.isin(points.owners(density.shapes), parents)
+    values = at(np.vstack([start, start + np.diag(steps)[steps > 0]]))
+    slopes = np.zeros((values.shape[1], len(steps)))
+    slopes[:, steps > 0] = (values[1:] - values[0]).T / steps[steps > 0]
+    slopes[abs(slopes * steps) < 1e-13 * (abs(slopes) @ steps)[:, None]] = 0
+    intercepts = values[0] - slopes @ start[0]
+    z, state = density.unconstrain(density.start)
+    z = z + _REACH[:, None] * stream(0, "contrast").standard_normal((len(_REACH), z.size))
+    x = points.flatten(density.constrain(z, state), density.shapes)
+    x = np.where(abs(x) < 1e100, x, start)
+    allowed = _ROUNDING * ((abs(x) + steps) @ abs(slopes.T) + abs(intercepts))
+    is_linear = (abs(at(x) - x @ slopes.T - intercepts) <= allowed).all()
+    return (slopes, intercepts) if is_linear else None
 
 
 @dataclass(frozen=True)
@@ -31,23 +63,14 @@ class LinearMap:
         """None unless it is such a map, and mixes the elements of one unconstrained variable."""
         free, *others = density.parents([density.deterministics[name]]) or [""]
         shape = density.shapes.get(free, ())
-        if others or prod(shape) < 2 or free in density.discrete or density.is_tied(free):
+        if others or prod(shape) < 2 or density.is_tied(free):
             return None
-        size = prod(shape)
-        far = _DISTANCES[:, None] * np.random.default_rng(0).normal(size=(len(_DISTANCES), size))
-        x = np.vstack([np.zeros(size), np.eye(size), far])
-        point = points.take(density.start, np.zeros(len(x), int)) | {free: x.reshape(-1, *shape)}
-        (y,) = density.evaluator([density.deterministics[name]])(point)
-        if y.shape != point[free].shape or not np.isfinite(y).all():
+        if Elements(density).shapes[name] != shape or not (form := linear_form(density, name)):
             return None
-        y = y.reshape(x.shape)
-        offset, matrix = y[0], (y[1 : size + 1] - y[0]).T
-        sizes = (1 + abs(x).sum(axis=1, keepdims=True)) * abs(y[: size + 1]).max(axis=0)
-        is_linear = np.all(abs(y - offset - x @ matrix.T) <= _ROUNDING * sizes)
-        mixes = np.any(matrix != np.diag(np.diag(matrix)))
-        if is_linear and mixes and np.linalg.cond(matrix) < _WORST_CONDITION:
-            return cls(name, free, offset, matrix)
-        return None
+        matrix = form[0][:, points.owners(density.shapes) == free]
+        if is_diagonal(matrix) or not np.linalg.cond(matrix) < _WORST_CONDITION:
+            return None
+        return cls(name, free, form[1], matrix)
 
     def forward(self, x: Floats) -> Floats:
         return (self.offset + x.reshape(-1, len(self.offset)) @ self.matrix.T).reshape(x.shape)
@@ -56,23 +79,9 @@ class LinearMap:
         centred = y.reshape(-1, len(self.offset)) - self.offset
         return np.linalg.solve(self.matrix, centred.T).T.reshape(y.shape)
 
-    def law_of_free(self, law: Law, typical: Law | None) -> Law:
-        """`law`, with the free variable in the Deterministic's place."""
-        log_jacobian = np.linalg.slogdet(self.matrix).logabsdet
+    def log_jacobian(self, point: Point) -> float:
+        return self._log_determinant
 
-        def logpdf(point: Point) -> Floats:
-            return law.logpdf(point | {self.name: self.forward(point[self.free])}) + log_jacobian
-
-        def sampler(count: int, rng: np.random.Generator, known: Point) -> Point:
-            draws = law.sampler(count, rng, known) if law.sampler else {}
-            draws[self.free] = self.backward(draws.pop(self.name))
-            return draws
-
-        return replace(
-            law,
-            names=tuple(self.free if name == self.name else name for name in law.names),
-            source={self.name: law.source},
-            logpdf=logpdf,
-            sampler=sampler if law.sampler else None,
-            marginals={n: m for n, m in law.marginals.items() if n != self.name},
-        )
+    @cached_property
+    def _log_determinant(self) -> float:
+        return np.linalg.slogdet(self.matrix).logabsdet

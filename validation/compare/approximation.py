@@ -13,7 +13,7 @@ from scipy.special import expit, logsumexp, stdtrit
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.claims.parts import Part
 from bayescheck.validation.results.verdict import Finding, Verdict
-from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET, LEAST_WEIGHTED_ESS
+from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET, LEAST_WEIGHTED_ESS, SURELY
 
 POOLED, _BATCHES = 8000, 20
 _CUTS = np.array([-2, -1, 0, 1, 2])  # in sds, at which the CDFs are compared
@@ -63,7 +63,7 @@ def approximation(
     trusted = effective > LEAST_WEIGHTED_ESS
     if np.max(gap - threshold * error) > tolerance and (trusted or len(labels) <= 3):
         verdict, message = Verdict.DISAGREES, f"{message}, more than the {tolerance:g} allowed"
-    elif np.max(gap + 3 * error) <= tolerance and trusted:
+    elif np.max(gap + SURELY * error) <= tolerance and trusted:
         verdict, message = Verdict.AGREES, f"at worst, {message}"
     else:
         verdict, message = Verdict.INCONCLUSIVE, f"{message}, too near {tolerance:g} to tell"

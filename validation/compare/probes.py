@@ -5,14 +5,13 @@ tails, prior draws, the model's own constants (where a narrow component would si
 each element. Where a ray leaves either support, the two are compared just past the edge.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from bayescheck.analytic.bisection import Brackets, find_edge
-from bayescheck.analytic.mixture import Mixture
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
@@ -74,26 +73,16 @@ class Prober:
         x = points.flatten(self.density.constrain(z, state), self.shapes)
         return x[np.isfinite(x).all(axis=1)]
 
-    def typical(self, also: Point | None) -> list[Probes]:
-        """Typical points of the model, and of the claim if it can be drawn from."""
-        draws = self.law.sample(96, self.rng)
-        sides = filter(None, [self.bulk.typical, draws, also])
-        matrices = (points.flatten(side, self.shapes) for side in sides)
+    def _at_each(self, batches: Iterable[Point | None]) -> list[Probes]:
+        matrices = (points.flatten(batch, self.shapes) for batch in batches if batch)
         return [self.at(x[np.isfinite(x).all(axis=1)]) for x in matrices]
 
-    def components(self) -> Probes:
-        """Draws from each component of a conjugate mixture.
+    def typical(self, also: Point | None) -> list[Probes]:
+        """Typical points of the model, and of the claim if it can be drawn from."""
+        return self._at_each([self.bulk.typical, self.law.sample(96, self.rng), also])
 
-        Its weights are ratios of evidences, so each must be right however small it is.
-        """
-        source = self.law.source
-        is_mixture = isinstance(source, Mixture) and self.law.names == tuple(self.shapes)
-        mixed = zip(source.components, source.weights, strict=True) if is_mixture else ()
-        draws = [
-            law.joint_sample(_PER_COMPONENT, self.rng) for law, weight in mixed if weight > 1e-250
-        ]
-        rows = [np.hstack([x.reshape(_PER_COMPONENT, -1) for x in draw.values()]) for draw in draws]
-        return self.at(np.vstack([np.empty((0, len(self.discrete))), *rows]))
+    def components(self) -> list[Probes]:
+        return self._at_each(draw(_PER_COMPONENT, self.rng, {}) for draw in self.law.components)
 
     def far_afield(self, typical: Probes) -> Probes:
         """The tails of both densities, every mode of the model, its prior and its states."""

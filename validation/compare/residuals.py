@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayescheck.analytic.bisection import Brackets, find_edge
 from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import costs, points
@@ -25,13 +26,14 @@ from bayescheck.validation.tolerances import (
     FLOOR,
     HIGHEST_FLOOR,
     MOST_UNTESTED,
+    PLAIN,
     REACH,
     SAFETY,
     SMALLEST,
 )
 
 _SUSPECTS, _LINES = 24, 12
-_SPIKE = 1e-3  # a fourth difference of the model's own that is too large to be rounding
+_LAST_STEP = 2e-10  # of the way to an edge: any nearer, and a right formula is rounded too
 _IN_LOGS = "write it in logs, as with logsf and log_expit, and centre any sums of squares"
 
 
@@ -56,8 +58,8 @@ def residuals(bulk: Bulk, law: Law, least: float = FLOOR, also: Point | None = N
     prober, floor = Prober(bulk, law), bulk.floor(least)
     sides = prober.typical(also)
     central = sum(sides[1:], sides[0])
-    components = prober.components()
-    probes = central + components + prober.far_afield(central)
+    in_full = sum(prober.components(), central)
+    probes = in_full + prober.far_afield(central)
 
     usual = central[central.shared] if central.shared.any() else probes[probes.shared]
     constant = float(np.median(usual.logp - usual.logq)) if len(usual.x) else 0.0
@@ -71,8 +73,9 @@ def residuals(bulk: Bulk, law: Law, least: float = FLOOR, also: Point | None = N
     mass = _log_cell_mass(bulk, prober.point(probes.x), higher(probes))
     typical = np.split(mass[: len(central.x)], [len(sides[0].x)])
     level = max((np.median(m[np.isfinite(m)]) for m in typical if np.isfinite(m).any()), default=0)
-    weight = _weights(bulk, probes.x, level - mass)
-    weight[len(central.x) :][: len(components.x)] = 1
+    centre = np.nanmedian(points.flatten(bulk.typical, bulk.density.shapes), axis=0)
+    weight = weights((probes.x - centre) / bulk.scale, level - mass)
+    weight[len(central.x) : len(in_full.x)] = 1
     in_bulk = np.arange(len(probes.x)) < len(central.x)
 
     matters = weight > floor
@@ -180,7 +183,7 @@ def _is_rough(prober: Prober, suspects: Probes, excess: Floats, usual: Probes) -
     # A narrow spike in the model, where the claim is smooth, is no rounding of the claim's.
     sides = np.diff(np.reshape([lines.logp, lines.logq], (2, 2, 8, -1)), 4, axis=2)
     of_model, of_claim = abs(sides).max(axis=(1, 2))
-    spike = np.isfinite(of_model) & (of_model > _SPIKE) & (of_claim < _SPIKE * of_model)
+    spike = np.isfinite(of_model) & (of_model > PLAIN) & (of_claim < PLAIN * of_model)
     return bool(np.mean((abs(excess) < 2 * noise) & ~spike) > 0.5)
 
 
@@ -231,13 +234,19 @@ def _loses_its_digits(
     """
     if not (prober.law.is_function and len(usual.x) and (strays.logq == -np.inf).any()):
         return np.zeros(len(strays.x), bool)
-    inside, outside = np.where(prober.discrete, strays.x, usual.x[0]), strays.x
-    for _ in range(32):
-        middle = (inside + outside) / 2
-        allowed = np.isfinite(prober.law.logpdf(prober.point(middle)))[:, None]
-        inside, outside = np.where(allowed, middle, inside), np.where(allowed, outside, middle)
-    edge = prober.at(inside)
-    return edge.shared & (abs(edge.logp - edge.logq - constant) > 1e-3)
+    inside = np.where(prober.discrete, strays.x, usual.x[0])
+
+    def on_the_way(rows: Any, shares: Floats) -> Floats:
+        return inside[rows] + shares * (strays.x - inside)[rows]
+
+    found = find_edge(
+        lambda rows, t: np.fmax(prober.law.logpdf(prober.point(on_the_way(rows, t))), -np.inf),
+        Brackets(*np.outer([0, 1, 0], np.ones(len(inside)))),
+        lambda _, near, far: (near + far)[:, None] / 2,
+        lambda found: found.outside - found.inside > _LAST_STEP,
+    )
+    edge = prober.at(on_the_way(slice(None), found.inside[:, None]))
+    return edge.shared & (abs(edge.logp - edge.logq - constant) > PLAIN)
 
 
 def _log_cell_mass(bulk: Bulk, point: Point, logp: Floats) -> Floats:
@@ -259,13 +268,12 @@ def _log_cell_mass(bulk: Bulk, point: Point, logp: Floats) -> Floats:
     return logp + np.where(np.isnan(volume), usual, volume)
 
 
-def _weights(bulk: Bulk, x: Floats, depth: Floats) -> Floats:
+def weights(offsets: Floats, depth: Floats) -> Floats:
     """From 1 in the bulk down to 0, for rows whose cells hold exp(−depth) of a typical one's mass.
 
     A tail that has fallen that far has about 1/(1 + depth) of the cell's length, and its mass
-    moves an sd by half its squared distance in sds.
+    moves an sd by half its squared distance. The `offsets` from the centre are in sds.
     """
-    centre = np.nanmedian(points.flatten(bulk.typical, bulk.density.shapes), axis=0)
-    distance = np.max(abs(x - centre) / bulk.scale, axis=1).clip(max=FARTHEST)
+    distance = np.max(abs(offsets), axis=1).clip(max=FARTHEST)
     depth = np.maximum(depth, 0)
     return np.nan_to_num(np.exp(-depth) / (1 + depth) * (1 + distance**2 / 2)).clip(max=1)

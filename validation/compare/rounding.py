@@ -10,10 +10,19 @@ from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.tolerances import INVERSION_TAILS, REACH, ROUNDINGS, WORST_INVERSION
+from bayescheck.validation.tolerances import (
+    EXTREMES,
+    INVERSION_TAILS,
+    REACH,
+    ROUNDINGS,
+    SAFETY,
+    WORST_INVERSION,
+    WORST_SINGLE_INVERSION,
+)
 
 _SINGLE, _DOUBLE = (float(np.finfo(kind).eps) for kind in (np.float32, np.float64))
 _STEP = 1e-6
+TRIAL_ROWS = 16
 
 
 @contextmanager
@@ -47,9 +56,9 @@ def explainable_errors(
         "the data lie so far from 0 that cancellation in raw sums of squares could cause this "
         "(centre them first)": ROUNDINGS * _DOUBLE * cancelled,
     }
-    if any(map(_is_single_precision, [*claimed, *(x for x in density.numbers if x.size > 1)])):
+    if _SINGLE in map(precision, [*claimed, *(x for x in density.numbers if x.size > 1)]):
         cause = "float32 data could cause this, unless the claim was computed in float64"
-        inversion = min(inversion_error * _SINGLE / _DOUBLE, 10 * WORST_INVERSION)
+        inversion = min(inversion_error * _SINGLE / _DOUBLE, WORST_SINGLE_INVERSION)
         causes[cause] = _SINGLE * (ROUNDINGS * np.sqrt(size) + REACH * cancelled) + inversion
     return causes
 
@@ -71,16 +80,15 @@ def _raw_squares(density: LogDensity, typical: Point) -> Floats:
     return np.sum(bends, axis=0, where=np.isfinite(bends))
 
 
-def _is_single_precision(array: Floats) -> bool:
-    """PyMC widens data to float64, so they are known by their digits: many, yet only 24 bits."""
+def precision(array: Floats) -> float:
+    """The machine epsilon that made these numbers, which may since have been widened to float64.
+
+    Single precision is known by its digits: many, yet only 24 bits.
+    """
     fractions = array[np.isfinite(array) & (array % 1 != 0)].astype(float)
     is_long = np.any(fractions * 2**10 % 1) or np.any(np.frexp(fractions)[0] * 2**20 % 1)
-    return bool(is_long and np.array_equal(fractions, fractions.astype(np.float32)))
-
-
-TRIAL_ROWS = 16
-LAST_PLACES = 16  # how far inputs are moved, in units of their last place
-_MARGIN = 64  # the extremes of many rounding errors, against a typical one
+    is_single = is_long and np.array_equal(fractions, fractions.astype(np.float32))
+    return _SINGLE if is_single else _DOUBLE
 
 
 def rounding_error(
@@ -96,15 +104,9 @@ def rounding_error(
 
     def moved(x: Any) -> Any:
         """Towards zero, which keeps a probability below 1. Whole numbers are exact."""
-        shrunk = x * (1 - LAST_PLACES * epsilon * rng.random(x.shape))
+        shrunk = x * (1 - SAFETY * epsilon * rng.random(x.shape))
         return np.where(x == np.floor(x), x, shrunk).astype(x.dtype)
 
     values = function({name: x.copy() for name, x in inputs.items()})
     change = abs(function({name: moved(x) for name, x in inputs.items()}) - values)
-    return _MARGIN * np.quantile(change, 0.75, axis=0)  # not the largest: a step may be crossed
-
-
-def precision(values: Floats) -> float:
-    """The machine epsilon that made these values, which may since have been widened."""
-    is_single = np.array_equal(values, values.astype(np.float32))
-    return float(np.finfo(np.float32 if is_single else float).eps)
+    return EXTREMES * np.quantile(change, 0.75, axis=0)  # not the largest: a step may be crossed

@@ -6,10 +6,12 @@ with no reference, the Gaussian at the model's mode stands in for the posterior.
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayescheck.analytic.curvature import metropolis
 from bayescheck.analytic.distributions.numerical import centre_and_spread
 from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
@@ -17,6 +19,7 @@ from bayescheck.validation import costs, points
 from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.compare.approximation import bridge_weights
 from bayescheck.validation.logdensity import LogDensity
+from bayescheck.validation.modes.search import logp_by_state
 from bayescheck.validation.results.wording import brief
 from bayescheck.validation.witnesses.witness import Inquiry
 
@@ -94,19 +97,12 @@ def _varied_states(
     density: LogDensity, z: Floats, state: Floats, rng: np.random.Generator
 ) -> Floats:
     """Discrete values for each row of `z`, by a few Metropolis steps from the mode's own."""
-    states, rows = np.tile(state, (len(z), 1)), np.arange(len(z))
+    states = np.tile(state, (len(z), 1))
     if not state.size:
         return states
-    seen = np.vstack([state, density.unconstrain(density.prior_points(64, rng))[1]])
-    logp = density.logp_at(z, states)
-    for _ in range(_METROPOLIS_STEPS):
-        moved = states.copy()
-        moved[rows, rng.integers(state.size, size=len(z))] += rng.choice([-1, 1], len(z))
-        moved = moved.clip(seen.min(axis=0), seen.max(axis=0))
-        proposed = density.logp_at(z, moved)
-        accepted = np.log(rng.random(len(z))) < proposed - logp
-        states[accepted], logp[accepted] = moved[accepted], proposed[accepted]
-    return states
+    steps = np.vstack([np.eye(state.size), -np.eye(state.size)])
+    moves = (rng.choice(steps, len(z)) for _ in range(_METROPOLIS_STEPS))
+    return metropolis(partial(logp_by_state, density, z), states, moves, rng)
 
 
 def _shift(

@@ -11,9 +11,9 @@ from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats, finite, require
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
-from bayescheck.inputs.seeds import stream
 from bayescheck.validation import points
 from bayescheck.validation.claims.deterministics import Deterministic
+from bayescheck.validation.claims.linear import linear_form
 from bayescheck.validation.model import nested
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.elements import Columns, Elements
@@ -21,7 +21,6 @@ from bayescheck.validation.model.nested import Contrasts
 from bayescheck.validation.results.wording import listed
 
 _ROUNDING = 1e-9
-_REACH = np.geomspace(1e-2, 1e4, 256)  # from the start, where a contrast must still be linear
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def read_null(density: Density, null: Mapping[str, ArrayLike]) -> Null:
         if name in density.discrete:
             require(value % 1 == 0, value, where, "a whole number")
         stated[key] = np.broadcast_to(value, shape).astype(density.dtypes.get(name, float))
-        systems.append(_rows(elements, name, columns, stated[key].ravel()))
+        systems.append(_rows(density, name, columns, stated[key].ravel()))
     matrix, values = map(np.concatenate, zip(*systems, strict=True))
 
     x, single = np.full(matrix.shape[1], np.nan), np.count_nonzero(matrix, axis=1) == 1
@@ -100,41 +99,13 @@ def read_null(density: Density, null: Mapping[str, ArrayLike]) -> Null:
     return Null(density, stated, pinned, _contrasts(density, matrix * np.isnan(x), values))
 
 
-def _rows(elements: Elements, name: str, columns: Columns, values: Floats) -> tuple[Floats, Floats]:
-    density = elements.density
+def _rows(density: Density, name: str, columns: Columns, values: Floats) -> tuple[Floats, Floats]:
     owners = points.owners(density.shapes)
     if name not in density.shapes:
-        if linear := _linear(elements, name, columns):
+        if linear := linear_form(density, name, columns):
             return linear[0], values - linear[1]
         name, values = _inverted(density, name, columns, values)
     return 1.0 * (np.flatnonzero(owners == name)[columns, None] == np.arange(len(owners))), values
-
-
-def _linear(elements: Elements, name: str, columns: Columns) -> tuple[Floats, Floats] | None:
-    """The slopes and intercepts of a Deterministic, if it is linear near and far."""
-    density, rng = elements.density, stream(0, "contrast")
-
-    def at(x: Floats) -> Floats:
-        found = elements.values(points.unflatten(x, density.shapes), [name])[name]
-        return found.reshape(len(x), -1)[:, columns].astype(float)
-
-    start = points.flatten(density.start, density.shapes)
-    parents = density.parents([density.deterministics[name]])
-    if {*parents} & {*density.discrete}:
-        return None
-    steps = (1 + abs(start[0])) * np.isin(points.owners(density.shapes), parents)
-    slopes = np.zeros((len(columns), len(steps)))
-    slopes[:, steps > 0] = (at(start + np.diag(steps)[steps > 0]) - at(start)).T / steps[steps > 0]
-    slopes[abs(slopes * steps) < 1e-13 * (abs(slopes) @ steps)[:, None]] = 0
-    intercepts = at(start)[0] - slopes @ start[0]
-    z, state = density.unconstrain(density.start)
-    z = z + _REACH[:, None] * rng.standard_normal((len(_REACH), density.dimension))
-    x = points.flatten(density.constrain(z, state), density.shapes)
-    x = np.where(abs(x) < 1e100, x, start)
-    allowed = _ROUNDING * ((abs(x) + steps) @ abs(slopes.T) + abs(intercepts))
-    return (
-        (slopes, intercepts) if (abs(at(x) - x @ slopes.T - intercepts) <= allowed).all() else None
-    )
 
 
 def _inverted(density: Density, name: str, columns: Columns, values: Floats) -> tuple[str, Floats]:

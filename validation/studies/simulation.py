@@ -11,8 +11,9 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.functions import vectorised
 from bayescheck.inputs.seeds import stream
-from bayescheck.validation.compare.rounding import LAST_PLACES, TRIAL_ROWS, rounding_error
+from bayescheck.validation.compare.rounding import TRIAL_ROWS, rounding_error
 from bayescheck.validation.parallel import run_tasks
+from bayescheck.validation.tolerances import SAFETY
 
 type Sampler = Callable[[np.random.Generator, tuple[int, int]], Floats]
 type Task = tuple[int, int, int]  # the sample size, and the first and last replication
@@ -99,7 +100,7 @@ def _rounding(
     trial = {"samples": draw(rng, (min(TRIAL_ROWS, _TASK // n + 1), n))}
     error = rounding_error(lambda x: np.asarray(estimate(x["samples"]), float), trial, epsilon, rng)
     # Rounding that is rare, or that acts on whole numbers, does not show in the trial.
-    return max(float(error), LAST_PLACES * epsilon * abs(estimates[0]))
+    return max(float(error), SAFETY * epsilon * abs(estimates[0]))
 
 
 def _spans(total: int, length: int) -> list[tuple[int, int]]:

@@ -9,11 +9,13 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.claims.parts import Part
 from bayescheck.validation.compare.approximation import POOLED, approximation
+from bayescheck.validation.compare.residuals import weights
 from bayescheck.validation.marginalised.structure import marginalise
 from bayescheck.validation.quadrature.averaged import Averaged, Weighted
 from bayescheck.validation.reference.collapsed import Collapsed
+from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.results.verdict import Verdict, judged
-from bayescheck.validation.tolerances import FARTHEST, MARGIN, SAFETY
+from bayescheck.validation.tolerances import MARGIN, SAFETY
 from bayescheck.validation.witnesses.summaries import normalisation
 from bayescheck.validation.witnesses.witness import Findings, Inquiry
 
@@ -24,13 +26,12 @@ _QUANTILES = (np.arange(POOLED) + 0.5) / POOLED
 
 def marginal_density(inquiry: Inquiry, part: Part, law: Law) -> Findings:
     """Nothing, unless the marginal is known, or all the rest can be integrated out."""
-    (name,), shape = law.names, inquiry.density.shapes[law.names[0]]
-    values = _test_values(inquiry, law)
-    known = inquiry.reference.exact if law.is_function and not shape else None
+    reference, (name,), values = inquiry.reference, law.names, _test_values(inquiry.reference, law)
+    known = reference.exact if law.is_function and values.ndim == 1 else None
     if known and not isinstance(known[name], Weighted):
         values = np.concatenate([values, known[name].ppf([*_QUANTILES[::40], *_TAILS])])
         logp = known[name].logpdf(values) + known.log_evidence
-        error = inquiry.reference.error(known, name, quantiles=True)
+        error = reference.error(known, name, quantiles=True)
         error *= MARGIN if isinstance(known[name], Averaged) else 1  # a cdf's slope is less exact
     elif found := _with_the_rest_integrated_out(inquiry, name, values):
         known, (logp, error) = None, found
@@ -42,21 +43,20 @@ def marginal_density(inquiry: Inquiry, part: Part, law: Law) -> Findings:
     higher = np.fmax(logp, logq + np.nan_to_num(constant, posinf=0, neginf=0))
     x = values.reshape(len(values), -1).astype(float)
     spread = np.where(np.ptp(x[:_TYPICAL], axis=0), x[:_TYPICAL].std(axis=0), 1)
-    distance = np.max(abs(x - x[:_TYPICAL].mean(axis=0)) / spread, axis=1).clip(max=FARTHEST)
-    weight = np.minimum(np.exp(higher - np.median(higher[:_TYPICAL])) * (1 + distance**2), 1)
+    offsets = (x - x[:_TYPICAL].mean(axis=0)) / spread
+    mass = higher + np.log(np.hypot(abs(offsets).max(axis=1), 1))  # a far point has a long cell
+    weight = weights(offsets, np.median(mass[:_TYPICAL]) - mass)
     if law.is_function:  # a formula is read on the model's support
         weight[logp == -np.inf] = 0
-    errors = (weight * np.minimum(abs(logp - logq - constant), 1))[
-        weight > inquiry.reference.floor()
-    ]
+    errors = (weight * np.minimum(abs(logp - logq - constant), 1))[weight > reference.floor()]
     worst = np.nanmax(errors, initial=0)
     good = f"with the rest integrated out, the density of {name} matches"
     bad = f"the log density of {name}, with the rest integrated out, is off by {worst:.3g}"
-    finding = judged(part, worst, inquiry.reference.floor() + error, "log units", good, bad)
+    finding = judged(part, worst, reference.floor() + error, "log units", good, bad)
 
     if finding.verdict is Verdict.DISAGREES and inquiry.tolerance:
         if known:
-            draws = inquiry.reference.rng("quantiles").permutation(known[name].ppf(_QUANTILES))
+            draws = reference.rng("quantiles").permutation(known[name].ppf(_QUANTILES))
             log_ratio = np.fmax(law.logpdf({name: draws}), -np.inf) - known[name].logpdf(draws)
             finding, constant = approximation(
                 inquiry.tolerance, part, [name], draws[:, None], log_ratio
@@ -74,26 +74,23 @@ def marginal_density(inquiry: Inquiry, part: Part, law: Law) -> Findings:
     yield replace(finding, part=part)
 
 
-def _test_values(inquiry: Inquiry, law: Law) -> Floats:
+def _test_values(reference: Reference, law: Law) -> Floats:
     """Both bulks, the modes, the tails, and the claim's edges."""
-    density, (name,), rng = inquiry.density, law.names, inquiry.reference.rng("collapse")
-    bulk, top = inquiry.reference.typical, inquiry.reference.modes[0]
-    if name in density.discrete:
-        bulk = density.prior_points(len(bulk[name]), rng)
-        bulk = bulk | {
-            name: np.concatenate([inquiry.reference.typical[name][:_TYPICAL], bulk[name]])
-        }
+    density, (name,), rng = reference.density, law.names, reference.rng("collapse")
+    typical, top = reference.typical[name], reference.modes[0]
+    if name in density.discrete:  # the typical points are all in one state
+        typical = np.concatenate([typical[:_TYPICAL], density.prior_points(_TYPICAL, rng)[name]])
     stretches = np.geomspace(1, 30, 200)[:, None]
     offsets = stretches * rng.standard_normal((len(stretches), density.dimension))
     outwards = density.constrain(top.at(offsets), top.state)[name]
     past_an_edge = outwards[~np.isfinite(law.logpdf({name: outwards}))]
-    modes = [mode.point(density) for mode in inquiry.reference.heavy_modes[:8]]
-    found = [bulk[name][: 2 * _TYPICAL], outwards[20:140:20], past_an_edge[:2]]
+    modes = [mode.point(density) for mode in reference.heavy_modes[:8]]
+    found = [typical[: 2 * _TYPICAL], outwards[20:140:20], past_an_edge[:2]]
     found += [point[name] for point in [*modes, law.sample(_TYPICAL, rng)] if point]
     if law.marginals:
         found.append(law.marginals[name].ppf(_TAILS).reshape(-1, *density.shapes[name]))
     values = np.concatenate(found)
-    return values[np.isfinite(values).reshape(len(values), -1).all(axis=1)].astype(bulk[name].dtype)
+    return values[np.isfinite(values).reshape(len(values), -1).all(axis=1)].astype(typical.dtype)
 
 
 def _with_the_rest_integrated_out(

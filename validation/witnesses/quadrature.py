@@ -75,9 +75,6 @@ def _joint(inquiry: Inquiry, law: Law, integral: Integral) -> list[Finding[Part]
         findings = [finding for finding in found if finding.part != EVIDENCE]
 
     if distance <= tolerance and not law.up_to_constant:
-        if -log_mass > tolerance and _has_mass_elsewhere(inquiry, law, integral, log_mass):
-            message = f"the integral missed a mode, and found {np.exp(log_mass):.3g} of the mass"
-            return [Finding(DISTRIBUTION, Verdict.INCONCLUSIVE, message)]
         part = NORMALISATION if law.is_function else DISTRIBUTION
         bad = f"the claim's mass on the model's support is {apart(np.exp(log_mass), 1)[0]}"
         mass = judged(part, abs(log_mass), tolerance, "log units", "the mass is 1", bad)
@@ -95,15 +92,3 @@ def _joint(inquiry: Inquiry, law: Law, integral: Integral) -> list[Finding[Part]
         if moments.verdict is Verdict.AGREES or refuted or isinstance(law.source, Posterior):
             findings.insert(0, moments)
     return findings
-
-
-def _has_mass_elsewhere(inquiry: Inquiry, law: Law, integral: Integral, log_mass: float) -> bool:
-    """Whether the claim stays proportional to the model in a region that the nodes do not cover."""
-    draws = law.sample(2000, inquiry.reference.rng("mass"))
-    if not draws:
-        return False
-    log_ratio = law.logpdf(draws) - inquiry.density.logp(draws) + integral.log_evidence
-    if (abs(log_ratio - log_mass) > 1e-3).any():
-        return False
-    mean = {name: np.mean(values, axis=0) for name, values in draws.items()}
-    return any(np.any(abs(mean[n] - integral[n].mean()) > 0.2 * integral[n].sd()) for n in draws)

@@ -7,6 +7,7 @@ import pymc as pm
 import pytest
 from scipy import stats
 from specimens import coin, eight_schools_centred, gaussian, gaussian_factors, two_modes, walled
+from sweeps import swept
 
 import bayescheck as bc
 from bayescheck.analytic import BetaBernoulli
@@ -218,3 +219,22 @@ def test_the_lassos_soft_threshold(seed):
     with pm.Model() as model:
         pm.Normal("y", X @ pm.Laplace("b", 0, 0.8, shape=5), 1, observed=y)
     assert bc.check(model, mode=np.sign(X.T @ y) * np.maximum(abs(X.T @ y) - 1.25, 0))
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (lambda: pm.Normal.dist(61, 1e-4), stats.Normal(mu=61, sigma=1e-4)),
+        swept(lambda: pm.Uniform.dist(61, 61.001), stats.Uniform(a=61, b=61.001)),
+    ],
+)
+def test_a_small_mode_that_the_integral_missed_convicts_no_claim(ours, theirs, monkeypatch):
+    with pm.Model() as model:
+        x = pm.Flat("x")
+        parts = pm.logp(pm.Normal.dist(), x) + np.log(0.99), pm.logp(ours(), x) + np.log(0.01)
+        pm.Potential("mixture", pm.math.logaddexp(*parts))
+    monkeypatch.setattr(Density, "numbers", [])  # which would give the place away
+    claim = stats.Mixture([stats.Normal(), theirs], weights=[0.99, 0.01])
+    report = bc.check(model, claim, witnesses=["quadrature"])
+    assert report.verdict == "inconclusive"
+    assert "the integral missed a mode" in report.witnesses["quadrature"].message
