@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -22,19 +21,21 @@ _TYPICAL_POINTS, _CLAIMED_POINTS, _SIFTED = 16, 4, 2000
 
 def doubted(inquiry: Inquiry, witness: Witness, result: WitnessResult) -> WitnessResult:
     """The same result, with each refutation made inconclusive if it has an innocent cause."""
-    failed_search = cache(partial(_failed_search, inquiry, witness, result))
 
     def reviewed(finding: Finding[Part]) -> Finding[Part]:
         finding = replace(finding, exact=finding.exact and witness.kind != "draws")
-        if finding.verdict is not Verdict.DISAGREES or not inquiry.claim.parts:
-            return finding
-        if cause := _lost_digits(inquiry, finding):
+        refutes = finding.verdict is Verdict.DISAGREES and inquiry.claim.parts
+        if refutes and (cause := _lost_digits(inquiry, finding)):
             return finding.in_doubt(f"{cause}: {finding.message}", veto=True)
-        if finding.part != MODE and (cause := failed_search()):
-            return finding.in_doubt(f"{cause}: {finding.message}")
         return finding
 
-    return replace(result, findings=[*map(reviewed, result.findings)])
+    findings = [*map(reviewed, result.findings)]
+    refuted = [f for f in findings if f.verdict is Verdict.DISAGREES and f.part != MODE]
+    if refuted and inquiry.claim.parts and (cause := _failed_search(inquiry, witness, result)):
+        # A method that missed some of the mass confirms nothing either.
+        others = [f for f in findings if f.part == MODE or f.verdict is Verdict.INCONCLUSIVE]
+        findings = [f.in_doubt(f"{cause}: {f.message}") for f in refuted] + others
+    return replace(result, findings=findings)
 
 
 def _lost_digits(inquiry: Inquiry, finding: Finding[Part]) -> str:

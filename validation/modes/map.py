@@ -2,11 +2,10 @@
 
 `find_MAP` compiles the model afresh on each call and stalls on badly scaled variables. So it is
 handed a one-variable model whose potential is the compiled `model.logp(jacobian=False)`, with the
-coordinates measured in sds from a mode. Newton's method then places a smooth mode. Each further
-stage is there for a kind of model, here with its test:
+coordinates measured in sds from a mode. It runs BFGS, after which Newton's method places a smooth
+mode, or with no gradient Nelder-Mead. Each further stage is there for a kind of model:
 
-- Nelder-Mead, for a kink or a bound: `test_find_map_where_its_defaults_fail`
-- differential evolution, where the simplex stalls: `test_a_mode_on_a_slanted_wall`
+- differential evolution, for a wall or a kink: `test_a_mode_on_a_slanted_wall`
 - coordinate ascent, for kinks in many dimensions: `test_the_mode_of_a_lasso`
 - a start at the bounds: `test_a_pole_with_little_mass_is_still_the_mode`
 - neighbouring states: `test_a_switch_that_pays_only_once_its_coefficient_has_moved`
@@ -29,7 +28,7 @@ from bayescheck.validation.model.find_map import find_map
 from bayescheck.validation.modes.search import Mode, climb, coordinate_ascent, mode_at, objective
 from bayescheck.validation.tolerances import CLEAR, DEEPEST_START, LEAST_DIP, LEAST_RISE
 
-_MOST_FOR_NELDER_MEAD = 10  # dimensions
+_FEW = 10  # dimensions, in which a direct search can find its way
 _FINE_STEPS = np.geomspace(1, 3e-12, 30)  # in sds
 _TO_A_BOUND = np.array([16.0, 32, 128, 600])  # on the unconstrained scale
 
@@ -38,9 +37,11 @@ def _moved(density: LogDensity, mode: Mode, z: Floats, smooth: bool) -> Mode:
     return Mode(z, mode.state, objective(density, z[None], mode.state)[0], mode.axes, smooth)
 
 
-def _by_gradient(density: LogDensity, mode: Mode, starts: Floats, tolerance: float) -> Floats:
-    """The highest end. Each row of `starts` climbs its own copy of the density, all in one call."""
-    logp = partial(objective, density, state=mode.state)
+def _by_gradient(density: LogDensity, mode: Mode) -> Floats:
+    """From either side of a smooth mode. Each start climbs its own copy of the density."""
+    d, logp = density.dimension, partial(objective, density, state=mode.state)
+    starts = np.outer([1, -1] if mode.smooth else [0], np.full(d, d**-0.5))
+    starts[logp(mode.at(starts)) == -np.inf] = 0
     base = logp(mode.at(starts)).sum()
 
     def with_gradient(u: Floats) -> tuple[float, Floats]:
@@ -52,8 +53,9 @@ def _by_gradient(density: LogDensity, mode: Mode, starts: Floats, tolerance: flo
         return total, (gradient @ mode.axes).ravel()
 
     method = "BFGS" if starts.size <= 100 else "L-BFGS-B"
-    u = find_map(with_gradient, starts.ravel(), method=method, tol=tolerance, maxiter=200)
-    ends = mode.at(np.vstack([u.reshape(starts.shape), starts]))  # it may have gone over the cliff
+    u = find_map(with_gradient, starts.ravel(), method=method, tol=1e-12, maxiter=200)
+    # It may have ended over the cliff.
+    ends = np.vstack([mode.at(u.reshape(starts.shape)), mode.centre])
     return ends[logp(ends).argmax()]
 
 
@@ -64,24 +66,21 @@ def polished(density: LogDensity, mode: Mode) -> Mode:
     def gradient(z: Floats) -> Floats:
         return density.gradient_at(z, mode.state, jacobian=False)[1]
 
-    if not d:
-        return _moved(density, mode, z, smooth=True)
+    if not d or logp(z[None])[0] == -np.inf:
+        return _moved(density, mode, z, smooth=not d)
     if density.differentiable:
-        locate = partial(newton, logp, axes=mode.axes, gradient=gradient, most_steps=3)
-        if (located := locate(z)) is None:
-            located = locate(z := _by_gradient(density, mode, np.zeros((1, d)), 1e-12))
-        if located is not None:
+        z = _by_gradient(density, mode)
+        if (located := newton(logp, z, mode.axes, gradient=gradient, most_steps=3)) is not None:
             return _moved(density, mode, located, smooth=True)
-    if d <= _MOST_FOR_NELDER_MEAD and logp(z[None])[0] > -np.inf:
-        near, u = replace(mode, centre=z), np.zeros(d)
-        options = simplex_options(u, 0.1, xatol=1e-10, maxiter=200 * d)
-        u = find_map(lambda u: (logp(near.at(u[None]))[0], u), u, method="Nelder-Mead", **options)
+    elif d <= _FEW:
+        options = simplex_options(u := np.zeros(d), 0.1, xatol=1e-10, maxiter=200 * d)
+        u = find_map(lambda u: (logp(mode.at(u[None]))[0], u), u, method="Nelder-Mead", **options)
+        z = mode.at(u)
+    if d <= _FEW:
         affordable = costs.COORDINATE_ASCENT / density.size
-        z = differential_evolution(logp, near.at(u), mode.axes, most_trials=affordable)
-    # A simplex collapses along a lasso's kinks, which single coordinates can follow.
-    return _moved(
-        density, mode, coordinate_ascent(density, logp, z, mode.scale, _FINE_STEPS), False
-    )
+        z = differential_evolution(logp, z, mode.axes, most_trials=affordable)
+    z = coordinate_ascent(density, logp, z, mode.scale, _FINE_STEPS)
+    return _moved(density, mode, z, smooth=False)
 
 
 def _with_neighbouring_states(density: LogDensity, modes: list[Mode]) -> list[Mode]:
@@ -104,20 +103,14 @@ def _with_neighbouring_states(density: LogDensity, modes: list[Mode]) -> list[Mo
 
 
 @quiet()
-def joint_maximum(density: LogDensity, modes: list[Mode], rng: np.random.Generator) -> Mode:
-    """The best that `find_MAP` reaches from either side of each of the highest modes."""
+def joint_maximum(density: LogDensity, modes: list[Mode]) -> Mode:
+    """The best that `find_MAP` reaches from each of the highest modes."""
     if density.discrete and density.dimension:
         modes = _with_neighbouring_states(density, modes)
     modes = [_moved(density, mode, mode.centre, mode.smooth) for mode in modes]
     top, *others = sorted(modes, key=lambda mode: -mode.logp)[:4]
-    found = []
-    for mode in [top, *(mode for mode in others if mode.logp > top.logp - DEEPEST_START)]:
-        if density.dimension and density.differentiable and mode.smooth:
-            offset = rng.standard_normal(density.dimension)
-            starts = np.array([offset, -offset]) / np.linalg.norm(offset)
-            starts[objective(density, mode.at(starts), mode.state) == -np.inf] = 0
-            mode = replace(mode, centre=_by_gradient(density, mode, starts, 1e-4))
-        found.append(polished(density, mode))
+    rivals = (mode for mode in others if mode.logp > top.logp - DEEPEST_START)
+    found = [polished(density, mode) for mode in [top, *rivals]]
     best = max(found, key=lambda mode: round(mode.logp, 9) + 1e-9 * mode.smooth)
     if not density.dimension:
         return best
@@ -126,5 +119,5 @@ def joint_maximum(density: LogDensity, modes: list[Mode], rng: np.random.Generat
     z = coordinate_ascent(density, logp, top.centre, 1, _TO_A_BOUND, sweeps=1)
     rise = logp(z[None])[0] - best.logp
     if rise > LEAST_RISE and rise > CLEAR * density.rounding_at(z[None], top.state)[0]:
-        return polished(density, replace(top, centre=z))
+        return polished(density, replace(top, centre=z, smooth=False))
     return best

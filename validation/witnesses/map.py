@@ -20,7 +20,7 @@ from bayescheck.validation.witnesses.witness import Inquiry, Witness, WitnessRes
 
 def run(inquiry: Inquiry) -> WitnessResult:
     density, reference, claim = inquiry.density, inquiry.reference, inquiry.claim
-    best, findings = joint_maximum(density, reference.local_modes, reference.rng("map")), []
+    best, findings = joint_maximum(density, reference.local_modes), []
     if claim.mode:
         best, rival = search_for_rivals(density, best, reference.rng("rivals"))
         findings.append(_claimed_mode(inquiry, best, rival))

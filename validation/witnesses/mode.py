@@ -118,7 +118,7 @@ def _completed(inquiry: Inquiry, claimed: Point, found: Point) -> tuple[Point, b
         return claimed, True
     rest = density.given_also(claimed)
     try:
-        best = joint_maximum(rest, find_modes(rest, rng), rng)
+        best = joint_maximum(rest, find_modes(rest, rng))
     except InputError:  # the model rules the claimed values out, or has them on an open bound
         return found | claimed, True
     best, rival = search_for_rivals(rest, best, rng)

@@ -9,6 +9,9 @@ from sweeps import swept
 
 import bayescheck as bc
 from bayescheck.analytic.distributions import MvNormal
+from bayescheck.validation.model.density import Density
+from bayescheck.validation.modes.bulk import Bulk
+from bayescheck.validation.modes.map import joint_maximum
 from bayescheck.validation.reference import draws
 
 
@@ -84,10 +87,13 @@ def test_a_pole_with_little_mass_is_still_the_mode():
         return log(0.05 * x**-0.2 + x**3) - 2 * x
 
     with pm.Model() as model:
-        pm.Potential("shape", log_density(pm.HalfFlat("x"), pm.math.log))
+        x = pm.Gamma("x", [3, 3, 1], [2, 2, 1])
+        pm.Potential("shape", log_density(x[2], pm.math.log) + x[2])
     local = optimize.brentq(lambda x: log_density(x + 1e-5) - log_density(x - 1e-5), 1, 2)
-    assert verdict(model, "map", mode=0) == "agrees"
-    assert verdict(model, "map", mode=local) == "disagrees"
+    assert verdict(model, "map", mode=[1, 1, 0]) == "agrees"
+    assert verdict(model, "map", mode=[1, 1, local]) == "disagrees"
+    found = joint_maximum(density := Density(model), Bulk(density).local_modes)
+    assert found.values(density)["x"] == pytest.approx([1, 1, 0], abs=1e-6)
 
 
 def test_the_mode_of_a_lasso():

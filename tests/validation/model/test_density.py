@@ -104,7 +104,7 @@ def test_the_rounding_bound_covers_the_error_without_dwarfing_it(trials):
 def test_the_joint_mode_is_that_of_plain_find_map():
     model, rng = gaussian(), np.random.default_rng(0)
     density = Density(model)
-    ours = joint_maximum(density, find_modes(density, rng), rng)
+    ours = joint_maximum(density, find_modes(density, rng))
     with pytest.warns(FutureWarning):
         plain = pm.find_MAP(
             "BFGS",

@@ -60,7 +60,7 @@ def test_a_switch_that_pays_only_once_its_coefficient_has_moved(seed):
         b = pm.Normal("b", 0, 0.1 + 2.9 * pm.Bernoulli("k", 0.5, shape=20))
         pm.Normal("y", b, observed=y)
     bulk = Bulk(Density(model), seed)
-    best = joint_maximum(bulk.density, bulk.local_modes, bulk.rng("map"))
+    best = joint_maximum(bulk.density, bulk.local_modes)
     assert [*best.values(bulk.density)["k"]] == [
         *np.argmax(-np.log(variances) - y**2 / (1 + variances), axis=0)
     ]

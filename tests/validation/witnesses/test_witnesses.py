@@ -228,13 +228,14 @@ def test_the_lassos_soft_threshold(seed):
         swept(lambda: pm.Uniform.dist(61, 61.001), stats.Uniform(a=61, b=61.001)),
     ],
 )
-def test_a_small_mode_that_the_integral_missed_convicts_no_claim(ours, theirs, monkeypatch):
+def test_a_small_mode_that_the_integral_missed_leaves_the_claim_open(ours, theirs, monkeypatch):
     with pm.Model() as model:
         x = pm.Flat("x")
         parts = pm.logp(pm.Normal.dist(), x) + np.log(0.99), pm.logp(ours(), x) + np.log(0.01)
         pm.Potential("mixture", pm.math.logaddexp(*parts))
     monkeypatch.setattr(Density, "numbers", [])  # which would give the place away
-    claim = stats.Mixture([stats.Normal(), theirs], weights=[0.99, 0.01])
-    report = bc.check(model, claim, witnesses=["quadrature"])
-    assert report.verdict == "inconclusive"
-    assert "the integral missed a mode" in report.witnesses["quadrature"].message
+    for weight in (0.01, 0.02):  # the second is wrong, but only where the integral never went
+        claim = stats.Mixture([stats.Normal(), theirs], weights=[1 - weight, weight])
+        report = bc.check(model, claim, witnesses=["quadrature"])
+        assert report.verdict == "inconclusive"
+        assert "the integral missed a mode" in report.reason
