@@ -22,6 +22,7 @@ HIGHEST_FLOOR = 1e-6  # ill-conditioning may raise the floor, but never above a 
 COARSEST = 0.05  # an exact test whose tolerance is wider than this vouches for nothing
 REACH = 2.5  # a mean that is δ off moves the log density by up to about 2.5 δ in the bulk
 SLIVER = 2e-8  # supports whose ends are this close differ by less than the floor
+UNIT_MASS = 1e-6  # in a prior's log mass: a constant typed to seven digits still normalises it
 FARTHEST = 1e3  # an sd that is decided further out than this is as good as infinite
 VAGUE_MEAN = 1e4  # an sd this many times the bulk's width is no unit for a mean's error
 
@@ -42,7 +43,7 @@ INVERSION_TAILS = 100  # how much more an inverse's error moves the tails than t
 WORST_INVERSION = 1e-3  # beyond this an inverse is too poor to be called right
 WORST_SINGLE_INVERSION = 1e-2  # the same, in float32
 EXTREMES = 64  # the largest of many rounding errors, against a typical one
-PLAIN = 1e-3  # in nats; a spike in the model, or a formula's drift near its edge, too large to miss
+PLAIN = 1e-3  # in nats; a model's spike, or a formula's drift at its edge, that is not noise
 GROSS = 0.5  # no rounding excuses a larger error
 SMALLEST = 1e-250  # a formula that rescales a smaller value loses its digits to underflow
 MOST_UNTESTED = 0.05  # the share of the bulk at which a formula may saturate, as 0 × log 0 does
@@ -80,11 +81,17 @@ MOST_KURTOSIS = 30  # above it a few draws carry the variance, and a mean has no
 GAIN = 1.5  # the most that a test's statistic moves for each sd that a mean or an sd is off
 LEAST_WEIGHTED_ESS = 0.05  # of the draws, for importance weights to be trusted
 HEAVIEST_WEIGHT = 0.005  # above it a few importance weights rule the sum
+DRAWS_A_DEGREE = 4  # effective draws for each degree of freedom of their estimated variance
+STUCK = 20  # visits elsewhere that independent draws would have made, and a stuck chain has not
 
 # Calibration and estimator studies
 
 LEAST_RANKED_ESS = 30  # a chain with fewer cannot be thinned to ten independent draws
+THINNING_BEND = 2.5  # over the effective size: about twice what autoregressive chains show
+IN_STEP = 6  # standard errors, past which two chains move together because they share a seed
 COARSEST_BIAS = 1.5  # a calibration that could miss more than this has shown nothing
 ROUGHEST_START = 0.01  # nats; no step is judged from a state whose rounding moves more than this
 COARSEST_SHARE = 0.5  # a study confirms a formula only if an error of this share would have shown
+MOST_SKEW = 0.25  # of an average; beyond it even Hall's corrected z-score is far from normal
+SETTLED = 0.8  # a variance that falls as n^−r, with r above this, has settled into its 1/n
 FALLING, STALLED = 0.2, 0.1  # an error like n^−r vanishes above one r, and stalls below the other

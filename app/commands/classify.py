@@ -13,7 +13,7 @@ from bayescheck.validation.results.progress import progress
 
 if TYPE_CHECKING:
     from bayescheck.inputs.tables import DataTable
-    from bayescheck.validation.studies.classifiers import Comparison
+    from bayescheck.validation.studies.classifiers import ClassifierComparison
 
 USUAL_LABELS = ("label", "class", "target", "y")
 
@@ -64,7 +64,7 @@ def classify(
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
     **layout: Any,
-) -> "Comparison":
+) -> "ClassifierComparison":
     """Compare naive Bayes with and without priors, a linear SVM and nearest neighbours.
 
     Prints each one's cross-validated error, with and without feature selection.

@@ -43,7 +43,7 @@ class SimulationResult:
     constant: frozenset[int] = frozenset()  # the columns that only rounding moved
 
 
-class Experiment:
+class RankExperiment:
     """Everything is compiled once, here. Calling it runs the simulation with that number."""
 
     @quiet()

@@ -8,13 +8,13 @@ import numpy as np
 from scipy import fft
 
 from bayescheck.inputs.arrays import Floats
+from bayescheck.validation.tolerances import IN_STEP, THINNING_BEND
 
 LEAST_DRAWS, MOST_KEPT = 50, 99
 # Draws one autocorrelation time apart still correlate by e⁻², which crowds the extreme ranks
 # enough to raise false alarms in a long run. Three apart, they correlate by e⁻⁶.
 _SPACING = 3
 _COLUMNS_AT_ONCE = 64
-_BEYOND_CHANCE = 6  # standard errors
 
 
 def effective_size(draws: Floats) -> float:
@@ -50,7 +50,7 @@ def move_together(first: Floats, second: Floats) -> bool:
     length = min(len(first), len(second))
     steps = [np.sign(np.diff(chain[:length], axis=0)) for chain in (first, second)]
     alike = steps[0] * steps[1]
-    in_step = alike.sum(axis=0) > _BEYOND_CHANCE * np.sqrt(abs(alike).sum(axis=0))
+    in_step = alike.sum(axis=0) > IN_STEP * np.sqrt(abs(alike).sum(axis=0))
     return bool(in_step.any() or (alike.any() and np.array_equal(first, second)))
 
 
@@ -65,7 +65,7 @@ def slack(effective: Floats) -> Floats:
     A chain that moved less than usual looks better mixed, so it is thinned less and not run again.
     No spacing removes that. On autoregressive chains it comes to about 1.4 / effective size.
     """
-    return 2.5 / effective
+    return THINNING_BEND / effective
 
 
 def rank(truth: Floats, draws: Floats, rng: np.random.Generator) -> Floats:

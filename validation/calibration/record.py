@@ -25,7 +25,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.files import write_whole
 from bayescheck.validation import points
-from bayescheck.validation.calibration.experiment import Experiment, SimulationResult
+from bayescheck.validation.calibration.experiment import RankExperiment, SimulationResult
 
 FORMAT, VERSION = "bayescheck calibration", 1
 MOST_RANKS = 10**8
@@ -118,7 +118,7 @@ class RunRecord:
             record.table[name][done] = arrays[name]
         return record
 
-    def difference(self, experiment: Experiment) -> str:
+    def difference(self, experiment: RankExperiment) -> str:
         """Why `experiment` cannot carry on this run; empty if it can.
 
         Models and functions are compared by what they compute, not by how they are written.

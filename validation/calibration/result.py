@@ -20,9 +20,9 @@ from bayescheck.validation.calibration.ranks import slack
 from bayescheck.validation.calibration.record import RunRecord
 from bayescheck.validation.calibration.uniformity import (
     Bands,
+    DetectableErrors,
     Distortion,
     RankFinding,
-    Resolution,
     counts,
     judge,
 )
@@ -74,7 +74,7 @@ class Calibration(Result):
         self._bands = Bands(self.ranked, len(record.labels), self.unmixed, allowed)
         self._constant = {record.labels[column] for column in record.constant}
         self._sound = ranks[ranked & (planned["divergences"] == 0)]
-        self.resolution = Resolution(nan, nan, nan)
+        self.resolution = DetectableErrors(nan, nan, nan)
         self.findings: dict[str, RankFinding] = {}
         if self.ranked:
             distortion = Distortion(planned["kept"][ranked])

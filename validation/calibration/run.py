@@ -11,7 +11,7 @@ from typing import Any
 from bayescheck.inputs.arrays import finite, require, whole_number
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.files import require_writable
-from bayescheck.validation.calibration.experiment import Experiment, SimulationResult
+from bayescheck.validation.calibration.experiment import RankExperiment, SimulationResult
 from bayescheck.validation.calibration.quantities import Added
 from bayescheck.validation.calibration.ranks import LEAST_DRAWS
 from bayescheck.validation.calibration.record import RunRecord
@@ -74,7 +74,7 @@ def calibrate(
     if path:
         require_writable(path)
     setup = partial(
-        Experiment,
+        RankExperiment,
         model,
         inference,
         simulator,
@@ -110,7 +110,7 @@ def calibrate(
     return Calibration(record, stopped)
 
 
-def _record(experiment: Experiment, simulations: int, path: Path | None) -> RunRecord:
+def _record(experiment: RankExperiment, simulations: int, path: Path | None) -> RunRecord:
     if path is None or not path.exists():
         probes = experiment.probes
         record = RunRecord(experiment.settings, probes, experiment.measure(probes))

@@ -95,7 +95,7 @@ _CLEARLY = 9.0  # twice a log likelihood ratio: three standard errors
 
 
 @dataclass(frozen=True)
-class Resolution:
+class DetectableErrors:
     """The smallest errors that one quantity could have for the run to catch it 9 times in 10.
 
     `bias` is in posterior sds; `narrow` and `wide` multiply the sd. NaN if no size would do.
@@ -112,7 +112,7 @@ class Distortion:
     def __init__(self, kept: Floats) -> None:
         self._kept = np.quantile(kept, [0.1, 0.3, 0.5, 0.7, 0.9], method="lower").astype(int)
 
-    def resolution(self, bands: Bands) -> Resolution:
+    def resolution(self, bands: Bands) -> DetectableErrors:
         within = self._below(ENDS) - self._below(STARTS)
 
         def smallest(errors: Floats, places: Floats) -> float:
@@ -120,7 +120,7 @@ class Distortion:
             return float(errors[seen.argmax()]) if seen.any() else np.nan
 
         narrow, wide = np.exp(-_SIZES), np.exp(_SIZES)
-        return Resolution(
+        return DetectableErrors(
             smallest(_SIZES, _places(_SIZES, np.ones(1))),
             smallest(narrow, _places(np.zeros(1), narrow)),
             smallest(wide, _places(np.zeros(1), wide)),

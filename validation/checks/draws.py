@@ -17,7 +17,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import costs
 from bayescheck.validation.checks.draws_report import DrawsReport, Quantity
-from bayescheck.validation.claims.draws import Chains, read_draws
+from bayescheck.validation.claims.draws import ClaimedDraws, read_draws
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.elements import Elements
 from bayescheck.validation.quadrature.averaged import Mixed, Weighted
@@ -71,7 +71,7 @@ def check_draws(density: Density, draws: Any, tolerance: float, seed: int) -> Dr
 
 
 def _quantities(
-    elements: Elements, chains: Chains, exact: Exact, point: Point
+    elements: Elements, chains: ClaimedDraws, exact: Exact, point: Point
 ) -> Iterator[tuple[str, Quantity]]:
     """Those of the smallest variables first, which are a hierarchy's top."""
     density, repeats = elements.density, _repeats(chains)
@@ -106,7 +106,7 @@ def _law(exact: Exact, name: str) -> tuple[Marginal | None, bool, float]:
     return law, True, exact.error_of(name, quantiles=not np.isfinite(law.sd()).all())
 
 
-def _repeats(chains: Chains) -> float:
+def _repeats(chains: ClaimedDraws) -> float:
     """How many copies there are of the average draw. Resampling makes some in any order."""
     rows = np.stack([x.ravel() for own in chains.values.values() for x in own.values()], axis=1)
     if (rows % 1 == 0).all():  # whole numbers repeat by chance
@@ -126,7 +126,7 @@ def _period(ranks: Ranks) -> int:
     return int(clear * (1 + correlations.argmax()))
 
 
-def _log_density(density: Density, chains: Chains, others: Point) -> Ranks | None:
+def _log_density(density: Density, chains: ClaimedDraws, others: Point) -> Ranks | None:
     """If every element of every free variable was drawn."""
     point = {}
     for name, shape in density.shapes.items():

@@ -17,7 +17,7 @@ _LARGEST_DETERMINISTIC = 1000  # elements; a larger one is a value for each row 
 
 
 @dataclass(frozen=True)
-class Chains:
+class ClaimedDraws:
     """For each variable, the draws of each element by its column, as chains × draws.
 
     `ignored` names what an ArviZ object holds beside them.
@@ -28,7 +28,7 @@ class Chains:
     ignored: list[str]
 
 
-def read_draws(elements: Elements, draws: Any) -> Chains:
+def read_draws(elements: Elements, draws: Any) -> ClaimedDraws:
     given, ignored = _by_name(elements, draws)
     values: dict[str, dict[int, Floats]] = {}
     sizes = {}
@@ -52,7 +52,7 @@ def read_draws(elements: Elements, draws: Any) -> Chains:
                 f"draws has {size[0]} × {size[1]} draws of {first} and {other[0]} × {other[1]} of "
                 f"{key}, but each row must be one joint draw"
             )
-    return Chains(values, size, ignored)
+    return ClaimedDraws(values, size, ignored)
 
 
 def refuse_draws(*claims: Any) -> None:

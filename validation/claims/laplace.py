@@ -57,25 +57,19 @@ def _numbers(density: Density, claim: Any) -> tuple[Floats, Floats, str]:
     if isinstance(claim, tuple | list) and len(claim) == 2:
         mode, hessian = claim
         if isinstance(mode, Mapping):
-            if mode.keys() != density.shapes.keys():
-                raise mistake(density, f"the mode in laplace names {', '.join(map(str, mode))}")
-            if [*mode] != [*density.shapes]:  # or it is unclear which the Hessian follows
+            if [*mode] != [*density.shapes]:  # or it is unclear which order the Hessian follows
+                named = f"the mode in laplace names {', '.join(map(str, mode))}"
                 raise mistake(
-                    density, "the mode and the Hessian in laplace must be in the model's order"
+                    density, f"{named}, but it and the Hessian must be in the model's order"
                 )
-            mode = np.concatenate(
-                [np.ravel(finite(x, f"the mode of {n}")) for n, x in mode.items()]
-            )
+            mode = np.hstack([np.ravel(finite(x, f"the mode of {n}")) for n, x in mode.items()])
         matrix = np.atleast_2d(finite(hessian, "the Hessian"))
         return np.ravel(finite(mode, "the mode")), matrix, "Hessian"
     law = parametric(claim, density)
     if law and law.family == "Normal":
         mean, sd = map(np.ravel, np.broadcast_arrays(*law.parameters.values()))
-        return (
-            finite(mean, "the mode"),
-            np.diag(positive(sd, "the sd in laplace") ** 2),
-            "covariance",
-        )
+        covariance = np.diag(positive(sd, "the sd in laplace") ** 2)
+        return finite(mean, "the mode"), covariance, "covariance"
     if law and law.family == "MvNormal":
         mean, covariance = (finite(x, f"laplace's {name}") for name, x in law.parameters.items())
         if np.any(np.linalg.eigvalsh(covariance) <= 0):

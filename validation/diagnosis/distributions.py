@@ -13,6 +13,7 @@ from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.claims.distribution import Change, Law, totals
+from bayescheck.validation.claims.laplace import matrix_units
 from bayescheck.validation.claims.parts import DISTRIBUTION
 from bayescheck.validation.conjugacy.closed_form import ClosedForm, fitted
 from bayescheck.validation.conjugacy.fitting import conditional, groups
@@ -239,6 +240,6 @@ def relative_error(key: str, claimed: Any, implied: Factor) -> Floats:
     elif key == "p":
         unit = 1.0
     elif slips.is_matrix(key, implied.parameters):
-        unit = np.sqrt(np.outer(np.diag(value), np.diag(value)))
+        unit = matrix_units(value)
     gap = np.where(claimed == value, 0, abs(claimed - value))
     return np.maximum(gap - 16 * np.nan_to_num(np.spacing(abs(value))), 0) / np.fmax(unit, 1e-300)

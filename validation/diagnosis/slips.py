@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, gammaln
 
-from bayescheck.analytic import distributions as laws
+from bayescheck.analytic.distributions import Beta, Dirichlet, Gamma, InverseGamma, Pareto, StudentT
 from bayescheck.analytic.posterior import Point, Posterior
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
@@ -98,7 +98,7 @@ def common(explanations: Sequence[tuple[str, list[str]]]) -> list[str]:
     return [s.format(keys) for s in candidates if all(s in found for _, found in explanations)]
 
 
-def in_t_scale(law: laws.StudentT) -> Suspects:
+def in_t_scale(law: StudentT) -> Suspects:
     yield "the t's squared scale taken for its scale", law.scale**2
     yield "the t's sd taken for its scale", law.sd()
     yield "the t's variance taken for its scale", law.sd() ** 2
@@ -129,11 +129,11 @@ def in_summary(wanted: str, name: str, implied: Posterior, with_jacobian: Point)
 
 # The logs of the integrals of x^(alpha − 1) (1 − x)^(beta − 1) and its like.
 _LOG_NORMALISERS: dict[type, Callable[..., Any]] = {
-    laws.Beta: betaln,
-    laws.Gamma: lambda shape, rate: gammaln(shape) - shape * np.log(rate),
-    laws.InverseGamma: lambda shape, scale: gammaln(shape) - shape * np.log(scale),
-    laws.Dirichlet: lambda alpha: gammaln(alpha).sum() - gammaln(alpha.sum(-1)).sum(),
-    laws.Pareto: lambda shape, minimum: -np.log(shape) - shape * np.log(minimum),
+    Beta: betaln,
+    Gamma: lambda shape, rate: gammaln(shape) - shape * np.log(rate),
+    InverseGamma: lambda shape, scale: gammaln(shape) - shape * np.log(scale),
+    Dirichlet: lambda alpha: gammaln(alpha).sum() - gammaln(alpha.sum(-1)).sum(),
+    Pareto: lambda shape, minimum: -np.log(shape) - shape * np.log(minimum),
 }
 
 

@@ -1,7 +1,9 @@
 """Hamiltonian Monte Carlo for the typical set, where the highest mode holds little mass.
 
 The density of a centred hierarchical model rises, often without bound, down a funnel. Short chains,
-run side by side, find the mass instead.
+run side by side, find the mass instead. Each sign of a funnel has its model in
+`test_each_sign_of_a_funnel`; the test of the log density's spread has
+`test_a_smooth_mode_at_the_foot_of_a_funnel_is_not_taken_for_the_bulk`.
 """
 
 import numpy as np
@@ -86,8 +88,10 @@ def _falls(density: LogDensity, mode: Mode, rng: np.random.Generator) -> Floats:
 def _is_in_a_funnel(density: LogDensity, mode: Mode, rng: np.random.Generator) -> bool:
     if density.dimension < 2:
         return False
-    too_steep = np.quantile(_falls(density, mode, rng), 0.25) > 20 * density.dimension
+    if np.quantile(_falls(density, mode, rng), 0.25) > 20 * density.dimension:  # a thin, bent ridge
+        return True
     if mode.smooth:
-        return bool(too_steep)
+        return False
+    # A funnel around a free mean ends in rounding. One around zero has no end.
     blurred = density.rounding(mode.point(density))[0] > BLURRED * density.size
-    return bool(too_steep or blurred or np.linalg.cond(mode.axes) > 1e12)
+    return bool(blurred or np.linalg.cond(mode.axes) > 1e12)

@@ -55,7 +55,7 @@ _RATIO = 2.0
 _DISTANCES = _RATIO ** np.arange(-42, 2)  # in units of a coordinate's own size
 _SPACING = 4 * np.log(_RATIO)  # whole steps of the grid, for an sd as for a variance
 _STRAIGHT = 2e-3  # nats from slice to slice
-_LEAST_RISE = 0.01  # nats of likelihood between two places
+_UNBOUNDED = 0.01  # nats of likelihood between two places
 
 
 def can_diverge(density: LogDensity, mode: Mode, k: int, places: Floats) -> bool:
@@ -70,7 +70,7 @@ def can_diverge(density: LogDensity, mode: Mode, k: int, places: Floats) -> bool
     z[:, k] = places
     terms = density.terms(density.constrain(z, mode.state))
     near, far = np.diff(sum((terms[name] for name in density.data), np.zeros(len(z))))
-    return bool(far > _LEAST_RISE and abs(far - near) < far / 2)
+    return bool(far > _UNBOUNDED and abs(far - near) < far / 2)
 
 
 def require_finite_funnels(density: LogDensity, modes: list[Mode]) -> None:

@@ -1,9 +1,10 @@
 """Multistart Newton's method again, to see whether a mode that was found is the only one.
 
-It starts from the prior (`test_among_many_modes_none_is_confirmed_and_the_highest_is_not_refuted`),
-in every discrete state if they are few (`test_every_state_is_tried_where_that_is_affordable`), and
-from far down each variable's scale with the others following
-(`test_a_funnels_neck_is_found_however_far_the_data_keep_it`).
+It starts from:
+
+- the prior: `test_among_many_modes_none_is_confirmed_and_the_highest_is_not_refuted`
+- every discrete state, if they are few: `test_the_mode_of_a_spike_and_slab`
+- far down each variable's scale: `test_a_funnel_is_found_however_far_the_data_keep_it`
 """
 
 from functools import partial

@@ -64,7 +64,7 @@ def _scan(density: LogDensity, top: Mode, k: int, drawn: Floats) -> Floats:
             return z[rows[wanted]]
         count *= 4
     raise NotConverged(
-        "the density has too many peaks to be sure of finding those that hold its mass: "
+        "the density has too many modes to be sure of finding those that hold its mass: "
         "narrow the prior of any frequency, period or position"
     )
 

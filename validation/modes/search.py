@@ -5,10 +5,11 @@ bound. All starts climb together, so each step is one batch of points. The start
 draws, plain and jittered. Each further stage is there for a kind of model, here with its test:
 
 - far starts, for a support far from everything: `test_a_support_far_from_every_constant`
-- starts at constants, for a spike or a narrow support: `narrow_support_set_by_the_data`
+- starts on the model's arrays, for a spike: `test_a_small_mode_of_a_vector`
+- starts on the data's range, for a narrow support: `narrow_support_set_by_the_data`
 - the diagonal, where several variables must move at once: `test_a_support_that_no_start_lies_in`
 - the wary climb, where cancellation raises false modes: `test_rat_tumours_have_infinite_means`
-- the climb over states, for many switches: `test_the_mode_of_more_states_than_can_be_tried`
+- the climb over states, for a change point: `test_where_climbs_are_dear_states_are_climbed`
 - the stop in a funnel: `test_a_climb_down_a_funnel_stops_early_and_is_replaced`
 """
 
@@ -136,14 +137,15 @@ def find_modes(density: LogDensity, rng: np.random.Generator, starts: int = 12) 
         real = np.argsort(density.rounding_at(places, states))[: 1 + len(places) // 3]
         z, state = _promising(density, places[real], states[real], starts)
         z, logp, scale = climb(density, z, state, wary=True)
-    for _ in range(0 if _has_few_states(density) else 8):
-        highest = np.argsort(-logp)[:4]
-        better = np.array([better_state(density, z[i], state[i]) for i in highest])
-        if not (moved := (better != state[highest]).any(axis=1)).any():
-            break
-        rows = highest[moved]
-        state[rows] = better[moved]
-        z[rows], logp[rows], scale[rows] = climb(density, z[rows], state[rows])
+    if not _has_few_states(density):
+        for _ in range(8):
+            highest = np.argsort(-logp)[:4]
+            better = np.array([better_state(density, z[i], state[i]) for i in highest])
+            rows = highest[(better != state[highest]).any(axis=1)]
+            if not len(rows):
+                break
+            state[highest] = better
+            z[rows], logp[rows], scale[rows] = climb(density, z[rows], state[rows])
     return distinct(density, [], z, state, logp, scale)
 
 
@@ -254,9 +256,10 @@ def _promising(density: LogDensity, z: Floats, state: Floats, count: int) -> tup
     """The highest points and the first few as they came; and the highest of each discrete state."""
     order = np.argsort(-density.logp_at(z, state))
     _, first = np.unique(state[order], axis=0, return_index=True)
-    # Of many states, more climbs would prove nothing.
-    most = costs.affordable(costs.QUICK_STEP, costs.newton_step(density), count, _MOST_STATES)
-    best_of_state = order[np.sort(first)[: None if _has_few_states(density) else most]]
+    best_of_state = order[np.sort(first)]
+    if not _has_few_states(density):  # and then more climbs would prove nothing
+        most = costs.affordable(costs.QUICK_STEP, costs.newton_step(density), count, _MOST_STATES)
+        best_of_state = best_of_state[:most]
     chosen = np.unique([*order[: (count + 1) // 2], *range(len(z))[: count // 2], *best_of_state])
     return z[chosen], state[chosen]
 

@@ -12,7 +12,7 @@ from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.seeds import stream
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.priors.conflict import conflict
-from bayescheck.validation.priors.estimates import Estimate, choose, estimates
+from bayescheck.validation.priors.estimates import MarginalSummary, choose, estimates
 from bayescheck.validation.priors.evidence import factor, why_no_evidence
 from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.reference.routes import integrate_density
@@ -35,7 +35,7 @@ class PriorResult:
     """
 
     posterior: Integral
-    estimates: dict[str, Estimate]
+    estimates: dict[str, MarginalSummary]
     log_evidence: float | None
     log_bayes_factor: float | None
     conflict_p_value: float | None
@@ -82,17 +82,17 @@ class PriorComparison(Displayable):
         ]
         for name in self.names:
             found = ((label, r.estimates.get(name)) for label, r in self.results.items())
-            rows = [
+            rows: list[list[Any]] = [
                 [label, e.map, e.mean, cell(e.interval, 4), _round(e.shift), _round(e.distance)]
                 for label, e in found
                 if e
             ]
             interval = f"{100 * self.probability:g}% interval"
-            columns = f"Prior, for {name}", "MAP", "Mean", interval, "Shift (sd)", "Distance"
-            shown = [
-                i for i in range(len(columns)) if i != 1 or any(r[1] is not None for r in rows)
-            ]
-            blocks.append(Table([columns[i] for i in shown], [[r[i] for i in shown] for r in rows]))
+            columns = [f"Prior, for {name}", "MAP", "Mean", interval, "Shift (sd)", "Distance"]
+            if all(row[1] is None for row in rows):  # there is no joint mode
+                for row in [columns, *rows]:
+                    del row[1]
+            blocks.append(Table(columns, rows))
         rows = [
             [label, r.log_evidence, r.bayes_factor, _agreement(r)]
             for label, r in self.results.items()

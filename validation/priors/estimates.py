@@ -25,7 +25,7 @@ type Side = tuple[Integral, Chosen]
 
 
 @dataclass(frozen=True)
-class Estimate:
+class MarginalSummary:
     """One number under one prior. `map` is its value at the joint mode, if that is unique.
 
     `shift` is the change of the mean in the baseline's sds, and `distance` the total variation from
@@ -74,7 +74,7 @@ def _smallest(density: Density) -> list[str]:
 
 
 @quiet()
-def estimates(side: Side, baseline: Side | None, probability: float) -> dict[str, Estimate]:
+def estimates(side: Side, baseline: Side | None, probability: float) -> dict[str, MarginalSummary]:
     """With no `baseline`, this is it."""
     (posterior, chosen), found = side, {}
     (base, base_chosen), modes = baseline or side, _joint_mode(posterior)
@@ -87,14 +87,14 @@ def estimates(side: Side, baseline: Side | None, probability: float) -> dict[str
             centre, unit = np.reshape([base[name].mean(), base[name].sd()], (2, -1))[:, other]
             moved = zip(common, ((means[own] - centre) / unit).tolist(), unit, strict=True)
             shifts = {label: shift for label, shift, sd in moved if 0 < sd < np.inf}
-            apart = _total_variation((law, own), (base[name], other)) if baseline else None
-            distances = {
-                label: 0.0 if apart is None else float(apart[i]) for i, label in enumerate(common)
-            }
+            distances = dict.fromkeys(common, 0.0)
+            if baseline:
+                apart = _total_variation((law, own), (base[name], other))
+                distances = dict(zip(common, apart.tolist(), strict=True))
         for label, i in columns.items():
             mode = float(modes[name].flat[i]) if name in modes else None
             numbers = float(means[i]), float(sds[i]), (float(lower[i]), float(upper[i]))
-            found[label] = Estimate(mode, *numbers, shifts.get(label), distances.get(label))
+            found[label] = MarginalSummary(mode, *numbers, shifts.get(label), distances.get(label))
     return found
 
 

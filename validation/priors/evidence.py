@@ -23,11 +23,11 @@ from bayescheck.validation.priors.null import read_null
 from bayescheck.validation.reference.posteriors import integrate
 from bayescheck.validation.results.display import Block, Displayable, Heading, Table, plain
 from bayescheck.validation.results.wording import brief, listed
+from bayescheck.validation.tolerances import UNIT_MASS
 
 _TRIED = 16  # prior draws
 _PRINTED = 1e-6  # the last digit of a factor
 _LARGEST_LOG = 700  # whose exponential is still a float
-_NEAR_ONE = 1e-6  # in the log mass: a constant typed to seven digits is a normalising constant
 
 
 def why_no_evidence(density: Density, seed: int) -> str:
@@ -45,7 +45,7 @@ def why_no_evidence(density: Density, seed: int) -> str:
         return f"{doubts}, and the prior's integral is infinite"
     except (InputError, NotConverged):
         return f"{doubts}, and the prior could not be integrated"
-    if abs(prior.log_evidence) > _NEAR_ONE + prior.error:
+    if abs(prior.log_evidence) > UNIT_MASS + prior.error:
         return f"{doubts}, and the log of the prior's integral is {prior.log_evidence:.8g}, not 0"
     return ""
 
@@ -91,13 +91,15 @@ class BayesFactor(Displayable):
         odds = f"{factor(size):,.6g}" if size < _LARGEST_LOG else f"exp({size:.6g})"
         sides = ("the model", null) if self.log_bf10 >= 0 else (null, "the model")
         rows = [["the model", self.log_evidence], [null, self.null_log_evidence]]
-        return [
+        blocks: list[Block] = [
             Heading(f"The data favour {sides[0]} over {sides[1]} by a factor of {odds}"),
             Table(("Hypothesis", "Log evidence"), rows),
-            *([f"On both sides {self.caveat}."] if self.caveat else []),
-            *[f"The factor may be off by {brief(100 * self.error)}%."]
-            * bool(self.error > _PRINTED),
         ]
+        if self.caveat:
+            blocks.append(f"On both sides {self.caveat}.")
+        if self.error > _PRINTED:
+            blocks.append(f"The factor may be off by {brief(100 * self.error)}%.")
+        return blocks
 
     def to_dict(self) -> dict[str, Any]:
         return plain(vars(self) | {"log_bf10": self.log_bf10, "bf10": self.bf10, "bf01": self.bf01})

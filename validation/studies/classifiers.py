@@ -46,7 +46,7 @@ CLASSES_NAMED = 12
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(Displayable):
+class ClassifierComparison(Displayable):
     """Cross-validated errors. `mistakes["all" or "selected"][classifier]` has a count per fold."""
 
     mistakes: dict[str, dict[str, Floats]]
@@ -129,7 +129,7 @@ def compare_classifiers(
     standardise: bool = False,
     seed: int = 0,
     advance: Callable[[], object] = lambda: None,
-) -> Comparison:
+) -> ClassifierComparison:
     """Cross-validate naive Bayes with and without priors, a linear SVM and nearest neighbours.
 
     Rows that share a value of `groups` always fall in one fold. By default there are 10 folds,
@@ -181,7 +181,7 @@ def compare_classifiers(
             advance()
     if any(warning.category is ConvergenceWarning for warning in caught):
         notes.append("The SVM stopped before converging in some folds, so its error may be high.")
-    return Comparison(mistakes, [test for _, test in splits], counts, features, notes)
+    return ClassifierComparison(mistakes, [test for _, test in splits], counts, features, notes)
 
 
 @turn()

@@ -11,10 +11,9 @@ from bayescheck.analytic.frozen import one_number
 from bayescheck.inputs.arrays import numbers
 from bayescheck.validation.results.verdict import Finding, Verdict, worst
 from bayescheck.validation.studies.measures import Measure, Row
-from bayescheck.validation.tolerances import COARSEST_SHARE, FALLING, STALLED
+from bayescheck.validation.tolerances import COARSEST_SHARE, FALLING, SETTLED, STALLED
 
 AGREES, DISAGREES, INCONCLUSIVE = Verdict.AGREES, Verdict.DISAGREES, Verdict.INCONCLUSIVE
-_NEARLY_ONE = 0.8  # a settled variance falls like 1/n
 
 
 def formula(
@@ -123,7 +122,7 @@ def _settled(early: Row, last: Row, z: float) -> bool:
     if not variance.reliable:
         return not last.failures and not (early.bias.reliable and abs(early.bias.z(0)) > z)
     steady = abs(variance.value) <= z * variance.error and last.bias.value**2 < last.variance.value
-    return steady or variance.value > _NEARLY_ONE
+    return steady or variance.value > SETTLED
 
 
 def _doubt(unreliable: Measure) -> str:

@@ -7,9 +7,7 @@ import numpy as np
 
 from bayescheck.analytic.hypotheses import proportion_error
 from bayescheck.inputs.arrays import Floats
-
-# Beyond this skewness of an average, its corrected z-score is no longer near normal.
-_MOST_SKEW = 0.25
+from bayescheck.validation.tolerances import MOST_SKEW
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ def _average(terms: Floats, tail_shape: float) -> Measure:
         return Measure(float(terms[0]), 0.0, reliable=False)
     z = (terms - mean) / sd
     skew = float(np.mean(z * z * z) / np.sqrt(terms.size))
-    reliable = tail_shape < 0.5 and isfinite(sd) and abs(skew) < _MOST_SKEW
+    reliable = tail_shape < 0.5 and isfinite(sd) and abs(skew) < MOST_SKEW
     return Measure(mean, sd / terms.size**0.5, reliable, skew, 1 + 3 * max(tail_shape + 0.2, 0))
 
 

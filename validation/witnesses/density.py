@@ -85,7 +85,7 @@ def _approximately(inquiry: Inquiry, law: Law, found: Residuals) -> tuple[Findin
     density, reference, tolerance = inquiry.density, inquiry.reference, inquiry.tolerance
     if law.marginals and [*density.shapes.values()] == [()] and reference.exact:
         error = reference.floor() + reference.error(reference.exact, *law.names, quantiles=True)
-        finding = moments_and_quantiles(DISTRIBUTION, law, reference.exact, error)
+        finding = moments_and_quantiles(DISTRIBUTION, law.marginals, reference.exact, error)
         return finding.within(tolerance), found.constant
     if found.finding.measured < min(tolerance, 1) / 2:  # which bounds the error of the moments
         return found.finding.within(tolerance), found.constant

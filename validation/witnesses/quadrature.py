@@ -87,7 +87,7 @@ def _joint(inquiry: Inquiry, law: Law, integral: Integral) -> list[Finding[Part]
     if law.marginals and not inquiry.tolerance:
         error = reference.floor() + reference.error(integral, *law.marginals, quantiles=True)
         tolerance = max(tolerance, error)
-        moments = moments_and_quantiles(DISTRIBUTION, law, integral, tolerance)
+        moments = moments_and_quantiles(DISTRIBUTION, law.marginals, integral, tolerance)
         refuted = any(finding.verdict is Verdict.DISAGREES for finding in findings)
         if moments.verdict is Verdict.AGREES or refuted or isinstance(law.source, Posterior):
             findings.insert(0, moments)

@@ -53,10 +53,8 @@ SAMPLING = Witness("sampling", run, "draws", "NUTS", can_overturn=lambda _: Fals
 def _findings(inquiry: Inquiry, sample: Draws) -> list[Finding[Part]]:
     if sample.trouble:
         message = f"the sampler failed, with {sample.trouble}; this says nothing against the claim"
-        if len(inquiry.reference.heavy_modes) > 1 and inquiry.reference.modes[0].smooth:
-            message += (
-                f". The model has {len(inquiry.reference.heavy_modes)} modes, and chains miss some"
-            )
+        if len(modes := inquiry.reference.heavy_modes) > 1 and modes[0].smooth:
+            message += f". The model has {len(modes)} modes, and chains miss some"
         return [Finding(NOTHING, Verdict.INCONCLUSIVE, message)]
     tests = dict(_tests(inquiry, sample.point))
     if not tests:

@@ -14,14 +14,12 @@ from scipy.special import chdtri, stdtrit
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.results.verdict import Finding, Verdict
-from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET, GAIN, POWER
+from bayescheck.validation.tolerances import DRAWS_A_DEGREE, FALSE_ALARM_BUDGET, GAIN, POWER, STUCK
 
 FEATURES = ("location", "spread", "skew", "tails")
 _ORDERS = np.arange(1.0, len(FEATURES) + 1)
 _LEVELS = np.linspace(0, 1, 101)
 _BATCHES = 32
-_DRAWS_A_DEGREE = 4  # effective draws for each degree of freedom of their estimated variance
-_STUCK = 20  # visits elsewhere that independent draws would have made
 _TIED = 1e-12
 _SLOPE = 0.948  # of the first cosine's mean in a Gaussian's shift: E[√2 π sin(πΦ) φ]
 
@@ -44,7 +42,7 @@ class Score:
 
     def allowed(self, level: float) -> float:
         """The error that chance passes so often: Student's, as the standard error is estimated."""
-        freedom = self.standard_error**-2 / _DRAWS_A_DEGREE
+        freedom = self.standard_error**-2 / DRAWS_A_DEGREE
         return float(self.bias - stdtrit(max(freedom, 1), level / 2) * self.standard_error)
 
     def resolution(self, level: float) -> float:
@@ -117,7 +115,7 @@ class Ranks:
     def time(self) -> float:
         """The correlation time of the values, which their ranks hide if they are far off."""
         elsewhere = self.values.size * (1 - np.max(self.upper - self.lower))
-        if not np.ptp(self.values) and elsewhere > _STUCK:
+        if not np.ptp(self.values) and elsewhere > STUCK:
             return self.values.size
         return max(correlation_time(self.values, "bulk"), self.least_time)
 

@@ -12,7 +12,6 @@ from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import NotConverged
 from bayescheck.validation import points
-from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.claims.parts import EVIDENCE, NORMALISATION, Part
 from bayescheck.validation.quadrature.averaged import Averaged
 from bayescheck.validation.reference.integral import Integral
@@ -44,15 +43,12 @@ def normalisation(inquiry: Inquiry, constant: float, tolerance: float) -> Findin
     mass = apart(np.exp(log_mass), 1)[0] if abs(log_mass) < 500 else f"exp({log_mass:.8g})"
     advice = "if it is meant only up to a constant, wrap it in bc.unnormalised"
     bad = f"the claim has the right shape but mass {mass}; {advice}"
-    good = (
-        "the claim has mass 1"
-        if inquiry.reference.exact
-        else f"the claim's mass is near 1; {advice}"
-    )
+    exact = bool(inquiry.reference.exact)
+    good = "the claim has mass 1" if exact else f"the claim's mass is near 1; {advice}"
     finding = judged(NORMALISATION, abs(log_mass), tolerance, "log units", good, bad)
     if finding.verdict is Verdict.INCONCLUSIVE:
         return replace(finding, message=f"the claim's mass could not be measured; {advice}")
-    return replace(finding.within(inquiry.tolerance), exact=bool(inquiry.reference.exact))
+    return replace(finding.within(inquiry.tolerance), exact=exact)
 
 
 def has_quantiles(marginal: Marginal) -> bool:
@@ -100,14 +96,14 @@ def _quantile(claimed: Marginal, q: float, near: Floats) -> Floats:
     return np.where(abs(newton - near) < abs(direct - near) / 100, newton, direct)
 
 
-def moments_and_quantiles(part: Part, law: Law, exact: Exact, tolerance: float) -> Finding[Part]:
-    # A marginal claimed on its own has no density witness behind it, so it is looked at harder.
-    return _against_laws(part, law.marginals, exact, tolerance, len(law.names) < len(exact.names))
-
-
-def _against_laws(
-    part: Part, marginals: Mapping[str, Marginal], exact: Exact, tolerance: float, alone: bool
+def moments_and_quantiles(
+    part: Part,
+    marginals: Mapping[str, Marginal],
+    exact: Exact,
+    tolerance: float,
+    alone: bool = False,
 ) -> Finding[Part]:
+    """A marginal claimed `alone` has no density witness behind it, so it is looked at harder."""
     levels = (0.005, 0.025, 0.1, 0.3, 0.5, 0.7, 0.9, 0.975, 0.995) if alone else (0.025, 0.5, 0.975)
     comparisons: list[_Contrast] = []
     for name, claimed in marginals.items():
@@ -120,16 +116,12 @@ def _against_laws(
         for q in levels if has_quantiles(true) else ():
             x = true.ppf(q)
             if true.discrete:
-                comparisons.append(
-                    _Contrast(f"CDF at the {q:.1%} quantile", name, claimed.cdf(x), true.cdf(x), 1)
-                )
-            else:
-                far = np.maximum(spread, abs(x - true.median())) / min(
-                    1, q / 0.025, (1 - q) / 0.025
-                )
-                comparisons.append(
-                    _Contrast(f"{q:.1%} quantile", name, _quantile(claimed, q, x), x, far)
-                )
+                statistic = f"CDF at the {q:.1%} quantile"
+                comparisons.append(_Contrast(statistic, name, claimed.cdf(x), true.cdf(x), 1))
+            else:  # a quantile is less exact the further out it is
+                unit = np.maximum(spread, abs(x - true.median())) / min(1, 40 * q, 40 * (1 - q))
+                statistic = f"{q:.1%} quantile"
+                comparisons.append(_Contrast(statistic, name, _quantile(claimed, q, x), x, unit))
     return _worst(part, comparisons, tolerance, "the moments and quantiles match")
 
 
@@ -156,7 +148,7 @@ def summaries(inquiry: Inquiry, exact: Exact) -> Findings:
     for part, own in laws.items():
         if own:
             alone = [*own] != [*exact.names]
-            finding = _against_laws(part, own, exact, allowed(*own, quantiles=True), alone)
+            finding = moments_and_quantiles(part, own, exact, allowed(*own, quantiles=True), alone)
             yield weighed(finding, *own, quantiles=True)
     for name, mean in means.items():
         yield weighed(against_mean(name, mean, exact[name], allowed(name)), name)

@@ -36,7 +36,7 @@ def test_the_one_frequency_that_fits_is_found(wave):
 
 def test_modes_too_fine_to_scan_are_not_guessed_at(wave, monkeypatch):
     monkeypatch.setattr(scans, "_MOST_POINTS", 256)
-    with pytest.raises(bc.NotConverged, match="too many peaks"):
+    with pytest.raises(bc.NotConverged, match="too many modes"):
         bc.integrate(wave[0])
 
 

@@ -78,7 +78,7 @@ def test_every_state_is_tried_where_that_is_affordable():
     assert bc.check(model, mode=lone, witnesses=["map"]).verdict == "disagrees"
 
 
-def test_a_funnels_neck_is_found_however_far_the_data_keep_it():
+def test_a_funnel_is_found_however_far_the_data_keep_it():
     y = np.array([-40.0, -25, -5, 10, 22, 38])
 
     def local_mode(prior, slope):

@@ -143,7 +143,7 @@ def test_a_climb_stops_short_of_a_pole():
     assert np.isfinite(logp).all()
 
 
-def test_where_climbs_are_dear_the_best_change_point_is_still_found(monkeypatch):
+def test_where_climbs_are_dear_states_are_climbed(monkeypatch):
     for budget in ("QUICK_STEP", "THOROUGH_STEP"):
         monkeypatch.setattr(costs, budget, 0)
     t = np.arange(40)
@@ -156,3 +156,27 @@ def test_where_climbs_are_dear_the_best_change_point_is_still_found(monkeypatch)
     z, states = np.full((2, 4), 5.0), np.array([[29.0], [8]])
     with np.errstate(all="ignore"):
         assert climb(density, z, states)[1][1] < climb(density, z[1:], states[1:])[1][0] - 1e-4
+
+
+def around_zero():
+    pm.Normal("y", pm.Normal("theta", 0, pm.HalfNormal("tau", 3), shape=2), observed=[0.2, -0.5])
+
+
+def around_a_free_mean():
+    theta = pm.Normal("theta", pm.Normal("mu", 90, 20), pm.HalfNormal("tau", 3), shape=3)
+    pm.Normal("y", theta, observed=[102, 97.4, 100.4])
+
+
+def bent_ridge():
+    pm.Normal("c", pm.Normal("a") * pm.Normal("b"), 1e-3)
+
+
+@pytest.mark.parametrize("build", [around_zero, swept(around_a_free_mean), bent_ridge])
+def test_each_sign_of_a_funnel(build):
+    """In none of these does a Gaussian at the highest mode show where the mass is."""
+    with pm.Model() as model:
+        build()
+    bulk = Bulk(Density(model))
+    highest = max(bulk.local_modes, key=lambda mode: mode.logp)
+    with np.errstate(all="ignore"):
+        assert not any(mode is highest for mode in bulk.modes)
