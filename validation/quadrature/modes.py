@@ -47,7 +47,7 @@ def polish(f: OnRows, start: Floats, axes: Floats, limits: Sequence[Axis], noise
                 place, free[k] = along[0], False
                 pole |= edge - near > 1e-3 + blur
             elif abs(place[k] - axis.origin) > 25 and here > middle + 10:
-                free[k], pole = False, True  # down a funnel, as far as doubles could follow
+                free[k], pole = False, True  # `test_a_funnel_whose_centre_no_double_holds`
     radius = max(0.01, 10 * np.sqrt(slack))
     directions = np.vstack([np.diag(scale), axes.T]) if free.all() else np.diag(scale)[free]
     around = within(place + radius * np.vstack([directions, -directions]))

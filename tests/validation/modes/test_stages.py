@@ -180,3 +180,10 @@ def test_each_sign_of_a_funnel(build):
     highest = max(bulk.local_modes, key=lambda mode: mode.logp)
     with np.errstate(all="ignore"):
         assert not any(mode is highest for mode in bulk.modes)
+
+
+@pytest.mark.sweep
+def test_a_funnel_whose_centre_no_double_holds():
+    with pm.Model() as model:
+        pm.Normal("y", 3.1 * pm.Normal("m", 0, 3) + 0.1, pm.HalfNormal("sd", 2), observed=1.7)
+    assert bc.integrate(model).joint_mode() == {"m": pytest.approx(1.6 / 3.1), "sd": 0}
