@@ -33,8 +33,8 @@ def test_against_pytensors_own(name, rows):
 
 def test_draws_that_share_a_generator_each_start_from_its_state():
     rng = random_generator_type()
-    a, b = (pt.random.normal(mean, 1, rng=rng) for mean in (0, 5))
-    after = pt.random.normal(0, 1, rng=b.owner.outputs[0])
+    (_, a), (used, b) = (pt.random.normal(mu, rng=rng, return_next_rng=True) for mu in (0, 5))
+    _, after = pt.random.normal(0, rng=used, return_next_rng=True)
     draws = compile_graph([rng], [a, b, after])(np.random.default_rng(3))
     first, second = np.random.default_rng(3).standard_normal(2)
     np.testing.assert_allclose(draws, [first, 5 + first, second])
