@@ -1,10 +1,8 @@
 """Expressions as functions of a block of variables: affine ones, and elementwise ones of those."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
 from math import prod
-from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
@@ -25,53 +23,51 @@ from bayescheck.validation.model.linearity import Degrees, core, is_cumsum, mask
 from bayescheck.validation.model.program import Program
 from bayescheck.validation.model.smoothness import ROUGH
 from bayescheck.validation.model.structure import Graph, Variable
-from bayescheck.validation.model.template import Template
+from bayescheck.validation.model.template import Template, per_template
 
 STIFFNESS = 2.0**150  # the weight of a residual that must be zero
 _LONG = 48  # steps, from which a cumulative sum is worth rewriting
 
 
-@dataclass(frozen=True, eq=False)
-class Probed:
-    """Builds `outputs` for many values of the `unknowns` at each point of the `others`."""
+@dataclass(frozen=True)
+class _Crossed:
+    """Builds a graph for many values of its last inputs at each point of the first `others`."""
 
-    others: list[Variable]
-    unknowns: list[Variable]
-    outputs: list[Variable]
+    others: int
 
-    def __call__(self, _: Template) -> Graph:
+    def __call__(self, template: Template) -> Graph:
         """What only the others decide is batched apart, or PyTensor forgets that it is shared."""
-        degrees = Degrees(self.others + self.unknowns, self.outputs)
+        others, unknowns = template.inputs[: self.others], template.inputs[self.others :]
+        degrees = Degrees(template.inputs, template.outputs)
         moving = (
-            n for n in toposort(self.outputs) if degrees.reach(n.outputs[0]) >> len(self.others)
+            n for n in toposort(template.outputs) if degrees.reach(n.outputs[0]) >> self.others
         )
-        read = [*(v for node in moving for v in node.inputs), *self.outputs]
-        shared = [v for v in dict.fromkeys(read) if 0 < degrees.reach(v) < 1 << len(self.others)]
-        slots = {v: v.type() if v.owner else v for v in [*self.others, *shared]}
-        shapes_only = {v: pt.zeros(v.type.shape, v.dtype) for v in self.unknowns}
+        read = [*(v for node in moving for v in node.inputs), *template.outputs]
+        shared = [v for v in dict.fromkeys(read) if 0 < degrees.reach(v) < 1 << self.others]
+        slots = {v: v.type() if v.owner else v for v in [*others, *shared]}
+        shapes_only = {v: pt.zeros(v.type.shape, v.dtype) for v in unknowns}
         held = graph_replace([*slots], shapes_only, strict=False) if slots else []
-        others, values = kernels.batched(self.others, held) if slots else ([], [])
+        batches, values = kernels.batched(others, held) if slots else ([], [])
         outputs = graph_replace(
-            self.outputs, {v: s for v, s in slots.items() if v.owner}, strict=False
+            template.outputs, {v: s for v, s in slots.items() if v.owner}, strict=False
         )
-        axes = [(None, 1)] * len(slots) + [(None, None)] * len(self.unknowns)
-        inputs, outputs = kernels.batched([*slots.values(), *self.unknowns], outputs, axes)
+        axes = [(None, 1)] * len(slots) + [(None, None)] * len(unknowns)
+        inputs, outputs = kernels.batched([*slots.values(), *unknowns], outputs, axes)
         pairs = zip(inputs, values, strict=False)
         twins = {v: pt.specify_shape(pt.expand_dims(x, 1), v.type.shape) for v, x in pairs}
-        return others + inputs[len(slots) :], graph_replace(outputs, twins, strict=False)
+        return batches + inputs[len(slots) :], graph_replace(outputs, twins, strict=False)
 
 
 class Probe:
-    """Arrays as functions of `width` unknowns: a block's elements, then any cumulative sums."""
+    """Arrays as functions of `width` unknowns: a block's elements, then any cumulative sums.
 
-    def __init__(self, program: Program, builder: Probed, others: Sequence[str]) -> None:
-        self._program, self._builder, self._others = program, builder, others
-        self._shapes = {str(i): v.type.shape for i, v in enumerate(builder.unknowns)}
+    `template` takes the `others` and then the unknowns, and has the constants of `program`.
+    """
+
+    def __init__(self, program: Program, template: Template, others: Sequence[str]) -> None:
+        self._program, self._others = Program(template, program.constants), others
+        self._shapes = {str(i): v.type.shape for i, v in enumerate(template.inputs[len(others) :])}
         self.width = sum(map(prod, self._shapes.values()))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        slots = self._program.template.constants
-        return _unpickled, (self._program, self._builder, self._others, slots)
 
     def __call__(self, point: Point, x: Floats) -> list[Floats]:
         """Each array at each row of `point` (first axis) and of `x` (second, if it matters)."""
@@ -82,19 +78,9 @@ class Probe:
 
     def at(self, point: Point, unknowns: Sequence[Floats]) -> list[Floats]:
         """The same, where each row of `point` has values of its own."""
-        typed = zip(self._others, self._builder.others, strict=True)
+        typed = zip(self._others, self._program.template.inputs, strict=False)
         inputs = [np.asarray(point[name], v.dtype) for name, v in typed]
-        return self._program(self._builder, [*inputs, *unknowns])
-
-
-def _unpickled(
-    program: Program, builder: Probed, others: Sequence[str], slots: Sequence[Variable]
-) -> Probe:
-    """The program may have come back as a cached template, whose constants are other variables."""
-    twins = dict(zip(slots, program.template.constants, strict=True))
-    if twins := {old: new for old, new in twins.items() if old is not new}:
-        builder = replace(builder, outputs=graph_replace(builder.outputs, twins, strict=False))
-    return Probe(program, builder, others)
+        return self._program(_Crossed(len(inputs)), [*inputs, *unknowns])
 
 
 def split(density: Density, names: Collection[str]) -> tuple[tuple[int, ...], list[str]]:
@@ -141,17 +127,17 @@ def _bottlenecks(output: Variable, degrees: Degrees, block: int) -> Iterator[Var
         yield from frontier
 
 
-def _outer(others: list[Variable], inner: Variable, output: Variable) -> Probed | None:
-    if inner is output:
-        return None
+def _outer(
+    template: Template, others: list[Variable], inner: Variable, output: Variable
+) -> Template:
     slot = pt.tensor(dtype=inner.dtype, shape=output.type.shape)
-    return Probed(others, [slot], rebuilt([output], {inner: slot}))
+    return template.with_graph([*others, slot], rebuilt([output], {inner: slot}))
 
 
-@lru_cache(maxsize=64)
+@per_template
 def _through_affine(
     template: Template, sized: Sized, places: tuple[int, ...]
-) -> tuple[Probed, Probed | None] | None:
+) -> tuple[Template, Template | None] | None:
     values, (output,) = template.graph(sized)
     others, block = [v for i, v in enumerate(values) if i not in places], mask(places)
     for inner in _bottlenecks(output, Degrees(values, [output]), block):
@@ -162,20 +148,21 @@ def _through_affine(
             spread = inner if inner is output else pt.broadcast_to(inner, output.type.shape)
             sums, outputs, ties = with_sums_unknown(values, block, [spread])
             unknowns = [values[i] for i in places] + sums
-            return Probed(others, unknowns, outputs + ties), _outer(others, inner, output)
+            affine = template.with_graph(others + unknowns, outputs + ties)
+            return affine, None if inner is output else _outer(template, others, inner, output)
     return None
 
 
-@lru_cache(maxsize=64)
+@per_template
 def _through_one(
     template: Template, sized: Sized, places: tuple[int, ...]
-) -> tuple[int, Probed] | None:
+) -> tuple[int, Template] | None:
     values, (output,) = template.graph(sized)
     *_, inner = _bottlenecks(output, Degrees(values, [output]), mask(places))
     if inner not in values or inner.type.shape != output.type.shape:
         return None
-    others, slot = [v for i, v in enumerate(values) if i not in places], inner.type()
-    return values.index(inner), Probed(others, [slot], rebuilt([output], {inner: slot}))
+    others = [v for i, v in enumerate(values) if i not in places]
+    return values.index(inner), _outer(template, others, inner, output)
 
 
 @quiet()

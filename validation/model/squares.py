@@ -5,7 +5,7 @@ constant M, which the caller can shorten once and for all.
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from itertools import permutations
 from math import prod
 from typing import Any
@@ -30,9 +30,9 @@ from bayescheck.validation.model.linearity import (
     mask,
     union,
 )
-from bayescheck.validation.model.probes import STIFFNESS, Probe, Probed, split, with_sums_unknown
+from bayescheck.validation.model.probes import STIFFNESS, Probe, split, with_sums_unknown
 from bayescheck.validation.model.structure import Graph, Variable
-from bayescheck.validation.model.template import Template
+from bayescheck.validation.model.template import Template, per_template
 from bayescheck.validation.model.variables import sums_to_zero
 from bayescheck.validation.model.vectorisation import stacked
 
@@ -60,7 +60,7 @@ def quadratic_block(
     return names
 
 
-@lru_cache(maxsize=32)
+@per_template
 def _sized_terms(template: Template, sized: Sized, unchecked: tuple[int, ...]) -> Graph:
     """The `unchecked` terms lose their test that a sum is zero, which a tie will enforce."""
     inputs, outputs = template.graph(sized)
@@ -208,14 +208,14 @@ class _Liveness:
         return bool(self.degrees.reach(v))
 
 
-@lru_cache(maxsize=32)
+@per_template
 def _squares(
     template: Template,
     sized: Sized,
     places: Places,
     chosen: Places,
     zero_sums: tuple[Places, Places],
-) -> tuple[Probed, Probed]:
+) -> tuple[Template, Template]:
     """To c, the plain residuals and u; and from u to the other residuals."""
     values, terms = _sized_terms(template, sized, zero_sums[1])
     terms = [*stacked([terms[i] for i in chosen]).values()]
@@ -242,7 +242,7 @@ def _squares(
                 residuals.append(residual)
     others = [v for i, v in enumerate(values) if i not in places]
     outputs = [pt.add(*constants), *residuals, *sources.values()]
-    return Probed(others, unknowns, outputs), Probed([], [*sources], long)
+    return template.with_graph(others + unknowns, outputs), template.with_graph([*sources], long)
 
 
 @quiet()

@@ -20,8 +20,8 @@ import numpy as np
 import pymc as pm
 import pytensor
 import scipy
-from pytensor.compile import SharedVariable
 from pytensor.compile.ops import FromFunctionOp
+from pytensor.graph.basic import AtomicVariable, Variable
 
 _FILES = 4096  # a key has one place among them, which bounds the space taken
 _LARGEST = 2**18  # bytes
@@ -42,7 +42,7 @@ def load(key: Hashable) -> Any:
 
 
 def save(key: Hashable, value: Any) -> None:
-    """Unless either holds a user's own code or state, or the disk cannot be written."""
+    """Unless either holds a user's own code or a variable that it does not define."""
     with suppress(Exception):  # pickling refuses in many ways
         digest, content = _digest((_versions(), key)), zlib.compress(_pickled(value), 1)
         if len(content) <= _LARGEST:
@@ -84,6 +84,7 @@ class _VersionedPickler(pickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         is_code = isinstance(obj, type | FunctionType)
         is_foreign = is_code and obj.__module__.partition(".")[0] not in _VERSIONED
-        if is_foreign or isinstance(obj, SharedVariable | FromFunctionOp):
+        is_input = isinstance(obj, Variable) and not (obj.owner or isinstance(obj, AtomicVariable))
+        if is_foreign or is_input or isinstance(obj, FromFunctionOp):
             raise pickle.PicklingError(f"{obj} may change")
         return NotImplemented

@@ -92,7 +92,7 @@ class Template:
     outputs: list[Variable] = field(compare=False)
     audited: bool = field(default=False, compare=False)  # held to PyMC's own log density
     _kernels: dict[tuple[GraphBuilder, bool], Kernel] = field(default_factory=dict, compare=False)
-    _graphs: dict[GraphBuilder, Graph] = field(default_factory=dict, compare=False)
+    results: dict[Hashable, Any] = field(default_factory=dict, compare=False)  # see `per_template`
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Compiled code does not travel."""
@@ -104,9 +104,7 @@ class Template:
 
     def graph(self, builder: GraphBuilder) -> Graph:
         """What `builder` makes, kept for the several kernels that build on it."""
-        if builder not in self._graphs:
-            self._graphs[builder] = builder(self)
-        return self._graphs[builder]
+        return per_template(builder)(self)
 
     def kernel(self, builder: GraphBuilder, numba: bool = False) -> Kernel:
         """The compiled form of the inputs and outputs that `builder` makes from this template."""
@@ -141,6 +139,19 @@ def replaced(outputs: Sequence[Variable], twins: dict[Variable, Variable]) -> li
             for old, result in zip(node.outputs, new.outputs, strict=True):
                 twins.setdefault(old, result)
     return [twins.get(v, v) for v in outputs]
+
+
+def per_template[*Arguments, Result](
+    function: Callable[[Template, *Arguments], Result],
+) -> Callable[[Template, *Arguments], Result]:
+    """Cache on the template itself. An equal one, made once this is dropped, has new variables."""
+
+    def cached(template: Template, *arguments: *Arguments) -> Result:
+        if (key := (function, *arguments)) not in template.results:
+            template.results[key] = function(template, *arguments)
+        return template.results[key]
+
+    return cached
 
 
 def compile_graph(inputs: list[Variable], outputs: list[Variable], mode: Mode = NUMPY) -> Any:

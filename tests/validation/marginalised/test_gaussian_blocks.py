@@ -11,6 +11,7 @@ from sweeps import sample, swept
 
 from bayescheck.inputs.errors import ImproperPosterior, InputError
 from bayescheck.validation.marginalised.structure import marginalise
+from bayescheck.validation.model import store, template
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.reference.routes import integrate_density
 
@@ -32,6 +33,14 @@ def schools(centred):
             theta = pm.Deterministic("theta", mu + tau * pm.Normal("z", shape=8))
         pm.Normal("y", theta, ERRORS, observed=EFFECTS)
     return model
+
+
+def test_a_model_comes_back_after_its_graphs_have_left_the_cache(monkeypatch):
+    first = marginalise(Density(schools(centred=True)))
+    monkeypatch.setattr(template, "_first_seen", lambda new: new)
+    monkeypatch.setattr(store, "load", lambda key: None)
+    again = marginalise(Density(schools(centred=True)))
+    assert again.logp(again.start) == first.logp(first.start)
 
 
 @pytest.mark.parametrize("centred", [True, swept(False)])
