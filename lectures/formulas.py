@@ -44,13 +44,13 @@ POSTERIORS: dict[str, tuple[Callable[[], None], str]] = {
 def with_rule(outcome: Outcome, build: Callable[[], None], text: str, seed: int) -> Outcome:
     """With the lecture's posterior beside the derived rule, and the proof as further evidence."""
     from bayescheck.validation.symbolic import writing  # SymPy is slow to load
-    from bayescheck.validation.symbolic.joint import Joint
+    from bayescheck.validation.symbolic.joint import LogJoint
     from bayescheck.validation.symbolic.proof import Proof
     from bayescheck.validation.symbolic.question import Question
 
     with new_model() as model:
         build()
-    proof = Proof(Question.read(Joint(model), None, None), text, seed)
+    proof = Proof(Question.read(LogJoint(model), None, None), text, seed)
     blocks: list[Block] = [
         "The lecture's posterior:",
         writing.law(proof.joint, proof.factors[0]).block,

@@ -31,7 +31,7 @@ from bayescheck.validation.steps.block import Indices
 from bayescheck.validation.steps.identity import holds_everywhere
 from bayescheck.validation.steps.places import Place
 from bayescheck.validation.steps.setting import Setting
-from bayescheck.validation.steps.step import Case, Step
+from bayescheck.validation.steps.step import Step, StepCase
 from bayescheck.validation.tolerances import FLOOR
 
 _HOLDS = Finding(DISTRIBUTION, Verdict.AGREES, "log joint − log claim is constant at every point")
@@ -71,7 +71,7 @@ def check_conditional(
 
     def numerically(model: pm.Model, claim: Any) -> Trials:
         step = Step(Setting(model, cases, at, seed), variable, integrate_out)
-        return Formula(step, claim, tolerance, witnesses).check()
+        return ClaimedConditional(step, claim, tolerance, witnesses).check()
 
     if not isinstance(claim, str):
         return numerically(model, claim)
@@ -81,7 +81,7 @@ def check_conditional(
     return cast(Trials, typed)
 
 
-class Formula:
+class ClaimedConditional:
     """The user's `claim` about the target of one `step`."""
 
     def __init__(
@@ -188,10 +188,10 @@ class Formula:
     # What else can be said of a wrong formula. None of it is worked out until it is printed.
 
     @quiet()
-    def _hints(self, cases: Sequence[Case], places: Sequence[Place]) -> list[str]:
+    def _hints(self, cases: Sequence[StepCase], places: Sequence[Place]) -> list[str]:
         return [*self._ignored(cases, places), *self._elements(cases, places)]
 
-    def _ignored(self, cases: Sequence[Case], places: Sequence[Place]) -> Iterator[str]:
+    def _ignored(self, cases: Sequence[StepCase], places: Sequence[Place]) -> Iterator[str]:
         """Would the formula be right if what it does not take were integrated out?"""
         step, own = self.step, [piece.free for piece in self.step.block.pieces]
         ignored = [n for n in step.held if n not in (*step.reads(self.function), *own)]
@@ -201,7 +201,7 @@ class Formula:
         for names in dict.fromkeys([tuple(needed), tuple(ignored)]):
             removed, texts = [*step.removed, *names], [piece.text for piece in step.block.pieces]
             with suppress(InputError, NotConverged):
-                collapsed = Formula(Step(step.setting, texts, removed), self.claim)
+                collapsed = ClaimedConditional(Step(step.setting, texts, removed), self.claim)
                 trials = (collapsed._trial(places[c.number], c.indices, k) for k, c in sample)
                 if all(trial.verdict is Verdict.AGREES for trial in trials):
                     yield (
@@ -211,7 +211,7 @@ class Formula:
                     return
         yield f"The true conditional depends on {listed(needed)}, which the formula does not take."
 
-    def _elements(self, cases: Sequence[Case], places: Sequence[Place]) -> Iterator[str]:
+    def _elements(self, cases: Sequence[StepCase], places: Sequence[Place]) -> Iterator[str]:
         """A slip at the ends of a chain, say, leaves most elements right."""
         holds: dict[str, bool] = {}
         for case in cases if self.step.block.letters else ():

@@ -9,15 +9,14 @@ import pymc as pm
 
 from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.quiet import quiet
-from bayescheck.validation.checks.conditional import Formula, check_conditional
+from bayescheck.validation.checks.conditional import ClaimedConditional, check_conditional
 from bayescheck.validation.checks.posterior import Witnesses
 from bayescheck.validation.checks.repeated import Trials
 from bayescheck.validation.results.combined import Combined
-from bayescheck.validation.results.display import Block as Shown
-from bayescheck.validation.results.display import Heading, Table
+from bayescheck.validation.results.display import Block, Heading, Table
 from bayescheck.validation.results.verdict import Verdict
 from bayescheck.validation.results.wording import listed
-from bayescheck.validation.steps.block import Block
+from bayescheck.validation.steps.block import StepBlock
 from bayescheck.validation.steps.setting import Setting
 from bayescheck.validation.steps.step import Step
 
@@ -39,7 +38,7 @@ class Sweep(Combined):
         others = f"; see also {listed(failed[1:])}" if failed[1:] else ""
         return f"for {subject}, {first.reason}{others}"
 
-    def blocks(self) -> Iterator[Shown]:
+    def blocks(self) -> Iterator[Block]:
         failed = {name: result for name, result in self.results.items() if not result}
         wrong = [name for name, result in failed.items() if result.verdict is self.verdict]
         state = "wrong" if self.verdict is Verdict.DISAGREES else "in doubt"
@@ -91,7 +90,9 @@ def check_gibbs(
     setting = Setting(model, cases, at, seed)
     if not isinstance(integrate_out, Mapping):
         names = [integrate_out] if isinstance(integrate_out, str) else [*(integrate_out or ())]
-        updated = {key: [p.free for p in Block(setting.whole, key).pieces] for key in conditionals}
+        updated = {
+            key: [p.free for p in StepBlock(setting.whole, key).pieces] for key in conditionals
+        }
         integrate_out = {key: [n for n in names if n not in own] for key, own in updated.items()}
     if unknown := [key for key in integrate_out if key not in conditionals]:
         raise InputError(f"integrate_out names {unknown[0]!r}, which is not among the conditionals")
@@ -101,7 +102,7 @@ def check_gibbs(
     def prepared(key: Any, claim: Any) -> Callable[[], Trials]:
         """All the functions are read before any is checked, so that misuse shows at once."""
         if not isinstance(claim, str):
-            return Formula(steps[key], claim, tolerance, witnesses).check
+            return ClaimedConditional(steps[key], claim, tolerance, witnesses).check
         typed = partial(check_conditional, model, key, claim, seed=seed, **options)
         return partial(typed, integrate_out=steps[key].removed)
 

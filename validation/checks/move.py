@@ -30,7 +30,7 @@ from bayescheck.validation.steps.involution import Involution
 from bayescheck.validation.steps.jump import BrokenMove, Jump, Move
 from bayescheck.validation.steps.places import Place
 from bayescheck.validation.steps.setting import Setting
-from bayescheck.validation.steps.step import Case, Step
+from bayescheck.validation.steps.step import Step, StepCase
 from bayescheck.validation.tolerances import DEEPEST_EDGE, FLOOR, HIGHEST_FLOOR
 
 _TRIES = 5  # proposals from one place, until one tests the ratio
@@ -127,7 +127,7 @@ class _Ratio:
         notes = [*setting.notes, *notes, *dict.fromkeys(self.notes)]
         return Trials(subject, trials, failure, introduction, notes)
 
-    def _tried(self, case: Case, rng: np.random.Generator) -> Trial:
+    def _tried(self, case: StepCase, rng: np.random.Generator) -> Trial:
         place = self.step.setting.places[case.number]
         for _ in range(_TRIES - 1):
             with suppress(_Untested):

@@ -18,9 +18,9 @@ from bayescheck.validation.results.display import Block, Heading, Result, plain
 from bayescheck.validation.results.verdict import Verdict
 from bayescheck.validation.results.wording import listed
 from bayescheck.validation.symbolic import laws, slips
-from bayescheck.validation.symbolic.families import Factor
-from bayescheck.validation.symbolic.joint import Joint
-from bayescheck.validation.symbolic.proof import Evidence, Proof
+from bayescheck.validation.symbolic.families import RuleFactor
+from bayescheck.validation.symbolic.joint import LogJoint
+from bayescheck.validation.symbolic.proof import Proof, Tested
 from bayescheck.validation.symbolic.question import Names, Question
 from bayescheck.validation.symbolic.rule import Rule
 
@@ -39,13 +39,13 @@ def check_typed(
 ) -> "FormulaReport":
     """`numerically(model, claim)` checks a distribution. An `approximate` formula has only that."""
     try:
-        joint = Joint(snapshot(model))
+        joint = LogJoint(snapshot(model))
     except NotConjugate as error:
         raise InputError(f"{error}. Claim a distribution in place of text") from None
     proof = Proof(Question.read(joint, variable, integrate_out), text, whole_number(seed, "seed"))
     evidence = proof.evidence
     if approximate and evidence.counterexample:
-        evidence = Evidence()
+        evidence = Tested()
     report = FormulaReport(proof, evidence, numerically, variable is not None)
     report.verdict  # noqa: B018, so that bad input is raised here
     return report
@@ -56,7 +56,7 @@ class FormulaReport(Result):
     """The verdict on a typed claim. It also has whatever the report on the model's own data has."""
 
     proof: Proof
-    evidence: Evidence
+    evidence: Tested
     numerically: NumericalCheck
     is_conditional: bool
 
@@ -122,13 +122,13 @@ class FormulaReport(Result):
         except laws.Invalid as why:
             raise ImproperPosterior(f"with the model's data there is no posterior: {why}") from None
 
-    def _checked(self, factors: Sequence[Factor], definitions: Mapping[Any, Any]) -> Result:
+    def _checked(self, factors: Sequence[RuleFactor], definitions: Mapping[Any, Any]) -> Result:
         question = self.proof.question
         joint, letter, own = question.joint, question.letter, question.drawn
         above = laws.parents(joint, factors, definitions)
         at_data = Evaluation(joint.own_values({*above} - {*joint.free}), definitions)
 
-        def law(factor: Factor, given: Mapping[str, Any]) -> Any:
+        def law(factor: RuleFactor, given: Mapping[str, Any]) -> Any:
             shapes = {name: joint.shape(name, joint.sizes) for name in given if name != letter}
             values = {joint.symbol(n): np.reshape(given[n], shape) for n, shape in shapes.items()}
             index = {question.element: given[letter]} if letter else {}

@@ -26,9 +26,9 @@ from bayescheck.validation.results.wording import brief
 from bayescheck.validation.tolerances import FLOOR, HIGHEST_FLOOR
 from bayescheck.validation.variational.algorithm import Algorithm, Key
 from bayescheck.validation.variational.bound import SUBJECT, Bound
-from bayescheck.validation.variational.expectation import METHODS, Joint
-from bayescheck.validation.variational.judging import Outcome
-from bayescheck.validation.variational.trials import Trials, weigh
+from bayescheck.validation.variational.expectation import METHODS, Terms
+from bayescheck.validation.variational.judging import Judgement
+from bayescheck.validation.variational.trials import Runs, weigh
 
 _SWEEPS, _ROUNDS = 10, 20  # towards the fixed point, at which the KL gap is taken
 
@@ -40,8 +40,8 @@ class VariationalReport(Result):
     The diagnosis and the KL gap are worked out on first use.
     """
 
-    outcomes: Mapping[str, Outcome]
-    trials: Trials
+    outcomes: Mapping[str, Judgement]
+    trials: Runs
     seed: int
 
     @property
@@ -195,7 +195,7 @@ def check_variational(
     """
     density, rng = Density(snapshot(model)), stream(seed, "variational")
     algorithm = Algorithm(density, updates, q, elbo, rng)
-    trials = Trials(Joint(density), algorithm, read_tolerance(tolerance))
+    trials = Runs(Terms(density), algorithm, read_tolerance(tolerance))
     trials.run(whole_number(starts, "starts", 2), anywhere or not updates)
     outcomes = {subject: weigh(cases) for subject, cases in trials.cases.items()}
     return VariationalReport(outcomes, trials, seed)

@@ -42,7 +42,7 @@ class Tally:
     squares: Floats
     moves: Floats  # by element
     variations: Floats  # by element: starts that differ from the pilot's first
-    travelled: Floats  # these two by score, as in a `Comparison`
+    travelled: Floats  # these two by score, as in a `PairedScores`
     if_independent: Floats
 
     def __add__(self, other: "Tally") -> "Tally":

@@ -40,7 +40,7 @@ class Column:
     label: str
 
 
-class Comparison(NamedTuple):
+class PairedScores(NamedTuple):
     """Scores by row and column; and by column, sums whose ratio says how far the score mixed.
 
     That ratio is about one minus its correlation across the steps.
@@ -78,7 +78,7 @@ class Scores:
         paired = np.concatenate([*watched, len(values) + np.arange(len(derived))])
         self.paired = paired[spread_over(len(paired), _MOST_PAIRED)]
 
-    def compare(self, starts: Point, ends: Point) -> Comparison:
+    def compare(self, starts: Point, ends: Point) -> PairedScores:
         density, rows = self._density, points.join([starts, ends])
         terms = density.terms_with_data(rows)
         logp = np.sum([*terms.values()], axis=0)
@@ -89,7 +89,7 @@ class Scores:
         scores = 2 * np.vstack([*shares, *(seen.share for seen in local), *outside]).T - 1
         before, after = np.split(np.nan_to_num(scores), 2)
 
-        return Comparison(before, after, *self._mixing(after - before, local))
+        return PairedScores(before, after, *self._mixing(after - before, local))
 
     def _mixing(self, changes: Floats, local: list[Local]) -> tuple[Floats, Floats]:
         """Independent scores differ by 2/3 in mean square, and draws by twice their variance."""

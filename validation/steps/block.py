@@ -78,7 +78,7 @@ def _entry(entry: str, axis: Sequence[Any], text: str) -> int | slice | str:
     )
 
 
-class Block:
+class StepBlock:
     """The `pieces` that are updated together, and the length of the axis of each of the letters."""
 
     def __init__(self, density: Density, variable: str | Sequence[str]) -> None:

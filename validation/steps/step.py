@@ -14,7 +14,7 @@ from bayescheck.validation import points
 from bayescheck.validation.claims.distribution import require_known
 from bayescheck.validation.claims.functions import Unnormalised, is_function
 from bayescheck.validation.model.density import Evaluator
-from bayescheck.validation.steps.block import Block, Indices
+from bayescheck.validation.steps.block import Indices, StepBlock
 from bayescheck.validation.steps.conditional import Conditional
 from bayescheck.validation.steps.places import Place
 from bayescheck.validation.steps.setting import Setting
@@ -23,7 +23,7 @@ _MOST_ELEMENTS = 200  # unless more cases are asked for
 
 
 @dataclass(frozen=True)
-class Case:
+class StepCase:
     """An element of the block, at the place with this number."""
 
     number: int
@@ -35,7 +35,7 @@ class Step:
 
     def __init__(self, setting: Setting, variable: Any, removed: Any = None) -> None:
         self.setting, self.whole = setting, setting.whole
-        self.block = Block(self.whole, variable)
+        self.block = StepBlock(self.whole, variable)
         self.removed = [removed] if isinstance(removed, str) else [*(removed or ())]
         for part in self.removed:
             if part not in self.whole.shapes and str(part).split("[")[0] in self.whole.shapes:
@@ -54,7 +54,7 @@ class Step:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_evaluators": {}}
 
-    def cases(self, least: int = 1) -> tuple[list[Case], list[str]]:
+    def cases(self, least: int = 1) -> tuple[list[StepCase], list[str]]:
         """Each place, and each element at two of them; and a note if some are left out."""
         elements, count = self.block.elements(), len(self.setting.places)
         notes, most = [], max(self.setting.cases, _MOST_ELEMENTS)
@@ -68,7 +68,7 @@ class Step:
             )
         repeats = min(count, 2 if 2 * len(elements) <= most else 1)
         numbers = range(max(least, count, repeats * len(elements)))
-        return [Case(k % count, elements[k // repeats % len(elements)]) for k in numbers], notes
+        return [StepCase(k % count, elements[k // repeats % len(elements)]) for k in numbers], notes
 
     def target(self, place: Place, indices: Indices) -> Conditional:
         pieces = self.block.at(indices)

@@ -15,10 +15,10 @@ from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.evaluate import Evaluation
 from bayescheck.validation.algebra.notations import text
 from bayescheck.validation.results.wording import rank
-from bayescheck.validation.symbolic.joint import Joint
+from bayescheck.validation.symbolic.joint import LogJoint
 
 
-def read(joint: Joint, given: Mapping[str, ArrayLike], wanted: Iterable[str]) -> dict[Expr, Any]:
+def read(joint: LogJoint, given: Mapping[str, ArrayLike], wanted: Iterable[str]) -> dict[Expr, Any]:
     """The lengths, and the `wanted` arrays: as `given`, or else as the model has them."""
     known = {_known(joint, name): value for name, value in given.items()}
     arrays = {name: _checked(joint, name, value) for name, value in known.items()}
@@ -51,14 +51,14 @@ def read(joint: Joint, given: Mapping[str, ArrayLike], wanted: Iterable[str]) ->
     return values
 
 
-def _known(joint: Joint, name: str) -> str:
+def _known(joint: LogJoint, name: str) -> str:
     for leaf in joint.leaves.values():
         if name == leaf.name or name in (variable.name for variable in leaf.variables):
             return leaf.name
     raise InputError(f"{name!r} is not one of the rule's symbols: {', '.join(joint.leaves)}")
 
 
-def _checked(joint: Joint, name: str, value: ArrayLike) -> Any:
+def _checked(joint: LogJoint, name: str, value: ArrayLike) -> Any:
     symbol, own, ndim = joint.symbol(name), joint.leaves[name].value, len(joint.axes(name))
     array = numbers(value, name) if own is not None and np.isinf(own).any() else finite(value, name)
     if array.ndim != ndim:

@@ -18,8 +18,8 @@ from bayescheck.validation.model.interpreter import Interpreter
 from bayescheck.validation.model.symbols import FREE, OBSERVED
 from bayescheck.validation.model.variables import is_multivariate, is_simplex
 from bayescheck.validation.symbolic import laws
-from bayescheck.validation.symbolic.families import Factor
-from bayescheck.validation.symbolic.joint import Joint
+from bayescheck.validation.symbolic.families import RuleFactor
+from bayescheck.validation.symbolic.joint import LogJoint
 from bayescheck.validation.tolerances import FORMULA_DEPTH, FORMULA_GAP, FORMULA_ROUNDING
 
 _SIZES = 2, 3, 1, 5, 4, 7, 6, 12
@@ -29,10 +29,10 @@ _FAILURES = ValueError, ArithmeticError, IndexError, TypeError, NotImplementedEr
 
 
 @dataclass(frozen=True)
-class Case:
+class Instance:
     """Lengths, and a value for every variable and all the data."""
 
-    joint: Joint
+    joint: LogJoint
     sizes: Mapping[Expr, Expr]
     values: Mapping[str, Any]
     number: int
@@ -44,7 +44,7 @@ class Case:
         """The one that is asked about in this case."""
         return self.number % self.shape(vector)[0]
 
-    def but(self, values: Mapping[str, Any]) -> "Case":
+    def but(self, values: Mapping[str, Any]) -> "Instance":
         return replace(self, values={**self.values, **values})
 
     def is_within_transforms(self, names: Collection[str]) -> bool:
@@ -59,7 +59,7 @@ class Case:
         return Interpreter(self.joint.reading, self.values, length)
 
     def evaluation(
-        self, definitions: Mapping[Expr, Expr], factor: Factor | None = None
+        self, definitions: Mapping[Expr, Expr], factor: RuleFactor | None = None
     ) -> Evaluation:
         values = {self.joint.symbol(name): value for name, value in self.values.items()}
         if factor and factor.element is not None:
@@ -68,20 +68,20 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Cases:
+class Instances:
     """Those in which the log density of `terms` is finite. Only the `varied` lengths change.
 
     If `wide`, later cases put each positive number on either side of 1, even a whole one.
     """
 
-    joint: Joint
+    joint: LogJoint
     terms: Sequence[str]
     varied: Collection[Expr]
     held: Collection[str]
     rng: np.random.Generator
     wide: bool = False
 
-    def take(self, count: int) -> Iterator[Case]:
+    def take(self, count: int) -> Iterator[Instance]:
         misses = 0
         for number in range(count):
             case = next(filter(None, (self._tried(number, k) for k in range(_ATTEMPTS))), None)
@@ -90,20 +90,20 @@ class Cases:
             elif (misses := misses + 1) > 2:
                 return
 
-    def _tried(self, number: int, attempt: int) -> Case | None:
+    def _tried(self, number: int, attempt: int) -> Instance | None:
         with suppress(*_FAILURES):
             case = self._drawn(number, attempt)
             if np.isfinite(case.interpreter().logp(self.terms)):
                 return case
         return None
 
-    def _drawn(self, number: int, attempt: int) -> Case:
+    def _drawn(self, number: int, attempt: int) -> Instance:
         joint, sizes = self.joint, dict(self.joint.sizes)
         for length in (n for n in sizes if n in self.varied):
             first = joint.observations[:1] == [length]
             own = _SIZES[number % len(_SIZES)] + attempt // 6
             sizes[length] = sp.Integer(own if first else self.rng.integers(2, 4 + (number > 1)))
-        case = Case(joint, sizes, {}, number)
+        case = Instance(joint, sizes, {}, number)
         for name, leaf in joint.leaves.items():
             if leaf.role not in (FREE, OBSERVED):
                 case = case.but({name: self._like_its_own(case, name, attempt)})
@@ -113,7 +113,7 @@ class Cases:
             case = case.but({name: self.simulated(case, name, attempt)})
         return case
 
-    def simulated(self, case: Case, name: str, attempt: int = 0) -> Any:
+    def simulated(self, case: Instance, name: str, attempt: int = 0) -> Any:
         """From the model, unless it has no sampler or its prior is too vague for a fair case."""
         leaf, symbol = self.joint.leaves[name], self.joint.symbol(name)
         with suppress(*_FAILURES), np.errstate(all="ignore"):
@@ -128,7 +128,7 @@ class Cases:
             return self._like_its_own(case, name, attempt)
         return self._any(case, name, is_simplex(self.joint.model, leaf.variables[0]))
 
-    def _any(self, case: Case, name: str, shares: bool) -> Any:
+    def _any(self, case: Instance, name: str, shares: bool) -> Any:
         symbol, shape, rng = self.joint.symbol(name), case.shape(name), self.rng
         if name in self.joint.ranges:
             return rng.integers(int(self.joint.ranges[name].xreplace(case.sizes)), size=shape)
@@ -146,7 +146,7 @@ class Cases:
         sizes = rng.integers(3, 40, shape) / 10
         return sizes if symbol.is_positive else sizes * rng.choice([-1, 1], shape)
 
-    def _like_its_own(self, case: Case, name: str, attempt: int) -> Any:
+    def _like_its_own(self, case: Instance, name: str, attempt: int) -> Any:
         """Other numbers of the same kind. Later attempts stay nearer, for constraints unknown."""
         own, shape, rng = self.joint.leaves[name].value, case.shape(name), self.rng
         if name in self.held:
@@ -177,7 +177,7 @@ def _rounded(x: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Gap:
     """How the log density less the factors' varies over some points: by `gap`, about `constant`."""
 
     gap: float
@@ -190,8 +190,8 @@ class Comparison:
 
 
 def compare(
-    cases: Cases, case: Case, factors: Sequence[Factor], named: Mapping[Expr, Expr]
-) -> Comparison | None:
+    cases: Instances, case: Instance, factors: Sequence[RuleFactor], named: Mapping[Expr, Expr]
+) -> Gap | None:
     """At draws from the factors, and at points of the model's. None if too few can be used.
 
     Raises `laws.Invalid` where the factors have invalid parameters.
@@ -229,6 +229,6 @@ def compare(
         both = both[(both > both.max(0) - FORMULA_DEPTH).any(1)]
         residuals = both[:, 0] - both[:, 1]
     if not np.isfinite(residuals).all():
-        return Comparison(np.inf, 0.0, np.nan)
+        return Gap(np.inf, 0.0, np.nan)
     allowed = FORMULA_GAP + FORMULA_ROUNDING * abs(both).max()
-    return Comparison(np.ptp(residuals), allowed, np.median(residuals))
+    return Gap(np.ptp(residuals), allowed, np.median(residuals))

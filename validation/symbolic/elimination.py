@@ -19,8 +19,8 @@ from bayescheck.validation.algebra.terms import Term, TooHard, factored, terms_i
 from bayescheck.validation.algebra.tidy import size, tidy
 from bayescheck.validation.symbolic import families as fam
 from bayescheck.validation.symbolic import matching
-from bayescheck.validation.symbolic.families import Factor
-from bayescheck.validation.symbolic.joint import Joint
+from bayescheck.validation.symbolic.families import RuleFactor
+from bayescheck.validation.symbolic.joint import LogJoint
 from bayescheck.validation.symbolic.statistics import Target, isolated, summands, support
 
 MOST_VARIABLES = 12
@@ -32,16 +32,16 @@ _GAUSSIAN = fam.Normal, fam.LogNormal, fam.MvNormal
 class Stage:
     """One variable's `kernel` of terms, and the `factor` that they match."""
 
-    factor: Factor
+    factor: RuleFactor
     kernel: Sequence[Term]
-    named: Factor  # the same, with a name for each parameter that can have one
+    named: RuleFactor  # the same, with a name for each parameter that can have one
 
 
 @dataclass(frozen=True)
 class Derivation:
     """`rest` is the log density with the variables of `stages` integrated out, if it is known."""
 
-    joint: Joint
+    joint: LogJoint
     rest: Expr | None
     conditions: Sequence[Expr]
     stages: Sequence[Stage] = ()
@@ -49,7 +49,7 @@ class Derivation:
     suffix: str = "n"  # of the helper quantities' names
 
     @property
-    def factors(self) -> list[Factor]:
+    def factors(self) -> list[RuleFactor]:
         """Each depends only on those before it."""
         return [stage.factor for stage in reversed(self.stages)]
 
@@ -57,7 +57,7 @@ class Derivation:
         return substituted(x, self.definitions)
 
 
-def beginning(joint: Joint, names: Sequence[str]) -> Derivation:
+def beginning(joint: LogJoint, names: Sequence[str]) -> Derivation:
     """The sum of these terms of the log joint, with nothing integrated out yet."""
     for name in names:
         if isinstance(why := joint.terms[name], str):
@@ -156,7 +156,7 @@ def _one_element(target: Target, rest: Expr, ends: partial[matching.Ends]) -> ma
     return matching.Match(replace(match.factor, batch=(), element=i), kernel)
 
 
-def log_density(joint: Joint, factor: Factor) -> Expr:
+def log_density(joint: LogJoint, factor: RuleFactor) -> Expr:
     """Of the variable itself, before any truncation."""
     own = ex.fresh(joint.axes(factor.variable)[len(factor.batch) :])
     x, power = At(joint.symbol(factor.variable), *factor.batch, *own), factor.power
@@ -173,7 +173,9 @@ def _free_of(symbol: Symbol, x: Expr) -> Expr:
     return sp.Add(*(term.whole for term in terms_in(x, [symbol]) if term.statistic == 1))
 
 
-def _gaussian(target: Target, natural: Factor, rest: Expr, names: "_Names") -> tuple[Factor, Expr]:
+def _gaussian(
+    target: Target, natural: RuleFactor, rest: Expr, names: "_Names"
+) -> tuple[RuleFactor, Expr]:
     """The mean and precision from the natural parameters, and `rest` with the variable gone."""
     vector = natural.family == fam.MvNormal
     own = ex.fresh(natural.parameters["precision"].lengths) if vector else ()
@@ -197,7 +199,7 @@ def _gaussian(target: Target, natural: Factor, rest: Expr, names: "_Names") -> t
             return _cancelled(linear, spread, own) / weight
         return total(inverse_at(Array.of(weight, *own), *own) * tidy(linear / spread), own[1])
 
-    def factor(mean: Expr, weight: Expr) -> Factor:
+    def factor(mean: Expr, weight: Expr) -> RuleFactor:
         values = {"mu": ex.array(mean, *own[:1]), "precision": ex.array(weight * spread, *own)}
         return replace(natural, parameters={**natural.parameters, **values})
 
@@ -237,7 +239,7 @@ def _cancelled(linear: Expr, spread: Expr, own: Sequence[Index]) -> Expr:
 class _Names:
     """Names for helper quantities, as a book gives them: κₙ, μₙ."""
 
-    joint: Joint
+    joint: LogJoint
     definitions: dict[Expr, Expr]
     remaining: Sequence[Symbol]
     suffix: str
@@ -254,7 +256,7 @@ class _Names:
         self.definitions[symbol] = ex.array(value, *axes)
         return At(symbol, *axes)
 
-    def of_parameters(self, factor: Factor) -> Factor:
+    def of_parameters(self, factor: RuleFactor) -> RuleFactor:
         if factor.family in (fam.Categorical, fam.Bernoulli):
             return factor
         named = {}

@@ -24,21 +24,21 @@ from bayescheck.validation.model.symbols import OBSERVED
 from bayescheck.validation.model.variables import is_normalised
 from bayescheck.validation.results.display import Block, Displayable
 from bayescheck.validation.symbolic import arguments, laws, writing
-from bayescheck.validation.symbolic.cases import Cases
+from bayescheck.validation.symbolic.cases import Instances
 from bayescheck.validation.symbolic.elimination import Derivation, derive, log_density
-from bayescheck.validation.symbolic.joint import Joint
+from bayescheck.validation.symbolic.joint import LogJoint
 from bayescheck.validation.symbolic.writing import Formula
 from bayescheck.validation.tolerances import FORMULA_GAP
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Quantity(Displayable):
+class LogProbability(Displayable):
     """A log probability as a formula. Call it for a number, as a rule is called.
 
     `new` has the symbol of each value that belongs to a further observation, such as `y_new`.
     """
 
-    joint: Joint
+    joint: LogJoint
     of: Box
     value: Expr
     definitions: Mapping[Expr, Expr]
@@ -88,16 +88,16 @@ class Quantity(Displayable):
         return {"text": [*map(repr, self.lines)], "latex": self.latex()}
 
 
-def log_evidence(derivation: Derivation) -> Quantity | None:
+def log_evidence(derivation: Derivation) -> LogProbability | None:
     joint, model = derivation.joint, derivation.joint.model
     has_mass_one = not model.potentials and all(is_normalised(model, rv) for rv in model.basic_RVs)
     if derivation.rest is None or not has_mass_one or not model.observed_RVs:
         return None
     of = writing.names(joint.with_role(OBSERVED) or ["data"])
-    return Quantity(joint, of, tidy(derivation.rest), derivation.definitions)
+    return LogProbability(joint, of, tidy(derivation.rest), derivation.definitions)
 
 
-def predictive(derivation: Derivation) -> Quantity | None:
+def predictive(derivation: Derivation) -> LogProbability | None:
     """The posterior is the prior, and one addend of the likelihood is the likelihood."""
     joint, model = derivation.joint, derivation.joint.model
     names = [rv.name for rv in model.observed_RVs]
@@ -158,15 +158,15 @@ def predictive(derivation: Derivation) -> Quantity | None:
     own = [c for c in after.conditions if ex.involves(c, new.values())]
     axes = {s: [length for length in joint.axes(str(old)) if length != n] for old, s in new.items()}
     by_name = {str(s): s for s in new.values()}
-    found = Quantity(joint, of, tidy(after.rest), after.definitions, by_name, own, axes)
+    found = LogProbability(joint, of, tidy(after.rest), after.definitions, by_name, own, axes)
     return found if _is_a_ratio(found, derivation.rest, new) else None
 
 
-def _is_a_ratio(predictive: Quantity, rest: Expr, new: Mapping[Expr, Expr]) -> bool:
+def _is_a_ratio(predictive: LogProbability, rest: Expr, new: Mapping[Expr, Expr]) -> bool:
     """Confirm it as the evidence of some data, less that of all but the last of them."""
     joint, named, n = predictive.joint, predictive.definitions, predictive.joint.observations[0]
-    cases = Cases(joint, [*joint.terms], {n} & joint.free_lengths(), [], stream(0, "predictive"))
-    for case in cases.take(6):
+    varied = {n} & joint.free_lengths()
+    for case in Instances(joint, [*joint.terms], varied, [], stream(0, "predictive")).take(6):
         whole = case.evaluation(named)
         fewer = {**whole.values, n: case.sizes[n] - 1}
         for old, symbol in new.items():

@@ -226,7 +226,7 @@ def InverseWishart(x: Matrix, df: Expr, scale: Matrix) -> Expr:
 
 
 @dataclass(frozen=True)
-class Factor:
+class RuleFactor:
     """The law of `variable` to the `power`, with parameters that depend on the `batch` indices.
 
     With an `element` index, it is the law of that one element. A parameter called `lower` or

@@ -24,7 +24,7 @@ from bayescheck.validation.model.symbols import FREE, OBSERVED, Leaf
 from bayescheck.validation.model.variables import confinement
 
 
-class Joint:
+class LogJoint:
     """`terms` has the log density of each variable and potential, or why it has no formula.
 
     The density is 0 unless all `conditions` hold. `checks` are PyMC's checks of parameters.

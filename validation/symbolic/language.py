@@ -20,7 +20,7 @@ from bayescheck.validation.algebra.notations import SPELLED
 from bayescheck.validation.algebra.tensors import Tensor, exact
 from bayescheck.validation.symbolic import functions
 from bayescheck.validation.symbolic.functions import Functions, Masked, number, truth
-from bayescheck.validation.symbolic.joint import Joint
+from bayescheck.validation.symbolic.joint import LogJoint
 
 HIGHEST_POWER = 100
 _MOST_BITS = 4000
@@ -67,7 +67,7 @@ def _varies(key: Any) -> bool:
 class Scope:
     """The model's names, the claim's `helpers`, and the letters in `bound`, some from `loops`."""
 
-    joint: Joint
+    joint: LogJoint
     helpers: Mapping[str, ast.expr] = field(default_factory=dict)
     bound: Mapping[str, Tensor] = field(default_factory=dict)
     loops: tuple[str, ...] = ()

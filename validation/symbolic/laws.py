@@ -20,8 +20,8 @@ from bayescheck.validation import points
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.evaluate import Evaluation
 from bayescheck.validation.symbolic import families as fam
-from bayescheck.validation.symbolic.families import Factor
-from bayescheck.validation.symbolic.joint import Joint
+from bayescheck.validation.symbolic.families import RuleFactor
+from bayescheck.validation.symbolic.joint import LogJoint
 
 type Values = dict[Expr, Any]
 
@@ -67,7 +67,7 @@ class _Named(numerical.Factor):
         return self.numbers
 
 
-def numbers(factor: Factor, evaluate: Evaluation) -> dict[str, Floats]:
+def numbers(factor: RuleFactor, evaluate: Evaluation) -> dict[str, Floats]:
     try:
         found = {name: evaluate(value, factor.batch) for name, value in factor.parameters.items()}
     except OUT_OF_RANGE as error:
@@ -81,8 +81,8 @@ def numbers(factor: Factor, evaluate: Evaluation) -> dict[str, Floats]:
     return found
 
 
-def distribution(factor: Factor, evaluate: Evaluation) -> Any:
-    """A `Marginal`, a `Joint`, or a list of those with one for each row."""
+def distribution(factor: RuleFactor, evaluate: Evaluation) -> Any:
+    """A `Marginal`, a `LogJoint`, or a list of those with one for each row."""
     found, family = numbers(factor, evaluate), factor.family
     own = {name: found[name] for name in family.parameters}
     try:
@@ -122,7 +122,9 @@ def log_density(law: Any, x: Floats) -> float:
     return float(np.sum(law.joint_logpdf({law.labels[0]: x}) if joint else law.logpdf(x)))
 
 
-def parents(joint: Joint, factors: Sequence[Factor], named: Mapping[Expr, Expr]) -> list[str]:
+def parents(
+    joint: LogJoint, factors: Sequence[RuleFactor], named: Mapping[Expr, Expr]
+) -> list[str]:
     """The variables and data that their parameters have."""
     formulas = [x for factor in factors for x in factor.formulas]
     return joint.used([*formulas, *needed(formulas, named).values()])
@@ -141,16 +143,16 @@ def needed(formulas: Sequence[Expr], definitions: Mapping[Expr, Expr]) -> dict[E
 class FactorsAt:
     """Factors at `values`, as the independent blocks that a posterior is made of."""
 
-    joint: Joint
-    factors: Sequence[Factor]
+    joint: LogJoint
+    factors: Sequence[RuleFactor]
     definitions: Mapping[Expr, Expr]
     values: Values
 
-    def shape(self, factor: Factor) -> tuple[int, ...]:
+    def shape(self, factor: RuleFactor) -> tuple[int, ...]:
         return () if factor.element else self.joint.shape(factor.variable, self.values)
 
     def blocks(self) -> list[numerical.Factor]:
-        groups: list[list[Factor]] = []
+        groups: list[list[RuleFactor]] = []
         for factor in self.factors:
             above = parents(self.joint, [factor], self.definitions)
             linked = [g for g in groups if any(f.variable in above for f in g)]
@@ -162,7 +164,7 @@ class FactorsAt:
         given = {self.joint.symbol(name): value for name, value in point.items()}
         return Evaluation(self.values | given, self.definitions)
 
-    def _alone(self, factor: Factor) -> numerical.Factor:
+    def _alone(self, factor: RuleFactor) -> numerical.Factor:
         name, found = factor.variable, numbers(factor, self._at({}))
         slots = ({name: self.shape(factor)},)
         if factor.family == fam.Dirichlet:
@@ -176,7 +178,7 @@ class FactorsAt:
         root = "" if factor.power == 1 else f"Power({1 / factor.power})Of"
         return _Named(law, slots, root + factor.family_name, found)
 
-    def _linked(self, group: list[Factor]) -> numerical.Factor:
+    def _linked(self, group: list[RuleFactor]) -> numerical.Factor:
         """Gaussians whose means are linear in each other, and at most one spread for them."""
         first, gaussian = group[0], (fam.Normal, fam.MvNormal)
         spread = None if first.family in gaussian else first
@@ -212,7 +214,7 @@ class FactorsAt:
         return numerical.Factor(joints[1](mu, covariance, *own), slots)
 
     def _moments(
-        self, chain: list[Factor], slot: points.Shapes, spread: Mapping[str, Any]
+        self, chain: list[RuleFactor], slot: points.Shapes, spread: Mapping[str, Any]
     ) -> tuple[Floats, Floats]:
         """Of x = c + A x + noise, with A read off at the unit vectors."""
 

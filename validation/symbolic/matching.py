@@ -14,7 +14,7 @@ from bayescheck.validation.algebra.terms import Term
 from bayescheck.validation.algebra.tidy import tidy
 from bayescheck.validation.model.variables import is_simplex
 from bayescheck.validation.symbolic import families as fam
-from bayescheck.validation.symbolic.families import Factor
+from bayescheck.validation.symbolic.families import RuleFactor
 from bayescheck.validation.symbolic.statistics import Target, summands
 
 type Ends = tuple[Expr, Expr]
@@ -24,7 +24,7 @@ type Ends = tuple[Expr, Expr]
 class Match:
     """`kernel` is the variable's terms, collected. A Gaussian's `mu` is still precision × mean."""
 
-    factor: Factor
+    factor: RuleFactor
     kernel: Sequence[Term]
 
 
@@ -58,13 +58,13 @@ def continuous(target: Target, terms: Sequence[Term], ends: Callable[[], Ends]) 
     for side, end, whole in zip(fam.ENDS, (lower, upper), family.support, strict=False):
         if end**power != whole:
             parameters[side] = end**power
-    return Match(Factor(target.name, family, parameters, target.axes, power), kernel)
+    return Match(RuleFactor(target.name, family, parameters, target.axes, power), kernel)
 
 
 def _matched(target: Target, kernel: list[Term], family: fam.RuleFamily, *values: Expr) -> Match:
     parameters = dict(zip(family.parameters, values, strict=True))
     batch = target.axes[: len(target.axes) - family.ndim]
-    return Match(Factor(target.name, family, parameters, batch), kernel)
+    return Match(RuleFactor(target.name, family, parameters, batch), kernel)
 
 
 def _misfit(target: Target, kernel: Sequence[Term], usual: set[Expr]) -> NotConjugate:

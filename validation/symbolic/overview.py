@@ -15,7 +15,7 @@ from bayescheck.validation.symbolic.rule import Rule, derive_rule
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Overview(Displayable):
+class RuleSheet(Displayable):
     """`found` has a rule, or why there is none, under each title."""
 
     found: Mapping[str, Rule | str]
@@ -60,7 +60,7 @@ class Overview(Displayable):
         }
 
 
-def overview(model: pm.Model, variable: Names, integrate_out: Names, seed: int) -> Overview:
+def overview(model: pm.Model, variable: Names, integrate_out: Names, seed: int) -> RuleSheet:
     def tried(variable: Names) -> Rule | str:
         try:
             return derive_rule(model, variable, integrate_out=integrate_out, seed=seed)
@@ -74,4 +74,4 @@ def overview(model: pm.Model, variable: Names, integrate_out: Names, seed: int) 
     others = [rv.name for rv in model.free_RVs if rv.name not in (integrate_out or ())]
     if variable is None and isinstance(first, str) and 1 < len(others) <= 4 * MOST_VARIABLES:
         found |= {title(name): tried(name) for name in others}
-    return Overview(found)
+    return RuleSheet(found)

@@ -19,12 +19,12 @@ from bayescheck.validation.algebra.tensors import exact
 from bayescheck.validation.model.symbols import DATA, NAMED, UNNAMED
 from bayescheck.validation.symbolic import families as fam
 from bayescheck.validation.symbolic import laws
-from bayescheck.validation.symbolic.cases import Case, Cases, compare
+from bayescheck.validation.symbolic.cases import Instance, Instances, compare
 from bayescheck.validation.symbolic.elimination import Derivation, beginning, derive
-from bayescheck.validation.symbolic.families import Factor
+from bayescheck.validation.symbolic.families import RuleFactor
 from bayescheck.validation.symbolic.question import Question
 from bayescheck.validation.symbolic.rule import Rule
-from bayescheck.validation.symbolic.typed import Statement, read
+from bayescheck.validation.symbolic.typed import TypedLine, read
 from bayescheck.validation.tolerances import FORMULA_NOISE
 
 _CASES_IF_PROVED, _CASES = 4, 32
@@ -32,11 +32,11 @@ _INVERSES = {"Gamma": fam.InverseGamma, "InverseGamma": fam.Gamma}
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Tested:
     """How many cases the claim `passed`, and the first that it failed, with what went wrong."""
 
     passed: int = 0
-    counterexample: Case | None = None
+    counterexample: Instance | None = None
     problem: str = ""
 
 
@@ -46,7 +46,7 @@ class Proof:
     def __init__(self, question: Question, text: str, seed: int) -> None:
         self.question, self.joint, self.seed = question, question.joint, seed
         joint, in_density = self.joint, set(self.joint.leaves)
-        self.statements: list[Statement] = read(question, text)  # which may add leaves
+        self.statements: list[TypedLine] = read(question, text)  # which may add leaves
         self.factors = [statement.factor for statement in self.statements]
         self.used = joint.used(x for f in self.factors for x in f.parameters.values())
         # How such data follow from the rest is not in the model, so no other case can be made.
@@ -76,7 +76,7 @@ class Proof:
                 return rule
         return None
 
-    def pairs(self) -> Iterator[tuple[Statement, Factor | None]]:
+    def pairs(self) -> Iterator[tuple[TypedLine, RuleFactor | None]]:
         """Each statement beside the model's factor, if that is in the same family."""
         true = {factor.variable: factor for factor in self.rule.factors} if self.rule else {}
         for statement in self.statements:
@@ -92,7 +92,7 @@ class Proof:
             for said, true in self.pairs()
         )
 
-    def _same(self, said: Statement, true: Factor, name: str) -> bool:
+    def _same(self, said: TypedLine, true: RuleFactor, name: str) -> bool:
         assert self.rule
         ours = self.rule.derivation.inlined(true.parameters[name])
         theirs = said.factor.parameters[name]
@@ -119,21 +119,21 @@ class Proof:
         return rewrite(x, number)
 
     @cached_property
-    def evidence(self) -> Evidence:
+    def evidence(self) -> Tested:
         question, joint, rule = self.question, self.joint, self.rule
         if self.outside or self.is_numbers or not set(question.terms) <= set(joint.reading.graphs):
-            return Evidence()
+            return Tested()
         try:
             removed = derive(beginning(joint, question.terms), [question.removed])
         except NotConjugate:
             if question.removed:
-                return Evidence()
+                return Tested()
             removed = Derivation(joint, None, [])
         is_read = all(not isinstance(joint.terms[name], str) for name in question.terms)
         rng, passed = stream(self.seed, "formula"), 0
         varied = self.varied if is_read else ()
         # Only the rule can tell that a wide case is unfair, as one with 0.7 trials is.
-        cases = Cases(joint, question.terms, varied, self.held, rng, wide=bool(rule))
+        cases = Instances(joint, question.terms, varied, self.held, rng, wide=bool(rule))
         for case in cases.take(_CASES_IF_PROVED if self.by_algebra else _CASES):
             problem = ""
             try:
@@ -145,10 +145,10 @@ class Proof:
             if found and found.holds:
                 passed += 1
             elif (found or (problem and rule)) and self._is_fair(cases, case):
-                return Evidence(passed, case, problem)
-        return Evidence(passed)
+                return Tested(passed, case, problem)
+        return Tested(passed)
 
-    def _is_stable(self, factor: Factor, case: Case, rng: np.random.Generator) -> bool:
+    def _is_stable(self, factor: RuleFactor, case: Instance, rng: np.random.Generator) -> bool:
         """Whether its parameters keep their digits there, as raw sums of squares may not."""
         plain = case.evaluation({}, factor)
         jittered = Evaluation(plain.values, jitter=rng)
@@ -157,7 +157,7 @@ class Proof:
             return not any(np.any(abs(a - b) > FORMULA_NOISE * np.max(abs(a))) for a, b in pairs)
         return False
 
-    def _is_fair(self, cases: Cases, case: Case) -> bool:
+    def _is_fair(self, cases: Instances, case: Instance) -> bool:
         """A case counts against the claim only if rounding is no cause, and the rule passes it."""
         if not all(self._is_stable(factor, case, cases.rng) for factor in self.factors):
             return False
@@ -170,7 +170,7 @@ class Proof:
         return False
 
 
-def _written_as(said: Factor, true: Factor) -> Factor | None:
+def _written_as(said: RuleFactor, true: RuleFactor) -> RuleFactor | None:
     """The model's factor in the claim's family and indices, if it can be put so."""
     values: Sequence[Expr] = [*true.parameters.values()]
     family, power = true.family, true.power

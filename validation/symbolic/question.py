@@ -9,7 +9,7 @@ from bayescheck.inputs.errors import InputError
 from bayescheck.inputs.syntax import lettered
 from bayescheck.validation.algebra.expressions import Index
 from bayescheck.validation.symbolic.elimination import Derivation, beginning, derive
-from bayescheck.validation.symbolic.joint import Joint
+from bayescheck.validation.symbolic.joint import LogJoint
 
 type Names = str | Sequence[str] | None
 
@@ -18,13 +18,13 @@ type Names = str | Sequence[str] | None
 class Question:
     """With a `letter`, as in "z[i]", it is about one element of a vector, given the others."""
 
-    joint: Joint
+    joint: LogJoint
     variables: list[str]
     removed: list[str]
     letter: str = ""
 
     @classmethod
-    def read(cls, joint: Joint, variable: Names, integrate_out: Names) -> Self:
+    def read(cls, joint: LogJoint, variable: Names, integrate_out: Names) -> Self:
         known = ", ".join(joint.free)
 
         def names(given: Names, where: str) -> list[str]:

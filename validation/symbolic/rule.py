@@ -18,11 +18,11 @@ from bayescheck.validation.model.symbols import UNNAMED
 from bayescheck.validation.results.display import Block, Displayable, cell, plain
 from bayescheck.validation.results.labels import Coords
 from bayescheck.validation.symbolic import arguments, evidence, laws, source, writing
-from bayescheck.validation.symbolic.cases import Cases, compare
+from bayescheck.validation.symbolic.cases import Instances, compare
 from bayescheck.validation.symbolic.elimination import Derivation
-from bayescheck.validation.symbolic.evidence import Quantity
-from bayescheck.validation.symbolic.families import Factor
-from bayescheck.validation.symbolic.joint import Joint
+from bayescheck.validation.symbolic.evidence import LogProbability
+from bayescheck.validation.symbolic.families import RuleFactor
+from bayescheck.validation.symbolic.joint import LogJoint
 from bayescheck.validation.symbolic.question import Names, Question
 from bayescheck.validation.symbolic.writing import Formula, Steps
 
@@ -43,7 +43,7 @@ def derive_rule(
     >>> print(bc.derive_rule(models.poisson([4, 5], prior=pm.Gamma.dist(2, 3))))
     lam ~ Gamma(shape = shape + Σᵢ yᵢ, rate = rate + n)
     """
-    question = Question.read(Joint(model), variable, integrate_out)
+    question = Question.read(LogJoint(model), variable, integrate_out)
     rule = Rule(question, question.derivation())
     rule.confirm(whole_number(seed, "seed"))
     return rule
@@ -64,7 +64,7 @@ class Rule(Displayable):
     derivation: Derivation
 
     @property
-    def factors(self) -> list[Factor]:
+    def factors(self) -> list[RuleFactor]:
         return self.derivation.factors[: len(self.question.variables)]
 
     @property
@@ -89,13 +89,13 @@ class Rule(Displayable):
         return writing.steps(self.derivation, self.question.terms, self.question.is_whole)
 
     @cached_property
-    def log_evidence(self) -> Quantity | None:
+    def log_evidence(self) -> LogProbability | None:
         """log p(data), if it has a closed form."""
         return evidence.log_evidence(self.derivation) if self.question.is_whole else None
 
     @cached_property
     @quiet()
-    def predictive(self) -> Quantity | None:
+    def predictive(self) -> LogProbability | None:
         """log p(one more observation | data), if it has a closed form."""
         return evidence.predictive(self.derivation) if self.question.is_whole else None
 
@@ -140,7 +140,7 @@ class Rule(Displayable):
         varied, rest = joint.free_lengths(), derivation.rest if self.question.is_whole else None
         passed, problem = 0, "no valid cases could be made"
         for lengths in (varied, varied & set(joint.observations), set()):
-            cases = Cases(joint, self.question.terms, lengths, [], stream(seed, "rule"))
+            cases = Instances(joint, self.question.terms, lengths, [], stream(seed, "rule"))
             for case in cases.take(_MOST_CASES):
                 try:
                     found = compare(cases, case, derivation.factors, derivation.definitions)
@@ -161,19 +161,19 @@ class Rule(Displayable):
     def _unconfirmed(self, problem: str) -> NotConjugate:
         return NotConjugate(f"the terms matched {self._lines[0]}, but {problem}")
 
-    def _parameters(self, factor: Factor) -> dict[str, Formula]:
+    def _parameters(self, factor: RuleFactor) -> dict[str, Formula]:
         layout = self._joint.layout.within(factor.indices)
         return {n: Formula(writing.value_box(layout, x)) for n, x in factor.parameters.items()}
 
     @property
-    def _joint(self) -> Joint:
+    def _joint(self) -> LogJoint:
         return self.question.joint
 
     @cached_property
     def _lines(self) -> list[Formula]:
         return writing.result(self.derivation, self.factors)
 
-    def _by_variable(self, what: Callable[[Factor], Any]) -> Any:
+    def _by_variable(self, what: Callable[[RuleFactor], Any]) -> Any:
         found = {factor.variable: what(factor) for factor in self.factors}
         return found if len(found) > 1 else found.popitem()[1]
 

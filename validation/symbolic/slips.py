@@ -12,7 +12,7 @@ from bayescheck.validation.results.display import cell
 from bayescheck.validation.results.wording import apart, listed
 from bayescheck.validation.symbolic import families as fam
 from bayescheck.validation.symbolic import writing
-from bayescheck.validation.symbolic.cases import Case
+from bayescheck.validation.symbolic.cases import Instance
 from bayescheck.validation.symbolic.proof import Proof
 from bayescheck.validation.symbolic.typed import Written
 from bayescheck.validation.symbolic.writing import Formula
@@ -21,7 +21,7 @@ from bayescheck.validation.tolerances import FLOOR
 _LONGEST_INLINED = 22
 
 
-def slips(proof: Proof, case: Case) -> Iterator[tuple[str, str]]:
+def slips(proof: Proof, case: Instance) -> Iterator[tuple[str, str]]:
     """For each parameter that differs at `case`: the two formulas, and the two numbers."""
     if not proof.rule:
         return
@@ -52,13 +52,13 @@ def slips(proof: Proof, case: Case) -> Iterator[tuple[str, str]]:
                 yield f"{word}: yours is {written.text}, the model's is {shown}", numbers
 
 
-def _gap(evaluate: Evaluation, factor: fam.Factor, written: Written, true: Expr) -> str:
+def _gap(evaluate: Evaluation, factor: fam.RuleFactor, written: Written, true: Expr) -> str:
     if factor.family == fam.Categorical:
         return _numbers(evaluate, factor, factor.parameters["logit_p"], true)
     return _numbers(evaluate, factor, written.value, written.spelling.write(true))
 
 
-def _numbers(evaluate: Evaluation, factor: fam.Factor, said: Expr, true: Expr) -> str:
+def _numbers(evaluate: Evaluation, factor: fam.RuleFactor, said: Expr, true: Expr) -> str:
     """The two at the element where they differ most; empty if they do not."""
     with suppress(np.linalg.LinAlgError, IndexError, ValueError), np.errstate(all="ignore"):
         pair = [np.array(evaluate(x, factor.batch)) for x in (said, true)]
@@ -71,7 +71,7 @@ def _numbers(evaluate: Evaluation, factor: fam.Factor, said: Expr, true: Expr) -
     return ""
 
 
-def where(proof: Proof, case: Case) -> str:
+def where(proof: Proof, case: Instance) -> str:
     """The values that the claim and the rule use."""
     joint, question = proof.joint, proof.question
     others = proof.rule.symbols if proof.rule else joint.leaves.keys() - joint.free

@@ -10,13 +10,13 @@ from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.code import Source, identifiers
 from bayescheck.validation.symbolic import laws
 from bayescheck.validation.symbolic.elimination import Derivation
-from bayescheck.validation.symbolic.families import Factor
+from bayescheck.validation.symbolic.families import RuleFactor
 
 _INDENT = " " * 4
 _ENDS = {"lower": "lb", "upper": "ub"}
 
 
-def function(derivation: Derivation, factors: Sequence[Factor]) -> str:
+def function(derivation: Derivation, factors: Sequence[RuleFactor]) -> str:
     """It returns a distribution; for several variables, a dict of them, as `check` takes it."""
     joint, named = derivation.joint, derivation.definitions
     own, element = [factor.variable for factor in factors], factors[0].element
@@ -70,7 +70,7 @@ def _imports(text: str) -> str:
     return "\n".join(line for line, is_wanted in wanted.items() if is_wanted)
 
 
-def _distribution(factor: Factor, source: Source, safe: Mapping[str, str]) -> list[str]:
+def _distribution(factor: RuleFactor, source: Source, safe: Mapping[str, str]) -> list[str]:
     """A line for each parameter, and the line that returns the distribution."""
     family, found, names = factor.family, [], {}
     for key, value in factor.parameters.items():

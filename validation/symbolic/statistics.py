@@ -21,7 +21,7 @@ from bayescheck.validation.algebra.simplify import greatest, rewrite, total
 from bayescheck.validation.algebra.tensors import exact
 from bayescheck.validation.algebra.terms import Term, terms_in
 from bayescheck.validation.algebra.tidy import tidy
-from bayescheck.validation.symbolic.joint import Joint
+from bayescheck.validation.symbolic.joint import LogJoint
 
 _LONGEST_SHOWN = 160
 
@@ -30,7 +30,7 @@ _LONGEST_SHOWN = 160
 class Target:
     """The variable `name`, written as `symbol` with the indices `axes`."""
 
-    joint: Joint
+    joint: LogJoint
     name: str
     symbol: Symbol
     axes: tuple[Index, ...]

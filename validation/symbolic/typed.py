@@ -15,9 +15,9 @@ from bayescheck.validation.algebra.tensors import Tensor, Unreadable
 from bayescheck.validation.claims.factors import in_order
 from bayescheck.validation.results.wording import listed, rank
 from bayescheck.validation.symbolic import spellings
-from bayescheck.validation.symbolic.families import ENDS, Factor
+from bayescheck.validation.symbolic.families import ENDS, RuleFactor
 from bayescheck.validation.symbolic.functions import Masked
-from bayescheck.validation.symbolic.joint import Joint
+from bayescheck.validation.symbolic.joint import LogJoint
 from bayescheck.validation.symbolic.language import Scope
 from bayescheck.validation.symbolic.question import Question
 from bayescheck.validation.symbolic.spellings import Form, Spelling
@@ -37,12 +37,12 @@ class Written:
 
 
 @dataclass(frozen=True)
-class Statement:
-    factor: Factor
+class TypedLine:
+    factor: RuleFactor
     written: Mapping[str, Written]  # by the family's name for each parameter
 
 
-def read(question: Question, text: str) -> list[Statement]:
+def read(question: Question, text: str) -> list[TypedLine]:
     """In an order in which each depends only on those before it."""
     try:
         statements = [*_statements(question, text)]
@@ -54,7 +54,7 @@ def read(question: Question, text: str) -> list[Statement]:
     return _in_order(question, statements)
 
 
-def _statements(question: Question, text: str) -> Iterator[Statement]:
+def _statements(question: Question, text: str) -> Iterator[TypedLine]:
     source = text[: syntax.MOST_CHARACTERS + 1].translate(str.maketrans(_SIGNS))
     source = re.sub(r"\blambda\b", "λ", "\n".join(line.strip() for line in source.splitlines()))
     # `is` binds more loosely than arithmetic, as ~ must.
@@ -108,7 +108,7 @@ def _subject(question: Question, scope: Scope, node: ast.expr) -> tuple[str, Exp
     return name, power, scope
 
 
-def _form(joint: Joint, node: ast.expr) -> tuple[str, Form, dict[str, ast.expr]]:
+def _form(joint: LogJoint, node: ast.expr) -> tuple[str, Form, dict[str, ast.expr]]:
     name = syntax.distribution_name(node, {*spellings.FORMS, *spellings.IN_PYMC})
     form, named = spellings.FORMS.get(name), {k.arg for k in getattr(node, "keywords", ())}
     if form and (named <= set(form.arguments) or name not in spellings.IN_PYMC):
@@ -119,7 +119,7 @@ def _form(joint: Joint, node: ast.expr) -> tuple[str, Form, dict[str, ast.expr]]
 
 def _statement(
     question: Question, scope: Scope, subject: ast.expr, law: ast.expr, source: str
-) -> Statement:
+) -> TypedLine:
     joint = question.joint
     variable, power, scope = _subject(question, scope, subject)
     name, form, given = _form(joint, law)
@@ -151,12 +151,16 @@ def _statement(
     for side, end in zip(ENDS, family.support, strict=False):
         if parameters.get(side) == end:
             del parameters[side]
-    factor = Factor(variable, family, parameters, () if question.letter else batch, power)
-    return Statement(replace(factor, element=question.element), written)
+    factor = RuleFactor(variable, family, parameters, () if question.letter else batch, power)
+    return TypedLine(replace(factor, element=question.element), written)
 
 
 def _laid_over(
-    joint: Joint, tensor: Tensor, batch: Sequence[ex.Index], own: tuple[Expr | None, ...], what: str
+    joint: LogJoint,
+    tensor: Tensor,
+    batch: Sequence[ex.Index],
+    own: tuple[Expr | None, ...],
+    what: str,
 ) -> Expr:
     """Its formula at the `batch` indices, as an `Array` over the parameter's `own` axes."""
     lengths, least = joint.reading.lengths, 0 if own[:1] != (None,) and len(own) < 2 else len(own)
@@ -176,7 +180,7 @@ def _laid_over(
     return value
 
 
-def _in_order(question: Question, statements: list[Statement]) -> list[Statement]:
+def _in_order(question: Question, statements: list[TypedLine]) -> list[TypedLine]:
     joint, by_variable = question.joint, {s.factor.variable: s for s in statements}
     if len(by_variable) < len(statements):
         raise InputError("the claim gives a variable twice")

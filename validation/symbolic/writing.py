@@ -20,8 +20,8 @@ from bayescheck.validation.results.display import Block, Displayable, Math, cell
 from bayescheck.validation.symbolic import families as fam
 from bayescheck.validation.symbolic import laws
 from bayescheck.validation.symbolic.elimination import Derivation, Stage
-from bayescheck.validation.symbolic.families import Factor
-from bayescheck.validation.symbolic.joint import Joint
+from bayescheck.validation.symbolic.families import RuleFactor
+from bayescheck.validation.symbolic.joint import LogJoint
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,7 +88,7 @@ def log_p(of: Box) -> Box:
     return row(("word", "log"), ("space",), ("name", "p"), fenced(of))
 
 
-def law(joint: Joint, factor: Factor, given: Sequence[str] = ()) -> Formula:
+def law(joint: LogJoint, factor: RuleFactor, given: Sequence[str] = ()) -> Formula:
     layout = joint.layout.within(factor.indices)
     left = layout.box(At(joint.symbol(factor.variable), *factor.indices) ** factor.power)
     if given:
@@ -119,7 +119,7 @@ def exponential(x: Expr) -> Expr:
     return sp.Mul(*map(sp.exp, logs), sp.exp(rest, evaluate=rest == 0))
 
 
-def definitions(joint: Joint, named: Mapping[Expr, Expr]) -> list[Formula]:
+def definitions(joint: LogJoint, named: Mapping[Expr, Expr]) -> list[Formula]:
     lines = []
     for symbol, value in named.items():
         body, axes = ex.opened(value)
@@ -134,7 +134,7 @@ def definitions(joint: Joint, named: Mapping[Expr, Expr]) -> list[Formula]:
     return lines
 
 
-def result(derivation: Derivation, factors: Sequence[Factor]) -> list[Formula]:
+def result(derivation: Derivation, factors: Sequence[RuleFactor]) -> list[Formula]:
     """Each factor, and then the helper quantities."""
     joint, named = derivation.joint, derivation.definitions
     own = [factor.variable for factor in factors]
@@ -146,7 +146,7 @@ def result(derivation: Derivation, factors: Sequence[Factor]) -> list[Formula]:
     return lines + definitions(joint, used)
 
 
-def _kernel(joint: Joint, stage: Stage) -> Box:
+def _kernel(joint: LogJoint, stage: Stage) -> Box:
     """Coefficient times statistic, term by term."""
     own = stage.factor.indices
     layout, parts = joint.layout.within(own), list[Box]()

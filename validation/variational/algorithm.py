@@ -15,7 +15,7 @@ from bayescheck.validation.claims.functions import Unnormalised
 from bayescheck.validation.compare.rounding import floating_point_events
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.variational.blocks import Rng
-from bayescheck.validation.variational.factors import Factor, places_of, read_pieces, row_of
+from bayescheck.validation.variational.factors import QFactor, places_of, read_pieces, row_of
 from bayescheck.validation.variational.variation import shaken, varied
 
 type Key = str | tuple[str, ...]
@@ -23,7 +23,7 @@ type Key = str | tuple[str, ...]
 MOST_ELEMENTS = 2000
 
 
-class NoAnswer(InputError):
+class CallFailed(InputError):
     """A user's function failed at some q. It is `numerical` if a value overflowed on the way."""
 
     numerical = False
@@ -34,9 +34,9 @@ class Q:
     """Each factor as the user has it, and as we have read it."""
 
     laws: Mapping[Key, Any]
-    factors: Mapping[Key, Factor]
+    factors: Mapping[Key, QFactor]
 
-    def with_factor(self, key: Key, law: Any, factor: Factor) -> "Q":
+    def with_factor(self, key: Key, law: Any, factor: QFactor) -> "Q":
         return Q({**self.laws, key: law}, {**self.factors, key: factor})
 
 
@@ -54,12 +54,12 @@ class Update:
 
 
 @dataclass(frozen=True)
-class Step:
+class Call:
     """One call of an update: the factors that it was given, and its answer."""
 
     update: Update
-    answer: Factor
-    others: list[Factor]
+    answer: QFactor
+    others: list[QFactor]
     before: Q
     after: Q
 
@@ -107,16 +107,16 @@ class Algorithm:
         extras = ["q", *self.density.data, *filter(None, [index])]
         return UserFunction(function, role, factors, extras, lone="q")
 
-    def _read(self, key: Key, law: Any, source: str, row: int | None = None) -> Factor:
+    def _read(self, key: Key, law: Any, source: str, row: int | None = None) -> QFactor:
         places = places_of(self.density, _names(key))
         places = places if row is None else row_of(places, (row,))
         try:
             pieces = read_pieces(self.density, places, law)
         except InputError as error:
-            raise NoAnswer(f"{source} cannot be used: {error}") from error
+            raise CallFailed(f"{source} cannot be used: {error}") from error
         except NotConverged as error:
             raise NotConverged(f"{source} cannot be used: {error}") from error
-        return Factor(_names(key), pieces, self.rng)
+        return QFactor(_names(key), pieces, self.rng)
 
     def _call[T](self, function: UserFunction, q: Q, read: Callable[[Any], T], **more: int) -> T:
         laws = {key: _copied(law) for key, law in q.laws.items()}
@@ -128,24 +128,24 @@ class Algorithm:
                 except Exception as error:
                     absent = isinstance(error, KeyError) and any(k in self.keys for k in error.args)
                     hint = ": q needs a start for that factor" if absent else ""
-                    raise NoAnswer(f"{function.role} raised {summary(error)}{hint}") from error
+                    raise CallFailed(f"{function.role} raised {summary(error)}{hint}") from error
                 with np.errstate(all="ignore"):
                     return read(answer)
-            except NoAnswer as failure:
+            except CallFailed as failure:
                 failure.numerical = bool(events & {"overflow", "underflow"})
                 raise
 
-    def _answer(self, update: Update, q: Q, row: int | None = None) -> tuple[Any, Factor]:
-        def read(law: Any) -> tuple[Any, Factor]:
+    def _answer(self, update: Update, q: Q, row: int | None = None) -> tuple[Any, QFactor]:
+        def read(law: Any) -> tuple[Any, QFactor]:
             return _copied(law), self._read(update.key, law, f"the answer of {update.subject}", row)
 
         return self._call(update.function, q, read, **({} if row is None else {update.index: row}))
 
-    def steps(self, update: Update, q: Q) -> Iterator[Step]:
+    def steps(self, update: Update, q: Q) -> Iterator[Call]:
         key, others = update.key, [f for other, f in q.factors.items() if other != update.key]
         if not update.index:
             law, answer = self._answer(update, q)
-            yield Step(update, answer, others, q, q.with_factor(key, law, answer))
+            yield Call(update, answer, others, q, q.with_factor(key, law, answer))
             return
         if not isinstance(q.laws.get(key), list | tuple):
             raise InputError(f"{update.subject} needs q[{key!r}] to list each row's distribution")
@@ -153,12 +153,12 @@ class Algorithm:
             laws, rest = [*q.laws[key]], q.factors[key].without(row)
             laws[row], answer = self._answer(update, q, row)
             pieces = sorted([*answer.pieces, *rest.pieces], key=lambda piece: piece.columns[0])
-            before, q = q, q.with_factor(key, laws, Factor(answer.names, pieces, self.rng))
-            yield Step(update, answer, [*others, rest] if rest.pieces else others, before, q)
+            before, q = q, q.with_factor(key, laws, QFactor(answer.names, pieces, self.rng))
+            yield Call(update, answer, [*others, rest] if rest.pieces else others, before, q)
 
-    def sweep(self, q: Q) -> tuple[list[Step], Q]:
+    def sweep(self, q: Q) -> tuple[list[Call], Q]:
         """Each update in turn."""
-        steps: list[Step] = []
+        steps: list[Call] = []
         for update in self.updates:
             steps += self.steps(update, q)
             q = steps[-1].after
@@ -169,9 +169,9 @@ class Algorithm:
             value = np.asarray(answer)
             if value.dtype.kind not in "iuf" or value.size != 1:
                 said = f"an array of shape {value.shape}" if value.ndim else repr(answer)
-                raise NoAnswer(f"the ELBO returned {said}, but must return one number")
+                raise CallFailed(f"the ELBO returned {said}, but must return one number")
             if not np.isfinite(value):
-                raise NoAnswer(f"the ELBO returned {value.item()}")
+                raise CallFailed(f"the ELBO returned {value.item()}")
             return float(value.item())
 
         assert self.bound

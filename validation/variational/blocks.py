@@ -27,12 +27,12 @@ RECIPROCAL = "1/E[{0}] taken for E[1/{0}]"
 PLUGGED = "E[{0}] put in the place of {0}, as with 1/E[{0}] for E[1/{0}]"
 
 
-class Nodes(NamedTuple):
+class Cubature(NamedTuple):
     x: Floats
     weights: Floats
 
 
-class Probes(NamedTuple):
+class ProbeSet(NamedTuple):
     """Values to test a density at, a central one first.
 
     Each stands for the mass exp(its log density − the first's + `log_volume`), at most 1.
@@ -43,7 +43,7 @@ class Probes(NamedTuple):
     log_volume: Floats
 
 
-class Block(ABC):
+class QBlock(ABC):
     """`dimension` standard normals make one draw."""
 
     dimension: int
@@ -56,25 +56,25 @@ class Block(ABC):
     def from_normal(self, z: Floats) -> Floats: ...
 
     @abstractmethod
-    def signed(self, rng: Rng, wide: bool) -> Nodes:
+    def signed(self, rng: Rng, wide: bool) -> Cubature:
         """A fresh rule, whose first point is central. A `wide` one reaches into the tails."""
 
-    def tempered(self) -> "Block":
+    def tempered(self) -> "QBlock":
         """A like law whose draws do not round onto a bound."""
         return self
 
-    def slips(self) -> Iterator[tuple[str, "Block"]]:
+    def slips(self) -> Iterator[tuple[str, "QBlock"]]:
         """Classic slips, each with a block whose signed rule makes it."""
         yield from ()
 
-    def entropy(self, rng: Rng, slipped: "Block | None" = None) -> float:
+    def entropy(self, rng: Rng, slipped: "QBlock | None" = None) -> float:
         x, weights = (slipped or self).signed(rng, wide=False)
         return float(-weights @ self.logpdf(x))
 
     def quadrature_size(self, step: float) -> float:
         return (20 / step) ** self.dimension if 0 < self.dimension <= 3 else np.inf
 
-    def quadrature(self, rng: Rng, step: float, wide: bool) -> Nodes:
+    def quadrature(self, rng: Rng, step: float, wide: bool) -> Cubature:
         """The trapezoid rule in normal scores, shifted at random."""
         reach = (10 if self.dimension == 1 else 8) + (1 if wide else 0)
         line = np.arange(-reach, reach, step * (1.2 if wide else 1))
@@ -85,9 +85,9 @@ class Block(ABC):
         x, weights = self.from_normal(z[order]), special.softmax(-squares[order] / 2)
         inside = np.isfinite(self.logpdf(x))
         kept = inside | (weights[~inside].sum() > ON_A_BOUND)
-        return Nodes(x[kept], weights[kept])
+        return Cubature(x[kept], weights[kept])
 
-    def probes(self, rng: Rng) -> Probes:
+    def probes(self, rng: Rng) -> ProbeSet:
         d = self.dimension
         bulk, tails = rng.standard_normal((_BULK // 2, d)), rng.standard_normal((len(_TAILS), d))
         bulk *= 2 / abs(bulk).max()
@@ -96,11 +96,11 @@ class Block(ABC):
         logq = self.logpdf(x)
         log_mass = log_tail_mass(np.concatenate([np.zeros(1 + _BULK), _TAILS, _TAILS]))
         kept = np.isfinite(logq) | (np.arange(len(x)) == 0)
-        return Probes(x[kept], logq[kept], (log_mass - logq + logq[0])[kept])
+        return ProbeSet(x[kept], logq[kept], (log_mass - logq + logq[0])[kept])
 
 
 @dataclass(frozen=True, eq=False)
-class Atom(Block):
+class Atom(QBlock):
     """A point mass. Its entropy is left out of the bound, as in EM."""
 
     value: Floats
@@ -112,12 +112,12 @@ class Atom(Block):
     def from_normal(self, z: Floats) -> Floats:
         return np.tile(self.value, (len(z), 1))
 
-    def signed(self, rng: Rng, wide: bool) -> Nodes:
-        return Nodes(self.value[None], np.ones(1))
+    def signed(self, rng: Rng, wide: bool) -> Cubature:
+        return Cubature(self.value[None], np.ones(1))
 
 
 @dataclass(frozen=True, eq=False)
-class Gaussian(Block):
+class Gaussian(QBlock):
     """Its covariance is root rootᵀ, with `root` lower triangular. Statistics: x and x xᵀ."""
 
     mean: Floats
@@ -140,15 +140,15 @@ class Gaussian(Block):
     def from_normal(self, z: Floats) -> Floats:
         return self.mean + z @ self.root.T
 
-    def signed(self, rng: Rng, wide: bool) -> Nodes:
+    def signed(self, rng: Rng, wide: bool) -> Cubature:
         """The unscented transform, along random axes."""
         d = self.dimension
         reach = np.sqrt(d) * rng.uniform(1.1, 1.6) * (6 if wide else 1)
         steps = reach * rotation(d, rng)
         weights = np.append(1 - d / reach**2, np.full(2 * d, 0.5 / reach**2))
-        return Nodes(self.from_normal(np.vstack([np.zeros(d), steps, -steps])), weights)
+        return Cubature(self.from_normal(np.vstack([np.zeros(d), steps, -steps])), weights)
 
-    def slips(self) -> Iterator[tuple[str, Block]]:
+    def slips(self) -> Iterator[tuple[str, QBlock]]:
         yield SQUARE, replace(self, root=0 * self.root)
         sds = np.linalg.norm(self.root, axis=1)
         if self.dimension > 1:
@@ -158,7 +158,7 @@ class Gaussian(Block):
 
 
 @dataclass(frozen=True, eq=False)
-class Dirichlet(Block):
+class Dirichlet(QBlock):
     """Statistics: each log x. A beta is the `first` share of two."""
 
     alpha: Floats
@@ -185,7 +185,7 @@ class Dirichlet(Block):
         x = np.hstack([broken[:, :1], broken[:, 1:] * left[:, :-1], left[:, -1:]])
         return x[:, :1] if self.first else x
 
-    def signed(self, rng: Rng, wide: bool) -> Nodes:
+    def signed(self, rng: Rng, wide: bool) -> Cubature:
         """A central point, and one with each share shrunk."""
         k, mean = len(self.alpha), self.alpha / self.alpha.sum()
         logs = special.digamma(self.alpha) - special.digamma(self.alpha.sum())
@@ -194,10 +194,10 @@ class Dirichlet(Block):
         x = x[:, :1] if self.first else x
         return matching(x, self._logs(x), np.log(mean) if self.plugged else logs)
 
-    def tempered(self) -> Block:
+    def tempered(self) -> QBlock:
         return replace(self, alpha=np.maximum(self.alpha, 1))
 
-    def slips(self) -> Iterator[tuple[str, Block]]:
+    def slips(self) -> Iterator[tuple[str, QBlock]]:
         yield LOG, replace(self, plugged=True)
 
 
@@ -206,11 +206,11 @@ def log_tail_mass(scores: Floats) -> Floats:
     return np.where(scores > 2, np.log(scores.clip(min=2)) - scores**2 / 2, 0)
 
 
-def matching(x: Floats, statistics: Floats, expected: Floats) -> Nodes:
+def matching(x: Floats, statistics: Floats, expected: Floats) -> Cubature:
     """Weights that sum to 1, under which the `statistics` of `x` have the `expected` means."""
     centred = statistics - expected
     system = np.vstack([np.ones(len(x)), (centred / abs(centred).max(axis=0)).T])
-    return Nodes(x, np.linalg.lstsq(system, np.eye(len(system))[0])[0])
+    return Cubature(x, np.linalg.lstsq(system, np.eye(len(system))[0])[0])
 
 
 def rotation(size: int, rng: Rng) -> Floats:

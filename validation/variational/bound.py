@@ -12,9 +12,9 @@ from bayescheck.validation.results.verdict import Finding, Verdict
 from bayescheck.validation.results.wording import contrast, listed
 from bayescheck.validation.tolerances import FLOOR, HIGHEST_FLOOR, SAFETY
 from bayescheck.validation.variational import slips
-from bayescheck.validation.variational.algorithm import Algorithm, NoAnswer, Q
-from bayescheck.validation.variational.expectation import Expectation, Joint
-from bayescheck.validation.variational.judging import Diagnosis, Outcome, judge
+from bayescheck.validation.variational.algorithm import Algorithm, CallFailed, Q
+from bayescheck.validation.variational.expectation import Expectation, Terms
+from bayescheck.validation.variational.judging import Diagnosis, Judgement, judge
 
 SUBJECT = "the ELBO"
 _LEAST_CASES = 3  # to tell a constant from a slip
@@ -28,7 +28,7 @@ _NEVER_CHANGED = f"{SUBJECT} was the same at every q tried, so nothing shows tha
 class Bound:
     """The true ELBO at `q`, with bounds on its `error` and its `rounding`."""
 
-    def __init__(self, joint: Joint, algorithm: Algorithm, q: Q) -> None:
+    def __init__(self, joint: Terms, algorithm: Algorithm, q: Q) -> None:
         self.q, factors = q, [*q.factors.values()]
         typical = joint.typical(factors)
         self.expectation = Expectation(joint, [*joint.scopes], factors, typical, algorithm.rng)
@@ -49,7 +49,7 @@ class Bound:
 class BoundCheck:
     """The `claimed` ELBO at each of several q, against the `true` one. The first q is typical."""
 
-    joint: Joint
+    joint: Terms
     algorithm: Algorithm
     claimed: Sequence[float]
     true: Sequence[Bound]
@@ -88,14 +88,14 @@ class BoundCheck:
             return None
         return float(self.excess[self.origin])
 
-    def outcomes(self) -> Iterator[Outcome]:
+    def outcomes(self) -> Iterator[Judgement]:
         findings = self.findings(self.algorithm.up_to_constant)
         for finding, bound in zip(findings, self.true, strict=True):
             if finding.verdict is Verdict.DISAGREES and self.constant is not None:
                 side = "high" if self.constant > 0 else "low"
                 size = f"it is {abs(self.constant):.8g} too {side}"
                 finding = replace(finding, message=f"{SUBJECT} is off only by a constant: {size}")
-            yield Outcome(finding, bound.expectation.method, self.explain, bound.q.laws)
+            yield Judgement(finding, bound.expectation.method, self.explain, bound.q.laws)
 
     def explain(self) -> Diagnosis:
         if self.constant is not None:
@@ -120,7 +120,7 @@ class BoundCheck:
             true = Bound(self.joint, self.algorithm, q)
             try:
                 change = self.algorithm.elbo(q) - true.value - self.excess[known[0]]
-            except NoAnswer:
+            except CallFailed:
                 return []
             if abs(change) > FLOOR + sum(b.error + b.rounding for b in (first, true)):
                 names.append(f"q({factor})")

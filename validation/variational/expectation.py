@@ -20,8 +20,8 @@ from bayescheck.validation import costs, points
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import FactorGraph
 from bayescheck.validation.tolerances import EPSILON, FLOOR, MARGIN, MOST_KURTOSIS, SAFETY
-from bayescheck.validation.variational.blocks import Nodes, Rng
-from bayescheck.validation.variational.factors import Columns, Factor
+from bayescheck.validation.variational.blocks import Cubature, Rng
+from bayescheck.validation.variational.factors import Columns, QFactor
 from bayescheck.validation.variational.rules import Scheme
 
 METHODS = EXACT, QUADRATURE, RANDOM = "exact", "quadrature", "randomised QMC"
@@ -30,7 +30,7 @@ _SCRAMBLES = 16  # their mean is 10 standard errors out once in 20 million times
 _SHUFFLES = 24  # each has at least an even chance of showing an element that involves two blocks
 
 
-class Rule(NamedTuple):
+class LaidRule(NamedTuple):
     """Values `x` of some `columns`. `weights` has one column, or one for each element of a term."""
 
     columns: Columns
@@ -38,7 +38,7 @@ class Rule(NamedTuple):
     weights: Floats
 
 
-class Estimate(NamedTuple):
+class Average(NamedTuple):
     """Each term's expectation at some points, with bounds on the error of their `total`."""
 
     terms: dict[str, Floats]
@@ -51,7 +51,7 @@ class Estimate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Joint:
+class Terms:
     """The terms of a model's log density, on flattened points."""
 
     density: Density
@@ -76,13 +76,13 @@ class Joint:
         point = points.unflatten(x, self.density.shapes)
         return self.density.terms(point, summed=False)[term].reshape(len(x), -1).astype(float)
 
-    def typical(self, factors: Sequence[Factor]) -> Floats:
+    def typical(self, factors: Sequence[QFactor]) -> Floats:
         x = np.zeros((len(factors[0].typical), self.width))
         for factor in factors:
             x[:, factor.columns] = factor.typical
         return x
 
-    def on_grid(self, term: str, rules: Sequence[Rule], at: Floats) -> Floats:
+    def on_grid(self, term: str, rules: Sequence[LaidRule], at: Floats) -> Floats:
         """The term's elements at each row of `at`, and each combination of the rules' points."""
         lengths = [len(rule.x) for rule in rules]
         grid = np.indices(lengths).reshape(len(rules), prod(lengths))
@@ -91,7 +91,7 @@ class Joint:
             x[..., rule.columns] = rule.x[rows]
         return self.elements(term, x.reshape(-1, self.width)).reshape(*x.shape[:2], -1)
 
-    def average(self, term: str, rules: Sequence[Rule], at: Floats) -> Floats:
+    def average(self, term: str, rules: Sequence[LaidRule], at: Floats) -> Floats:
         """Two rows: the weighted sum at each row of `at`, and the sum of its terms' sizes.
 
         It is -inf where the term is so throughout, and NaN where it is so only in part.
@@ -118,9 +118,9 @@ class Expectation:
 
     def __init__(
         self,
-        joint: Joint,
+        joint: Terms,
         terms: Sequence[str],
-        factors: Sequence[Factor],
+        factors: Sequence[QFactor],
         typical: Floats,
         rng: Rng,
         points: int = 1,
@@ -130,10 +130,10 @@ class Expectation:
         self._noise: dict[str, float] = {}
         self._rules = {term: self._rules_for(term) for term in terms}
 
-    def under(self, factors: Sequence[Factor], terms: Sequence[str]) -> "Expectation":
+    def under(self, factors: Sequence[QFactor], terms: Sequence[str]) -> "Expectation":
         return Expectation(self.joint, terms, factors, self.typical, self.rng, self.points)
 
-    def __call__(self, at: Floats, relative: bool = False) -> Estimate:
+    def __call__(self, at: Floats, relative: bool = False) -> Average:
         """If `relative`, each value is less that at the first row, and so is more precise."""
         terms, error, rounding = {}, np.zeros(len(at)), np.zeros(len(at))
         for term, rules in self._rules.items():
@@ -155,7 +155,7 @@ class Expectation:
             explained = spread <= blur + SAFETY * EPSILON * sizes[-1]
             error += np.where(explained | ruled_out, 0, MARGIN * spread)
             rounding += np.where(ruled_out, 0, blur + np.where(explained, spread, 0))
-        return Estimate(terms, np.nan_to_num(error, nan=np.inf, posinf=np.inf), rounding)
+        return Average(terms, np.nan_to_num(error, nan=np.inf, posinf=np.inf), rounding)
 
     def values(self, at: Floats) -> dict[str, Floats]:
         """Each term, with no estimate of its error."""
@@ -169,10 +169,10 @@ class Expectation:
     def total(self, at: Floats) -> Floats:
         return sum(self.values(at).values(), np.zeros(len(at)))
 
-    def _involved(self, term: str) -> list[Factor]:
+    def _involved(self, term: str) -> list[QFactor]:
         return [factor for factor in self.factors if self.joint.scopes[term] & {*factor.names}]
 
-    def _rules_for(self, term: str) -> list[list[Rule]] | None:
+    def _rules_for(self, term: str) -> list[list[LaidRule]] | None:
         """Two independent lists, each with a rule for every factor in the term."""
         typical = self.typical
         nudges = 1 + EPSILON * self.rng.choice([-1, 1], typical.shape) * (typical % 1 != 0)
@@ -195,7 +195,7 @@ class Expectation:
         self.method = max(self.method, EXACT if signed else QUADRATURE, key=METHODS.index)
         return [[pair[0] for pair in chosen], [pair[1] for pair in chosen]]
 
-    def _confirmed(self, term: str, factor: Factor, scheme: Scheme, at: Floats) -> list[Rule]:
+    def _confirmed(self, term: str, factor: QFactor, scheme: Scheme, at: Floats) -> list[LaidRule]:
         """The scheme's two rules, if they give the term one expectation at each row of `at`."""
         order = scheme.order if len(factor.states) else None
         if order and not self._has_order(term, factor, order, at):
@@ -203,14 +203,14 @@ class Expectation:
         owners = self._owners(term, factor, scheme.pair[0], at) if scheme.elementwise else None
         if owners is None and scheme.elementwise:
             return []
-        pair = [Rule(factor.columns, x, w[:, owners]) for x, w in scheme.pair]
+        pair = [LaidRule(factor.columns, x, w[:, owners]) for x, w in scheme.pair]
         if factor.is_point_mass:
             return pair
         values, sizes = np.stack([self.joint.average(term, [rule], at) for rule in pair], axis=1)
         allowed = FLOOR / MARGIN / 2 + SAFETY * (EPSILON * sizes.sum(axis=0) + self._noise[term])
         return pair if np.all(abs(values[1] - values[0]) <= allowed) else []
 
-    def _has_order(self, term: str, factor: Factor, order: int, at: Floats) -> bool:
+    def _has_order(self, term: str, factor: QFactor, order: int, at: Floats) -> bool:
         """Whether its mixed differences vanish, across `order` + 1 random groups of blocks."""
         states, corners = factor.states, np.indices([2] * (order + 1)).reshape(order + 1, -1)
         groups = self.rng.integers(order + 1, size=states.shape)
@@ -220,8 +220,8 @@ class Expectation:
         allowed = FLOOR / MARGIN + SAFETY * (EPSILON * abs(values).sum(axis=2) + self._noise[term])
         return bool(np.all(abs(values @ (-1.0) ** corners.sum(axis=0)) <= allowed))
 
-    def _at_values(self, term: str, factor: Factor, x: Floats, at: Floats) -> Floats:
-        return self.joint.on_grid(term, [Rule(factor.columns, x, np.ones(1))], at).sum(axis=2)
+    def _at_values(self, term: str, factor: QFactor, x: Floats, at: Floats) -> Floats:
+        return self.joint.on_grid(term, [LaidRule(factor.columns, x, np.ones(1))], at).sum(axis=2)
 
     def _unseen(self, term: str) -> float:
         """How far the mean could be moved by a state so rare that no random point is in it."""
@@ -230,12 +230,12 @@ class Expectation:
         widest = sum(np.ptp(each, axis=1).max() for each in values)
         return widest / (_SCRAMBLES * len(self._scrambles[0].x))
 
-    def _owners(self, term: str, factor: Factor, nodes: Nodes, at: Floats) -> Columns | None:
+    def _owners(self, term: str, factor: QFactor, nodes: Cubature, at: Floats) -> Columns | None:
         """The one block that each element of the term involves, if they line up with the blocks."""
         count, widths = len(factor.pieces), [len(piece.columns) for piece in factor.pieces]
         steps = self.rng.integers(len(nodes.x), size=(_SHUFFLES, count))
         shuffled = np.take_along_axis(nodes.x, np.repeat(steps, widths, axis=1), axis=0)
-        rule = Rule(factor.columns, np.vstack([nodes.x, shuffled]), nodes.weights)
+        rule = LaidRule(factor.columns, np.vstack([nodes.x, shuffled]), nodes.weights)
         together, apart = np.split(self.joint.on_grid(term, [rule], at), [len(nodes.x)], axis=1)
         elements = np.arange(together.shape[-1])
         for owners in (elements * count // len(elements), elements % count):
@@ -244,7 +244,7 @@ class Expectation:
         return None
 
     @cached_property
-    def _scrambles(self) -> list[Rule]:
+    def _scrambles(self) -> list[LaidRule]:
         each = _SCRAMBLES * self.points * self.joint.cost
         count = 2 ** int(np.log2(costs.affordable(costs.SCRAMBLED_POINTS, each, 32, 4096)))
         ends = np.cumsum([factor.dimension for factor in self.factors])
@@ -254,7 +254,7 @@ class Expectation:
         x = np.hstack([factor.from_normal(part) for factor, part in parts])
         columns = np.concatenate([factor.columns for factor in self.factors])
         weights = np.full((count, 1), 1 / count)
-        return [Rule(columns, rows, weights) for rows in np.split(x, _SCRAMBLES)]
+        return [LaidRule(columns, rows, weights) for rows in np.split(x, _SCRAMBLES)]
 
     def _at_random(self, term: str, at: Floats, relative: bool) -> tuple[Floats, Floats]:
         """A row for each scramble; NaN where a few points carry the variance."""

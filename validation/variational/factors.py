@@ -17,7 +17,7 @@ from bayescheck.validation.claims.parameters import Parametric, parametric
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.distribution import Symbolic, is_symbolic
 from bayescheck.validation.variational import blocks, rules, tables
-from bayescheck.validation.variational.blocks import Block, Rng
+from bayescheck.validation.variational.blocks import QBlock, Rng
 from bayescheck.validation.variational.families import FAMILIES
 
 type Columns = Any  # integer indices into a flattened point
@@ -25,10 +25,10 @@ type Place = tuple[str, tuple[int, ...], Columns]  # a variable, an index into i
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class QPiece:
     """The law of some elements or rows."""
 
-    block: Block
+    block: QBlock
     places: Sequence[Place]
 
     @cached_property
@@ -45,15 +45,15 @@ class Piece:
 
 
 @dataclass(frozen=True, eq=False)
-class Factor:
+class QFactor:
     """The law of the variables `names`, or of some of their rows. `rng` makes its rules."""
 
     names: tuple[str, ...]
-    pieces: Sequence[Piece]
+    pieces: Sequence[QPiece]
     rng: Rng
 
     @property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[QBlock]:
         return [piece.block for piece in self.pieces]
 
     @cached_property
@@ -81,7 +81,7 @@ class Factor:
     @cached_property
     def states(self) -> Floats:
         """Of a discrete factor, values from one extreme to the other; of any other, none."""
-        values = [b.x[b.masses > 0] for b in self.blocks if type(b) is tables.Table]
+        values = [b.x[b.masses > 0] for b in self.blocks if type(b) is tables.MassTable]
         if len(values) < len(self.blocks):
             return np.empty((0, len(self.columns)))
         ranks = rules.leaning([*map(len, values)], 24, self.rng)
@@ -119,10 +119,10 @@ def is_numbers(law: Any) -> bool:
     return isinstance(law, int | float | np.number | np.ndarray) and np.asarray(law).dtype != object
 
 
-def read_pieces(density: Density, places: Sequence[Place], law: Any) -> list[Piece]:
+def read_pieces(density: Density, places: Sequence[Place], law: Any) -> list[QPiece]:
     """Errors speak of the distribution as "it"."""
     if is_numbers(law):
-        return [Piece(_atom(density, places, law), places)]
+        return [QPiece(_atom(density, places, law), places)]
     if isinstance(law, list | tuple | np.ndarray):
         if any(columns.shape[:1] != (len(law),) for *_, columns in places):
             raise _misshapen(f"lists {len(law)} distributions, one for each row", places)
@@ -135,7 +135,7 @@ def read_pieces(density: Density, places: Sequence[Place], law: Any) -> list[Pie
     return _of_elements(density, places, law, written)
 
 
-def _atom(density: Density, places: Sequence[Place], law: Any) -> Block:
+def _atom(density: Density, places: Sequence[Place], law: Any) -> QBlock:
     if isinstance(law, Mapping):
         if law.keys() != {name for name, *_ in places}:
             raise _misshapen(f"has values for {', '.join(map(str, law))}", places)
@@ -154,7 +154,7 @@ def _atom(density: Density, places: Sequence[Place], law: Any) -> Block:
 
 def _of_elements(
     density: Density, places: Sequence[Place], law: Any, written: Parametric | None
-) -> list[Piece]:
+) -> list[QPiece]:
     marginal: Any = as_marginal(law.distribution if isinstance(law, Family) else law)
     if written and written.family == "Categorical" and is_symbolic(law):
         marginal = laws.Categorical(np.log(probabilities(written.parameters["p"], "its p")))
@@ -179,10 +179,10 @@ def _of_elements(
     else:
         found = tables.grids(marginal, np.shape(probe))
     indices = np.ndindex(columns.shape)
-    return [Piece(table, row_of(places, i)) for table, i in zip(found, indices, strict=True)]
+    return [QPiece(table, row_of(places, i)) for table, i in zip(found, indices, strict=True)]
 
 
-def _of_family(written: Parametric, places: Sequence[Place]) -> Iterator[Piece]:
+def _of_family(written: Parametric, places: Sequence[Place]) -> Iterator[QPiece]:
     """Parameters may have leading axes, for independent elements or rows."""
     make, axes = FAMILIES[written.family]
     values = written.parameters
@@ -206,7 +206,7 @@ def _of_family(written: Parametric, places: Sequence[Place]) -> Iterator[Piece]:
         if widths != ([sum(means), last] if len(widths) > 1 else [sum(means) + last]):
             said = " and ".join(map(str, widths))
             raise _misshapen(f"is a {written.family} of size {said}", row)
-        yield Piece(block, row)
+        yield QPiece(block, row)
 
 
 def _require_kind(density: Density, places: Sequence[Place], discrete: bool) -> None:

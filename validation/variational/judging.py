@@ -15,7 +15,7 @@ type Diagnosis = tuple[str, list[str]]  # a better headline, or "", and further 
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Judgement:
     """What one `q` showed. It was `reached` if a sweep of the user's updates made it."""
 
     finding: Finding[str]
@@ -28,7 +28,7 @@ class Outcome:
     def verdict(self) -> Verdict:
         return self.finding.verdict
 
-    def in_doubt(self, message: str, veto: bool = False) -> "Outcome":
+    def in_doubt(self, message: str, veto: bool = False) -> "Judgement":
         return replace(self, finding=self.finding.in_doubt(message, veto))
 
 

@@ -11,11 +11,11 @@ from bayescheck.analytic import distributions as laws
 from bayescheck.analytic.special import LOG_2PI
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation.variational import blocks
-from bayescheck.validation.variational.blocks import LOG, RECIPROCAL, Block, Gaussian, Nodes, Rng
+from bayescheck.validation.variational.blocks import LOG, RECIPROCAL, Cubature, QBlock, Rng
 
 
 @dataclass(frozen=True, eq=False)
-class Wishart(Block):
+class Wishart(QBlock):
     """A Wishart matrix W or its inverse; in one dimension, a gamma or an inverse gamma.
 
     Statistics: W and log|W|. `plugged` holds the slips that its rule is to make.
@@ -63,7 +63,7 @@ class Wishart(Block):
         roots[:, *np.tril_indices(p, -1)] = z[:, p:]
         return self._values(roots)
 
-    def signed(self, rng: Rng, wide: bool) -> Nodes:
+    def signed(self, rng: Rng, wide: bool) -> Cubature:
         """E W times I, I + tS and I − S, whose weights t : 1 keep the mean for any S."""
         p, df = self.law.size, self.law.df
         plugged = df - p - 1 if self.is_inverse else df  # whitened, W at the variable's mean
@@ -75,14 +75,14 @@ class Wishart(Block):
         weight = (log_det - p * np.log(mean)) / np.sum(np.log1p(t * s) / t + np.log1p(-s))
         w = mean * (axes * (1 + np.outer([0, t, -1], s))[:, None]) @ axes.T
         weights = np.array([1 - weight / t - weight, weight / t, weight])
-        return Nodes(self._values(np.linalg.cholesky(w)), weights)
+        return Cubature(self._values(np.linalg.cholesky(w)), weights)
 
     def tempered(self) -> "Wishart":
         df = np.maximum(self.law.df, self.law.size + 1)
         stretch = (df / self.law.df) ** (1 if self.is_inverse else -1)
         return Wishart(self.law.replace(df=df, scale=self.law.scale * stretch))
 
-    def slips(self) -> Iterator[tuple[str, Block]]:
+    def slips(self) -> Iterator[tuple[str, QBlock]]:
         if not self.is_inverse:
             yield LOG, replace(self, plugged=(LOG,))
             yield blocks.PLUGGED, blocks.Atom(np.ravel(self.law.df * self.law.scale))
@@ -92,13 +92,13 @@ class Wishart(Block):
 
 
 @dataclass(frozen=True, eq=False)
-class NormalWishart(Block):
+class NormalWishart(QBlock):
     """A Gaussian whose precision is a multiple of the `spread`'s W, and then that spread.
 
     `given` is the Gaussian when W is the identity. W may be a scalar, as in a normal-gamma.
     """
 
-    given: Gaussian
+    given: blocks.Gaussian
     spread: Wishart
 
     @property
@@ -125,17 +125,17 @@ class NormalWishart(Block):
         spreads = self.spread.from_normal(rest)
         return np.hstack([self.given.mean + np.matvec(self._roots(spreads), own), spreads])
 
-    def signed(self, rng: Rng, wide: bool) -> Nodes:
+    def signed(self, rng: Rng, wide: bool) -> Cubature:
         spreads, outer = self.spread.signed(rng, wide)
         rules = [replace(self.given, root=root).signed(rng, wide) for root in self._roots(spreads)]
         means, inner = map(np.array, zip(*rules, strict=True))
         x = np.hstack([np.vstack([*means]), np.repeat(spreads, inner.shape[1], axis=0)])
-        return Nodes(x, (outer[:, None] * inner).ravel())
+        return Cubature(x, (outer[:, None] * inner).ravel())
 
-    def tempered(self) -> Block:
+    def tempered(self) -> QBlock:
         return replace(self, spread=self.spread.tempered())
 
-    def slips(self) -> Iterator[tuple[str, Block]]:
+    def slips(self) -> Iterator[tuple[str, QBlock]]:
         yield blocks.SQUARE, replace(self, given=replace(self.given, root=0 * self.given.root))
         for slip, spread in self.spread.slips():
             if isinstance(spread, Wishart):

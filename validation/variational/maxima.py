@@ -17,12 +17,13 @@ from bayescheck.validation.results.wording import contrast
 from bayescheck.validation.tolerances import FLOOR, MARGIN
 from bayescheck.validation.variational import slips
 from bayescheck.validation.variational.blocks import Rng
-from bayescheck.validation.variational.expectation import EXACT, Expectation, Joint
-from bayescheck.validation.variational.factors import Factor
-from bayescheck.validation.variational.judging import Diagnosis, Outcome, judge, unknown
+from bayescheck.validation.variational.expectation import EXACT, Expectation, Terms
+from bayescheck.validation.variational.factors import QFactor
+from bayescheck.validation.variational.judging import Diagnosis, Judgement, judge, unknown
 
 _STARTS = 4
 _STEP = 1e-3  # in sds, for the slopes that a slip must explain
+_NOT_SMOOTH = "E log p has no smooth maximum there, but a kink, a bound or a ridge"
 
 
 class Expected(LogDensity):
@@ -48,8 +49,7 @@ class Expected(LogDensity):
         return points.flatten(self._completed(self.constrain(z)), self.whole.shapes)
 
     def logp(self, point: Mapping[str, ArrayLike]) -> Floats:
-        rows = points.flatten(self._completed(point), self.whole.shapes)
-        return sum(self.expectation.values(rows).values(), np.zeros(len(rows)))
+        return self.expectation.total(points.flatten(self._completed(point), self.whole.shapes))
 
     def unconstrain(self, point: Mapping[str, ArrayLike]) -> tuple[Floats, Floats]:
         z = self.whole.unconstrain(self._completed(point))[0][:, self._own]
@@ -61,17 +61,17 @@ class Expected(LogDensity):
         point = self.whole.constrain(whole, self._state)
         return {name: point[name] for name in self.shapes}
 
-    def logp_at(self, z: Floats, state: ArrayLike = (), jacobian: bool = False) -> Floats:
-        return np.fmax(self.logp(self.constrain(z)), -np.inf)
-
 
 def check_maximum(
-    subject: str, joint: Joint, answer: Factor, others: Sequence[Factor], tolerance: float, rng: Rng
-) -> Outcome:
+    subject: str,
+    joint: Terms,
+    answer: QFactor,
+    others: Sequence[QFactor],
+    tolerance: float,
+    rng: Rng,
+) -> Judgement:
     whole = joint.density
-    if set(answer.names) & set(whole.discrete) or any(
-        set(answer.names) & {*f.names} for f in others
-    ):
+    if {*answer.names} & {*whole.discrete, *(name for factor in others for name in factor.names)}:
         raise InputError(
             f"{subject} returned numbers, but a point mass can be checked only for whole "
             "continuous variables"
@@ -84,38 +84,29 @@ def check_maximum(
     if expectation(claimed[None]).total[0] == -np.inf:
         place = points.describe(points.take(density.start, 0))
         message = f"{subject} gives {place}, which the model rules out"
-        return Outcome(Finding(subject, Verdict.DISAGREES, message, np.inf, unit="sd"))
+        return Judgement(Finding(subject, Verdict.DISAGREES, message, np.inf, unit="sd"))
     starts = density.unconstrain(points.join([whole.start, whole.prior_points(_STARTS, rng)]))[0]
     fit = laplace_fit(density, z, starts, jacobian=False)
 
     def gains(z: Floats) -> bool:
         """Whether E log p is surely higher there."""
-        estimate = expectation(np.vstack([claimed, density.rows(z[None])]), relative=True)
-        return bool(
-            estimate.total[1] > FLOOR + estimate.error[1] + estimate.rounding[1] + tolerance**2
-        )
+        rise = expectation(np.vstack([claimed, density.rows(z[None])]), relative=True)
+        return bool(rise.total[1] > FLOOR + rise.error[1] + rise.rounding[1] + tolerance**2)
 
     def instead(z: Floats) -> str:
         return points.describe(points.take(density.constrain(z[None]), 0))
 
-    if not fit.smooth:
-        finding = unknown(
-            subject, "E log p has no smooth maximum there, but a kink, a bound or a ridge"
-        )
-        if gains(fit.centre):
-            message = (
-                f"{subject} does not maximise E[log p], which is higher at {instead(fit.centre)}"
-            )
-            finding = Finding(subject, Verdict.DISAGREES, message, unit="sd")
-    else:
+    if fit.smooth:
         finding = _distance(subject, density, fit, claimed, tolerance)
+    elif gains(fit.centre):
+        message = f"{subject} does not maximise E[log p], which is higher at {instead(fit.centre)}"
+        finding = Finding(subject, Verdict.DISAGREES, message, unit="sd")
+    else:
+        finding = unknown(subject, _NOT_SMOOTH)
     if finding.verdict is Verdict.AGREES and (rival := fit.rival) is not None:
         message = f"{subject} is a local maximum of E[log p], which has another at {instead(rival)}"
-        finding = finding.in_doubt(message, veto=True)
-        if gains(rival):
-            finding = replace(
-                finding, verdict=Verdict.DISAGREES, message=f"{message} that is higher"
-            )
+        higher = replace(finding, verdict=Verdict.DISAGREES, message=f"{message} that is higher")
+        finding = higher if gains(rival) else finding.in_doubt(message, veto=True)
 
     def explain() -> Diagnosis:
         """Under the slip that explains it, E log p is level at the answer."""
@@ -125,7 +116,7 @@ def check_maximum(
         slopes = np.hstack([np.eye(d), -np.eye(d)])
         return "", slips.looks_like(slips.in_update(expectation, rows, slopes, np.zeros(d)))
 
-    return Outcome(finding, expectation.method, explain)
+    return Judgement(finding, expectation.method, explain)
 
 
 def _distance(
@@ -133,9 +124,7 @@ def _distance(
 ) -> Finding[str]:
     """In sds of the Laplace approximation to exp E log p, on the variables' own scale."""
     steps = np.vstack([fit.axes.T, -fit.axes.T])
-    (best,), around = np.split(
-        density.rows(np.vstack([fit.centre, fit.centre + _STEP * steps])), [1]
-    )
+    (best,), around = density.rows(fit.centre[None]), density.rows(fit.centre + _STEP * steps)
     sd = np.linalg.norm(around - best, axis=0) / (_STEP * np.sqrt(2))
     errors, blur = np.where(claimed == best, 0, abs(claimed - best) / sd), 0.0
     if density.expectation.method != EXACT:

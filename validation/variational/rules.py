@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.variational.blocks import Block, Gaussian, Nodes, Rng
+from bayescheck.validation.variational.blocks import Cubature, Gaussian, QBlock, Rng
 
 _STEPS = (0.45, 0.18)  # of the trapezoid rule, in normal scores
 _ALL_STATES = 128  # so few that nothing cheaper is worth the risk of a hidden interaction
@@ -30,23 +30,23 @@ class Scheme:
     """
 
     size: float
-    make: Callable[[bool], Nodes]
+    make: Callable[[bool], Cubature]
     elementwise: bool = False
     signed: bool = True
     order: int | None = None
 
     @cached_property
-    def pair(self) -> tuple[Nodes, Nodes]:
+    def pair(self) -> tuple[Cubature, Cubature]:
         return self.make(False), self.make(True)
 
 
-def schemes(blocks: Sequence[Block], rng: Rng) -> list[Scheme]:
+def schemes(blocks: Sequence[QBlock], rng: Rng) -> list[Scheme]:
     """In the order in which to try them: signed rules and then quadrature, the cheapest first."""
 
-    def signed(wide: bool) -> list[Nodes]:
+    def signed(wide: bool) -> list[Cubature]:
         return [block.signed(rng, wide) for block in blocks]
 
-    def quadrature(step: float, wide: bool) -> list[Nodes]:
+    def quadrature(step: float, wide: bool) -> list[Cubature]:
         return [block.quadrature(rng, step, wide) for block in blocks]
 
     sizes = [float(len(rule.x)) for rule in signed(False)]
@@ -54,7 +54,7 @@ def schemes(blocks: Sequence[Block], rng: Rng) -> list[Scheme]:
     gaussians = [block for block in blocks if isinstance(block, Gaussian)]
     if len(gaussians) == len(blocks) > 1:  # as one, they are exact for any quadratic
 
-        def merged(wide: bool) -> Nodes:
+        def merged(wide: bool) -> Cubature:
             means, roots = zip(*((block.mean, block.root) for block in gaussians), strict=True)
             return Gaussian(np.concatenate(means), block_diag(*roots)).signed(rng, wide)
 
@@ -71,9 +71,9 @@ def schemes(blocks: Sequence[Block], rng: Rng) -> list[Scheme]:
 
 
 def _couplings(
-    own: Callable[[bool], list[Nodes]], sizes: list[float], rng: Rng, signed: bool
+    own: Callable[[bool], list[Cubature]], sizes: list[float], rng: Rng, signed: bool
 ) -> Iterator[Scheme]:
-    def of_order(order: int, wide: bool) -> Nodes:
+    def of_order(order: int, wide: bool) -> Cubature:
         return _anchored(own(wide), order, rng if wide else None)
 
     count, whole = len(sizes), float(np.prod(sizes))
@@ -93,14 +93,14 @@ def leaning(lengths: Sequence[int], count: int, rng: Rng) -> NDArray[np.int64]:
     return rng.binomial(np.subtract(lengths, 1), np.linspace(0, 1, count)[:, None])
 
 
-def _elementwise(rules: list[Nodes]) -> Nodes:
+def _elementwise(rules: list[Cubature]) -> Cubature:
     """All the blocks step through their rules together. A shorter rule repeats with no weight."""
     steps = np.arange(max(len(rule.x) for rule in rules))
     x = np.hstack([x[steps % len(x)] for x, _ in rules])
-    return Nodes(x, np.transpose([np.pad(w, (0, len(steps) - len(w))) for _, w in rules]))
+    return Cubature(x, np.transpose([np.pad(w, (0, len(steps) - len(w))) for _, w in rules]))
 
 
-def _anchored(rules: list[Nodes], order: int, rng: Rng | None) -> Nodes:
+def _anchored(rules: list[Cubature], order: int, rng: Rng | None) -> Cubature:
     """Exact if no more than `order` blocks interact at once. The anchor is random if `rng` is."""
     count, lengths = len(rules), [len(rule.x) for rule in rules]
     # Of a long rule, whose points come from the centre outwards, only the first are typical.
@@ -119,4 +119,4 @@ def _anchored(rules: list[Nodes], order: int, rng: Rng | None) -> Nodes:
     distinct, which = np.unique(np.vstack(rows), axis=0, return_inverse=True)
     x = np.hstack([rule.x[column] for rule, column in zip(rules, distinct.T, strict=True)])
     summed: Floats = np.bincount(which, np.concatenate(weights)).astype(float)
-    return Nodes(x, summed)
+    return Cubature(x, summed)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayescheck.analytic.distributions.factor import Factor as Fit
+from bayescheck.analytic.distributions.factor import Factor
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.conjugacy.closed_form import fitted, formula
@@ -16,11 +16,11 @@ from bayescheck.validation.diagnosis.distributions import relative_error
 from bayescheck.validation.diagnosis.explanation import attempt
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.results.wording import contrast, worst_element
-from bayescheck.validation.variational.blocks import Block
+from bayescheck.validation.variational.blocks import QBlock
 from bayescheck.validation.variational.expectation import RANDOM, Expectation
-from bayescheck.validation.variational.factors import Factor, Piece
+from bayescheck.validation.variational.factors import QFactor, QPiece
 from bayescheck.validation.variational.judging import Diagnosis
-from bayescheck.validation.variational.tables import Table
+from bayescheck.validation.variational.tables import MassTable
 
 _CLOSE = 1e-3  # as a share of the error
 _LEAST = 1e-9  # a smaller change of a term, or of a fitted parameter, is rounding
@@ -54,9 +54,9 @@ def shifts(expectation: Expectation, at: Floats, entropies: bool = False) -> dic
     return found
 
 
-def _slipped(factors: Sequence[Factor]) -> Iterator[tuple[str, dict[Factor, Factor]]]:
+def _slipped(factors: Sequence[QFactor]) -> Iterator[tuple[str, dict[QFactor, QFactor]]]:
     """Each slip in each factor, and then in all the factors that can have it."""
-    by_slip: dict[str, dict[Factor, Factor]] = {}
+    by_slip: dict[str, dict[QFactor, QFactor]] = {}
     for factor in factors:
         options = [dict(block.slips()) for block in factor.blocks]
         for slip in dict.fromkeys(slip for option in options for slip in option):
@@ -64,7 +64,7 @@ def _slipped(factors: Sequence[Factor]) -> Iterator[tuple[str, dict[Factor, Fact
             pieces = [replace(piece, block=own.get(slip, piece.block)) for piece, own in pairs]
             by_slip.setdefault(slip, {})[factor] = replace(factor, pieces=pieces)
 
-    def words(slip: str, factor: Factor) -> str:
+    def words(slip: str, factor: QFactor) -> str:
         return slip.format(factor.names[0], factor.names[-1])
 
     for slip, slipped in by_slip.items():
@@ -74,7 +74,7 @@ def _slipped(factors: Sequence[Factor]) -> Iterator[tuple[str, dict[Factor, Fact
             yield ", and ".join(words(slip, factor) for factor in slipped), slipped
 
 
-def _entropy(factor: Factor, slipped: Factor) -> float:
+def _entropy(factor: QFactor, slipped: QFactor) -> float:
     pairs = zip(factor.blocks, slipped.blocks, strict=True)
     return sum(block.entropy(factor.rng, other) for block, other in pairs)
 
@@ -102,7 +102,7 @@ def looks_like(causes: Sequence[str]) -> list[str]:
 class _OfPiece(LogDensity):
     """What `conjugacy` needs to know of a piece's variables."""
 
-    def __init__(self, whole: LogDensity, piece: Piece, logp: Callable[[Floats], Floats]) -> None:
+    def __init__(self, whole: LogDensity, piece: QPiece, logp: Callable[[Floats], Floats]) -> None:
         self.shapes, self.start, self._logp = piece.shapes, {}, logp
         owners = zip(self.shapes, piece.places, strict=True)
         self._tied = {label for label, (name, *_) in owners if whole.is_tied(name)}
@@ -115,7 +115,7 @@ class _OfPiece(LogDensity):
 
 
 def with_parameters(
-    subject: str, expectation: Expectation, piece: Piece, at: Floats, causes: list[str]
+    subject: str, expectation: Expectation, piece: QPiece, at: Floats, causes: list[str]
 ) -> Diagnosis:
     """The wrong parameter of the `piece`, if it has one, and the `causes`. `at` has its probes."""
 
@@ -124,17 +124,17 @@ def with_parameters(
         rows[:, piece.columns] = x
         return expectation.total(rows)
 
-    def fit(logp: Callable[[Floats], Floats]) -> Fit | None:
+    def fit(logp: Callable[[Floats], Floats]) -> Factor | None:
         density = _OfPiece(expectation.joint.density, piece, logp)
         found = attempt(fitted, LogDensitySlice(density, density.logp, x[0], x[1:]))
         return found.factors[0] if found and len(found.factors) == 1 else None
 
     block, x = piece.block, at[:, piece.columns]
-    if type(block) is Table:
+    if type(block) is MassTable:
         return _wrong_mass(subject, piece, block, x, expected(x)), looks_like(causes)
     if expectation.method == RANDOM:
         return "", looks_like(causes)
-    true, mine = fit(expected), None if isinstance(block, Table) else fit(block.logpdf)
+    true, mine = fit(expected), None if isinstance(block, MassTable) else fit(block.logpdf)
     if true is None:
         note = (
             f"exp E[log p] is in no family that we know. An update of {piece} that maximises the "
@@ -156,7 +156,7 @@ def with_parameters(
     return first, [*looks_like(causes or in_parameters.common(explanations)), implied]
 
 
-def _wrong_mass(subject: str, piece: Piece, table: Block, x: Floats, logp: Floats) -> str:
+def _wrong_mass(subject: str, piece: QPiece, table: QBlock, x: Floats, logp: Floats) -> str:
     masses = np.nan_to_num(np.exp(logp - np.nanmax(logp)))
     claimed, true = np.exp(table.logpdf(x)), masses / masses.sum()
     row = np.argmax(abs(claimed - true))

@@ -19,7 +19,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError, NotConverged
 from bayescheck.validation.tolerances import FITTED, FLOOR, SLIVER
 from bayescheck.validation.variational import blocks
-from bayescheck.validation.variational.blocks import Block, Nodes, Probes, Rng
+from bayescheck.validation.variational.blocks import Cubature, ProbeSet, QBlock, Rng
 
 MOST_VALUES = 2000
 _STEP = 0.025
@@ -30,7 +30,7 @@ _SCORES = np.outer([0.4, 0.8, 1.2, 1.6, 2, 3.5, 4.25, 5, 5.5], [-1, 1]).ravel()
 
 
 @dataclass(frozen=True, eq=False)
-class Table(Block):
+class MassTable(QBlock):
     """A discrete law, with the log mass `logq` of each value in `x`. Statistics: indicators."""
 
     x: Floats
@@ -55,24 +55,24 @@ class Table(Block):
     def from_normal(self, z: Floats) -> Floats:
         return self.x[self._at_scores(z)]
 
-    def entropy(self, rng: Rng, slipped: Block | None = None) -> float:
+    def entropy(self, rng: Rng, slipped: QBlock | None = None) -> float:
         """No slip in its statistics carries over to this."""
         return float(-self.masses @ np.where(self.masses > 0, self.logq, 0))
 
-    def signed(self, rng: Rng, wide: bool) -> Nodes:
+    def signed(self, rng: Rng, wide: bool) -> Cubature:
         rows = np.argsort(-self.masses)[: np.count_nonzero(self.masses)]
-        return Nodes(self.x[rows, None], self.masses[rows])
+        return Cubature(self.x[rows, None], self.masses[rows])
 
     def quadrature_size(self, step: float) -> float:
         return np.inf
 
-    def probes(self, rng: Rng) -> Probes:
+    def probes(self, rng: Rng) -> ProbeSet:
         rows = np.argsort(-self.logq)
-        return Probes(self.x[rows, None], self.logq[rows], np.zeros(len(rows)))
+        return ProbeSet(self.x[rows, None], self.logq[rows], np.zeros(len(rows)))
 
 
 @dataclass(frozen=True, eq=False)
-class Grid(Table):
+class DensityTable(MassTable):
     """A continuous law between `ends`, whose nodes stand for cells of length exp(`log_cells`).
 
     Statistics: x and x², and the log and the reciprocal of the distance to each end.
@@ -85,7 +85,7 @@ class Grid(Table):
     def _log_masses(self) -> Floats:
         return self.logq + self.log_cells
 
-    def signed(self, rng: Rng, wide: bool) -> Nodes:
+    def signed(self, rng: Rng, wide: bool) -> Cubature:
         gaps = [abs(self.x - end) for end in self.ends if np.isfinite(end)]
         centred = self.x - self.x[self.masses.argmax()]
         statistics = np.array([centred, centred**2, *map(np.log, gaps), *(1 / g for g in gaps)]).T
@@ -96,19 +96,19 @@ class Grid(Table):
         rows = self._at_scores(np.append(0, scores * (2.8 if wide else 1)))
         return blocks.matching(self.x[rows, None], statistics[rows], self.masses @ statistics)
 
-    def slips(self) -> Iterator[tuple[str, Block]]:
+    def slips(self) -> Iterator[tuple[str, QBlock]]:
         yield blocks.PLUGGED, blocks.Atom(np.array([self.masses @ self.x]))
 
     def quadrature_size(self, step: float) -> float:
         return len(self.x) / 2
 
-    def quadrature(self, rng: Rng, step: float, wide: bool) -> Nodes:
+    def quadrature(self, rng: Rng, step: float, wide: bool) -> Cubature:
         """Every other node."""
         rows = np.arange(int(wide), len(self.x), 2)
         rows = rows[np.argsort(-self.masses[rows])]
-        return Nodes(self.x[rows, None], self.masses[rows] / self.masses[rows].sum())
+        return Cubature(self.x[rows, None], self.masses[rows] / self.masses[rows].sum())
 
-    def probes(self, rng: Rng) -> Probes:
+    def probes(self, rng: Rng) -> ProbeSet:
         """They include a step past each end, where the model must have no mass either."""
         scores = np.append(0, _SCORES)
         rows = self._at_scores(scores)
@@ -117,14 +117,12 @@ class Grid(Table):
         step = SLIVER * np.ptp(x[:5]) + 8 * np.spacing(abs(self.ends))
         past = self.ends + np.array([-1, 1]) * step
         past = past[np.isfinite(past)]
-        return Probes(
-            np.append(x, past)[:, None],
-            np.append(logq, np.full(len(past), -np.inf)),
-            np.append(log_mass - logq + logq[0], np.zeros(len(past))),
-        )
+        log_volume = np.pad(log_mass - logq + logq[0], (0, len(past)))
+        logq = np.append(logq, np.full(len(past), -np.inf))
+        return ProbeSet(np.append(x, past)[:, None], logq, log_volume)
 
 
-def tables(law: Marginal, shape: tuple[int, ...], bounds: Floats) -> list[Table]:
+def tables(law: Marginal, shape: tuple[int, ...], bounds: Floats) -> list[MassTable]:
     """One for each element. `bounds` has the least and greatest values that the model allows."""
     lower, upper = (end.reshape(shape) for end in bounds)
     if not np.max(upper - lower) < MOST_VALUES:
@@ -137,10 +135,10 @@ def tables(law: Marginal, shape: tuple[int, ...], bounds: Floats) -> list[Table]
     if not np.all(abs(np.sum(np.exp(logq), axis=0, where=allowed) - 1) < 100 * FLOOR):
         raise InputError("it gives mass to values that the variable cannot take")
     columns = (array.reshape(len(x), -1).T for array in (x, logq, allowed))
-    return [Table(x[kept], logq[kept]) for x, logq, kept in zip(*columns, strict=True)]
+    return [MassTable(x[kept], logq[kept]) for x, logq, kept in zip(*columns, strict=True)]
 
 
-def grids(law: Marginal, shape: tuple[int, ...]) -> list[Table]:
+def grids(law: Marginal, shape: tuple[int, ...]) -> list[MassTable]:
     """One for each element, laid out on the scale y that makes its support the whole line."""
     lower, left, right, upper = (np.broadcast_to(law.ppf(q), shape) for q in (0, 0.16, 0.84, 1))
     if isinstance(law, Numerical):  # whose CDF cannot show where its support ends
@@ -168,4 +166,4 @@ def grids(law: Marginal, shape: tuple[int, ...]) -> list[Table]:
         raise NotConverged("its density is too rough for its expectations to be worked out")
     ends = np.stack([np.where(below, lower, -np.inf), np.where(above, upper, np.inf)])
     columns = (array.reshape(len(array), -1).T for array in (x, logq, log_cells, kept, ends))
-    return [Grid(x[k], q[k], c[k], e) for x, q, c, k, e in zip(*columns, strict=True)]
+    return [DensityTable(x[k], q[k], c[k], e) for x, q, c, k, e in zip(*columns, strict=True)]

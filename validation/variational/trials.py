@@ -17,22 +17,22 @@ from bayescheck.validation.compare.rounding import explainable_errors
 from bayescheck.validation.results.verdict import Verdict
 from bayescheck.validation.tolerances import GROSS
 from bayescheck.validation.variational import bound
-from bayescheck.validation.variational.algorithm import Algorithm, NoAnswer, Q, Step
-from bayescheck.validation.variational.expectation import Joint
-from bayescheck.validation.variational.factors import Factor
-from bayescheck.validation.variational.judging import Outcome, unknown
+from bayescheck.validation.variational.algorithm import Algorithm, Call, CallFailed, Q
+from bayescheck.validation.variational.expectation import Terms
+from bayescheck.validation.variational.factors import QFactor
+from bayescheck.validation.variational.judging import Judgement, unknown
 from bayescheck.validation.variational.maxima import check_maximum
 from bayescheck.validation.variational.updates import check_update
 
 
 @dataclass
-class Trials:
+class Runs:
     """`cases` holds what was found of each function, by its subject."""
 
-    joint: Joint
+    joint: Terms
     algorithm: Algorithm
     tolerance: float
-    cases: dict[str, list[Outcome]] = field(default_factory=dict)
+    cases: dict[str, list[Judgement]] = field(default_factory=dict)
     constant: float | None = None  # by which the ELBO is too high
 
     def run(self, starts: int, anywhere: bool) -> None:
@@ -46,7 +46,7 @@ class Trials:
             try:
                 swept = algorithm.sweep(algorithm.varied(first))[1] if run else first
                 steps, _ = algorithm.sweep(swept)
-            except (NoAnswer, NotConverged):
+            except (CallFailed, NotConverged):
                 if not run:
                     raise
             else:
@@ -61,7 +61,7 @@ class Trials:
                 try:
                     for step in algorithm.steps(update, q):
                         self._add(update.subject, False, partial(self._of_step, step))
-                except (NoAnswer, NotConverged) as error:
+                except (CallFailed, NotConverged) as error:
                     self.cases[update.subject].append(_unanswered(update.subject, False, error))
         if algorithm.bound:
             algorithm.elbo(first)
@@ -79,13 +79,13 @@ class Trials:
                 "it out of the model"
             )
 
-    def _add(self, subject: str, reached: bool, check: Callable[[], Outcome]) -> None:
+    def _add(self, subject: str, reached: bool, check: Callable[[], Judgement]) -> None:
         """Once a function is refuted where it is used, nothing more can change its verdict."""
         cases = self.cases[subject]
         if not any(case.reached and case.verdict is Verdict.DISAGREES for case in cases):
             cases.append(replace(check(), reached=reached))
 
-    def _of_step(self, step: Step) -> Outcome:
+    def _of_step(self, step: Call) -> Judgement:
         check = check_maximum if step.answer.is_point_mass else check_update
         subject, rng = step.update.subject, self.algorithm.rng
         outcome = check(subject, self.joint, step.answer, step.others, self.tolerance, rng)
@@ -98,7 +98,7 @@ class Trials:
             try:
                 claimed.append(self.algorithm.elbo(q))
                 answered.append((q, reached))
-            except NoAnswer as error:
+            except CallFailed as error:
                 failed.append(_unanswered(bound.SUBJECT, reached, error))
         check = self._bound_check([q for q, _ in answered], claimed)
         self.constant, self.cases[bound.SUBJECT] = check.constant, failed
@@ -117,7 +117,7 @@ class Trials:
             return
         try:
             check = self._bound_check(places, [*map(self.algorithm.elbo, places)])
-        except NoAnswer:
+        except CallFailed:
             return
         is_telling = not up_to_constant or np.ptp(check.claimed) > GROSS
         if is_telling and all(f.verdict is Verdict.AGREES for f in check.findings(up_to_constant)):
@@ -128,7 +128,7 @@ class Trials:
             )
             self.cases[bound.SUBJECT] = [outcome.in_doubt(why, veto=True)]
 
-    def _doubted(self, outcome: Outcome, factors: list[Factor], of_constant: bool) -> Outcome:
+    def _doubted(self, outcome: Judgement, factors: list[QFactor], of_constant: bool) -> Judgement:
         """A refutation is withdrawn if a right formula could have lost that many digits."""
         finding, density = outcome.finding, self.joint.density
         is_small = finding.measured < GROSS and not self.tolerance
@@ -142,12 +142,13 @@ class Trials:
         return outcome
 
 
-def _unanswered(subject: str, reached: bool, error: Exception) -> Outcome:
-    excused = not isinstance(error, NoAnswer) or error.numerical
-    return Outcome(unknown(subject, f"at a q of our making, {error}", not excused), reached=reached)
+def _unanswered(subject: str, reached: bool, error: Exception) -> Judgement:
+    excused = not isinstance(error, CallFailed) or error.numerical
+    finding = unknown(subject, f"at a q of our making, {error}", veto=not excused)
+    return Judgement(finding, reached=reached)
 
 
-def weigh(cases: Sequence[Outcome]) -> Outcome:
+def weigh(cases: Sequence[Judgement]) -> Judgement:
     """The outcome that speaks for all the cases of one function."""
     reached = {case.verdict for case in cases if case.reached}
     refuted = [case for case in cases if case.verdict is Verdict.DISAGREES]

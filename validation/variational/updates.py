@@ -17,10 +17,10 @@ from bayescheck.validation import points
 from bayescheck.validation.results.verdict import Finding, Verdict, worst
 from bayescheck.validation.tolerances import FLOOR, REACH, SAFETY, SMALLEST
 from bayescheck.validation.variational import slips
-from bayescheck.validation.variational.blocks import Probes, Rng
-from bayescheck.validation.variational.expectation import Estimate, Expectation, Joint
-from bayescheck.validation.variational.factors import Columns, Factor
-from bayescheck.validation.variational.judging import Diagnosis, Outcome, judge, unknown
+from bayescheck.validation.variational.blocks import ProbeSet, Rng
+from bayescheck.validation.variational.expectation import Average, Expectation, Terms
+from bayescheck.validation.variational.factors import Columns, QFactor
+from bayescheck.validation.variational.judging import Diagnosis, Judgement, judge, unknown
 from bayescheck.validation.variational.rules import leaning
 
 _LEAST_ROWS, _BLOCKS_AT_ONCE = 24, 64
@@ -28,8 +28,13 @@ _UNIT = "log units"
 
 
 def check_update(
-    subject: str, joint: Joint, answer: Factor, others: Sequence[Factor], tolerance: float, rng: Rng
-) -> Outcome:
+    subject: str,
+    joint: Terms,
+    answer: QFactor,
+    others: Sequence[QFactor],
+    tolerance: float,
+    rng: Rng,
+) -> Judgement:
     typical, terms = joint.typical([answer, *others]), joint.involving(answer.names)
     expectation = Expectation(joint, terms, others, typical, rng, _LEAST_ROWS)
     outcome = _Comparison(subject, expectation, answer, tolerance, rng).outcome()
@@ -40,12 +45,12 @@ def check_update(
 class _Comparison:
     subject: str
     expectation: Expectation
-    answer: Factor
+    answer: QFactor
     tolerance: float
     rng: Rng
 
     @cached_property
-    def probes(self) -> list[Probes]:
+    def probes(self) -> list[ProbeSet]:
         return [block.probes(self.rng) for block in self.answer.blocks]
 
     @cached_property
@@ -77,20 +82,20 @@ class _Comparison:
             rise += self.probes[b].logq[rows] - self.probes[b].logq[0]
         return x, rise
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> Judgement:
         if not all(np.isfinite(probes.logq[0]) for probes in self.probes):
-            return Outcome(unknown(self.subject, "its answer is too extreme for floating point"))
+            return Judgement(unknown(self.subject, "its answer is too extreme for floating point"))
         x, rise = self.rows(dict(enumerate(self.choices)))
         together = self.expectation(x, relative=True)
         if together.total[0] == -np.inf:
             message = f"{self.subject} puts its mass on values that the model rules out"
-            return Outcome(Finding(self.subject, Verdict.DISAGREES, message, np.inf, unit=_UNIT))
+            return Judgement(Finding(self.subject, Verdict.DISAGREES, message, np.inf, unit=_UNIT))
         error, rounding = abs(together.total - rise), REACH * FLOOR + _rounding(together, rise)
         finding = judge(self.subject, error, together.error, rounding, self.tolerance, _UNIT)
         if finding.verdict is not Verdict.DISAGREES and np.isfinite(error + together.error).all():
             # A value with no mass was in none of those rows, as it would swamp all the others.
             empty = [b for b, probes in enumerate(self.probes) if not _has_mass(probes).all()]
-            return _worst([Outcome(finding), *map(self.judged, empty, self.alone(empty))])
+            return _worst([Judgement(finding), *map(self.judged, empty, self.alone(empty))])
         every = range(len(self.probes))
         alone = [*self.alone(every)]
         if self.interact(together, alone):
@@ -99,22 +104,22 @@ class _Comparison:
                 f"exp E[log p] they are not: return their joint law or, if each has a factor of "
                 f"its own, give the update of '{self.answer.names[0]}[i]'"
             )
-            return Outcome(unknown(self.subject, why, veto=True))
+            return Judgement(unknown(self.subject, why, veto=True))
         return _worst([*map(self.judged, every, alone)])
 
     def each_probe(self, b: int) -> tuple[Floats, Floats]:
         return self.rows({b: np.arange(len(self.probes[b].x))})
 
-    def alone(self, blocks: Sequence[int]) -> Iterator[Estimate]:
+    def alone(self, blocks: Sequence[int]) -> Iterator[Average]:
         """How E log p changes as each block in turn goes through its probes."""
         for batch in batched(blocks, _BLOCKS_AT_ONCE):
             rows = [self.each_probe(b)[0] for b in batch]
             found = self.expectation(np.vstack(rows), relative=True)
             table = np.array([found.total, found.error, found.rounding])
             for total, *errors in np.split(table, np.cumsum([*map(len, rows)])[:-1], axis=1):
-                yield Estimate({"": total}, *errors)
+                yield Average({"": total}, *errors)
 
-    def interact(self, together: Estimate, alone: Sequence[Estimate]) -> bool:
+    def interact(self, together: Average, alone: Sequence[Average]) -> bool:
         """Whether moving all the blocks does more than moving each."""
         pairs = [*zip(alone, self.choices, strict=True)]
         change = together.total - sum(one.total[rows] for one, rows in pairs)
@@ -122,7 +127,7 @@ class _Comparison:
         slack += together.error + together.rounding + REACH * FLOOR + self.tolerance
         return bool(np.any(np.isfinite(change) & (abs(change) > slack)))
 
-    def judged(self, b: int, estimate: Estimate) -> Outcome:
+    def judged(self, b: int, estimate: Average) -> Judgement:
         piece, probes = self.answer.pieces[b], self.probes[b]
         rise = probes.logq - probes.logq[0]
         excess = rise - estimate.total
@@ -153,18 +158,18 @@ class _Comparison:
         )
         rounding += REACH * FLOOR
         finding = judge(self.subject, error, blur, rounding, self.tolerance, _UNIT, fault)
-        return Outcome(finding, explain=explain)
+        return Judgement(finding, explain=explain)
 
 
-def _has_mass(probes: Probes) -> NDArray[np.bool_]:
+def _has_mass(probes: ProbeSet) -> NDArray[np.bool_]:
     return probes.logq - probes.logq[0] > np.log(SMALLEST)
 
 
-def _rounding(estimate: Estimate, rise: Floats) -> Floats:
+def _rounding(estimate: Average, rise: Floats) -> Floats:
     return estimate.rounding + SAFETY * np.spacing(abs(np.where(np.isfinite(rise), rise, 0)))
 
 
-def _worst(outcomes: Sequence[Outcome]) -> Outcome:
+def _worst(outcomes: Sequence[Judgement]) -> Judgement:
     verdict = worst(outcome.verdict for outcome in outcomes)
     alike = (outcome for outcome in outcomes if outcome.verdict is verdict)
     return max(alike, key=lambda outcome: outcome.finding.measured)

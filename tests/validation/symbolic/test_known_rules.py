@@ -10,13 +10,13 @@ from sweeps import sample
 import bayescheck as bc
 from bayescheck import models
 from bayescheck.validation.catalogue import CASES
-from bayescheck.validation.symbolic.joint import Joint
+from bayescheck.validation.symbolic.joint import LogJoint
 from bayescheck.validation.symbolic.proof import Proof
 from bayescheck.validation.symbolic.question import Question
 
 
 def is_proved(model, text):
-    proof = Proof(Question.read(Joint(model), None, None), text, seed=0)
+    proof = Proof(Question.read(LogJoint(model), None, None), text, seed=0)
     return proof.by_algebra and proof.evidence.passed and not proof.evidence.counterexample
 
 
