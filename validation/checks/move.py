@@ -178,9 +178,8 @@ class _Ratio:
         accepted, wanted = np.minimum(claimed, 0), np.minimum([true, -true], 0)
         error = abs(accepted[0] - accepted[1] - true) if accepted.max() > -np.inf else np.inf
         allowed = FLOOR + self.tolerance + tolerances.MARGIN * jump.error
-        in_doubt = (
-            FLOOR < error < tolerances.GROSS and not self.misses
-        )  # it takes one refutation only
+        # One refutation is enough, so after it no small error needs a second look.
+        in_doubt = FLOOR < error < tolerances.GROSS and not self.misses
         if in_doubt or abs(true) * FLOOR > 1:
             allowed += tolerances.SAFETY * target.rounding(jump.values).sum()
         if true == np.inf or (error <= allowed and allowed > self.tolerance + HIGHEST_FLOOR):

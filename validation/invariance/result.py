@@ -75,9 +75,8 @@ class Invariance(Result):
 
     def blocks(self) -> list[Block]:
         blocks: list[Block] = [Heading(self.reason, self.verdict)]
-        run = (
-            f"{self.simulations:,} simulations of {self.steps} step{'s' if self.steps > 1 else ''}"
-        )
+        steps = "1 step" if self.steps == 1 else f"{self.steps} steps"
+        run = f"{self.simulations:,} simulations of {steps}"
         if self.faults:
             others = self.faults[1:_MOST_SHOWN]
             blocks += [f"Also, {'; '.join(others)}."] if others else []

@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 
 import mean_field
 import numpy as np
@@ -301,3 +302,42 @@ def test_a_bound_for_the_middle_of_a_sweep_is_not_refuted():
     assert "holds just after the update of w" in report.reason
     assert check(m_step | e_step, 4, anywhere=False)
     assert check(e_step | m_step, 5).verdict == "disagrees"
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(
+    ("answer", "verdict", "words"),
+    [
+        (2.0, "inconclusive", "no smooth maximum"),
+        (1.5, "disagrees", "higher at|the model implies"),
+        (2.5, "disagrees", "the model rules out"),
+    ],
+)
+def test_an_m_step_whose_maximum_is_on_a_bound(answer, verdict, words):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Uniform("mu", 0, 2), 1, observed=[3.0, 4])
+    report = bc.check_variational(model, {"mu": lambda: answer}, q={}, starts=2)
+    assert report.verdict == verdict
+    assert re.search(words, repr(report))
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(("root", "verdict"), [(0, "disagrees"), (2, "inconclusive")])
+def test_an_m_step_must_find_the_higher_maximum(root, verdict):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", 0.5, 2) ** 2, 1, observed=3.0)
+    stationary = np.sort(np.roots([-2, 0, 5.75, 0.125]))
+    report = bc.check_variational(model, {"mu": lambda: stationary[root]}, q={}, starts=2)
+    assert (report.verdict, "local maximum" in report.reason) == (verdict, True)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(("count", "verdict"), [(3, "agrees"), (2, "disagrees")])
+def test_a_joint_m_step_may_return_a_dict(count, verdict):
+    y = np.array([1.0, 2.5, 4.3])
+    with pm.Model() as model:
+        pm.Normal("y", pm.Flat("mu"), pm.HalfFlat("v") ** 0.5, observed=y)
+    answer = {"v": 3 * y.var() / count, "mu": y.mean()}
+    report = bc.check_variational(model, {("mu", "v"): lambda: answer}, q={}, starts=2)
+    assert report.verdict == verdict
+    assert not report or report.reason == "the model confirms the update of (mu, v)"

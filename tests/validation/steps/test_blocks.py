@@ -220,6 +220,29 @@ def test_a_claim_that_leaves_out_a_narrow_spike():
     assert bc.check(pm.do(model, {"s": 5.0}), slab(5)).verdict == "disagrees"
 
 
+@pytest.mark.sweep
+def test_the_last_of_many_elements_is_among_those_tried():
+    with pm.Model() as model:
+        pm.Normal("x", pm.Normal("m", 0, 3), 2, shape=250)
+    right = bc.check_conditional(model, "x[i]", lambda m: stats.norm(m, 2))
+    assert (right.verdict, right.notes[0][:14]) == ("agrees", "200 of the 250")
+    slip = bc.check_conditional(model, "x[i]", lambda i, m: stats.norm(m + (i == 249) / 1e3, 2))
+    assert slip.verdict == "disagrees"
+
+
+@pytest.mark.sweep
+def test_a_case_at_which_a_factorisation_fails_is_replaced():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Flat("mu"), tau=pm.Gamma("tau", 1e-3, 1e-3), observed=Y / 9)
+
+    def mu(tau):
+        np.linalg.cholesky([[tau - 0.01]])
+        return stats.norm(Y.mean() / 9, (4 * tau) ** -0.5)
+
+    result = bc.check_conditional(model, "mu", mu)
+    assert (result.verdict, "were replaced" in result.notes[0]) == ("agrees", True)
+
+
 def test_categorical_normalises_and_sorts():
     law = bc.categorical([[6, 2], [0, 5]], values=[7, -1])
     np.testing.assert_allclose(np.exp(law.logpdf([-1, 7])), [0.25, 0])

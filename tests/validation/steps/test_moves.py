@@ -154,3 +154,31 @@ def test_the_jacobian_of_polar_coordinates(scale):
 
     for x in np.random.default_rng(0).normal(0, scale, (20, 2)):
         assert np.linalg.det(jacobian(polar, x)[0]) == pytest.approx(1 / (x @ x), rel=1e-8)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("law", [stats.dirichlet([2, 3, 4]), pm.Dirichlet.dist([2, 3, 4])])
+@pytest.mark.parametrize(("hastings", "verdict"), [(1, "agrees"), (0, "disagrees")])
+def test_a_simplex_may_change_places_with_an_auxiliary_one(law, hastings, verdict):
+    with pm.Model() as model:
+        pm.Multinomial("y", 9, pm.Dirichlet("p", [1.5, 2, 2.5]), observed=[1, 3, 5])
+
+    def ratio(new, p):
+        return (np.array([1.5, 4, 6.5]) - hastings * np.array([1, 2, 3])) @ np.log(new / p)
+
+    result = bc.check_move(model, "p", law, ratio, involution=lambda u, p: (u, p), cases=12)
+    assert result.verdict == verdict
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize(("power", "verdict"), [(1, "agrees"), (2, "disagrees")])
+def test_a_step_of_a_count_may_leave_its_range(power, verdict):
+    with pm.Model() as model:
+        pm.Poisson("y", pm.DiscreteUniform("k", 1, 3), observed=2)
+
+    def ratio(new, k):
+        return power * (2 * np.log(new / k) - (new - k))
+
+    sign, options = bc.categorical([1, 1], values=[-1, 1]), {"cases": 20}
+    result = bc.check_move(model, "k", sign, ratio, involution=lambda u, k: (k + u, -u), **options)
+    assert result.verdict == verdict
