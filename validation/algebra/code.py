@@ -71,6 +71,9 @@ class Source:
             return f"np.arange({self._along(x.length)})", _ATOM
         if x == sp.pi or x == sp.oo:
             return "np.pi" if x == sp.pi else "np.inf", _ATOM
+        if x.is_Add and (guard := next(filter(_is_guard, x.args), None)):
+            condition, value = self._condition(guard.args[0], axes), self._along(x - guard, axes)
+            return f"np.where({condition}, {value}, -np.inf)", _ATOM
         if x.is_Add:
             first, *rest = addends(x)
             line = self._along(first, axes)
@@ -101,14 +104,18 @@ class Source:
             return OF_MATRICES[type(x)][1].format(self.array(x.args[0], axes))
         if isinstance(x, ex.Delta) and {*x.args} == {*axes} and axes[0].length == axes[1].length:
             return f"np.eye({self._along(axes[0].length)})"
-        args = [self._along(arg, axes) for arg in x.args]
         if isinstance(x, ex.Indicator):
-            return f"np.where({f' {_COMPARISONS[type(x)]} '.join([*args, '0'][:2])}, 1, 0)"
+            return f"np.where({self._condition(x, axes)}, 1, 0)"
+        args = [self._along(arg, axes) for arg in x.args]
         if x.is_Pow:
             return f"np.sqrt({args[0]})"
         while len(args) > 2:
             args[-2:] = [f"{FUNCTIONS[type(x)]}({args[-2]}, {args[-1]})"]
         return f"{FUNCTIONS[type(x)]}({', '.join(args)})"
+
+    def _condition(self, x: ex.Indicator, axes: list[Index]) -> str:
+        left, right, *_ = *(self._along(arg, axes) for arg in x.args), "0"
+        return f"{left} {_COMPARISONS[type(x)]} {right}"
 
     def _element(self, x: At, axes: list[Index]) -> str:
         lead = self._axes(x.base)
@@ -160,3 +167,8 @@ class Source:
         ins = ",".join("".join(map(letter.__getitem__, key)) for key in groups)
         operands = ", ".join(self._along(factor, key) for key, factor in groups.items())
         return f'np.einsum("{ins}->{"".join(map(letter.__getitem__, axes))}", {operands})', _ATOM
+
+
+def _is_guard(term: Expr) -> bool:
+    """The log of a condition. Where that fails, the terms beside it may be NaN."""
+    return isinstance(term, sp.log) and isinstance(term.args[0], ex.Indicator)

@@ -129,15 +129,32 @@ class Evaluation:
             return np.max(whole, tuple(range(len(axes), whole.ndim)), initial=-np.inf)
         if type(x) in OF_MATRICES:
             return OF_MATRICES[type(x)][0](self(x.args[0], axes))
-        if isinstance(x, sp.log) and isinstance(x.args[0], sp.besseli):  # which alone overflows
-            order, z = (self._along(arg, axes) for arg in x.args[0].args)
-            return np.log(special.ive(order, z)) + z
+        if isinstance(x, sp.log) and x.has(sp.exp, sp.besseli):
+            logs = self._log(x.args[0], axes)  # which is NaN where a part is negative
+            return np.where(np.isnan(logs), np.log(self._along(x.args[0], axes)), logs)
         if type(x) not in _OPERATIONS:
             raise Unreadable(f"{x.func.__name__} has no value here")
         args = [self._along(arg, axes) for arg in x.args]
         if self.jitter and x.is_Add:
             args = [a * (1 + JITTER * self.jitter.standard_normal(a.shape)) for a in args]
         return reduce(_OPERATIONS[type(x)], args) if len(args) > 1 else _OPERATIONS[type(x)](*args)
+
+    def _log(self, x: Expr, axes: Sequence[Index]) -> Floats:
+        """Part by part, since the log of an evidence is in range where the evidence is not."""
+        if isinstance(x, sp.exp):
+            return self._along(x.args[0], axes)
+        if isinstance(x, sp.besseli):
+            order, z = (self._along(arg, axes) for arg in x.args)
+            return np.log(special.ive(order, z)) + z
+        if isinstance(x, Sum):
+            logs = self._log(x.args[0], [*axes, *x.args[1:]])
+            return special.logsumexp(logs, tuple(range(len(axes), logs.ndim)))
+        if not (x.is_Add or x.is_Mul):
+            return np.log(self._along(x, axes))
+        logs = np.array(np.broadcast_arrays(*(self._log(part, axes) for part in x.args)))
+        if x.is_Add:
+            return special.logsumexp(logs, axis=0)
+        return np.where((logs == -np.inf).any(axis=0), -np.inf, logs.sum(axis=0))
 
     def _sum(self, x: Sum, axes: list[Index]) -> Any:
         body, *bound = x.args

@@ -14,6 +14,7 @@ import sympy as sp
 from sympy import Expr, S
 
 from bayescheck.validation.algebra import expressions as ex
+from bayescheck.validation.algebra import simplify
 from bayescheck.validation.algebra.expressions import At, Delta, Index, Sum, base_of, leaves, split
 from bayescheck.validation.algebra.simplify import greatest, inverse_at, log_det, rewrite, total
 from bayescheck.validation.algebra.terms import (
@@ -115,9 +116,9 @@ def _monomial(x: Expr, bound: tuple[Index, ...]) -> Expr:
     summed = total(x, *bound)
     if not bound or summed == 0:
         return summed
+    if simplify.contraction(x, bound):
+        return normal(summed)
     sums = [f.as_base_exp()[0] for f in sp.Mul.make_args(summed)]
-    if sum(len(s.lengths) for s in sums if isinstance(s, Sum)) < len(bound) and x.has(Delta):
-        return normal(summed)  # a contraction has changed what is inside
     return summed.xreplace({s: _ordered(s) for s in sums if isinstance(s, Sum)})
 
 

@@ -1,6 +1,6 @@
 """Sums, maxima, inverses and determinants that simplify as they are built; and substitution."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import sympy as sp
@@ -14,11 +14,8 @@ def total(body: Expr, *indices: Index) -> Expr:
     """The sum of `body`, with constants taken out and Kronecker deltas contracted."""
     if not indices or body == 0:
         return body
-    for delta in ex.deltas(body):
-        for index, value in (delta.args, delta.args[::-1]):
-            if index in indices and _is_value_of(value, index):
-                rest = rewrite(body.xreplace({index: value}))
-                return total(rest, *(i for i in indices if i != index))
+    if fixed := contraction(body, indices):
+        return total(rewrite(body.xreplace(fixed)), *(i for i in indices if i not in fixed))
     outside, inside = split(body, indices)
     if unused := [i for i in indices if i not in leaves(inside)]:
         count = sp.Mul(*(i.length for i in unused))
@@ -37,6 +34,12 @@ def total(body: Expr, *indices: Index) -> Expr:
     if isinstance(inside, ex.Other) and len(indices) == 1:
         return outside * (indices[0].length - 1)
     return outside * Sum.of(inside, *indices)
+
+
+def contraction(body: Expr, indices: Sequence[Index]) -> dict[Index, Expr]:
+    """One of the indices, if a Kronecker delta fixes it, with its value."""
+    pairs = (pair for delta in ex.deltas(body) for pair in (delta.args, delta.args[::-1]))
+    return next(({i: x} for i, x in pairs if i in indices and _is_value_of(x, i)), {})
 
 
 def _is_value_of(value: Expr, index: Index) -> bool:

@@ -122,7 +122,7 @@ def _eliminate(
         named = factor
     else:
         factor, named = match.factor, names.of_parameters(match.factor)
-        after = None if element else _free_of(target.symbol, rest - log_density(joint, named))
+        after = None if element else _constant(target, rest - log_density(joint, named), ends)
     conditions = [c for c in state.conditions if not ex.involves(c, [target.symbol])]
     stages = [*state.stages, Stage(factor, match.kernel, named)]
     after = None if factor.is_truncated or element else after
@@ -167,10 +167,17 @@ def log_density(joint: LogJoint, factor: RuleFactor) -> Expr:
 
 
 def _free_of(symbol: Symbol, x: Expr) -> Expr:
-    """The part of `x` that does not depend on the variable."""
-    if symbol.is_integer:  # a table's weights are defined up to a constant, which is in here
-        return rewrite(x, lambda part: S.Zero if ex.base_of(part) == symbol else part)
+    """The terms of `x` that do not have the variable."""
     return sp.Add(*(term.whole for term in terms_in(x, [symbol]) if term.statistic == 1))
+
+
+def _constant(target: Target, x: Expr, ends: partial[matching.Ends]) -> Expr:
+    """The value of `x`, which is the same all over the variable's support."""
+    if not target.symbol.is_integer:
+        return _free_of(target.symbol, x)
+    lower, upper = ends()
+    allowed = lower if lower.is_Number else upper
+    return rewrite(x, lambda part: allowed if ex.base_of(part) == target.symbol else part)
 
 
 def _gaussian(

@@ -252,10 +252,8 @@ class Scope:
 
         # Read once, at an index of its own, which each use then replaces.
         own = ex.Index.over(whole.lengths[0])
-        row, tests = (
-            at(item, own),
-            [truth(self.functions.scalar(at(test, own))) for test in loop.ifs],
-        )
+        row = at(item, own)
+        tests = [truth(self.functions.scalar(at(test, own))) for test in loop.ifs]
         tests += [whole.mask.at(own)] if isinstance(whole, Masked) else []
         if isinstance(row, Masked):
             raise InputError("a selection within a loop must be summed there")

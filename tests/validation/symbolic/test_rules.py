@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pymc as pm
 import pytest
-from rule_models import COUNTS, GROUPS, MODELS, REALS, WAITS, autoregression
+from rule_models import COUNTS, GROUPS, MODELS, REALS, ROWS, WAITS, autoregression
 from scipy import stats
 from sweeps import sample
 
@@ -217,3 +217,69 @@ def test_sympy_is_loaded_only_for_formulas():
         "import sys, bayescheck as bc; bc.check, bc.check_gibbs, bc.check_rule; print(*sys.modules)"
     )
     assert "sympy" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+
+
+def scaled(law, **parameters):
+    return lambda: pm.Normal("y", 0.5, law("x", **parameters) ** 0.5, observed=REALS)
+
+
+def by_rows():
+    p = pm.Dirichlet("x", np.full((3, 2), 1.5))
+    pm.Categorical("y", p[pm.Data("g", GROUPS)], observed=COUNTS % 2)
+
+
+def vectors():
+    x = pm.MvNormal("x", np.zeros(2), np.eye(2) + 0.5, shape=(3, 2))
+    pm.Normal("y", x[pm.Data("g", GROUPS)], 1.5, observed=ROWS)
+
+
+RARE = {
+    "LogNormal": lambda: pm.Normal("y", pm.math.log(pm.LogNormal("x", 0.3, 2)), 2, observed=REALS),
+    "Uniform": lambda: pm.Uniform("y", (x := pm.Uniform("x", -3, 3)), x + 4, observed=WAITS),
+    "PowerLaw": lambda: pm.Uniform("y", 0, pm.Uniform("x", 1, 9), observed=2.5),
+    "GIG": scaled(pm.Gamma, alpha=2.2, beta=1.5),
+    "Bernoulli": lambda: pm.Normal("y", 2 * pm.Bernoulli("x", 0.3, shape=6), 1.5, observed=REALS),
+    "Categorical": lambda: pm.Poisson("y", pm.DiscreteUniform("x", 2, 7), observed=COUNTS),
+    "TruncatedNormal": lambda: pm.Normal("y", pm.HalfNormal("x", 2), 3, observed=REALS),
+    "TruncatedGamma": lambda: pm.Poisson("y", pm.Uniform("x", 1, 3), observed=COUNTS),
+    "TruncatedInverseGamma": scaled(pm.Uniform, lower=0.5, upper=3),
+    "TruncatedBeta": lambda: pm.Binomial("y", 9, pm.Uniform("x", 0.2, 0.5), observed=COUNTS),
+    "Pareto": lambda: pm.Uniform("y", 0, pm.Pareto("x", 3, 1, shape=3)[GROUPS], observed=WAITS),
+    "Dirichlet": by_rows,
+    "MvNormal": vectors,
+}
+
+
+@pytest.mark.sweep
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # a table starts at 0, which has no log
+@pytest.mark.parametrize("family", RARE)
+def test_the_rarer_families_agree_with_the_numerical_route(family):
+    with pm.Model() as model:
+        RARE[family]()
+    rule = bc.derive_rule(model)
+    function = function_in(rule.code())
+    arguments = own_arguments(
+        model, function, {"c1": GROUPS if family == "Pareto" else np.eye(2) + 0.5}
+    )
+    assert rule.family == family
+    assert family in repr(rule.steps) + str(rule.to_dict())
+    assert bc.check(model, rule(), witnesses=["density"])
+    if rule.log_evidence and model["x"].type.ndim == 0:
+        assert rule.log_evidence() == pytest.approx(bc.integrate(model).log_evidence)
+    assert bc.check(model, function(**arguments), witnesses=["density"])
+
+
+RATES = {
+    "from 2": lambda: pm.DiscreteUniform("x", 2, 7),
+    "from 0": lambda: 1 + pm.DiscreteUniform("x", 0, 7),
+    "switch": lambda: 2 + 2 * pm.Bernoulli("x", 0.3),
+    "label": lambda: pm.Data("m", [1.0, 3, 4])[pm.Categorical("x", [0.2, 0.3, 0.5])],
+}
+
+
+@pytest.mark.parametrize("rate", sample(RATES, ["from 2"]))
+def test_the_evidence_of_a_discrete_variable_does_not_overflow(rate):
+    with pm.Model() as model:
+        pm.Poisson("y", RATES[rate](), observed=np.random.default_rng(0).poisson(4, 2000))
+    true = bc.integrate(model).log_evidence
+    assert bc.derive_rule(model)().log_evidence == pytest.approx(true, abs=1e-7)
