@@ -27,7 +27,7 @@ _PER_COMPONENT = 400  # a light component may show only in its own tail
 
 
 @dataclass(frozen=True)
-class Probes:
+class Probed:
     """Points as rows, with the model's log joint and the claim's log density at each."""
 
     x: Floats
@@ -61,30 +61,30 @@ class Prober:
         point = points.unflatten(x, self.shapes)
         return point | {name: point[name].astype(int) for name in self.density.discrete}
 
-    def at(self, x: Floats) -> Probes:
+    def at(self, x: Floats) -> Probed:
         point = self.point(x)
         if not len(x):
-            return Probes(x, np.empty(0), np.empty(0))
+            return Probed(x, np.empty(0), np.empty(0))
         inside, logp = self.density.allows(x[:, self.discrete]), np.full(len(x), -np.inf)
         logp[inside] = self.density.logp(points.take(point, inside))
-        return Probes(x, logp, self.law.logpdf(point))
+        return Probed(x, logp, self.law.logpdf(point))
 
     def _from(self, z: Floats, state: Floats) -> Floats:
         x = points.flatten(self.density.constrain(z, state), self.shapes)
         return x[np.isfinite(x).all(axis=1)]
 
-    def _at_each(self, batches: Iterable[Point | None]) -> list[Probes]:
+    def _at_each(self, batches: Iterable[Point | None]) -> list[Probed]:
         matrices = (points.flatten(batch, self.shapes) for batch in batches if batch)
         return [self.at(x[np.isfinite(x).all(axis=1)]) for x in matrices]
 
-    def typical(self, also: Point | None) -> list[Probes]:
+    def typical(self, also: Point | None) -> list[Probed]:
         """Typical points of the model, and of the claim if it can be drawn from."""
         return self._at_each([self.bulk.typical, self.law.sample(96, self.rng), also])
 
-    def components(self) -> list[Probes]:
+    def components(self) -> list[Probed]:
         return self._at_each(draw(_PER_COMPONENT, self.rng, {}) for draw in self.law.components)
 
-    def far_afield(self, typical: Probes) -> Probes:
+    def far_afield(self, typical: Probed) -> Probed:
         """The tails of both densities, every mode of the model, its prior and its states."""
         density, rng = self.density, self.rng
         z, state = density.unconstrain(self.point(typical.x))
@@ -111,7 +111,7 @@ class Prober:
                 x = points.flatten(point | {name: marginal.ppf(_TAILS)}, self.shapes)
                 yield x[np.isfinite(x).all(axis=1)]
 
-    def along_axes(self, origin: Floats, matters: Any, most: int = _MOST_RAYS) -> Probes:
+    def along_axes(self, origin: Floats, matters: Any, most: int = _MOST_RAYS) -> Probed:
         """Rays from `origin` along each element, and a step past the first edge of either support.
 
         `matters(probes)` says where the density is high enough for an edge to be worth finding.
@@ -121,7 +121,7 @@ class Prober:
         steps[range(len(axes)), axes] = np.where(self.discrete, 1, self.bulk.scale)[axes]
         steps, smooth = np.vstack([steps, -steps]), np.tile(~self.discrete[axes], 2)
 
-        def shoot(steps: Floats, reach: Floats) -> tuple[Probes, Floats]:
+        def shoot(steps: Floats, reach: Floats) -> tuple[Probed, Floats]:
             """The probes, and for each -inf outside either support, 1 if it matters, or else 0."""
             rays = self.at((origin + reach[..., None] * steps[:, None]).reshape(-1, len(origin)))
             return rays, np.where(rays.shared, matters(rays), -np.inf).reshape(reach.shape)

@@ -16,7 +16,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import costs, points
 from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.claims.parts import DISTRIBUTION, Part
-from bayescheck.validation.compare.probes import Prober, Probes
+from bayescheck.validation.compare.probes import Prober, Probed
 from bayescheck.validation.compare.rounding import floating_point_events
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.results.verdict import Finding, Verdict, judged
@@ -64,7 +64,7 @@ def residuals(bulk: Bulk, law: Law, least: float = FLOOR, also: Point | None = N
     usual = central[central.shared] if central.shared.any() else probes[probes.shared]
     constant = float(np.median(usual.logp - usual.logq)) if len(usual.x) else 0.0
 
-    def higher(at: Probes) -> Floats:
+    def higher(at: Probed) -> Floats:
         return np.fmax(at.logp, at.logq + constant)
 
     if len(usual.x):
@@ -135,7 +135,7 @@ def _largest(found: Residuals, law: Law) -> Finding[Part]:
 
 
 def _unless_smooth(
-    finding: Finding[Part], prober: Prober, compared: Probes, found: Residuals, usual: Probes
+    finding: Finding[Part], prober: Prober, compared: Probed, found: Residuals, usual: Probed
 ) -> Finding[Part]:
     """The bound on rounding is generous, so a difference within it must also look like rounding."""
     error = found.error * found.in_bulk
@@ -151,7 +151,7 @@ def _unless_smooth(
     return finding.in_doubt(doubt, veto=True)
 
 
-def _noise(prober: Prober, probes: Probes, error: Floats) -> Floats:
+def _noise(prober: Prober, probes: Probed, error: Floats) -> Floats:
     """The model's rounding error, plus how far the last bit of the point moves the claim."""
     density = prober.density
     # On large data the bound is dear, so it is taken at the most suspect points and in the bulk.
@@ -166,7 +166,7 @@ def _noise(prober: Prober, probes: Probes, error: Floats) -> Floats:
     return noise + np.nanmedian(noise)  # the constant is rounded too
 
 
-def _is_rough(prober: Prober, suspects: Probes, excess: Floats, usual: Probes) -> bool:
+def _is_rough(prober: Prober, suspects: Probed, excess: Floats, usual: Probed) -> bool:
     """Whether fourth differences on short lines, which cancel a smooth slip, leave as much again.
 
     This is the estimate of computational noise of Moré and Wild (2011).
@@ -188,11 +188,11 @@ def _is_rough(prober: Prober, suspects: Probes, excess: Floats, usual: Probes) -
 
 
 def _stray(
-    prober: Prober, probes: Probes, usual: Probes, constant: float, mostly_tested: bool
+    prober: Prober, probes: Probed, usual: Probed, constant: float, mostly_tested: bool
 ) -> Finding[Part] | None:
     """The first point in one support only. An open or closed bound makes no difference."""
 
-    def lone(at: Probes) -> Any:
+    def lone(at: Probed) -> Any:
         neither_is_a_pole = (at.logp != np.inf) & (at.logq != np.inf) & ~np.isnan(at.logp)
         return (np.isfinite(at.logp) != np.isfinite(at.logq)) & neither_is_a_pole
 
@@ -226,7 +226,7 @@ def _stray(
 
 
 def _loses_its_digits(
-    prober: Prober, strays: Probes, usual: Probes, constant: float
+    prober: Prober, strays: Probed, usual: Probed, constant: float
 ) -> NDArray[np.bool_]:
     """Whether a formula goes wrong on the way to each point at which it is -inf.
 

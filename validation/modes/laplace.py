@@ -62,9 +62,7 @@ def laplace_fit(density: LogDensity, z: Floats, starts: Floats, jacobian: bool) 
     error = slope_error.max() / np.sqrt(values[0]) + spacing
     if not error <= ROUGHEST_MODE:
         return rough
-    centre, of_hessian = (
-        centre + axes @ step,
-        precision_error.max() / values[0] + np.linalg.norm(step),
-    )
-    fit = replace(rough, centre=centre, logp=logp(centre[None])[0], axes=axes, smooth=True)
+    of_hessian = precision_error.max() / values[0] + np.linalg.norm(step)
+    centre = centre + axes @ step
+    fit = LaplaceFit(centre, state, logp(centre[None])[0], axes, smooth=True, rival=rival)
     return replace(fit, error=error, hessian_error=of_hessian)

@@ -2,8 +2,8 @@
 
 `find_MAP` compiles the model afresh on each call and stalls on badly scaled variables. So it is
 handed a one-variable model whose potential is the compiled `model.logp(jacobian=False)`, with the
-coordinates measured in sds from a mode. It runs BFGS, after which Newton's method places a smooth
-mode, or with no gradient Nelder-Mead. Each further stage is there for a kind of model:
+coordinates measured in sds from a mode. It runs BFGS, or Nelder-Mead if there is no gradient.
+Newton's method then places a smooth mode. Each further stage is there for a kind of model:
 
 - differential evolution, for a wall or a kink: `test_a_mode_on_a_slanted_wall`
 - coordinate ascent, for kinks in many dimensions: `test_the_mode_of_a_lasso`

@@ -77,10 +77,12 @@ def search_for_rivals(
 def are_apart(
     density: LogDensity, z: Floats, end: Floats, state: Floats, jacobian: bool
 ) -> NDArray[np.bool_]:
-    """The rows of `z` that a valley parts from `end`, and not just rounding."""
-    falls = dips(partial(density.logp_at, state=state, jacobian=jacobian), z, end)
+    """The rows of `z` that a valley parts from `end`, and not just the lower one's rounding."""
+    logp = partial(density.logp_at, state=state, jacobian=jacobian)
+    falls = dips(logp, z, end)
     if (apart := falls > LEAST_DIP).any():
-        apart &= falls > CLEAR * density.rounding_at(z, state)
+        lower = np.where((logp(z) <= logp(end[None]))[:, None], z, end)
+        apart &= falls > CLEAR * density.rounding_at(lower, state)
     return apart
 
 

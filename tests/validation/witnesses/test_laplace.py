@@ -139,3 +139,23 @@ def test_a_local_mode_and_a_kink_are_inconclusive():
 def test_bad_input_is_named(counts, claim, message):
     with pytest.raises(bc.InputError, match=message):
         bc.check(counts, laplace=claim)
+
+
+@pytest.mark.sweep
+def test_a_mode_above_a_funnel_is_only_local():
+    y = np.array([-3.0, 1.5, 0.4, 3.3, -1.2, -2.1])
+    with pm.Model() as model:
+        theta = pm.Normal("theta", pm.Flat("mu"), pm.HalfFlat("tau"), shape=6)
+        pm.Normal("y", theta, observed=y + 100)
+    # With mu and theta at their best, the slope in tau is −6/tau + tau S/(1 + tau²)².
+    squares = 6 * y.var()
+    tau = np.roots([6, 12 - squares, 6]).max() ** 0.5
+    offsets = (y - y.mean()) * tau**2 / (1 + tau**2)
+    hessian = np.diag([-6 / tau**2, (6 - 3 * offsets @ offsets / tau**2) / tau**2, *np.zeros(6)])
+    hessian[2:, 2:] = -(1 + tau**-2) * np.eye(6)
+    hessian[0, 2:] = hessian[2:, 0] = tau**-2
+    hessian[1, 2:] = hessian[2:, 1] = 2 * offsets / tau**3
+    centre = 100 + y.mean()
+    report = bc.check(model, laplace=([centre, tau, *centre + offsets], hessian))
+    assert report.verdict == "inconclusive"
+    assert "are right on the variables' own scale, but it is a local mode" in report.reason
