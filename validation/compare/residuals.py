@@ -16,7 +16,7 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import costs, points
 from bayescheck.validation.claims.distribution import Law
 from bayescheck.validation.claims.parts import DISTRIBUTION, Part
-from bayescheck.validation.compare.probes import Prober, Probed
+from bayescheck.validation.compare.probes import Probed, Prober
 from bayescheck.validation.compare.rounding import floating_point_events
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.results.verdict import Finding, Verdict, judged

@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.claims.distribution import Law
-from bayescheck.validation.compare.probes import Prober, Probes
+from bayescheck.validation.compare.probes import Probed, Prober
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.search import at_constants, constants
@@ -39,7 +39,7 @@ def holds_everywhere(density: LogDensity, law: Law, seed: int, thorough: bool) -
     middle = np.argsort(usual.logp)[len(usual.x) // 2]
     top, constant = usual.logp[middle], np.median(usual.logp - usual.logq)
 
-    def holds(at: Probes) -> bool:
+    def holds(at: Probed) -> bool:
         logp, logq = np.fmax(at.logp, -np.inf), np.fmax(at.logq + constant, -np.inf)
         depth = top - np.maximum(logp, logq)
         error = abs(logp - logq)
@@ -58,7 +58,7 @@ def holds_everywhere(density: LogDensity, law: Law, seed: int, thorough: bool) -
     return holds(prober.along_axes(usual.x[middle], lambda at: at.shared, most))
 
 
-def _same_masses(states: Probes, law: Law) -> bool:
+def _same_masses(states: Probed, law: Law) -> bool:
     logp, logq = np.fmax(states.logp, -np.inf), np.fmax(states.logq, -np.inf)
     claimed = np.exp(logq - logsumexp(logq) if law.up_to_constant else logq)
     return bool(np.sum(abs(np.exp(logp - logsumexp(logp)) - claimed)) <= FLOOR)
