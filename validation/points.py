@@ -1,6 +1,8 @@
 """Batches of points: dicts by name of arrays with one leading axis."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, pairwise
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -27,21 +29,19 @@ def join(points: Iterable[Point]) -> Point:
 
 def flatten(point: Point, shapes: Shapes) -> Floats:
     """A matrix with a row for each point and a column for each of `labels(shapes)`."""
-    columns = [
-        np.reshape(point[name], (count(point), int(np.prod(s)))) for name, s in shapes.items()
-    ]
+    columns = [np.reshape(point[name], (count(point), prod(s))) for name, s in shapes.items()]
     return np.hstack(columns, dtype=float)
 
 
 def unflatten(matrix: Floats, shapes: Shapes) -> Point:
-    ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes.values()])
-    blocks = zip(shapes.items(), np.split(matrix, ends[:-1], axis=1), strict=True)
-    return {name: block.reshape(len(matrix), *shape) for (name, shape), block in blocks}
+    *starts, _ = accumulate(map(prod, shapes.values()), initial=0)
+    blocks = zip(shapes.items(), pairwise([*starts, None]), strict=True)
+    return {name: matrix[:, a:b].reshape(len(matrix), *shape) for (name, shape), (a, b) in blocks}
 
 
 def owners(shapes: Shapes) -> NDArray[np.str_]:
     """The variable that each column of `flatten` belongs to."""
-    return np.repeat([*shapes], [np.prod(shape, dtype=int) for shape in shapes.values()])
+    return np.repeat([*shapes], [*map(prod, shapes.values())])
 
 
 def label(name: str, index: Iterable[Any]) -> str:
