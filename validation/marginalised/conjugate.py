@@ -23,6 +23,7 @@ from bayescheck.validation.marginalised.elements import (
     supports,
     trial_values,
 )
+from bayescheck.validation.marginalised.sparsity import parts
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import Factors
 from bayescheck.validation.model.probes import Probe, through_one
@@ -142,8 +143,14 @@ class ConjugateBlock(Block):
         return np.where(total == -np.inf, -np.inf, ratio)
 
     def log_mass(self, point: Point) -> Floats:
+        return np.concatenate([self._at_centres(self._ratio, p) for p in parts(point, self.size)])
+
+    def rounding(self, point: Point) -> Floats:
+        return self._at_centres(self._rounding, point)
+
+    def _at_centres(self, f: Callable[[Point, dict[str, Any]], Floats], point: Point) -> Floats:
         conditionals = self._laws(point)
-        return self._ratio(point | self._centres(conditionals), conditionals)
+        return f(point | self._centres(conditionals), conditionals)
 
     def _rounding(self, point: Point, conditionals: dict[str, Any]) -> Floats:
         """A shape enters the model less one, so a small one has few digits."""
@@ -151,10 +158,6 @@ class ConjugateBlock(Block):
         shapes += [law.beta for law in conditionals.values() if isinstance(law, laws.Beta)]
         lost = sum(_by_row(1 / abs(shape) + abs(shape)).sum(axis=1) for shape in shapes)
         return self._factors.rounding(point) + 2 * EPSILON * lost
-
-    def rounding(self, point: Point) -> Floats:
-        conditionals = self._laws(point)
-        return self._rounding(point | self._centres(conditionals), conditionals)
 
     def _confirm(self) -> None:
         rng, trials = np.random.default_rng(0), self.trials

@@ -19,7 +19,7 @@ from bayescheck.validation.marginalised.block import NEAR, Block, NotRemovable
 from bayescheck.validation.marginalised.leaves import LeafBlock
 from bayescheck.validation.marginalised.monotone import is_monotone, transformed
 from bayescheck.validation.marginalised.scalars import ScalarBlock
-from bayescheck.validation.marginalised.sparsity import chunks
+from bayescheck.validation.marginalised.sparsity import parts
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import Factors
 from bayescheck.validation.model.probes import Probe
@@ -140,13 +140,10 @@ class Marginalised(LogDensity):
     @quiet()
     def terms(self, point: Mapping[str, ArrayLike], summed: bool = True) -> dict[str, Floats]:
         """A block's integral goes by the name of some data that it explains."""
-        parts = self._parts(self._filled(point))
-        return points.join(self._terms(part, summed, self._floor) for part in parts)
+        return points.join(self._terms(part, summed, self._floor) for part in self._parts(point))
 
-    def _parts(self, filled: Point) -> Iterator[Point]:
-        """Few enough rows at a time to bound the memory. There is always one part."""
-        each = self.size / 16 + self.whole.dimension / 4
-        return (points.take(filled, rows) for rows in chunks(max(points.count(filled), 1), each))
+    def _parts(self, point: Mapping[str, ArrayLike]) -> Iterator[Point]:
+        return parts(self._filled(point), self.size / 16 + self.whole.dimension / 4)
 
     @cached_property
     def _floor(self) -> float:
@@ -201,7 +198,7 @@ class Marginalised(LogDensity):
         return self._remaining(self.whole.prior_points(count, rng))
 
     def unconstrain(self, point: Mapping[str, ArrayLike]) -> tuple[Floats, Floats]:
-        pairs = map(self.whole.unconstrain, self._parts(self._filled(point)))
+        pairs = map(self.whole.unconstrain, self._parts(point))
         z, state = zip(*((z[:, self._in_z], s[:, self._in_state]) for z, s in pairs), strict=True)
         return np.vstack(z), np.vstack(state)
 

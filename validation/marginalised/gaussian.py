@@ -5,7 +5,7 @@ the bulk to the far tails. Rows of data are reduced once, by the same QR, to as 
 coefficients.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from bayescheck.inputs.errors import ImproperPosterior
 from bayescheck.validation import points
 from bayescheck.validation.marginalised.block import EPSILON, Block, NotRemovable
 from bayescheck.validation.marginalised.elimination import Elimination, Triangle
-from bayescheck.validation.marginalised.sparsity import AffineMap, Integers, chunks, summing
+from bayescheck.validation.marginalised.sparsity import AffineMap, Integers, chunks, parts, summing
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.probes import STIFFNESS, Probe, through_affine
 from bayescheck.validation.model.squares import squares
@@ -96,10 +96,6 @@ class GaussianBlock(Block):
     def _factor(self, entries: Floats) -> Triangle:
         return self._plan(self._map.rows, self._map.columns, self._map.width).factor(entries)
 
-    def _parts(self, point: Point, memory: int = 0) -> Iterator[Point]:
-        slices = chunks(points.count(point), self._memory + memory)
-        return (points.take(point, rows) for rows in slices)
-
     def _constant(self, point: Point) -> Floats:
         return self._short(point, np.zeros((1, self._short.width)))[0][:, 0]
 
@@ -110,13 +106,13 @@ class GaussianBlock(Block):
         return log_volume - triangle.misfit / 2
 
     def log_mass(self, point: Point) -> Floats:
-        parts = (self._factor(self._map.entries(part)) for part in self._parts(point))
-        return self._constant(point) + np.concatenate([*map(self._log_integral, parts)])
+        triangles = (self._factor(self._map.entries(part)) for part in parts(point, self._memory))
+        return self._constant(point) + np.concatenate([*map(self._log_integral, triangles)])
 
     def rounding(self, point: Point) -> Floats:
         """What nudging each entry by a few units in its last place does to the result."""
         rng, bounds = np.random.default_rng(0), []
-        for part in self._parts(point):
+        for part in parts(point, self._memory):
             entries = self._map.entries(part)
             triangle = self._factor(entries)
             nudges = 1 + _NUDGE * rng.uniform(-1, 1, (2, len(entries), 1))
@@ -177,14 +173,14 @@ class GaussianBlock(Block):
         """For a Deterministic it is the law of its affine part, from which `through` leads on."""
         laws: dict[str, Marginal] = {}
         if own := [name for name in names if name in self.names]:
-            moments = np.hstack([self._own_moments(part) for part in self._parts(point)])
+            moments = np.hstack([self._own_moments(part) for part in parts(point, self._memory)])
             mean, sd = (points.unflatten(moment, self.shapes) for moment in moments)
             laws |= {name: Normal.unchecked(mu=mean[name], sigma=sd[name]) for name in own}
         for name in names:
             if name not in self.names and (found := self._function(name)):
                 function, shape, _ = found
-                parts = self._parts(point, 4 * function.size)
-                moments = np.hstack([self._moments(name, function, prod(shape), p) for p in parts])
+                some = parts(point, self._memory + 4 * function.size)
+                moments = np.hstack([self._moments(name, function, prod(shape), p) for p in some])
                 mu, sigma = moments.reshape(2, -1, *shape)
                 laws[name] = Normal.unchecked(mu=mu, sigma=sigma)
         return laws

@@ -18,6 +18,7 @@ from bayescheck.validation.marginalised.sparsity import Integers
 from bayescheck.validation.marginalised.trapezoid import Grid
 
 _EDGE = 1e-9  # the last node's share of a moment
+_SETTLED = 1e-5  # cells: a Newton step this short leaves its square
 _STENCIL = np.arange(12)
 _BARYCENTRIC = (-1.0) ** (_STENCIL + 1) / (factorial(_STENCIL) * factorial(_STENCIL[::-1]))
 
@@ -113,8 +114,9 @@ class Tabulated(Univariate):
         flat = first * table[0].size + np.arange(table[0].size).reshape(table.shape[1:])
         offset, total, product = k - first, np.zeros(k.shape), np.ones(k.shape)
         for i, weight in enumerate(_BARYCENTRIC):
-            total = total * (offset - i) + product * weight * table.take(flat + i * table[0].size)
-            product = product * (offset - i)
+            total *= (distance := offset - i)
+            total += product * weight * table.take(flat + i * table[0].size)
+            product *= distance
         return total
 
     def _cdf(self, x: Floats) -> Floats:
@@ -128,8 +130,11 @@ class Tabulated(Univariate):
         cell = sum((row <= q for row in self._cumulative[1:-1]), np.zeros(self.grid.centre.shape))
         k = cell + 0.5
         for _ in range(6):
+            excess = self._interpolated(self._cumulative, k) - q
             slope = np.fmax(self._interpolated(self.grid.weights, k), 1e-300)
-            k = (k - (self._interpolated(self._cumulative, k) - q) / slope).clip(cell, cell + 1)
+            k = (k - excess / slope).clip(cell, cell + 1)
+            if not (abs(excess) > _SETTLED * slope).any():
+                break
         z = self.grid.z(self.grid.t[0] + k * self.grid.step)
         return self.interval_map.at(np.select([q == 0, q == 1], [-np.inf, np.inf], z))
 

@@ -29,6 +29,11 @@ def chunks(count: int, each: float) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, count, step))
 
 
+def parts(point: Point, each: float) -> Iterator[Point]:
+    """The same for the rows of a point. There is always one part."""
+    return (points.take(point, rows) for rows in chunks(max(points.count(point), 1), each))
+
+
 def incidence(rows: Integers, columns: Integers, shape: tuple[int, int]) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape)
 

@@ -212,6 +212,10 @@ def test_a_probit_glmm(write):
         assert law.cdf(-0.9)[row] == pytest.approx(integral(joint, -0.9) / mass, abs=1e-7)
         assert law.logpdf(-0.9)[row] == pytest.approx(np.log(joint(-0.9) / mass), abs=1e-6)
     assert law.cdf(law.ppf(0.03)) == pytest.approx(0.03, abs=1e-9)
+    many = points.take(point, [0, 1] * 100)
+    drawn = density.completed(many, np.random.default_rng(0))
+    u = drawn["u"] if "u" in drawn else many["m"][:, None] + many["t"][:, None] * drawn["z"]
+    assert stats.kstest(law.cdf(u.reshape(100, 2, 6)).ravel(), "uniform").pvalue > 1e-3
 
 
 @pytest.mark.sweep
