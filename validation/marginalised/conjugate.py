@@ -143,7 +143,8 @@ class ConjugateBlock(Block):
         return np.where(total == -np.inf, -np.inf, ratio)
 
     def log_mass(self, point: Point) -> Floats:
-        return np.concatenate([self._at_centres(self._ratio, p) for p in parts(point, self.size)])
+        small = parts(point, 2 * self.size)  # so that the many temporaries stay in the cache
+        return np.concatenate([self._at_centres(self._ratio, part) for part in small])
 
     def rounding(self, point: Point) -> Floats:
         return self._at_centres(self._rounding, point)

@@ -17,7 +17,7 @@ from bayescheck.validation import points
 type Integers = NDArray[np.intp]
 type Flags = NDArray[np.bool_]
 
-ELEMENTS_AT_ONCE = 2**19
+ELEMENTS_AT_ONCE = 2**20
 _PARTS = 8  # into which a group of columns is split
 _STEP = 2.0**80  # so long that the offset of an affine map costs its slopes no digit
 _MISFIT = 1e-9

@@ -13,6 +13,7 @@ from bayescheck.validation.quadrature.nested import NestedIntegral
 from bayescheck.validation.quadrature.panels import log_sum
 
 _MOST_BRANCHES = 4
+_ROUGH = 1e-4  # a tolerance that is enough to see where a line has its panels
 _CHECKED = {2: [32], 3: [5, 256]}  # places, by dimensions and level: a middle line is dear
 
 
@@ -55,11 +56,13 @@ def _missed(nested: NestedIntegral, places: Floats, most: int) -> Floats:
     """Of a sample of `places`, those at which a break adds mass to the line through them."""
     if not len(places := _strays(nested, places, most)):
         return places
-    lines = nested.along(places[:, :-1], nested.exact)
-    panels, own = lines.panels, places[lines.panels.line, -1]
+    # Roughly at first: far out in a tail, full accuracy would be a long fight with rounding.
+    panels = nested.along(places[:, :-1], np.maximum(nested.exact, [-np.inf, _ROUGH])).panels
+    own = places[panels.line, -1]
     seen = panels.line[(panels.lower <= own) & (own <= panels.upper)]
     if not len(rows := np.setdiff1d(range(len(places)), seen)):
         return places[rows]
+    lines = nested.along(places[rows, :-1], nested.exact)
     again = nested.along(places[rows, :-1], nested.exact, places[rows, -1])
-    bound = log_sum(np.array([lines.log_mass[rows], lines.log_error[rows], again.log_error]), 0)
+    bound = log_sum(np.array([lines.log_mass, lines.log_error, again.log_error]), 0)
     return places[rows[again.log_mass > bound + nested.effort.tolerance]]
