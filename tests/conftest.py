@@ -1,6 +1,7 @@
 import gc
 import json
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    seen = Counter()
+    for item in items:
+        if (mark := item.get_closest_marker("one_in")) and not item.get_closest_marker("sweep"):
+            if seen[item.function] % mark.args[0]:
+                item.add_marker("sweep")
+            seen[item.function] += 1
 
 
 def pytest_collection_finish():

@@ -64,6 +64,7 @@ def shift_errors(n, t):
     ],
 )
 @pytest.mark.parametrize("n", [1, 2, 7, 300, 20_000])
+@pytest.mark.one_in(3)
 def test_numerical_errors_are_within_their_stated_accuracy(h0, h1, exact, n):
     p10, p01, accuracy = RatioTest.likelihood(h0, h1, threshold=np.exp(0.01)).errors(n)
     assert accuracy < 1e-4

@@ -58,6 +58,7 @@ def test_newcombs_measurements(run, shared):
     ],
     ids=["bernoulli", "binomial", "exponential"],
 )
+@pytest.mark.one_in(2)
 def test_against_direct_integration(run, saved, data, options, method, joint, ends, mle):
     result = run("fit", saved(data), "--column", "y", "--json", "--likelihood", *options)
     assert (result.code, result.err, result.json["method"]) == (0, "", method)

@@ -58,6 +58,7 @@ def test_nested_priors_have_pymcs_density():
         ("normal", None, "mu=Jeffreys; variance=Flat"),
     ],
 )
+@pytest.mark.one_in(3)
 def test_a_conjugate_prior_gets_the_closed_form_of_its_own_model(name, noise, text):
     likelihood = likelihood_named(name, noise)
     prior = likelihood.prior(text)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pytensor
 import pytest
 from scipy import stats
 
@@ -13,6 +14,7 @@ from bayescheck.validation.catalogue import CASES
 FLIPS, Y = [1, 0, 1], [0.8, 2.1, 0.35]
 
 
+@pytensor.config.change_flags(cxx="")  # or a mixture waits seconds for the compiler
 def log_joint(model, **point):
     """By PyMC alone, on the variables' own scale."""
     terms = model.logp(jacobian=False)
@@ -109,6 +111,7 @@ def test_a_proper_prior_is_not_called_improper():
         *((name, []) for name in ("drug-trial-3", "normal", "uniform-1", "dirichlet-multinomial")),
     ],
 )
+@pytest.mark.one_in(3)
 def test_groups_and_empty_data_mean_the_same_on_both_sides(name, data):
     prior, model = CASES[name].prior, CASES[name].build(data)
     assert agrees(model, prior.update(data), log_evidence=prior.log_evidence(data).sum())

@@ -43,12 +43,15 @@ def test_a_wrong_posterior_is_caught():
     assert bc.check(naive_bayes(X, Y, **PRIOR), wrong, witnesses=["density"]).verdict == "disagrees"
 
 
-def test_plug_in_probabilities_match_pymcs_map(report):
+def test_plug_in_probabilities_match_pymcs_map():
+    report = bc.check(naive_bayes(X, Y, **PRIOR), classifier().posterior_)
+    assert report.verdict == "agrees"
     joint = joint_density(report.map["mu"], report.map["variance"])
     expected = joint / joint.sum(1, keepdims=True)
     np.testing.assert_allclose(classifier("map").predict_proba(NEW), expected, atol=1e-5)
 
 
+@pytest.mark.sweep
 def test_predictive_probabilities_match_pymcs_draws(report):
     draws = report.idata["posterior"]
     joint = joint_density(draws["mu"].values, draws["variance"].values)

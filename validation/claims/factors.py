@@ -18,7 +18,7 @@ from bayescheck.validation.claims.distribution import Law, mistake, totals
 from bayescheck.validation.claims.forms import Subject, of_elements, read_batch, read_law
 from bayescheck.validation.claims.functions import ClaimFunction, Unnormalised, is_function
 from bayescheck.validation.model.distribution import is_symbolic
-from bayescheck.validation.model.template import untraced
+from bayescheck.validation.model.template import building
 
 
 def read_factor(
@@ -100,7 +100,7 @@ def _conditional(subject: Subject, rule: ClaimFunction, source: Any, given: list
         def read(answer: Any, k: int) -> None:
             values[which == k] = read_law(subject, answer).logpdf(points.take(point, which == k))
 
-        with untraced():
+        with building():
             rule.at_each(points.take(point, first), read)
         return values
 

@@ -25,7 +25,7 @@ from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.model import graphs, kernels, mass, private
 from bayescheck.validation.model.audit import require_pymcs_density
 from bayescheck.validation.model.program import Program
-from bayescheck.validation.model.template import untraced
+from bayescheck.validation.model.template import building
 from bayescheck.validation.model.variables import (
     dtype_of,
     has_point_mass,
@@ -56,8 +56,7 @@ class Density(LogDensity):
     `given` may also name a `pm.Data` that potentials read, which then counts among the `data`.
     """
 
-    @quiet()
-    @untraced()
+    @building()
     def __init__(self, model: pm.Model, given: Mapping[str, ArrayLike] | None = None) -> None:
         graphs.require_model(model)
         given = given or {}

@@ -27,6 +27,7 @@ from pytensor.link import utils as link_utils
 from pytensor.tensor import TensorConstant
 
 from bayescheck.inputs.arrays import Floats
+from bayescheck.validation.model.structure import Graph
 
 HurdleRV, LKJCholeskyCovRV = _HurdleRV, _LKJCholeskyCovRV
 PerformLinker, gc_helper = linking.PerformLinker, link_utils.gc_helper
@@ -104,8 +105,9 @@ def deep_copy(model: pm.Model) -> pm.Model:
     return _with_attributes(model, **twin(tables))
 
 
-def without_rewriting(inputs: list[Variable], outputs: list[Variable], mode: Mode) -> Any:
+def without_rewriting(graph: Graph, mode: Mode) -> Any:
     """`pytensor.function`, for a graph that has been through it before."""
+    inputs, outputs = graph
     options = {"accept_inplace": True, "on_unused_input": "ignore", "trust_input": True}
     return FunctionMaker([*map(In, inputs)], outputs, mode, no_fgraph_prep=True, **options).create()
 

@@ -26,7 +26,7 @@ from pytensor.tensor.random.type import RandomType
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.model import private, store
 from bayescheck.validation.model.linker import NumPyLinker
-from bayescheck.validation.model.structure import Graph, Structure, Variable, graph_of, structure_of
+from bayescheck.validation.model.structure import Graph, Variable, graph_of, structure_of
 
 type GraphBuilder = Callable[["Template"], Graph]
 
@@ -63,9 +63,11 @@ _DEEPEST_TO_SIMPLIFY = 200
 
 
 @contextmanager
-def untraced() -> Iterator[None]:
-    """PyTensor would note the call stack in each new variable, which is slow."""
-    with pytensor.config.change_flags(traceback__limit=0):
+def building() -> Iterator[None]:
+    """For work on graphs. PyTensor would note the call stack in each new variable, and whatever
+    the mode it would spend seconds in g++ on an op with an inner graph, such as logsumexp.
+    """
+    with quiet(), pytensor.config.change_flags(traceback__limit=0, cxx=""):
         yield
 
 
@@ -112,12 +114,12 @@ class Template:
             self._kernels[builder, numba] = self._compiled(builder, numba)
         return self._kernels[builder, numba]
 
-    @untraced()
+    @building()
     def _compiled(self, builder: GraphBuilder, numba: bool) -> Kernel:
         key, mode = (self.key, builder, numba), get_mode("NUMBA") if numba else NUMPY
         mode = _UNSIMPLIFIED if builder in SELDOM_RUN else mode
         if stored := store.load(key):
-            return Kernel(*map(_linked, stored, (NUMPY, mode)))
+            return Kernel(*map(private.without_rewriting, map(graph_of, stored), (NUMPY, mode)))
         inputs, outputs = builder(self)
         fixed = _fixed_parts(inputs, self.constants, outputs)
         slots = [part.type() for part in fixed]
@@ -157,16 +159,10 @@ def per_template[*Arguments, Result](
 def compile_graph(inputs: list[Variable], outputs: list[Variable], mode: Mode = NUMPY) -> Any:
     if _depth(outputs) > _DEEPEST_TO_SIMPLIFY:
         mode = mode.excluding("local_greedy_distributor", "local_mul_canonizer")
-    # Whatever the mode, an op with an inner graph, such as logsumexp, would spend seconds in g++.
-    with quiet(), pytensor.config.change_flags(cxx=""):
+    with building():
         return pytensor.function(
             inputs, outputs, mode=mode, on_unused_input="ignore", trust_input=True
         )
-
-
-def _linked(rewritten: Structure, mode: Mode) -> Any:
-    with quiet(), pytensor.config.change_flags(cxx=""):
-        return private.without_rewriting(*graph_of(rewritten), mode)
 
 
 def _depth(outputs: list[Variable]) -> int:

@@ -52,6 +52,7 @@ def slips(case):
 
 
 @pytest.mark.parametrize("name", sample(CLAIMED, DEFAULT))
+@pytest.mark.one_in(2)
 def test_every_row_passes_the_battery_and_its_slips_disagree(name):
     """One test, so that each model is compiled in one process only."""
     case = CASES[name]

@@ -95,6 +95,7 @@ def test_a_planted_error_is_named(pair, draws, named):
         lambda b: pd.DataFrame(b.reshape(-1, 2), columns=["b[0]", "b['placebo']"]),
     ],
 )
+@pytest.mark.one_in(2)
 def test_the_forms_that_draws_take(pair, form):
     b = chains(rho=0.2)
     assert bc.check(pair, draws=form(b))

@@ -14,8 +14,6 @@ DEFAULT = [
     "bioassay_flat",
     "eight_schools_non_centred",
     "labelled_mixture",
-    "tobit",
-    "autoregression",
 ]
 
 

@@ -47,6 +47,7 @@ def joint(prior_mass):
 
 
 @pytest.mark.parametrize(("prior", "mass"), PRIORS.values(), ids=PRIORS)
+@pytest.mark.one_in(3)
 def test_whole_numbers_typed_as_floats_are_summed_over(prior, mass):
     model = counts(prior)
     assert Density(model).all_states(100).ravel().tolist() == K.tolist()

@@ -32,6 +32,7 @@ def test_the_subtlest_and_the_structural_slips_are_caught(slip):
 @pytest.mark.parametrize(
     "index", sample(range(4 * len(planted.STORIES)), range(len(planted.STORIES)))
 )
+@pytest.mark.one_in(3)
 def test_right_claims_agree(index):
     label, model, claims = planted.right_claim(index)
     report = bc.check(model, **claims, witnesses=exact_witnesses(claims), seed=index)

@@ -14,6 +14,7 @@ STRUCTURES = [0, 1, 3, 4, 6, 15, 44, 58]
     ("slip", "verdict"), [(False, "agrees"), (True, "disagrees")], ids=["right", "slip"]
 )
 @pytest.mark.parametrize("structure", sample(STRUCTURES, [0, 3]))
+@pytest.mark.one_in(2)
 def test_the_verdict_on_the_first_joint_claim_of_a_structure(structure, slip, verdict):
     first = structure * random_models.PER_STRUCTURE
     cases = (random_models.build(first + i, slip) for i in range(random_models.PER_STRUCTURE))

@@ -85,6 +85,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.one_in(2)
 def test_a_right_claim_agrees_and_one_part_in_a_million_does_not(form):
     build, claim = FORMS[form]
     assert verdict(build(), claim(1)) == "agrees"

@@ -158,6 +158,7 @@ JOINT = {
 
 
 @pytest.mark.parametrize("form", JOINT)
+@pytest.mark.one_in(3)
 def test_a_right_claim_agrees_and_a_small_slip_does_not(form):
     build, claim = JOINT[form]
     assert check(build(), claim(1)).verdict == "agrees"

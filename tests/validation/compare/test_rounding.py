@@ -172,6 +172,7 @@ OFF_BY = {
 
 @pytest.mark.parametrize("tolerance", [1e-3, swept(0.1)])
 @pytest.mark.parametrize("name", OFF_BY)
+@pytest.mark.one_in(3)
 def test_a_tolerance_bounds_the_error_in_sds(name, tolerance):
     for share, verdict in [(0.7, "agrees"), (1.4, "disagrees")]:
         model, claims = OFF_BY[name](share * tolerance)

@@ -46,6 +46,7 @@ def assert_parameters(posterior, family, **expected):
 
 
 @pytest.mark.parametrize("name", sample(CASES, DEFAULT))
+@pytest.mark.one_in(2)
 def test_the_catalogue_is_recovered_as_the_manual_says(name):
     case = CASES[name]
     claim = case.claim()
@@ -210,6 +211,7 @@ def _with_potential(term):
     ],
     ids=["t", "bump", "far tail", "second mode", "semi-conjugate", "ordered", "unbounded count"],
 )
+@pytest.mark.one_in(2)
 def test_nearly_conjugate_is_not_conjugate(story):
     with pytest.raises(bc.NotConjugate, match="x"):
         bc.derive(built(story))

@@ -55,6 +55,7 @@ def factors(scale=13, sd=lambda variance: np.sqrt(variance / 6)):
         bc.unnormalised(lambda p: 8 * np.log(p) + 3 * np.log(1 - p)),
     ],
 )
+@pytest.mark.one_in(2)
 def test_every_form_of_claim_gets_its_parameter_named(claim):
     report = check(coin(), claim)
     assert repr(report).startswith("disagrees: beta is 4, the model implies 3\n")

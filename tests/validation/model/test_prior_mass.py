@@ -54,6 +54,7 @@ DOUBTFUL = {
 
 
 @pytest.mark.parametrize("name", DOUBTFUL)
+@pytest.mark.one_in(3)
 def test_a_prior_without_mass_one_gives_no_bayes_factor(name):
     model = around(DOUBTFUL[name]())
     assert Density(model).has_flat_prior
@@ -116,6 +117,7 @@ def potential_prior():
         swept(lambda: pm.CustomDist("a", logp=lambda a: 0 * a)),
     ],
 )
+@pytest.mark.one_in(2)
 def test_a_conflict_is_seen_whatever_the_other_priors(rest):
     """Two data, at 0 and 1 on a line: their difference is the slope's prior predictive check."""
     y = np.array([3.0, 9.0])

@@ -28,7 +28,7 @@ def test_the_default_transform():
 
 def test_a_graph_is_linked_without_rewriting():
     x = pt.dscalar()
-    run = private.without_rewriting([x], [pt.log(1 + x)], get_mode("FAST_COMPILE"))
+    run = private.without_rewriting(([x], [pt.log(1 + x)]), get_mode("FAST_COMPILE"))
     assert run(np.array(1e-20)) == [0]  # which PyTensor would make log1p
 
 

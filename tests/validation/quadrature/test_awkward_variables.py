@@ -46,6 +46,7 @@ def test_proper_priors_need_an_unbounded_likelihood_to_diverge(monkeypatch, y, r
     ("shape", "unit"),
     [((2,), 1), ((2,), 1e6), ((3,), 1), swept((4,), 1), ((2, 2), 1), swept((2, 3), 1)],
 )
+@pytest.mark.one_in(4)
 def test_a_zero_sum_normal(shape, unit):
     y = unit * np.arange(np.prod(shape)) ** 2.0
     with pm.Model() as model:

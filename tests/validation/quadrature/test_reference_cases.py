@@ -55,6 +55,7 @@ def model_of(case):
     sample(REFERENCE["estimation"], REFERENCE["estimation"][::3]),
     ids=lambda case: case["id"],
 )
+@pytest.mark.one_in(2)
 def test_reference_case(case):
     if case["improper"]:
         with pytest.raises(bc.ImproperPosterior):
@@ -116,6 +117,7 @@ def test_placenta_previa(published):
         assert_summary(binomial(437, 980, pm.Beta.dist(m * s, (1 - m) * s)), row)
 
 
+@pytest.mark.sweep
 def test_published_binomials(published):
     mixture = pm.Mixture.dist([0.75, 0.25], [pm.Beta.dist(2, 8), pm.Beta.dist(8, 2)])
     assert_summary(binomial(15, 43, mixture), published["hoff-beta-mixture"]["recomputed"])

@@ -102,6 +102,7 @@ def mass_below_the_smallest_double(k):
         mass_below_the_smallest_double,
     ],
 )
+@pytest.mark.one_in(3)
 def test_the_right_posterior_agrees_and_a_near_one_does_not(build):
     for k, verdict in [(1, "agrees"), (1 + 1e-5, "disagrees")]:
         with pm.Model() as model:

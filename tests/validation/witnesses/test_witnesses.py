@@ -97,6 +97,7 @@ def large_scale():
         (large_scale, 1.5e9, 1.5001e9),
     ],
 )
+@pytest.mark.one_in(2)
 def test_find_map_where_its_defaults_fail(build, mode, wrong):
     report = bc.check(build(), mode=mode, witnesses=["map"])
     assert report.verdict == "agrees"
@@ -153,6 +154,7 @@ def test_with_no_claim_the_integral_exposes_chains_that_all_missed_a_mode(monkey
     assert report.exact.mean() == pytest.approx(0.3 * -14 + 0.7 * 4)
 
 
+@pytest.mark.sweep
 def test_with_no_claim_a_healthy_model_agrees_and_a_funnel_defeats_nuts():
     assert bc.check(gaussian()).verdict == "agrees"
     report = bc.check(eight_schools_centred())
