@@ -69,13 +69,14 @@ def family_of(
     whole: Density, factors: Factors, name: str, ends: Floats, trials: Point
 ) -> Family | None:
     """The family that a variable seems to be in, when all its elements move as one."""
-    if name in whole.simplices:
-        return _DIRICHLET
-    lower, upper = ends
+    simplex = name in whole.simplices
+    lower, upper = np.array([[0], [1]]) if simplex else ends
     if not ((lower == 0).all() and ((upper == 1).all() or (upper == np.inf).all())):
         return None
     x = _LADDER if upper[0] > 1 else _LADDER / (1 + _LADDER)
     values = np.multiply.outer(x, np.ones(whole.shapes[name]))
+    if simplex:  # whose first part is a beta, while the others share the rest evenly
+        values[..., 1:] = (1 - values[..., 1:]) / max(values.shape[-1] - 1, 1)
     terms = factors.terms(points.take(trials, [1] * len(x)) | {name: values})
     varying = np.array([term for term in terms.values() if not (term == term[0]).all()] + [0 * x])
     logp, noise = varying.sum(axis=0), EPSILON * (1 + abs(varying).sum(axis=0))
@@ -83,7 +84,7 @@ def family_of(
         statistics = np.column_stack([np.log(x), family.term(x)])
         fit = regress(statistics[None], logp[None], noise[None])
         if np.isfinite(logp).all() and fit.misfit < MOST_MISFIT:
-            return family
+            return _DIRICHLET if simplex else family
     return None
 
 
