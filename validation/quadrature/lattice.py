@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
 from bayescheck.analytic.optimize import Maximum, newton
-from bayescheck.analytic.posterior import Marginal, Point
+from bayescheck.analytic.posterior import Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation import points
@@ -45,7 +45,9 @@ FINENESS = {
 FINEST = Fineness(5e-6, 0.5, 24, 30_000), Fineness(5e-6, 0.35, 24, 90_000)
 _STRETCH, _FARTHEST = 4.0, 18.0  # the lattice is even out to the first, and gives up at 180 sds
 _FINER = 0.72
+_NEAR = 10  # times the target: an error that will do, if a finer lattice is too dear
 _RIM = 2.0  # nats to each side of the cut, whose mass stands for what lies beyond it
+_NESTED = 1e-6  # the least error that a nested integral leaves in a log density
 _SAFETY = 3  # over the differences between lattices
 _INDEPENDENCE_STEPS = 6
 
@@ -83,7 +85,7 @@ class Rule:
 
 
 def _spread(density: LogDensity, mode: Mode, lattice: Lattice, most: float) -> Rule | None:
-    """Flood outwards while a point adds to the mass or a variance; None if that does not end."""
+    """Grow outwards while a point adds to the mass or a variance; None if that does not end."""
     d = density.dimension
     around = density.constrain(mode.at(np.vstack([np.zeros(d), np.eye(d)])))
     centre, *beside = points.flatten(around, density.shapes)
@@ -115,8 +117,6 @@ def _spread(density: LogDensity, mode: Mode, lattice: Lattice, most: float) -> R
 
 
 class Trapezoid(Integrated):
-    """Given a `nested` integral to call on, its marginals go on past the end of the lattice."""
-
     exact, method = True, "quadrature"
     nested: Callable[[], Integrated] | None = None
 
@@ -140,9 +140,14 @@ class Trapezoid(Integrated):
         self.rounding = rounding
         self.error = float(np.max(errors)) + rounding if np.isfinite(found.sd).all() else np.inf
 
+    def stand_for(self, nested: Callable[[], Integrated]) -> None:
+        """Its marginals then call on that integral, and its error covers their quantiles too."""
+        self.nested = nested
+        self.error = max(self.error, _NESTED, *(m.quantile_error for m in self.marginals.values()))
+
     @cached_property
     @quiet()
-    def marginals(self) -> Mapping[str, Marginal]:
+    def marginals(self) -> Mapping[str, Sliced]:
         """Of the variables whose every element follows one coordinate, unlike a simplex's."""
         density, slices = self.density, dict[int, Slices]()
         for rule in self._rules[: density.dimension]:
@@ -210,7 +215,7 @@ def by_trapezoid(
     fineness: Fineness,
     most: float = np.inf,
 ) -> Trapezoid | None:
-    """None unless it reaches its target within `most` evaluations."""
+    """None unless it comes near its target within `most` evaluations."""
     d, spent, last = density.dimension, 0, np.inf
     step, count, most = fineness.step, max(d, 3), min(most, 12 * fineness.usual_points)
     while True:
@@ -227,4 +232,6 @@ def by_trapezoid(
             return found
         if not found.error < last / 3:  # which is no geometric convergence
             return None
+        if spent + sum(rule.evaluations for rule in rules) / _FINER**d > most:
+            return found if last < np.inf and found.error < _NEAR * fineness.target else None
         step, last = step * _FINER, found.error

@@ -63,7 +63,7 @@ class Quadrature(Integrated):
             z = np.zeros((len(solution.states), density.dimension))
             point, log_masses = density.constrain(z, solution.states), solution.log_state_masses
         else:
-            point, log_masses = self.points, np.log(self.weights)
+            point, log_masses = self.weighted()[0], np.log(self._nodes[2])
         values = points.flatten(point, density.shapes)[:, element]
         possible = log_masses > -np.inf
         values, index = np.unique(values[possible], return_inverse=True)
@@ -78,16 +78,8 @@ class Quadrature(Integrated):
         z, state, weights = self._solution.nodes()
         return z, state, weights / weights.sum()
 
-    @cached_property
-    def points(self) -> Point:
-        return self.density.constrain(*self._nodes[:2])
-
-    @property
-    def weights(self) -> Floats:
-        return self._nodes[2]
-
     def weighted(self) -> tuple[Point, Floats]:
-        return self.points, self.weights
+        return self.density.constrain(*self._nodes[:2]), self._nodes[2]
 
     def nodes(self, most: float = np.inf) -> Nodes:
         return self._two_rules

@@ -15,7 +15,6 @@ from bayescheck.validation.quadrature.nodes import Moments, Nodes, moments
 
 _DEGREE = 7
 _EXTREME = 1e-4
-_NESTED_ERROR = 1e-6  # a density is judged by the error of its quantiles, so that covers both
 
 
 class Slices:
@@ -40,9 +39,10 @@ class Slices:
         return np.asarray(self._below(self._at(x)) / self._total)
 
     def error(self, x: Floats) -> Floats:
-        """Of the cdf: what a spline of lower degree changes, and what its mass lacks."""
-        other = self._rougher(self._at(x)) / self._rougher(self._t[-1])
-        return np.asarray(abs(self.cdf(x) - other) + abs(self._total - 1))
+        """Of the cdf: what a spline of lower degree changes nearby, and what its mass lacks."""
+        t = np.add.outer([-0.5, 0, 0.5], self._at(x)).clip(self._t[0], self._t[-1])
+        change = self._below(t) / self._total - self._rougher(t) / self._rougher(self._t[-1])
+        return np.asarray(abs(change).max(axis=0) + abs(self._total - 1))
 
     def logpdf(self, x: Floats) -> Floats:
         inside = (self._x[0] <= x) & (x <= self._x[-1])
@@ -101,7 +101,7 @@ class Sliced(Averaged):
         return np.transpose([getattr(slices, method)(column) for slices, column in pairs])
 
     def _cdf_error(self, x: Floats) -> Floats:
-        return self._each("error", x[None])[0] + (_NESTED_ERROR if self._nested else 0)
+        return self._each("error", x[None])[0]
 
     def _cdf(self, x: Floats) -> Floats:
         return self._each("cdf", x)

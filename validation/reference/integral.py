@@ -74,7 +74,7 @@ class Integral(Posterior, Displayable):
         done = rest if isinstance(rest, Quadrature) and not self.removed else None
         self._nested = OnDemand(self._bulk, done)
         if exhaustive and isinstance(rest, Trapezoid):
-            rest.nested = self._nested
+            rest.stand_for(self._nested)
 
     @property
     def method(self) -> str:
@@ -88,7 +88,7 @@ class Integral(Posterior, Displayable):
 
     @cached_property
     def marginals(self) -> Mapping[str, Marginal]:
-        return {name: self._marginal(name) for name in self.names}
+        return {name: self._restored[name] for name in self.names}
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -98,9 +98,6 @@ class Integral(Posterior, Displayable):
     def deterministics(self) -> dict[str, tuple[int, ...]]:
         """The shape of each of the model's Deterministics."""
         return self._restored.deterministics
-
-    def _marginal(self, name: str) -> Marginal:
-        return self._restored[name]
 
     def _locate(self, label: str) -> tuple[str, tuple[int, ...] | None]:
         """The variable that a label names, and the element if it names one."""
@@ -114,13 +111,13 @@ class Integral(Posterior, Displayable):
 
     def __getitem__(self, name: str) -> Marginal:
         name, index = self._locate(name)
-        return self._marginal(name) if index is None else element_of(self._marginal(name), index)
+        return self._restored[name] if index is None else element_of(self._restored[name], index)
 
     @cached_property
     def laws(self) -> dict[str, Marginal]:
         """The marginal of each single element, by a label such as `beta[1]`."""
         return {
-            points.label(name, index): element_of(self._marginal(name), index)
+            points.label(name, index): element_of(self._restored[name], index)
             for name, shape in self._density.shapes.items()
             for index in np.ndindex(shape)
         }
@@ -135,10 +132,8 @@ class Integral(Posterior, Displayable):
     @property
     def knows_every_law(self) -> bool:
         """Whether no free variable's marginal rests on draws, or has moments out of reach."""
-        moments = (self[name].sd() for name in self.removed)
-        return all(map(self._restored.knows, self.names)) and all(
-            np.isfinite(sd).all() for sd in moments
-        )
+        finite = (np.isfinite(self[name].sd()).all() for name in self.removed)
+        return all(map(self._restored.knows, self.names)) and all(finite)
 
     @property
     def evidence_error(self) -> float:
@@ -147,7 +142,7 @@ class Integral(Posterior, Displayable):
 
     def error_of(self, name: str, quantiles: bool = False) -> float:
         """`error` or `quantile_error` for one variable, which may be a Deterministic."""
-        law = self._marginal(self._locate(name)[0])
+        law = self._restored[self._locate(name)[0]]
         if not isinstance(law, Averaged):
             return self.evidence_error
         own = max(law.error, law.quantile_error if quantiles else 0)
@@ -157,7 +152,7 @@ class Integral(Posterior, Displayable):
 
     def has_chance(self, name: str, quantiles: bool = False) -> bool:
         """Whether that error is a statistical one."""
-        law = self._marginal(self._locate(name)[0])
+        law = self._restored[self._locate(name)[0]]
         return isinstance(law, Averaged) and (law.nodes if quantiles else law.moments).random
 
     @cached_property
@@ -274,14 +269,16 @@ class Integral(Posterior, Displayable):
         yield Heading(self.method[:-1])
         cheap = least_cost(self.rest.density) < costs.CLOUD / 2
         shapes = {**self._density.shapes, **(self.deterministics if cheap else {})}
-        yield from Summary(self._density.coords, shapes, self._marginal).blocks(self.error)
+        yield from Summary(self._density.coords, shapes, self._restored.__getitem__).blocks(
+            self.error
+        )
         mass = f"Log evidence {self.log_evidence:.10g}"
         if self.caveat:
             mass = f"Log integral {self.log_evidence:.10g} (no evidence: {self.caveat})"
         yield f"{mass}. Error at most {self.error:.1e} sd."
 
     def to_dict(self) -> dict[str, Any]:
-        summary = Summary(self._density.coords, self._density.shapes, self._marginal)
+        summary = Summary(self._density.coords, self._density.shapes, self._restored.__getitem__)
         found = {"log_evidence": self.log_evidence, "caveat": self.caveat, "error": self.error}
         found |= {"method": self.method, "evaluations": self.evaluations}
         return plain({"parameters": summary.rows(), **found})

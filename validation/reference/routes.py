@@ -67,7 +67,7 @@ def integral_of(bulk: Bulk, budget: float = np.inf) -> Integral:
         return Integral(bulk, _integrated(_what_remains(bulk), budget / costs.SMALL_OVER_LARGE))
     for rest in _shortcuts(bulk) if density.dimension == MOST_INTEGRATED else ():
         found = Integral(bulk, rest, exhaustive=True)
-        with suppress(NotConverged):
+        with suppress(NotConverged, ImproperPosterior):
             if found.knows_every_law and found.quantile_error <= TARGETS[MOST_INTEGRATED]:
                 return found
     return Integral(bulk, by_quadrature(bulk), exhaustive=True)
@@ -83,8 +83,8 @@ def _shortcuts(bulk: Bulk) -> Iterator[Integrated]:
                 yield by_quadrature(rest)
     if density.discrete or any(map(density.is_tied, density.shapes)) or not (mode := _peak(bulk)):
         return
-    # Nested quadrature would look for spikes too, and would follow a heavy tail to its end.
-    alone = len(modes_to_integrate(density, [mode], bulk.rng("quadrature"))) == 1
+    # Nested quadrature would also take in spikes and light modes, and follow a heavy tail.
+    alone = len(modes_to_integrate(density, bulk.local_modes, bulk.rng("quadrature"))) == 1
     for fineness in FINEST if alone and finite_orders(density, mode).min() == 2 else ():
         if not (found := by_trapezoid(density, mode, bulk.rng("lattice"), fineness)):
             return
@@ -110,26 +110,25 @@ def _what_remains(bulk: Bulk) -> Bulk:
 def _integrated(rest: Bulk, budget: float) -> Integrated:
     """By the first of a lattice, nested quadrature and Sobol points that suits it."""
     density, nested = rest.density, cost(rest.density)
-    can_sample = 0 < density.dimension <= MOST_SAMPLED and not density.discrete
-    if nested == np.inf and not can_sample:
-        raise InputError(_in_the_way(density))
-    if not can_sample or density.dimension == 1:
+    if density.discrete or not 1 < density.dimension <= MOST_SAMPLED:
+        if nested == np.inf:
+            raise InputError(_in_the_way(density))
         if nested > budget:
             raise TooSlow
         return by_quadrature(rest)
-    fineness, each = FINENESS.get(density.dimension), cost_of_a_point(density)
     ceiling = costs.SOBOL if density.dimension > MOST_INTEGRATED else costs.INTEGRATION
-    most = min(budget, ceiling) / each
-    can_lay = fineness is not None and fineness.usual_points <= most
-    if not can_lay and min(least_cost(density), nested) > budget:
+    most = min(budget, ceiling) / cost_of_a_point(density)
+    fineness = FINENESS.get(density.dimension)
+    fineness = fineness if fineness and fineness.usual_points <= most else None
+    if not fineness and min(least_cost(density), nested) > budget:
         raise TooSlow
     orders = finite_orders(density, rest.modes[0])
     # Only nested quadrature follows a tail to its end, and can say why a moment is infinite.
     can_nest = nested <= (budget if density.dimension == 2 else min(budget, costs.THREE_DIMENSIONS))
     found: Integrated | None = None
-    if fineness and can_lay and orders.min() >= (2 if can_nest else 0) and (mode := _peak(rest)):
+    if fineness and orders.min() >= (2 if can_nest else 0) and (mode := _peak(rest)):
         found = by_trapezoid(density, mode, rest.rng("lattice"), fineness, 2 * most)
-    if not found and can_nest:
+    if can_nest and not (found and found.error <= TARGETS[density.dimension]):
         return by_quadrature(rest)
     if not found and least_cost(density) > budget:
         raise TooSlow

@@ -72,7 +72,9 @@ def three_gammas(shapes):
 def test_a_smooth_peak_in_three_dimensions_needs_no_nested_integral():
     found, true = three_gammas([9, 14, 40])
     assert found.evaluations < 50_000
-    assert abs(found.mean() - true.mean()).max() < found.error * true.std().min() < 1e-7
+    assert abs((found.mean() - true.mean()) / true.std()).max() < 1e-8
+    levels = np.c_[0.025:0.975:20j]
+    assert abs((found.ppf(levels) - true.ppf(levels)) / true.std()).max() < found.error < 1e-4
     assert found.mode() == pytest.approx([4, 26, 1.3], abs=1e-7)
     assert found.rest.nested.done is None
 
