@@ -4,9 +4,10 @@ From the top down:
 
 - `integrate` refuses what is out of reach and sets the accuracy, within a `budget` of evaluations.
   Its result is the `Quadrature` of `posterior`, one kind of `integrated` density.
-- `survey` finds the modes that hold mass, and the cutoffs beyond which rounding takes over.
+- `survey` finds the modes that hold mass, any kinks, and the cutoffs where rounding takes over.
 - `solution` integrates once for each element, in `coordinates` that put that element first.
-- `outer` is the integral over that first coordinate, and `nested` those over the rest.
+- `outer` is the integral over that first coordinate, and `nested` those over the rest. Each pass is
+  held to the `branches` that the others found.
 - `adaptive` does each integral in one variable. It interpolates the log density on `panels`, and
   refines them by `subdivision`. Past the cutoffs, `tails` extrapolates a power law.
 - `marginal` reads moments and quantiles from an outer integral, and `modes` locates its maxima.

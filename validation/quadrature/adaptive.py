@@ -31,6 +31,7 @@ from bayescheck.validation.quadrature.subdivision import ROUGHLY, Integrand, Ope
 from bayescheck.validation.quadrature.tails import SIDES
 
 _FINE, _COARSE = gauss_rule(48), gauss_rule(36)
+_WIDTHS = np.gradient(NODES)
 _MOST_ROUNDS = 80
 _LOOSEST = 3e-3  # the relative error allowed to an inner integral that hardly matters
 _SLOWEST_TAIL = 14  # the log of the most that a tail can hold, over its density: exp(−w / 1e6)
@@ -126,7 +127,7 @@ def refine(
         # The less a panel can hold, the less exact its inner integrals need be.
         aim = np.clip(np.exp(-panels.excess), accuracy.tolerance[panels.line], _LOOSEST)
         owners, aims = np.repeat(panels.line, DEGREE + 1), np.repeat(aim, DEGREE + 1)
-        values, errors = f(owners, panels.at(NODES).ravel(), aims)
+        values, errors = f(owners, panels.nodes.ravel(), aims)
     return Lines(log_mass, log_error, FittedPanels.joined(kept), np.full((count, 2), -np.inf))
 
 
@@ -138,7 +139,7 @@ class _PanelEstimate:
     """
 
     def __init__(self, panels: Panels, values: Floats, errors: Floats, accuracy: Accuracy) -> None:
-        self.panels, y = panels, panels.at(NODES)
+        self.panels, y = panels, panels.nodes
         self.values = values = values.reshape(y.shape) + panels.log_stretch(NODES)
         log_weight = accuracy.log_weight(y)
         self.log_weight = np.maximum(log_weight[:, 1:], log_weight[:, :-1])
@@ -152,7 +153,7 @@ class _PanelEstimate:
 
         top = values.max(axis=1)
         relative = values - top[:, None]
-        share = np.nan_to_num(np.exp(relative) * np.gradient(NODES))
+        share = np.fmax(np.exp(relative), 0) * _WIDTHS
         mass = share.sum(axis=1)
         weight = log_sum(np.log(share) + log_weight) - np.log(mass)
         # Errors in the values, and in their positions, which are rounded to the nearest double.
@@ -168,7 +169,7 @@ class _PanelEstimate:
         fits = np.flatnonzero(misfit < 0.05)
         fine, coarse = np.full((2, len(top)), np.nan)
         for integral, (_, weights, matrix) in (fine, _FINE), (coarse, _COARSE):
-            integral[fits] = log_sum(relative[fits] @ matrix + np.log(weights))
+            integral[fits] = np.log(np.exp(relative[fits] @ matrix) @ weights)
         unresolved = abs(fine - coarse)
         self.smooth = unresolved < 0.01
 
@@ -213,7 +214,7 @@ def integrate_lines(
     probes = edge + SIDES[:, None] * reach * np.expm1(logs)
     probes[..., -1] = ends
 
-    nodes = core.at(NODES)
+    nodes = core.nodes
     owners = np.concatenate([np.repeat(line, DEGREE + 1), np.repeat(range(count), 2 * tail_probes)])
     aims = np.where(np.arange(len(owners)) < nodes.size, accuracy.tolerance[owners], ROUGHLY)
     values, errors = f(owners, np.concatenate([nodes.ravel(), probes[..., 1:].ravel()]), aims)

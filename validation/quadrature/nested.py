@@ -6,6 +6,7 @@ A *prefix* is a row that fixes the discrete state and the coordinates before a l
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -97,9 +98,9 @@ class NestedIntegral:
         z, log_jacobian = self.coordinates.to_z(y, state)
         values = self.budget.logp(z, state) + log_jacobian
         values[~(values < np.inf)] = -np.inf  # one point of a pole has no mass
-        noise = [np.interp(y[:, k], a.noise_at, a.noise) for k, a in enumerate(self.axes)]
-        fall = np.nan_to_num(abs(values - self.top.logp), posinf=0)
-        return values, np.max(noise, axis=0) * (1 + fall)
+        noise = (np.interp(y[:, k], a.noise_at, a.noise) for k, a in enumerate(self.axes))
+        fall = np.where(values > -np.inf, abs(values - self.top.logp), 0)
+        return values, reduce(np.maximum, noise) * (1 + fall)
 
     def along(self, prefix: Floats, request: Floats, *more: Floats) -> Lines:
         """Integrate along the coordinate that follows each prefix, with any `more` breaks."""
@@ -174,12 +175,15 @@ class NestedIntegral:
             centre, sd = (np.take_along_axis(a, chosen, axis=1) for a in (centre, sd))
             if wanted.sum(axis=1).max() > 1:
                 pieces += pieces % 2  # which puts a node at each centre
-        lower, upper = self.axes[prefix.shape[1] - self.width].ends
-        centre = np.clip(np.nan_to_num(centre), lower, upper)
+        axis = self.axes[prefix.shape[1] - self.width]
+        centre = np.clip(np.nan_to_num(centre), *axis.ends)
         sd = np.maximum(sd, 64 * np.spacing(abs(centre)))
         scores = np.linspace(-FIRST_PANEL, FIRST_PANEL, pieces + 1)
-        breaks = centre[..., None] + sd[..., None] * scores
-        return np.sort(np.clip(breaks.reshape(len(prefix), -1), lower, upper))
+        breaks = (centre[..., None] + sd[..., None] * scores).reshape(len(prefix), -1)
+        if not np.isnan(axis.kink):
+            kink = np.clip(axis.kink, breaks.min(axis=1), breaks.max(axis=1))
+            breaks = np.column_stack([breaks, kink])
+        return np.sort(np.clip(breaks, *axis.ends))
 
     def _remember(self, prefix: Floats, lines: Lines) -> None:
         heavy = lines.panels[lines.panels.log_mass > lines.log_mass[lines.panels.line] - 5]
@@ -201,7 +205,8 @@ class NestedIntegral:
         """For each prefix, the one of `rows` that begins most like it."""
         level = prefix.shape[1] - self.width
         scores = np.linalg.inv(block_diag(np.eye(self.width) / 1e3, self.roots[0, :level, :level]))
-        return rows[KDTree(rows[:, : len(scores)] @ scores.T).query(prefix @ scores.T)[1]]
+        tree = KDTree(rows[:, : len(scores)] @ scores.T, balanced_tree=False, compact_nodes=False)
+        return rows[tree.query(prefix @ scores.T)[1]]
 
 
 def _error_of_log(log_mass: Floats, log_error: Floats) -> Floats:

@@ -9,7 +9,6 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior, NotConverged
 from bayescheck.validation.quadrature.adaptive import Accuracy, Lines, integrate_lines
 from bayescheck.validation.quadrature.nested import NestedIntegral
-from bayescheck.validation.quadrature.panels import FittedPanels
 from bayescheck.validation.quadrature.tails import SIDES, Tail
 
 _TAIL_PROBES = 14
@@ -116,18 +115,3 @@ def _divergence(nested: NestedIntegral, tail: Tail, side: Any, label: str) -> Ex
         f"the posterior is improper: it has infinite mass as {label} goes to {limit:g}. "
         "Give it a proper prior, or more data"
     )
-
-
-def require_integrable_pole(nested: NestedIntegral, panels: FittedPanels, label: str) -> None:
-    """Close in on the least certain panel, in case a pole there has infinite mass."""
-    worst = panels[np.argmax(panels.log_error)]
-    distances = (worst.upper - worst.lower) * np.array([1e9, 1e7, 1e5])
-    if distances[0] > nested.sd:
-        return
-    logp = nested.log_density((worst.lower + np.outer(SIDES, distances)).ravel()).reshape(2, 3)
-    pole = Tail.through(-np.log(distances), logp + np.log(distances), np.full(3, 1e-4))
-    if (pole.integral()[0] == np.inf).any():
-        place = nested.coordinates.link.value(np.round(worst.lower, 12) + 0)
-        raise ImproperPosterior(
-            f"the posterior is improper: it has infinite mass around {label} = {place:.6g}"
-        )

@@ -7,6 +7,7 @@ evaluations. Within a panel, t runs from 0 to 1.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -57,6 +58,10 @@ class Panels:
         done = t * exprel(growth * t) / exprel(growth)
         left = (1 - t) * exprel(growth * (t - 1)) / exprel(-growth)
         return np.where(done < 0.5, lower + (upper - lower) * done, upper - (upper - lower) * left)
+
+    @cached_property
+    def nodes(self) -> Floats:
+        return self.at(NODES)
 
     def place(self, y: Floats) -> Floats:
         """The t of one position in each panel."""

@@ -25,7 +25,7 @@ from bayescheck.validation.quadrature.coordinates import (
 from bayescheck.validation.quadrature.marginal import PanelMarginal
 from bayescheck.validation.quadrature.modes import polish
 from bayescheck.validation.quadrature.nested import Effort, NestedIntegral, nodes
-from bayescheck.validation.quadrature.outer import find_tail, first_guess, require_integrable_pole
+from bayescheck.validation.quadrature.outer import find_tail, first_guess
 from bayescheck.validation.quadrature.panels import log_sum
 from bayescheck.validation.quadrature.survey import cutoffs, in_frame
 from bayescheck.validation.quadrature.tails import Axis
@@ -97,8 +97,6 @@ class Solution:
         # Errors were weighted by a guess of the spread, which must not have been too wide.
         if 0 < 3 * marginal.unit < spread and marginal.error > 30 * self._effort.tolerance:
             marginal = PanelMarginal(nested, tail, name, centre, marginal.unit)
-        if not marginal.error < 1e-3:
-            require_integrable_pole(nested, marginal.line.panels, name)
         return marginal
 
     def _nested(self, coordinates: Coordinates) -> NestedIntegral:

@@ -30,7 +30,7 @@ def cut(
 
     A gap's excess is the log of the most mass that it can hold, plus its `weight`.
     """
-    y, rows = panels.at(NODES), np.arange(len(panels))
+    y, rows = panels.nodes, np.arange(len(panels))
     lower, upper = y[:, :-1].copy(), y[:, 1:].copy()
     live, cuts = excess > -depth, np.zeros(y.shape, bool)
     lost = np.where(live, -np.inf, excess)

@@ -1,4 +1,4 @@
-"""Where to integrate: the modes that hold mass, and the cutoffs beyond which rounding rules."""
+"""Where to integrate: the modes that hold mass, kinks, and the cutoffs where rounding rules."""
 
 from dataclasses import replace
 from functools import partial
@@ -85,6 +85,8 @@ def cutoffs(density: LogDensity, frame: Frame | Solved, modes: list[Mode]) -> li
     base, noise = noise[w.size :].max(), noise[: w.size].reshape(w.shape)
 
     trusted = np.cumprod(noise <= max(_TRUSTED_NOISE, 1e3 * base), axis=2).sum(axis=2)
+    # Fewer dimensions are quick enough without them.
+    fixed = kinks(density, frame, top) if d > 2 else np.full(d, np.nan)
     for k, axis in enumerate(axes):
         at = np.concatenate([places[k, 0, ::-1], [axis.origin], places[k, 1]])
         along = np.concatenate([noise[k, 0, ::-1], [0], noise[k, 1]]).clip(base, 1)
@@ -92,5 +94,28 @@ def cutoffs(density: LogDensity, frame: Frame | Solved, modes: list[Mode]) -> li
         errors = (noise * (1 + fall[: w.size].reshape(w.shape)))[last]
         ray = logp[: w.size].reshape(w.shape)[last] + axis.log_stretch(w[last])
         tail = Tail.through(w[last], ray, errors)
-        axes[k] = replace(axis, cutoff=tail.w, noise_at=at, noise=along, ray=tail)
+        axes[k] = replace(axis, cutoff=tail.w, noise_at=at, noise=along, ray=tail, kink=fixed[k])
     return axes
+
+
+def kinks(density: LogDensity, frame: Frame | Solved, top: Mode) -> Floats:
+    """On each coordinate, a kink or wall that stays put as the others move; or NaN.
+
+    A Laplace prior has one, which every line would otherwise find anew by subdivision. Two lines
+    along each coordinate close in on their largest fourth difference.
+    """
+    d = density.dimension
+    along = np.tile(np.diag(top.scale), (2, 1))
+    through = top.centre + np.repeat([0.3 * top.scale, -0.2 * top.scale], d, axis=0) * (along == 0)
+    place = np.zeros(2 * d)
+    for step in FIRST_PANEL / 16 / 8.0 ** np.arange(8):
+        t = place + step * np.arange(-16, 17)[:, None]
+        y = (through + t[..., None] * along).reshape(-1, d)
+        z, log_jacobian = frame.to_z(y, state := np.tile(top.state, (len(y), 1)))
+        logp = (density.logp_at(z, state) + log_jacobian).reshape(t.shape)
+        # Weighted by the density, so that a steep tail does not draw the search.
+        bends = abs(np.diff(np.exp(logp - logp.max(axis=0)), 4, axis=0))
+        place = t[bends.argmax(axis=0) + 2, range(2 * d)]
+    (one, other), sharp = place.reshape(2, d), bends.max(axis=0).reshape(2, d) > 0.01 * step
+    found = sharp.all(axis=0) & (abs(one - other) < 3 * step)
+    return np.where(found, top.centre + one * top.scale, np.nan)

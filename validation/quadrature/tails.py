@@ -21,7 +21,8 @@ class Axis:
 
     `unit` is the distance at w = 0 of a plain coordinate, and None for a transformed one. `noise`
     is the rounding of the log density, for each nat of its fall, at the places `noise_at`. `ray`
-    is how the density ends along this coordinate when the others stay at the mode.
+    is how the density ends along this coordinate when the others stay at the mode, and `kink` is
+    a place at which every line along it should break.
     """
 
     origin: float
@@ -30,6 +31,7 @@ class Axis:
     noise_at: Floats
     noise: Floats
     ray: "Tail | None" = None
+    kink: float = np.nan
 
     def at(self, w: Floats, side: Floats = SIDES[:, None]) -> Floats:
         return self.origin + side * (w if self.unit is None else self.unit * np.exp(w))
