@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from bayescheck.analytic.posterior import Point
 from bayescheck.validation import points
 from bayescheck.validation.claims.parts import DISTRIBUTION, EVIDENCE, MODE, NORMALISATION, Part
-from bayescheck.validation.compare.rounding import explainable_errors
+from bayescheck.validation.compare.rounding import excuse
 from bayescheck.validation.modes.search import Mode, climb, distinct
 from bayescheck.validation.results.verdict import Finding, Verdict
 from bayescheck.validation.tolerances import FLOOR, GROSS
@@ -49,8 +49,7 @@ def _lost_digits(inquiry: Inquiry, finding: Finding[Part]) -> str:
     for source in (getattr(marginal, "source", None) for marginal in claim.marginals.values()):
         stated += [*getattr(source, "args", ()), *getattr(source, "kwds", {}).values()]  # SciPy's
     numbers = [np.asarray(number, float) for number in stated]
-    causes = explainable_errors(inquiry.density, typical, inversion_error, of_constant, numbers)
-    return next((cause for cause, most in causes.items() if finding.measured <= most), "")
+    return excuse(finding.measured, inquiry.density, typical, inversion_error, of_constant, numbers)
 
 
 def _failed_search(inquiry: Inquiry, witness: Witness, result: WitnessResult) -> str:

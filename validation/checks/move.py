@@ -20,7 +20,7 @@ from bayescheck.validation import points, tolerances
 from bayescheck.validation.checks import repeated
 from bayescheck.validation.checks.posterior import read_tolerance
 from bayescheck.validation.checks.repeated import Trial, Trials, is_numerical
-from bayescheck.validation.compare.rounding import explainable_errors, floating_point_events
+from bayescheck.validation.compare.rounding import LOST_DIGITS, excuse, floating_point_events
 from bayescheck.validation.results.verdict import Finding, Verdict
 from bayescheck.validation.results.wording import contrast
 from bayescheck.validation.steps.block import Indices
@@ -35,7 +35,6 @@ from bayescheck.validation.tolerances import DEEPEST_EDGE, FLOOR, HIGHEST_FLOOR
 
 _TRIES = 5  # proposals from one place, until one tests the ratio
 _ENOUGH_FAILURES = 12  # to name the slip
-_LOST_DIGITS = {"overflow", "underflow"}
 _SLUGGISH = "It accepts less often than it could, but keeps detailed balance."
 _NEVER_ACCEPTED = "the move would never be accepted"
 _UNGUARDED = (
@@ -150,7 +149,7 @@ class _Ratio:
         except BrokenMove as reason:
             return replace(trial, finding=Finding(None, Verdict.DISAGREES, str(reason)))
         except OUT_OF_RANGE as error:
-            if is_numerical(error) or events & _LOST_DIGITS:
+            if is_numerical(error) or events & LOST_DIGITS:
                 raise _Untested(f"floating point failed, with {summary(error)}") from None
             if isinstance(error, InputError):
                 raise InputError(f"{error} (at {trial.where})") from error
@@ -196,12 +195,11 @@ class _Ratio:
         logs = np.array([*jump.terms.values(), sum(jump.terms.values())])
         lowest, highest = tolerances.SUBNORMAL
         blurred = np.any((lowest < logs) & (logs < highest))
-        if events & _LOST_DIGITS and (blurred or not np.isfinite(claimed).all()):
+        if events & LOST_DIGITS and (blurred or not np.isfinite(claimed).all()):
             raise _Untested("log_ratio overflows or underflows, so write it in logs")
-        if in_doubt and not self.tolerance:
-            for cause, most in explainable_errors(target, jump.values, 0, True, []).items():
-                if error <= most:
-                    raise _Untested(f"log_ratio is slightly off, and {cause}")
+        may_be_excused = in_doubt and not self.tolerance
+        if may_be_excused and (cause := excuse(error, target, jump.values, 0, True, [])):
+            raise _Untested(f"log_ratio is slightly off, and {cause}")
 
         parts = factors(jump, target)
         for sign, value in zip((1, -1), claimed, strict=True):

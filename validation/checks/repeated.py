@@ -15,7 +15,7 @@ from bayescheck.validation.checks.posterior import Witnesses, examine
 from bayescheck.validation.checks.report import Report
 from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.claims.functions import NoAnswer
-from bayescheck.validation.compare.rounding import floating_point_events
+from bayescheck.validation.compare.rounding import LOST_DIGITS, floating_point_events
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.results.display import Block, Heading, Result, Table, cell, plain
@@ -87,7 +87,7 @@ def run_trial(
             arguments = claimed()
         claim = Claim.read(density, **arguments)
     except OUT_OF_RANGE as error:
-        numerical = isinstance(error, OverflowError) or bool(events & {"overflow", "underflow"})
+        numerical = isinstance(error, OverflowError) or bool(events & LOST_DIGITS)
         return Trial(group, values, error=error, numerical=numerical)
     inquiry = Inquiry(density, Reference(density, seed), claim, tolerance)
     exact = ["density", "map"] if claim.mode else ["density"]

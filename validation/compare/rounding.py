@@ -22,6 +22,7 @@ from bayescheck.validation.tolerances import (
 
 _SINGLE, _DOUBLE = (float(np.finfo(kind).eps) for kind in (np.float32, np.float64))
 _STEP = 1e-6
+LOST_DIGITS = {"overflow", "underflow"}  # among `floating_point_events`
 TRIAL_ROWS = 16
 
 
@@ -33,14 +34,15 @@ def floating_point_events() -> Iterator[set[str]]:
         yield events
 
 
-def explainable_errors(
+def excuse(
+    error: float,
     density: LogDensity,
     typical: Point,
     inversion_error: float,
     of_constant: bool,
     claimed: list[Floats],
-) -> dict[str, float]:
-    """Each way for a right formula to lose digits, and the largest error that it can cause.
+) -> str:
+    """A way for a right formula to lose digits that could cause this `error`, if there is one.
 
     An error in the shape of a density, or in a mean, is what varies over the `typical` points.
     That `of_constant`, such as the evidence, is the whole of it. The `claimed` numbers show
@@ -60,7 +62,7 @@ def explainable_errors(
         cause = "float32 data could cause this, unless the claim was computed in float64"
         inversion = min(inversion_error * _SINGLE / _DOUBLE, WORST_SINGLE_INVERSION)
         causes[cause] = _SINGLE * (ROUNDINGS * np.sqrt(size) + REACH * cancelled) + inversion
-    return causes
+    return next((cause for cause, most in causes.items() if error <= most), "")
 
 
 def _raw_squares(density: LogDensity, typical: Point) -> Floats:

@@ -180,19 +180,26 @@ def _compare_parameters(
     found: Explanation, claimed: Factor, implied: Factor, where: str, prior: Factor | None = None
 ) -> list[tuple[str, list[str]]]:
     """Notes each wrong parameter, and returns it with the slips that would explain it."""
-    mine, true, explanations = claimed.parameters, implied.parameters, []
+    before = prior.parameters if prior and prior.family == implied.family else {}
+    faults, explanations = wrong_parameters(claimed, implied, before, found.observations)
+    found.faults += [*(where + fault for fault in faults[:1]), *faults[1:]]
+    return explanations
+
+
+def wrong_parameters(
+    claimed: Factor, implied: Factor, prior: slips.Parameters, observations: int
+) -> tuple[list[str], list[tuple[str, list[str]]]]:
+    """Each in words; and each one's key, with the slips that would explain it."""
+    mine, true, faults, explanations = claimed.parameters, implied.parameters, [], []
     errors = {key: relative_error(key, mine[key], implied) for key in true}
     least = max(3e-10, 1e-5 * max(np.nan_to_num(e, posinf=1).max() for e in errors.values()))
-    before = prior.parameters if prior and prior.family == implied.family else {}
     for key, error in errors.items():
-        if not (count := np.sum(error > least)):
-            continue
-        others = f" ({count} elements differ)" if count > 1 else ""
-        found.faults.append(worst_element(key, mine[key], true[key], error, where) + others)
-        where = ""
-        suspects = slips.in_parameter(key, mine, true, before, found.observations)
-        explanations.append((key, slips.explaining(mine[key], true[key], suspects)))
-    return explanations
+        if count := np.sum(error > least):
+            others = f" ({count} elements differ)" if count > 1 else ""
+            faults.append(worst_element(key, mine[key], true[key], error) + others)
+            suspects = slips.in_parameter(key, mine, true, prior, observations)
+            explanations.append((key, slips.explaining(mine[key], true[key], suspects)))
+    return faults, explanations
 
 
 def _compare_conditionals(found: Explanation, name: str, mine: Any, true: Any, where: str) -> None:

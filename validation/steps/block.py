@@ -13,6 +13,7 @@ from bayescheck.validation.claims.deterministics import Deterministic
 from bayescheck.validation.claims.distribution import mistake, require_known
 from bayescheck.validation.model.density import Density
 
+type Names = str | Sequence[str]
 type Indices = Mapping[str, int]  # a value for each letter
 
 _INDEXED = re.compile(r"(.+?)\s*\[(.*)\]")
@@ -81,7 +82,7 @@ def _entry(entry: str, axis: Sequence[Any], text: str) -> int | slice | str:
 class StepBlock:
     """The `pieces` that are updated together, and the length of the axis of each of the letters."""
 
-    def __init__(self, density: Density, variable: str | Sequence[str]) -> None:
+    def __init__(self, density: Density, variable: Names) -> None:
         texts = variable if isinstance(variable, list | tuple) else [variable]
         self.pieces = [Piece.read(density, text) for text in texts]
         if not self.pieces or len({piece.free for piece in self.pieces}) < len(self.pieces):

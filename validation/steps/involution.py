@@ -4,7 +4,7 @@ The map must be its own inverse, and the ratio is p(x′) q(u′) |det ∂(x′,
 (Green 1995; Tierney 1998).
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,7 +62,9 @@ class Involution(Move):
 
     extras = ("u", "u_new")
 
-    def __init__(self, step: Step, proposal: Any, involution: Any, active: Any) -> None:
+    def __init__(
+        self, step: Step, proposal: Any, involution: Callable[..., Any], active: Any
+    ) -> None:
         super().__init__(step, proposal)
         self.involution = self.function(involution, "involution", "u")
         if "u_new" in self.involution.names:

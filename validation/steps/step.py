@@ -14,7 +14,7 @@ from bayescheck.validation import points
 from bayescheck.validation.claims.distribution import require_known
 from bayescheck.validation.claims.functions import Unnormalised, is_function
 from bayescheck.validation.model.density import Evaluator
-from bayescheck.validation.steps.block import Indices, StepBlock
+from bayescheck.validation.steps.block import Indices, Names, StepBlock
 from bayescheck.validation.steps.conditional import Conditional
 from bayescheck.validation.steps.places import Place
 from bayescheck.validation.steps.setting import Setting
@@ -33,7 +33,7 @@ class StepCase:
 class Step:
     """The update of `variable`, with the variables `removed` integrated out."""
 
-    def __init__(self, setting: Setting, variable: Any, removed: Any = None) -> None:
+    def __init__(self, setting: Setting, variable: Names, removed: Names | None = None) -> None:
         self.setting, self.whole = setting, setting.whole
         self.block = StepBlock(self.whole, variable)
         self.removed = [removed] if isinstance(removed, str) else [*(removed or ())]

@@ -1,7 +1,7 @@
 """The families of a rule: each one's log density, its numbers and its SciPy source."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -41,14 +41,16 @@ class RuleFamily:
     log_density: Any = field(default=None, compare=False)
 
 
-def _family(*parts: Any) -> Callable[[Callable[..., Expr]], RuleFamily]:
+def _family(
+    law: Callable[..., Any], source: str, support: tuple[Expr, ...] = (), truncatable: str = ""
+) -> Callable[[Callable[..., Expr]], RuleFamily]:
     """The family of a log density, whose signature gives the names and the axes."""
 
     def described(log_density: Callable[..., Expr]) -> RuleFamily:
         axes = {name: _AXES[kind] for name, kind in log_density.__annotations__.items()}
         ndim, _ = axes.pop("x"), axes.pop("return")
-        family = RuleFamily(log_density.__name__, axes, *parts)
-        return replace(family, ndim=ndim, log_density=log_density)
+        name = log_density.__name__
+        return RuleFamily(name, axes, law, source, support, truncatable, ndim, log_density)
 
     return described
 

@@ -12,7 +12,7 @@ from bayescheck.inputs.syntax import lettered
 from bayescheck.validation import points
 from bayescheck.validation.claims.distribution import mistake, require_known
 from bayescheck.validation.claims.functions import Unnormalised
-from bayescheck.validation.compare.rounding import floating_point_events
+from bayescheck.validation.compare.rounding import LOST_DIGITS, floating_point_events
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.variational.blocks import Rng
 from bayescheck.validation.variational.factors import QFactor, places_of, read_pieces, row_of
@@ -132,7 +132,7 @@ class Algorithm:
                 with np.errstate(all="ignore"):
                     return read(answer)
             except CallFailed as failure:
-                failure.numerical = bool(events & {"overflow", "underflow"})
+                failure.numerical = bool(events & LOST_DIGITS)
                 raise
 
     def _answer(self, update: Update, q: Q, row: int | None = None) -> tuple[Any, QFactor]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayescheck.analytic import distributions as laws
 from bayescheck.analytic.family import Family
@@ -20,7 +21,7 @@ from bayescheck.validation.variational import blocks, rules, tables
 from bayescheck.validation.variational.blocks import QBlock, Rng
 from bayescheck.validation.variational.families import FAMILIES
 
-type Columns = Any  # integer indices into a flattened point
+type Columns = NDArray[np.intp]  # indices into a flattened point
 type Place = tuple[str, tuple[int, ...], Columns]  # a variable, an index into it, and its columns
 
 

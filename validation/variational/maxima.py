@@ -16,9 +16,9 @@ from bayescheck.validation.results.verdict import Finding, Verdict
 from bayescheck.validation.results.wording import contrast
 from bayescheck.validation.tolerances import FLOOR, MARGIN
 from bayescheck.validation.variational import slips
+from bayescheck.validation.variational.algorithm import Call
 from bayescheck.validation.variational.blocks import Rng
 from bayescheck.validation.variational.expectation import EXACT, Expectation, Terms
-from bayescheck.validation.variational.factors import QFactor
 from bayescheck.validation.variational.judging import Diagnosis, Judgement, judge, unknown
 
 _STARTS = 4
@@ -62,14 +62,8 @@ class Expected(LogDensity):
         return {name: point[name] for name in self.shapes}
 
 
-def check_maximum(
-    subject: str,
-    joint: Terms,
-    answer: QFactor,
-    others: Sequence[QFactor],
-    tolerance: float,
-    rng: Rng,
-) -> Judgement:
+def check_maximum(call: Call, joint: Terms, tolerance: float, rng: Rng) -> Judgement:
+    subject, answer, others = call.update.subject, call.answer, call.others
     whole = joint.density
     if {*answer.names} & {*whole.discrete, *(name for factor in others for name in factor.names)}:
         raise InputError(

@@ -11,19 +11,18 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.conjugacy.closed_form import fitted, formula
 from bayescheck.validation.conjugacy.slice import LogDensitySlice
-from bayescheck.validation.diagnosis import slips as in_parameters
-from bayescheck.validation.diagnosis.distributions import relative_error
+from bayescheck.validation.diagnosis import slips as diagnosis
+from bayescheck.validation.diagnosis.distributions import wrong_parameters
 from bayescheck.validation.diagnosis.explanation import attempt
 from bayescheck.validation.logdensity import LogDensity
-from bayescheck.validation.results.wording import contrast, worst_element
+from bayescheck.validation.results.wording import contrast
 from bayescheck.validation.variational.blocks import QBlock
 from bayescheck.validation.variational.expectation import RANDOM, Expectation
 from bayescheck.validation.variational.factors import QFactor, QPiece
 from bayescheck.validation.variational.judging import Diagnosis
 from bayescheck.validation.variational.tables import MassTable
 
-_CLOSE = 1e-3  # as a share of the error
-_LEAST = 1e-9  # a smaller change of a term, or of a fitted parameter, is rounding
+_LEAST = 1e-9  # a smaller change of a term is rounding
 
 
 def shifts(expectation: Expectation, at: Floats, entropies: bool = False) -> dict[str, Floats]:
@@ -81,8 +80,7 @@ def _entropy(factor: QFactor, slipped: QFactor) -> float:
 
 def explaining(error: Floats, candidates: Mapping[str, Floats]) -> list[str]:
     """The first of the slips whose effect is the `error`, if any."""
-    close = _CLOSE * np.max(abs(error))
-    return [slip for slip, effect in candidates.items() if np.max(abs(error - effect)) < close][:1]
+    return diagnosis.explaining(error, 0, iter(candidates.items()))[:1]
 
 
 def in_update(
@@ -144,16 +142,10 @@ def with_parameters(
     implied = f"The model implies {formula(true, 6)}."
     if mine is None or mine.family != true.family:
         return "", [*looks_like(causes), implied]
-    claimed, right, faults, explanations = mine.parameters, true.parameters, [], []
-    errors = {key: relative_error(key, claimed[key], true) for key in claimed}
-    least = max(_LEAST, 1e-5 * max(map(np.max, errors.values())))
-    for key in (key for key, error in errors.items() if np.max(error) > least):
-        faults.append(worst_element(key, claimed[key], right[key], errors[key]))
-        suspects = in_parameters.in_parameter(key, claimed, right, {}, 0)
-        explanations.append((key, in_parameters.explaining(claimed[key], right[key], suspects)))
+    faults, explanations = wrong_parameters(mine, true, {}, 0)
     where = "" if str(piece) in subject else f" for {piece},"
     first = f"in {subject},{where} {'; '.join(faults)}" if faults else ""
-    return first, [*looks_like(causes or in_parameters.common(explanations)), implied]
+    return first, [*looks_like(causes or diagnosis.common(explanations)), implied]
 
 
 def _wrong_mass(subject: str, piece: QPiece, table: QBlock, x: Floats, logp: Floats) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from bayescheck.inputs.errors import InputError, NotConverged
 from bayescheck.validation import points
-from bayescheck.validation.compare.rounding import explainable_errors
+from bayescheck.validation.compare.rounding import excuse
 from bayescheck.validation.results.verdict import Verdict
 from bayescheck.validation.tolerances import GROSS
 from bayescheck.validation.variational import bound
@@ -87,8 +87,7 @@ class Runs:
 
     def _of_step(self, step: Call) -> Judgement:
         check = check_maximum if step.answer.is_point_mass else check_update
-        subject, rng = step.update.subject, self.algorithm.rng
-        outcome = check(subject, self.joint, step.answer, step.others, self.tolerance, rng)
+        outcome = check(step, self.joint, self.tolerance, self.algorithm.rng)
         outcome = replace(outcome, q=step.before.laws)
         return self._doubted(outcome, [step.answer, *step.others], of_constant=False)
 
@@ -136,10 +135,8 @@ class Runs:
             return outcome
         typical = points.unflatten(self.joint.typical(factors), density.shapes)
         inversion = max((b.inversion_error for factor in factors for b in factor.blocks), default=0)
-        for cause, most in explainable_errors(density, typical, inversion, of_constant, []).items():
-            if finding.measured <= most:
-                return outcome.in_doubt(f"{cause}: {finding.message}", veto=True)
-        return outcome
+        cause = excuse(finding.measured, density, typical, inversion, of_constant, [])
+        return outcome.in_doubt(f"{cause}: {finding.message}", veto=True) if cause else outcome
 
 
 def _unanswered(subject: str, reached: bool, error: Exception) -> Judgement:

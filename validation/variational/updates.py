@@ -17,6 +17,7 @@ from bayescheck.validation import points
 from bayescheck.validation.results.verdict import Finding, Verdict, worst
 from bayescheck.validation.tolerances import FLOOR, REACH, SAFETY, SMALLEST
 from bayescheck.validation.variational import slips
+from bayescheck.validation.variational.algorithm import Call
 from bayescheck.validation.variational.blocks import ProbeSet, Rng
 from bayescheck.validation.variational.expectation import Average, Expectation, Terms
 from bayescheck.validation.variational.factors import Columns, QFactor
@@ -27,14 +28,8 @@ _LEAST_ROWS, _BLOCKS_AT_ONCE = 24, 64
 _UNIT = "log units"
 
 
-def check_update(
-    subject: str,
-    joint: Terms,
-    answer: QFactor,
-    others: Sequence[QFactor],
-    tolerance: float,
-    rng: Rng,
-) -> Judgement:
+def check_update(call: Call, joint: Terms, tolerance: float, rng: Rng) -> Judgement:
+    subject, answer, others = call.update.subject, call.answer, call.others
     typical, terms = joint.typical([answer, *others]), joint.involving(answer.names)
     expectation = Expectation(joint, terms, others, typical, rng, _LEAST_ROWS)
     outcome = _Comparison(subject, expectation, answer, tolerance, rng).outcome()
