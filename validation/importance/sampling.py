@@ -27,6 +27,7 @@ from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.improper import is_flat_ridge, is_plateau
 from bayescheck.validation.modes.rays import finite_orders
 from bayescheck.validation.modes.search import Mode, with_modes_above
+from bayescheck.validation.quadrature.integrate import SEEMS_INFINITE
 from bayescheck.validation.quadrature.nodes import WORST_ERROR, Nodes, moments
 from bayescheck.validation.tolerances import LIGHTEST_MODE
 
@@ -192,7 +193,4 @@ def _require_finite_mass(density: LogDensity, mode: Mode) -> None:
     if is_flat_ridge(density, mode):
         raise ImproperPosterior("the posterior is improper: its density is level along a line")
     if finite_orders(density, mode).min() < 0 or is_plateau(density, mode):
-        raise NotConverged(
-            "the posterior's mass seems infinite: its density stays level far from its mode. "
-            "Give it proper priors, or more data"
-        )
+        raise NotConverged(SEEMS_INFINITE)

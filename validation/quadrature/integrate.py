@@ -10,7 +10,13 @@ from bayescheck.inputs.errors import ImproperPosterior, InputError, NotConverged
 from bayescheck.inputs.quiet import quiet
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.bulk import Bulk
-from bayescheck.validation.modes.improper import can_diverge, is_flat_ridge, require_finite_funnels
+from bayescheck.validation.modes.improper import (
+    can_diverge,
+    is_flat_ridge,
+    is_plateau,
+    is_ridge,
+    require_finite_funnels,
+)
 from bayescheck.validation.modes.search import Mode, find_modes
 from bayescheck.validation.quadrature.budget import EvaluationBudget
 from bayescheck.validation.quadrature.nested import Effort
@@ -24,11 +30,16 @@ TARGETS = {1: 1e-8, 2: 1e-6, 3: 1e-4}
 _SHARE = {1: 300, 2: 100, 3: 25}  # the target over the tolerance of one panel
 _MOST_STATES = {0: 200_000, 1: 4096, 2: 256, 3: 16}
 _USUAL_EVALUATIONS = {0: 1, 1: 300, 2: 5000, 3: 300_000}
+_SHORT_TRY = 5  # times the usual evaluations
 _MORE_STARTS = 48  # of the search for modes, once an integral has failed
 _DEPTHS = np.array([20.0, 40, 60])  # along a coordinate, where a bounded likelihood is level
 _LEVEL = (
     "the posterior is improper: its density does not fall away from its mode fast enough to have "
     "finite mass. Give it proper priors, or more data"
+)
+SEEMS_INFINITE = (
+    "the posterior's mass seems infinite: its density stays level far from its mode. "
+    "Give it proper priors, or more data"
 )
 
 
@@ -53,15 +64,19 @@ def by_quadrature(bulk: Bulk) -> Quadrature:
     modes = bulk.local_modes
     if is_flat_ridge(density, modes[0]):
         raise ImproperPosterior(_LEVEL)
+    # A potential may hold a vague prior, so there a level ridge proves nothing: try briefly.
+    level = density.has_potentials and is_ridge(density, modes[0]) and is_plateau(density, modes[0])
+    if level:
+        budget.limit = min(budget.limit, _SHORT_TRY * _USUAL_EVALUATIONS[density.dimension])
     try:
         solution = _solve(budget, modes, states, rng)
     except (ImproperPosterior, NotConverged) as error:
         if isinstance(error, ImproperPosterior) and _can_diverge(density, modes[0]):
             raise
         require_finite_funnels(density, [*modes, *find_modes(density, rng, starts=_MORE_STARTS)])
-        if isinstance(error, NotConverged):
+        if isinstance(error, NotConverged) and not level:
             raise
-        raise NotConverged(_failure(np.inf)) from None
+        raise NotConverged(SEEMS_INFINITE if level else _failure(np.inf)) from None
     budget.limit = np.inf
     return Quadrature(budget, solution)
 

@@ -97,6 +97,13 @@ def test_a_proper_posterior_out_of_reach_is_not_converged(build):
         bc.integrate(model)
 
 
+def test_a_level_ridge_in_a_potential_is_soon_given_up():
+    with pm.Model() as model:
+        pm.Potential("y", -15 * (pm.Flat("a") + pm.Flat("b") - 0.3) ** 2)
+    with pytest.raises(bc.NotConverged, match="seems infinite"):
+        bc.integrate(model)
+
+
 def test_an_endless_job_is_stopped(monkeypatch):
     monkeypatch.setattr(costs, "INTEGRATION", 1e6)
     with pm.Model() as model:
