@@ -13,6 +13,7 @@ HARD = {}
 SLOW = (
     "correlated_heavy_tails_in_space",
     "covariance_matrix",
+    "kink_pole_and_wall",
     "simplex_of_four",
 )
 
