@@ -102,13 +102,13 @@ def integrated(model, *names):
 
 
 @call("check: regression", rows=200, columns=5)
-def _(rows, columns, law=stats.multivariate_normal, slip=1):
+def factored(rows, columns, law=stats.multivariate_normal, slip=1):
     model, m, V, s2 = regression(rows, columns)
     return lambda: bc.check(model, {"s2": s2, "b": lambda s2: law(m, slip * s2 * V)})
 
 
-call("check: a slip in it", rows=200, columns=5)(partial(_, slip=1.01))
-call("check: a PyMC factor", rows=200, columns=5)(partial(_, law=pm.MvNormal.dist))
+call("check: a slip in it", rows=200, columns=5)(partial(factored, slip=1.01))
+call("check: a PyMC factor", rows=200, columns=5)(partial(factored, law=pm.MvNormal.dist))
 
 
 @call("check: tolerance on a regression", columns=30)

@@ -138,7 +138,8 @@ class ConjugateBlock(Block):
     def _ratio(self, point: Point, conditionals: dict[str, Any]) -> Floats:
         """The terms over the conditional density. It is infinite if that has infinite mass."""
         total = sum(self._factors.terms(point).values(), np.zeros(points.count(point)))
-        least = np.min([_by_row(p).min(axis=1) for p in _parameters(conditionals)], axis=0)
+        parameters = (x for law in conditionals.values() for x in law.parameters.values())
+        least = np.min([_by_row(x).min(axis=1) for x in parameters], axis=0)
         logpdf = sum(_by_row(law.logpdf(point[n])).sum(axis=1) for n, law in conditionals.items())
         ratio = np.select([least > 0, least < -1e-6], [total - logpdf, np.inf], np.nan)
         return np.where(total == -np.inf, -np.inf, ratio)
@@ -206,10 +207,6 @@ def _shares(alpha: Floats) -> Marginal:
     before = np.concatenate([zeros, np.cumsum(alpha[..., :-1], axis=-1)], axis=-1)
     after = np.concatenate([np.cumsum(alpha[..., :0:-1], axis=-1)[..., ::-1], zeros], axis=-1)
     return laws.Beta.unchecked(alpha=alpha, beta=before + after)
-
-
-def _parameters(conditionals: dict[str, Any]) -> list[Floats]:
-    return [value for law in conditionals.values() for value in law.parameters.values()]
 
 
 def _by_row(values: Floats) -> Floats:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,20 +22,11 @@ from bayescheck.validation.marginalised.scalars import ScalarBlock
 from bayescheck.validation.marginalised.sparsity import parts
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import Factors
-from bayescheck.validation.model.probes import Probe
 
 _DEEPEST = 400  # nats
 
 # A block that knows the joint law of some removed variables, of which one at least is a leaf
 type BlockFinder = Callable[[Density, Collection[str]], Block | None]
-
-
-class Route(NamedTuple):
-    """To a law: that of `inner`, which `block` knows, and then through any `function`."""
-
-    block: Block
-    inner: str
-    function: Probe | None
 
 
 class Marginalised(LogDensity):
@@ -48,7 +39,6 @@ class Marginalised(LogDensity):
     def __init__(self, whole: Density, blocks: Sequence[Block], for_leaves: BlockFinder) -> None:
         self.whole, self.blocks, self._for_leaves = whole, blocks, for_leaves
         self._knowing: dict[frozenset[str], Block | None] = {}
-        self._routes: dict[str, Route | None] = {}
         gone = {name for block in blocks for name in block.names}
         self.removed = tuple(name for name in whole.shapes if name in gone)
         self.shapes = {name: shape for name, shape in whole.shapes.items() if name not in gone}
@@ -90,31 +80,18 @@ class Marginalised(LogDensity):
         A large Deterministic is dear, so `names` can say which are wanted.
         """
         point, laws = self._filled(point), dict[str, Marginal]()
-        wanted = defaultdict[Block, dict[str, Route]](dict)
+        wanted = defaultdict[Block, list[str]](list)
         for name in [*self.removed, *self.whole.deterministics]:
-            if (names is None or name in names) and (route := self._route(name)):
-                wanted[route.block][name] = route
-        for block, routes in wanted.items():
-            known = block.laws(point, [*{route.inner for route in routes.values()}])
-            for name, (_, inner, function) in routes.items():
-                if inner in known:
-                    laws[name] = (
-                        transformed(known[inner], function, point) if function else known[inner]
-                    )
+            if (names is None or name in names) and (block := self._block_that_knows(name)):
+                wanted[block].append(name)
+        for block, own in wanted.items():
+            outer = {n: f for n in own if n not in self.removed and (f := block.through(n))}
+            laws |= block.laws(point, [name for name in own if name not in outer])
+            for name, (inner, function) in outer.items():
+                near = block.laws(block.near, [inner])[inner]
+                if is_monotone(transformed(near, function, block.near)):
+                    laws[name] = transformed(block.laws(point, [inner])[inner], function, point)
         return laws
-
-    def _route(self, name: str) -> Route | None:
-        if name not in self._routes:
-            self._routes[name] = None
-            if block := self._block_that_knows(name):
-                found = None if name in self.removed else block.through(name)
-                route = Route(block, *found) if found else Route(block, name, None)
-                if route.function:
-                    inner = block.laws(block.near, [route.inner])[route.inner]
-                    if not is_monotone(transformed(inner, route.function, block.near)):
-                        return None
-                self._routes[name] = route
-        return self._routes[name]
 
     def _block_that_knows(self, name: str) -> Block | None:
         expression = self.whole.deterministics.get(name)
@@ -211,7 +188,7 @@ class Marginalised(LogDensity):
     @quiet()
     def with_data(self, data: Mapping[str, ArrayLike]) -> Self:
         twin = copy(self)
-        twin._knowing, twin._routes = {}, {}
+        twin._knowing = {}
         for stale in ("_floor", "size"):
             vars(twin).pop(stale, None)
         twin.whole = self.whole.with_data(data)

@@ -140,11 +140,9 @@ class ElementBlock(Block):
         by_owner, rng = sparse.hstack(parts, "csr"), np.random.default_rng(2)
         x = points.flatten(trial_values(self.whole, self._supports, rng), self.shapes)[None]
         with suppress(ValueError):  # the length is written into the graph
-            merged, each = (
-                self.shares(distinct, by_owner, self.trials, x),
-                self.each(self.trials, x),
-            )
-            if np.isfinite(merged).any() and np.allclose(merged, each, 1e-11, 0):
+            merged = self.shares(distinct, by_owner, self.trials, x)
+            same = np.allclose(merged, self.each(self.trials, x), 1e-11, 0)
+            if same and np.isfinite(merged).any():
                 self._distinct, self._by_owner = distinct, by_owner
 
     def each(self, point: Point, x: Floats) -> Floats:
@@ -159,10 +157,8 @@ class ElementBlock(Block):
             held = points.take(others, np.arange(*rows.indices(len(flat))) % x.shape[1])
             terms = factors.elements(held | points.unflatten(flat[rows], self.shapes)).values()
             elements = np.hstack([t.reshape(len(t), -1) for t in terms])
-            np.fmax(
-                elements if by_owner is None else elements @ by_owner.T, -np.inf, out=shares[rows]
-            )
-        return shares.reshape(x.shape)
+            shares[rows] = elements if by_owner is None else elements @ by_owner.T
+        return np.fmax(shares, -np.inf, out=shares).reshape(x.shape)
 
     def columns(self, name: str) -> Integers:
         """A variable's places among the block's elements, in its own shape."""

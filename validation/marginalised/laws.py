@@ -90,15 +90,11 @@ class Tabulated(Univariate):
         """Values and their weights, along a new first axis."""
         return self.interval_map.at(self.grid.z(self.grid.t[:, None, None])), self.grid.weights
 
-    @cached_property
-    def _moments(self) -> Floats:
-        return moments(*self.nodes())
-
     def mean(self) -> Floats:
-        return self._moments[0]
+        return moments(*self.nodes())[0]
 
     def sd(self) -> Floats:
-        return self._moments[1]
+        return moments(*self.nodes())[1]
 
     def _logpdf(self, x: Floats) -> Floats:
         return over_leading_axes(self._exact, x, self.grid.centre.shape)

@@ -49,8 +49,7 @@ class LeafBlock(Block):
     def log_mass(self, point: Point) -> Floats:
         return np.zeros(points.count(point))
 
-    def rounding(self, point: Point) -> Floats:
-        return np.zeros(points.count(point))
+    rounding = log_mass
 
     def draw(self, point: Point, rng: np.random.Generator) -> Point:
         drawn: Point = {}

@@ -139,13 +139,11 @@ class _Given:
     def _wide_grids(self) -> Iterator[tuple[Grid, Floats]]:
         """With their means and sds, which need a wider span than the integrals do."""
         for grid in self.block.grids(self.point):
-            for left in reversed(range(_WIDENINGS + 1)):
-                if (
-                    np.isfinite(found := moments(self._values(grid), grid.weights)).all()
-                    or not left
-                ):
-                    break
-                grid = grid.widened(self._f)
+            found = moments(self._values(grid), grid.weights)
+            for _ in range(_WIDENINGS):
+                if not np.isfinite(found).all():
+                    grid = grid.widened(self._f)
+                    found = moments(self._values(grid), grid.weights)
             yield grid, found
 
     @cached_property

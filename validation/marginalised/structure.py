@@ -5,10 +5,11 @@ them, the one that leaves least is built. A block that its own confirmation refu
 again.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 
@@ -60,15 +61,24 @@ def _removed(plan: Plan) -> set[str]:
     return {name for names in plan.values() for name in names}
 
 
+def _once[T](method: Callable[..., T]) -> Callable[..., T]:
+    """Unlike `functools.cache`, its answers pickle with the search and go when that does."""
+
+    def answer(search: "_Search", *arguments: Hashable) -> T:
+        if (key := (method.__name__, *arguments)) not in search.remembered:
+            search.remembered[key] = method(search, *arguments)
+        return search.remembered[key]
+
+    return answer
+
+
 class _Search:
     def __init__(self, whole: Density, seed: int) -> None:
         self.whole, self.graph, self.rng = whole, FactorGraph(whole), stream(seed, "structure")
         self.trials = trial_points(whole, self.rng)
         self.factors = Factors(whole, [*whole.shapes], whole.term_names)
         self.refused: dict[tuple[Kind, str], str] = {}
-        self._verdicts: dict[tuple[Kind, str, tuple[str, ...]], bool] = {}
-        self._touched: dict[str, dict[str, Flags]] = {}
-        self._quadratic: dict[tuple[tuple[str, ...], ...], list[str]] = {}
+        self.remembered: dict[Hashable, Any] = {}
         # All at once but those that bound another, since there may be hundreds
         plain = {n for n in whole.shapes if self.graph.is_elementwise(n) or n in whole.simplices}
         self.supports = supports(whole, [*plain - self.graph.bounding], self.trials)
@@ -135,6 +145,7 @@ class _Search:
         plan: Plan = {}
         for kind in kinds:
             free = tuple(name for name in names if self.suits(kind, name, terms))
+            free = tuple(name for name in free if (kind, name) not in self.refused)
             chosen = (
                 self.quadratic(free, terms) if kind is GaussianBlock else self._apart(free, terms)
             )
@@ -143,17 +154,12 @@ class _Search:
                 names = [n for n in names if n not in taken and not self.graph.readers[n] & taken]
         return plan
 
+    @_once
     def quadratic(self, names: tuple[str, ...], terms: tuple[str, ...]) -> list[str]:
-        if (key := (names, terms)) not in self._quadratic:
-            self._quadratic[key] = quadratic_block(self.whole, names, terms)
-        return self._quadratic[key]
+        return quadratic_block(self.whole, names, terms)
 
+    @_once
     def suits(self, kind: Kind, name: str, terms: tuple[str, ...]) -> bool:
-        if (key := (kind, name, terms)) not in self._verdicts:
-            self._verdicts[key] = self._suits(*key)
-        return self._verdicts[key] and (kind, name) not in self.refused
-
-    def _suits(self, kind: Kind, name: str, terms: tuple[str, ...]) -> bool:
         whole = self.whole
         if (name in whole.discrete) != (kind is DiscreteBlock) or name in whole.point_masses:
             return False
@@ -163,28 +169,23 @@ class _Search:
             return kind is ConjugateBlock
         if (ends := self.supports.get(name)) is None or np.isnan(ends).any():
             return False
-        own = self.factors.only(self.graph.terms_of([name], terms))
+        own = self.factors.only(its_terms := self.graph.terms_of([name], terms))
         if kind is ConjugateBlock:
             return family_of(whole, own, name, ends, self.trials) is not None
         try:
-            if kind is ScalarBlock and any(
-                map(self.graph.is_mixed, self.graph.terms_of([name], terms))
-            ):
+            if kind is ScalarBlock and any(map(self.graph.is_mixed, its_terms)):
                 raise NotRemovable("a mixture can give it peaks that no search would find")
             owners(whole, own, {name: ends}, self.trials, self.rng)
         except NotRemovable as reason:
             self.refused[kind, name] = str(reason)
-            return False
-        return True
+        return (kind, name) not in self.refused
 
+    @_once
     def touches(self, name: str) -> dict[str, Flags]:
         """The elements of terms that follow a variable, at each trial point."""
-        if name not in self._touched:
-            own = self.factors.only(self.graph.terms_of([name], self.whole.term_names))
-            within = {name: self.supports[name]}
-            values = (self.trials | trial_values(self.whole, within, self.rng) for _ in range(2))
-            self._touched[name] = changed(*map(own.elements, values))
-        return self._touched[name]
+        own = self.factors.only(self.graph.terms_of([name], self.whole.term_names))
+        values = (trial_values(self.whole, {name: self.supports[name]}, self.rng) for _ in range(2))
+        return changed(*(own.elements(self.trials | x) for x in values))
 
     def _apart(self, names: Sequence[str], terms: tuple[str, ...]) -> list[str]:
         """Each of `names` in turn, unless an element of a term follows it and one before it."""
