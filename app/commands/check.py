@@ -22,7 +22,7 @@ type Names = dict[str, Any]
 _BY_NAME = ("marginals", "mode", "mean")
 
 
-class Kind(NamedTuple):
+class KindOfCheck(NamedTuple):
     """A kind of check, run by the public `function`.
 
     `read` gives its arguments from the file's names, or none if the file does not ask for it: a
@@ -89,12 +89,14 @@ def _among(names: Names, *wanted: str) -> Names:
 
 
 KINDS = (
-    Kind("the claim", "check", _claim),
-    Kind("the draws", "check", _draws, ("tolerance", "seed")),
-    Kind("the conditionals", "check_gibbs", _conditionals),
-    Kind("the move", "check_move", _move, ("tolerance", "seed")),
-    Kind("the step", "check_sampler", _step, ("simulations", "steps", "seed")),
-    Kind("the variational updates", "check_variational", _variational, ("tolerance", "seed")),
+    KindOfCheck("the claim", "check", _claim),
+    KindOfCheck("the draws", "check", _draws, ("tolerance", "seed")),
+    KindOfCheck("the conditionals", "check_gibbs", _conditionals),
+    KindOfCheck("the move", "check_move", _move, ("tolerance", "seed")),
+    KindOfCheck("the step", "check_sampler", _step, ("simulations", "steps", "seed")),
+    KindOfCheck(
+        "the variational updates", "check_variational", _variational, ("tolerance", "seed")
+    ),
 )
 
 
@@ -156,7 +158,7 @@ def check(
     return result
 
 
-def _asked(file: Path, names: Names) -> dict[Kind, Names]:
+def _asked(file: Path, names: Names) -> dict[KindOfCheck, Names]:
     try:
         asked = {kind: arguments for kind in KINDS if (arguments := kind.read(names))}
     except InputError as error:

@@ -63,10 +63,10 @@ def fit(
 
     import pyarrow
 
-    from bayescheck.fitting.sample import Sample
+    from bayescheck.fitting.sample import Observations
     from bayescheck.inputs.tables import read_table
 
-    sample = Sample.read(
+    sample = Observations.read(
         read_table(file, column=column, **layout),
         column,
         trials=trials,

@@ -10,7 +10,7 @@ from pytensor.compile.mode import Mode
 from pytensor.tensor.random.op import RandomVariable
 
 from bayescheck import analytic, models
-from bayescheck.fitting.syntax import PYMC_PRIORS, Term, parse
+from bayescheck.fitting.syntax import PYMC_PRIORS, WrittenPrior, parse
 from bayescheck.inputs.errors import InputError
 from bayescheck.models.priors import shape_of
 
@@ -65,11 +65,11 @@ class Likelihood:
             self._conjugate(term, makers),
         )
 
-    def _described(self, term: Term) -> str:
+    def _described(self, term: WrittenPrior) -> str:
         reference = f"{self.jeffreys_text}, the reference prior"
         return reference if term.name == "Jeffreys" else str(term)
 
-    def _conjugate(self, term: Term, makers: Mapping[str, Any]) -> Any:
+    def _conjugate(self, term: WrittenPrior, makers: Mapping[str, Any]) -> Any:
         if term.name == "Mixture":
             return self._mixture(term.arguments["w"], term.arguments["comp_dists"], makers)
         match self.family.names[0], *_canonical(term.build(makers)):
@@ -118,16 +118,18 @@ class _Gaussian(Likelihood):
         }
         terms = parse(text, makers)
         match terms:
-            case {None: Term("Jeffreys") as term}:
+            case {None: WrittenPrior("Jeffreys") as term}:
                 arguments = {"mu": pm.Flat.dist(), "variance": self.jeffreys()}
                 return Prior(self._described(term), arguments, self.family.jeffreys())
-            case {None: Term("NormalInverseGamma", given) as term}:
+            case {None: WrittenPrior("NormalInverseGamma", given) as term}:
                 return self._coupled(term, given)
-            case {"mu": Term() as mean, **others} if len(others) == 1 and set(others) < {*_SPREADS}:
+            case {"mu": WrittenPrior() as mean, **others} if len(others) == 1 and set(others) < {
+                *_SPREADS
+            }:
                 [name] = (name for name in _SPREADS if name in others)
                 spread = others[name]
                 # Jeffreys' rule gives a flat prior on a mean, and 1/x on any measure of spread.
-                mean = Term("Flat", {}) if mean.name == "Jeffreys" else mean
+                mean = WrittenPrior("Flat", {}) if mean.name == "Jeffreys" else mean
                 arguments = {"mu": _distribution(mean, makers), name: _distribution(spread, makers)}
                 conjugate = mean.name == "Flat" and name == "variance"
                 family = self._flat_in_the_mean(arguments["variance"]) if conjugate else None
@@ -138,10 +140,10 @@ class _Gaussian(Likelihood):
             'scale=2)". For a prior on mu alone, give the known --noise-sigma'
         )
 
-    def _coupled(self, term: Term, given: dict[str, Any]) -> Prior:
+    def _coupled(self, term: WrittenPrior, given: dict[str, Any]) -> Prior:
         if not all(isinstance(value, float) for value in given.values()):
             raise InputError(f"the prior {term} takes four numbers")
-        variance = Term("InverseGamma", {"alpha": given["shape"], "beta": given["scale"]})
+        variance = WrittenPrior("InverseGamma", {"alpha": given["shape"], "beta": given["scale"]})
         arguments = {
             "mu": models.coupled(given["mu"], given["kappa"]),
             "variance": _distribution(variance, PYMC_PRIORS),
@@ -159,7 +161,7 @@ class _Gaussian(Likelihood):
         return None
 
 
-def _distribution(term: Term, makers: Mapping[str, Any]) -> Any:
+def _distribution(term: WrittenPrior, makers: Mapping[str, Any]) -> Any:
     distribution = term.build(makers)
     try:
         scalar = distribution is not None and shape_of(distribution) == ()

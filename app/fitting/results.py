@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from bayescheck.analytic.posterior import Posterior
 from bayescheck.fitting.likelihoods import Likelihood, Prior
-from bayescheck.fitting.sample import Sample
+from bayescheck.fitting.sample import Observations
 from bayescheck.inputs.errors import NotConverged, NoUniqueMode
 from bayescheck.models import is_improper
 from bayescheck.validation.checks.posterior import check
@@ -19,7 +19,7 @@ from bayescheck.validation.results.verdict import Verdict, worst
 
 @dataclass(frozen=True, repr=False)
 class Fit(Result):
-    sample: Sample
+    sample: Observations
     likelihood: Likelihood
     prior: Prior
     posterior: Posterior
@@ -28,7 +28,7 @@ class Fit(Result):
     report: Report
 
     @classmethod
-    def of(cls, sample: Sample, likelihood: Likelihood, prior: Prior, seed: int) -> Self:
+    def of(cls, sample: Observations, likelihood: Likelihood, prior: Prior, seed: int) -> Self:
         """By the closed form if the prior is conjugate, and otherwise by quadrature."""
         with sample.blamed():
             model = likelihood.build(*sample.data, **prior.arguments)

@@ -13,7 +13,7 @@ from bayescheck.inputs.tables import DataTable
 
 
 @dataclass(frozen=True)
-class Sample:
+class Observations:
     """`data` is the column's values and, for a binomial, the trials behind each."""
 
     table: DataTable

@@ -25,7 +25,7 @@ _PROPER_PRIORS = {name: make for name, make in PYMC_PRIORS.items() if not name.e
 
 
 @dataclass(frozen=True)
-class Term:
+class WrittenPrior:
     """A distribution's name and its arguments by name: numbers, lists or other terms."""
 
     name: str
@@ -43,7 +43,7 @@ class Term:
             raise InputError(f"the prior {self} is invalid: {error}") from None
 
 
-def parse(text: str, makers: Mapping[str, Callable[..., Any]]) -> dict[str | None, Term]:
+def parse(text: str, makers: Mapping[str, Callable[..., Any]]) -> dict[str | None, WrittenPrior]:
     """`Beta(7, 2)` is a term under None; `mu=Flat, sd=HalfCauchy(5)` is a term under each name."""
     try:
         match tree(f"priors({text.replace('~', '=').replace(';', ',')})").body:
@@ -57,7 +57,7 @@ def parse(text: str, makers: Mapping[str, Callable[..., Any]]) -> dict[str | Non
         raise InputError(f"cannot read the prior {text[:200]!r}: {problem}") from None
 
 
-def _term(node: ast.expr, makers: Mapping[str, Callable[..., Any]]) -> Term:
+def _term(node: ast.expr, makers: Mapping[str, Callable[..., Any]]) -> WrittenPrior:
     name = distribution_name(node, makers)
     given = arguments(node, name, makers[name])
 
@@ -70,7 +70,7 @@ def _term(node: ast.expr, makers: Mapping[str, Callable[..., Any]]) -> Term:
             return None if ast.unparse(node) in ("None", "inf", "-inf") else _number(node)
         return _number(node)
 
-    return Term(name, {key: value(key, node) for key, node in given.items()})
+    return WrittenPrior(name, {key: value(key, node) for key, node in given.items()})
 
 
 def _number(node: ast.expr) -> float:
@@ -86,7 +86,7 @@ def _number(node: ast.expr) -> float:
 
 def _built(value: Any, makers: Mapping[str, Callable[..., Any]]) -> Any:
     match value:
-        case Term():
+        case WrittenPrior():
             return value.build(makers)
         case list():
             items = [_built(item, makers) for item in value]

@@ -48,7 +48,7 @@ def read_text(content: bytes, layout: Layout) -> tuple[pd.DataFrame, str]:
         rows = _without_stray_quotes(rows, delimiter, min(narrowest, width), width)
     escapes = layout.quote is None and b'\\"' in content
     body = _within(width, islice(rows, header, None), top, header, escapes, layout)
-    above = [[""] * width] * (header - 1) + [names[:width]] * (header > 0)
+    above = [[""] * width] * (header - 1) + [names[:width]] if header else []
     return records(_grid(chain(above, body), width), header), delimiter
 
 

@@ -69,17 +69,17 @@ def decimal(x: Expr) -> str | None:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Notation:
     """`letters` has the index letter for each length, and `taken` the names not to use."""
 
     letters: Mapping[Expr, str]
     taken: frozenset[str] = frozenset()
     names: Mapping[Expr, str] = field(default_factory=dict)  # of the indices in scope
 
-    def lettered(self, length: Expr, letter: str) -> "Layout":
+    def lettered(self, length: Expr, letter: str) -> "Notation":
         return replace(self, letters={**self.letters, length: letter})
 
-    def within(self, indices: Sequence[Index]) -> "Layout":
+    def within(self, indices: Sequence[Index]) -> "Notation":
         names = dict(self.names)
         for index in (i for i in indices if i not in names):
             usual = (self.letters.get(length, "") for length in index.length.free_symbols)

@@ -64,9 +64,11 @@ def check_draws(density: Density, draws: Any, tolerance: float, seed: int) -> Dr
             f"draws {lag} apart are more alike than neighbours, as if {lag} chains were "
             "interleaved, so their error is not known: give them the shape (chains, draws, …)"
         )
-    left = [name for name in density.shapes if name not in chains.values]
-    notes = [f"There are no draws of {listed(left)}."] * bool(left)
-    notes += [f"The draws of {listed(chains.ignored)} were not tested."] * bool(chains.ignored)
+    notes = []
+    if left := [name for name in density.shapes if name not in chains.values]:
+        notes.append(f"There are no draws of {listed(left)}.")
+    if chains.ignored:
+        notes.append(f"The draws of {listed(chains.ignored)} were not tested.")
     return DrawsReport(verdict, reason, resolution, quantities, exact, notes)
 
 

@@ -13,10 +13,10 @@ from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.search import Mode
+from bayescheck.validation.tolerances import EPSILON
 
 type Columns = Any  # integer indices into a flattened point
 
-EPSILON = float(np.finfo(float).eps)
 _ELEMENTS_AT_ONCE = 2**20
 
 

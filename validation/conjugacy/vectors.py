@@ -9,7 +9,8 @@ from bayescheck.analytic import distributions as laws
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import InputError, NotConjugate
 from bayescheck.validation.conjugacy.regression import MOST_MISFIT, regress
-from bayescheck.validation.conjugacy.slice import EPSILON, Columns, LogDensitySlice
+from bayescheck.validation.conjugacy.slice import Columns, LogDensitySlice
+from bayescheck.validation.tolerances import EPSILON
 
 MOST_CORRELATED = 300  # a Gaussian in d dimensions takes d²/2 evaluations
 

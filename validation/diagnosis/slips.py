@@ -13,7 +13,8 @@ from bayescheck.analytic.posterior import Point, Posterior
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.conjugacy.regression import regress
-from bayescheck.validation.conjugacy.slice import EPSILON, LogDensitySlice
+from bayescheck.validation.conjugacy.slice import LogDensitySlice
+from bayescheck.validation.tolerances import EPSILON
 
 type Parameters = Mapping[str, Any]
 type Suspects = Iterator[tuple[str, Any]]  # a slip in words, and the value that it leads to

@@ -13,7 +13,7 @@ from bayescheck.validation import points
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.funnels import outside_funnels
 from bayescheck.validation.modes.search import Mode, find_modes
-from bayescheck.validation.tolerances import FLOOR, HIGHEST_FLOOR, LIGHTEST_MODE, SAFETY
+from bayescheck.validation.tolerances import EPSILON, FLOOR, HIGHEST_FLOOR, LIGHTEST_MODE, SAFETY
 
 
 @dataclass
@@ -65,7 +65,7 @@ class Bulk:
         if not mode.smooth or is_diagonal(mode.axes):
             return 0
         kappa = np.linalg.cond(mode.axes / np.linalg.norm(mode.axes, axis=1, keepdims=True)) ** 2
-        return np.finfo(float).eps * kappa**2
+        return EPSILON * kappa**2
 
     def floor(self, least: float = FLOOR) -> float:
         """The least tolerance, which ill-conditioning raises."""

@@ -35,8 +35,10 @@ type Modelled = Density | Collapsed
 
 def collapsed(density: Density, integrate_out: Any, seed: int) -> Modelled:
     """`density` itself, if `integrate_out` names nothing."""
+    if integrate_out is None:
+        return density
     many = isinstance(integrate_out, Iterable) and not isinstance(integrate_out, str)
-    names = [*integrate_out] if many else [integrate_out] * (integrate_out is not None)
+    names = [*integrate_out] if many else [integrate_out]
     if not all(isinstance(name, str) for name in names):
         raise InputError(f"integrate_out is {integrate_out!r}, but must be names of variables")
     require_known(density, names, "integrate_out")

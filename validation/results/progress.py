@@ -17,7 +17,9 @@ def progress(task: str, total: int | None = None) -> Iterator[Callable[..., None
         stderr=not in_notebook, force_jupyter=False, force_terminal=in_notebook or None
     )
     columns = [bars.TextColumn("{task.description}", markup=False), bars.BarColumn()]
-    columns += [bars.MofNCompleteColumn()] * (total is not None) + [bars.TimeElapsedColumn()]
+    if total is not None:
+        columns.append(bars.MofNCompleteColumn())
+    columns.append(bars.TimeElapsedColumn())
     with bars.Progress(
         *columns,
         console=console,

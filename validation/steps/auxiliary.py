@@ -30,7 +30,7 @@ class Drawn:
 
 
 @dataclass(frozen=True)
-class _Law:
+class _AuxiliaryLaw:
     shape: tuple[int, ...]
     discrete: bool
     draw: Callable[[np.random.Generator], Any]
@@ -72,19 +72,25 @@ def auxiliaries(
     return found
 
 
-def _read(model: pm.Model, law: Any, name: str) -> _Law:
+def _read(model: pm.Model, law: Any, name: str) -> _AuxiliaryLaw:
     if is_symbolic(law):
         own = Symbolic(law, model)
         simplex = is_dirichlet(law)
-        return _Law(own.shape, own.discrete, lambda rng: own.draws(1, rng)[0], own.terms, simplex)
+        return _AuxiliaryLaw(
+            own.shape, own.discrete, lambda rng: own.draws(1, rng)[0], own.terms, simplex
+        )
     if marginal := as_marginal(law):
         if np.isnan(probe := marginal.cdf(0)).any():
             raise InputError(f"the proposal of {name} has parameters that SciPy rejects")
         shape, quantile = np.shape(probe), marginal.ppf
-        return _Law(shape, marginal.discrete, lambda r: quantile(r.random(shape)), marginal.logpdf)
+        return _AuxiliaryLaw(
+            shape, marginal.discrete, lambda r: quantile(r.random(shape)), marginal.logpdf
+        )
     if (family := multivariate_family(law)) in _MULTIVARIATE:
         shape, simplex = np.shape(np.squeeze(law.rvs(random_state=0))), family == "dirichlet"
-        return _Law(shape, False, lambda rng: law.rvs(random_state=rng), law.logpdf, simplex)
+        return _AuxiliaryLaw(
+            shape, False, lambda rng: law.rvs(random_state=rng), law.logpdf, simplex
+        )
     raise InputError(
         f"the proposal of {name} is a {type(law).__name__}, but must be a distribution such as "
         "stats.norm(0, 1), a dict of them, or None"

@@ -14,7 +14,7 @@ from sympy import Expr, Symbol
 from bayescheck.inputs.errors import NotConjugate
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra.expressions import At, base_of
-from bayescheck.validation.algebra.layout import Layout
+from bayescheck.validation.algebra.layout import Notation
 from bayescheck.validation.algebra.simplify import rewrite
 from bayescheck.validation.algebra.tensors import Tensor, Unreadable
 from bayescheck.validation.algebra.terms import TooHard, split_log, without_roots
@@ -92,10 +92,10 @@ class LogJoint:
         return [term for term in self.terms if self.reading.parents(term) & set(variables)]
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> Notation:
         letters = dict.fromkeys(self.ranges.values(), "k") | dict.fromkeys(self.observations, "i")
         letters |= zip([n for n in self.sizes if n not in letters], "jklm", strict=False)
-        return Layout(letters, frozenset([*self.leaves, *map(str, self.sizes)]))
+        return Notation(letters, frozenset([*self.leaves, *map(str, self.sizes)]))
 
     def unused_name(self, wanted: Iterable[str], taken: Iterable[Any] = ()) -> str:
         used = {*self.leaves, *self.model.named_vars, *map(str, chain(self.sizes, taken))}

@@ -10,7 +10,7 @@ from sympy import Expr
 from bayescheck.validation.algebra import expressions as ex
 from bayescheck.validation.algebra import notations
 from bayescheck.validation.algebra.expressions import At, Index
-from bayescheck.validation.algebra.layout import Layout
+from bayescheck.validation.algebra.layout import Notation
 from bayescheck.validation.algebra.matrices import with_matrices
 from bayescheck.validation.algebra.notations import Box, equation, fenced, listing, row
 from bayescheck.validation.algebra.simplify import total
@@ -73,7 +73,7 @@ def aligned(lines: Sequence[str]) -> str:
     return "\\begin{aligned}\n" + " \\\\\n".join(f"& {line}" for line in lines) + "\n\\end{aligned}"
 
 
-def value_box(layout: Layout, x: Expr) -> Box:
+def value_box(layout: Notation, x: Expr) -> Box:
     """A vector or a matrix in matrix notation where it has one, and otherwise by its element."""
     body, axes = ex.opened(x)
     whole = with_matrices(body, axes) if axes else None
@@ -104,7 +104,7 @@ def law(joint: LogJoint, factor: RuleFactor, given: Sequence[str] = ()) -> Formu
     return Formula(equation(left, right, "~"))
 
 
-def _parameter(layout: Layout, name: str, value: Expr) -> Box:
+def _parameter(layout: Notation, name: str, value: Expr) -> Box:
     body, axes = ex.opened(value)
     if axes and with_matrices(body, axes) is None:
         layout = layout.within(axes)
@@ -155,7 +155,7 @@ def _kernel(joint: LogJoint, stage: Stage) -> Box:
     return row(*parts) if parts else ("number", "0")
 
 
-def _term(layout: Layout, term: Term, bound: Sequence[Index], first: bool) -> list[Box]:
+def _term(layout: Notation, term: Term, bound: Sequence[Index], first: bool) -> list[Box]:
     coefficient = term.coefficient
     negative = term.statistic != 1 and all(map(ex.is_negated, sp.Add.make_args(coefficient)))
     coefficient = -coefficient if negative else coefficient

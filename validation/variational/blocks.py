@@ -117,7 +117,7 @@ class Atom(QBlock):
 
 
 @dataclass(frozen=True, eq=False)
-class Gaussian(QBlock):
+class GaussianBlock(QBlock):
     """Its covariance is root rootᵀ, with `root` lower triangular. Statistics: x and x xᵀ."""
 
     mean: Floats
@@ -158,7 +158,7 @@ class Gaussian(QBlock):
 
 
 @dataclass(frozen=True, eq=False)
-class Dirichlet(QBlock):
+class DirichletBlock(QBlock):
     """Statistics: each log x. A beta is the `first` share of two."""
 
     alpha: Floats

@@ -15,7 +15,7 @@ from bayescheck.validation.variational.blocks import LOG, RECIPROCAL, Cubature, 
 
 
 @dataclass(frozen=True, eq=False)
-class Wishart(QBlock):
+class WishartBlock(QBlock):
     """A Wishart matrix W or its inverse; in one dimension, a gamma or an inverse gamma.
 
     Statistics: W and log|W|. `plugged` holds the slips that its rule is to make.
@@ -77,10 +77,10 @@ class Wishart(QBlock):
         weights = np.array([1 - weight / t - weight, weight / t, weight])
         return Cubature(self._values(np.linalg.cholesky(w)), weights)
 
-    def tempered(self) -> "Wishart":
+    def tempered(self) -> "WishartBlock":
         df = np.maximum(self.law.df, self.law.size + 1)
         stretch = (df / self.law.df) ** (1 if self.is_inverse else -1)
-        return Wishart(self.law.replace(df=df, scale=self.law.scale * stretch))
+        return WishartBlock(self.law.replace(df=df, scale=self.law.scale * stretch))
 
     def slips(self) -> Iterator[tuple[str, QBlock]]:
         if not self.is_inverse:
@@ -92,14 +92,14 @@ class Wishart(QBlock):
 
 
 @dataclass(frozen=True, eq=False)
-class NormalWishart(QBlock):
+class NormalWishartBlock(QBlock):
     """A Gaussian whose precision is a multiple of the `spread`'s W, and then that spread.
 
     `given` is the Gaussian when W is the identity. W may be a scalar, as in a normal-gamma.
     """
 
-    given: blocks.Gaussian
-    spread: Wishart
+    given: blocks.GaussianBlock
+    spread: WishartBlock
 
     @property
     def dimension(self) -> int:  # type: ignore[override]
@@ -138,5 +138,5 @@ class NormalWishart(QBlock):
     def slips(self) -> Iterator[tuple[str, QBlock]]:
         yield blocks.SQUARE, replace(self, given=replace(self.given, root=0 * self.given.root))
         for slip, spread in self.spread.slips():
-            if isinstance(spread, Wishart):
+            if isinstance(spread, WishartBlock):
                 yield slip.replace("{0}", "{1}"), replace(self, spread=spread)
