@@ -22,7 +22,7 @@ from bayescheck.validation.tolerances import SLIVER
 
 _RAY = np.array([0, 1, 2, 3, 5, 8, 16, 64, 1e3, 1e6])  # in sds
 _TAILS = np.array([1e-9, 1e-6, 1e-3, 1 - 1e-3, 1 - 1e-6, 1 - 1e-9])
-_MOST_RAYS, _CORNERS = 400, 400
+MOST_RAYS, _CORNERS = 400, 400
 _PER_COMPONENT = 400  # a light component may show only in its own tail
 
 
@@ -111,12 +111,12 @@ class Prober:
                 x = points.flatten(point | {name: marginal.ppf(_TAILS)}, self.shapes)
                 yield x[np.isfinite(x).all(axis=1)]
 
-    def along_axes(self, origin: Floats, matters: Any, most: int = _MOST_RAYS) -> Probed:
+    def along_axes(self, origin: Floats, matters: Any, most: int = MOST_RAYS) -> Probed:
         """Rays from `origin` along each element, and a step past the first edge of either support.
 
         `matters(probes)` says where the density is high enough for an edge to be worth finding.
         """
-        axes = self.rng.permutation(np.flatnonzero(~self.tied))[: min(most, _MOST_RAYS)]
+        axes = self.rng.permutation(np.flatnonzero(~self.tied))[: min(most, MOST_RAYS)]
         steps = np.zeros((len(axes), len(origin)))
         steps[range(len(axes)), axes] = np.where(self.discrete, 1, self.bulk.scale)[axes]
         steps, smooth = np.vstack([steps, -steps]), np.tile(~self.discrete[axes], 2)

@@ -5,13 +5,15 @@ makes it stricter than the density witness: it can confirm a claim, but a claim 
 only have lost digits, and goes to the witnesses.
 """
 
+from itertools import batched
+
 import numpy as np
 from scipy.special import logsumexp
 
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.claims.distribution import Law
-from bayescheck.validation.compare.probes import Probed, Prober
+from bayescheck.validation.compare.probes import MOST_RAYS, Probed, Prober
 from bayescheck.validation.logdensity import LogDensity
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.modes.search import at_constants, constants
@@ -19,6 +21,7 @@ from bayescheck.validation.tolerances import DEEPEST_EDGE, EXTREME, FLOOR, TWO_R
 
 _NEAR, _FROM_THE_PRIOR, _MOST_STATES = 24, 12, 1024
 _FEW_RAYS, _MOST_CENTRES = 4, 64
+_RAY_ELEMENTS = 800_000  # rays at once times their length, which bounds the memory
 
 
 def holds_everywhere(density: LogDensity, law: Law, seed: int, thorough: bool) -> bool:
@@ -54,8 +57,12 @@ def holds_everywhere(density: LogDensity, law: Law, seed: int, thorough: bool) -
 
     if not holds(near) or not holds(prober.at(_far_afield(prober, usual.x, rng, thorough))):
         return False
-    most = len(prober.tied) if thorough else _FEW_RAYS
-    return holds(prober.along_axes(usual.x[middle], lambda at: at.shared, most))
+    count = MOST_RAYS if thorough else _FEW_RAYS
+    batches = batched(range(count), max(1, _RAY_ELEMENTS // len(prober.tied)))
+    return all(
+        holds(prober.along_axes(usual.x[middle], lambda at: at.shared, len(batch)))
+        for batch in batches
+    )
 
 
 def _same_masses(states: Probed, law: Law) -> bool:
