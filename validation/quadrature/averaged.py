@@ -14,6 +14,7 @@ from bayescheck.analytic.posterior import Marginal
 from bayescheck.inputs.arrays import Floats, numbers, probabilities
 from bayescheck.inputs.errors import NotConverged, NoUniqueMode
 from bayescheck.inputs.quiet import quiet
+from bayescheck.validation.quadrature.integrated import Integrated
 from bayescheck.validation.quadrature.nodes import Moments, Nodes, moments
 
 _CENTRAL = 0.025, 0.5, 0.975
@@ -151,11 +152,25 @@ class Weighted(Averaged):
 
 
 class Mixed(Averaged):
-    """Of the laws given each node, in `pieces`: some rows of the nodes, and their laws."""
+    """Of the laws given each node, in `pieces`: some rows of the nodes, and their laws.
 
-    def __init__(self, name: str, nodes: Nodes, pieces: Sequence[tuple[slice, Marginal]]) -> None:
-        self._pieces, first = pieces, pieces[0][1]
+    Any `nested` integral, which keeps this variable in, gives the mode of a continuous one.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        nodes: Nodes,
+        pieces: Sequence[tuple[slice, Marginal]],
+        nested: Callable[[], Integrated] | None = None,
+    ) -> None:
+        self._pieces, self._nested, first = pieces, nested, pieces[0][1]
         super().__init__(name, np.shape(first.mean())[1:], nodes, first.discrete)
+
+    def mode(self) -> Floats:
+        if self._nested and not self.discrete:
+            return self._nested().marginals[self.name].mode()
+        return super().mode()
 
     def _given_nodes(self, method: str, *x: Floats, every: bool = True) -> Iterator[Floats]:
         """Piece by piece; unless `every`, without those that only measure the error."""

@@ -65,6 +65,10 @@ class Lattice:
     def z(self, index: Floats) -> Floats:
         return self.centre + _STRETCH * np.sinh(self._t(index) / _STRETCH) @ self.root.T
 
+    def nearest(self, z: Floats) -> NDArray[np.int_]:
+        t = _STRETCH * np.arcsinh(np.linalg.solve(self.root, (z - self.centre).T).T / _STRETCH)
+        return np.rint(t / self.step - self.shift).astype(int)
+
     def log_volume(self, index: Floats) -> Floats:
         cells = np.log(self.step * np.cosh(self._t(index) / _STRETCH)).sum(axis=1)
         return np.asarray(cells + np.linalg.slogdet(self.root).logabsdet)
@@ -84,8 +88,13 @@ class Rule:
     evaluations: int
 
 
-def _spread(density: LogDensity, mode: Mode, lattice: Lattice, most: float) -> Rule | None:
-    """Grow outwards while a point adds to the mass or a variance; None if that does not end."""
+def _spread(
+    density: LogDensity, mode: Mode, lattice: Lattice, most: float, earlier: Rule | None
+) -> Rule | None:
+    """Grow outwards while a point adds to the mass or a variance; None if that does not end.
+
+    It starts from wherever an `earlier` rule found mass, which saves many small batches.
+    """
     d = density.dimension
     around = density.constrain(mode.at(np.vstack([np.zeros(d), np.eye(d)])))
     centre, *beside = points.flatten(around, density.shapes)
@@ -94,6 +103,10 @@ def _spread(density: LogDensity, mode: Mode, lattice: Lattice, most: float) -> R
     front = np.array([*product(range(-reach, reach + 1), repeat=d)])
     front = front[np.linalg.norm(front, axis=1) <= reach]
     moves, place = np.vstack([np.eye(d), -np.eye(d)]).astype(int), 4096 ** np.arange(d)
+    if earlier:
+        known = lattice.nearest(earlier.lattice.z(earlier.index[~earlier.rim]))
+        front = np.vstack([front, known[abs(known).max(axis=1) * lattice.step <= _FARTHEST]])
+        front = front[np.unique(front @ place, return_index=True)[1]]
     index, logw, heights = front[:0], np.empty(0), np.empty(0)
     while len(front):
         if len(index) + len(front) > most or abs(front).max() * lattice.step > _FARTHEST:
@@ -218,13 +231,14 @@ def by_trapezoid(
     """None unless it comes near its target within `most` evaluations."""
     d, spent, last = density.dimension, 0, np.inf
     step, count, most = fineness.step, max(d, 3), min(most, 12 * fineness.usual_points)
+    rule: Rule | None = None
     while True:
         rules: list[Rule] = []
         for k in range(count):
             order = np.roll(np.arange(d), -k)
             root = np.linalg.qr(mode.axes[order].T, mode="r").T[np.argsort(order)]
             lattice = Lattice(mode.centre, root, step, rng.uniform(-0.5, 0.5, d), fineness.depth)
-            if not (rule := _spread(density, mode, lattice, (most - spent) / (count - k))):
+            if not (rule := _spread(density, mode, lattice, (most - spent) / (count - k), rule)):
                 return None
             rules, spent = [*rules, rule], spent + rule.evaluations
         found = Trapezoid(density, rules, spent)

@@ -67,12 +67,13 @@ class Integral(Posterior, Displayable):
         self.exhaustive = exhaustive
         # Not `whole` itself, which may be a `Reference` that holds this integral.
         self._bulk = Bulk(whole.density, whole.seed, whole.starts)
-        self._density, self.rest, self._restored = whole.density, rest, Restored(self._bulk, rest)
+        self._density, self.rest = whole.density, rest
         self.log_evidence, self.evaluations = rest.log_evidence, rest.evaluations
         self.exact, self.caveat = rest.exact, whole.density.caveat
         self.removed = tuple(n for n in self._density.shapes if n not in rest.density.shapes)
         done = rest if isinstance(rest, Quadrature) and not self.removed else None
         self._nested = OnDemand(self._bulk, done)
+        self._restored = Restored(self._bulk, rest, self._nested if exhaustive else None)
         if exhaustive and isinstance(rest, Trapezoid):
             rest.stand_for(self._nested)
 

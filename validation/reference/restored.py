@@ -36,10 +36,15 @@ type Pieces = list[tuple[slice, Mapping[str, Marginal]]]
 
 
 class Restored:
-    """`rest` is the integral over what is left of the density of `whole`."""
+    """`rest` is the integral over what is left of the density of `whole`.
 
-    def __init__(self, whole: Bulk, rest: Integrated) -> None:
-        self._whole, self._rest, self._density = whole, rest, whole.density
+    Any `nested` integral is over all of it.
+    """
+
+    def __init__(
+        self, whole: Bulk, rest: Integrated, nested: Callable[[], Integrated] | None
+    ) -> None:
+        self._whole, self._rest, self._nested, self._density = whole, rest, nested, whole.density
         left = rest.density
         removed = len(left.shapes) < len(whole.density.shapes)
         self.marginalised = left if removed and isinstance(left, Marginalised) else None
@@ -89,7 +94,8 @@ class Restored:
         if not set(parents) <= set(self._rest.density.shapes):
             nodes, pieces = self._of_removed if expression is None else self._conditionals([name])
             if name in pieces[0][1]:
-                return Mixed(name, nodes, [(rows, laws[name]) for rows, laws in pieces])
+                own = [(rows, laws[name]) for rows, laws in pieces]
+                return Mixed(name, nodes, own, self._nested if expression is None else None)
             return self._changed(name, partial(self._drawn, name)) or self._drawn(name)
         if not (self._rest.exact and self._rest.density.dimension):
             nodes = self._rest.nodes(costs.STORED / (self._count(name) + self._size))

@@ -38,6 +38,8 @@ from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.results.progress import progress
 from bayescheck.validation.results.wording import listed
 
+_FEW_STATES = 24
+
 
 class TooSlow(NotConverged):
     """The integral would cost more than its budget."""
@@ -65,18 +67,19 @@ def integral_of(bulk: Bulk, budget: float = np.inf) -> Integral:
     require_no_point_mass(density)
     if not is_small(density, budget):
         return Integral(bulk, _integrated(_what_remains(bulk), budget / costs.SMALL_OVER_LARGE))
-    for rest in _shortcuts(bulk) if density.dimension == MOST_INTEGRATED else ():
+    depth = density.dimension + _has_many_states(density)
+    for rest in _shortcuts(bulk) if depth >= MOST_INTEGRATED else ():
         found = Integral(bulk, rest, exhaustive=True)
         with suppress(NotConverged, ImproperPosterior):
-            if found.knows_every_law and found.quantile_error <= TARGETS[MOST_INTEGRATED]:
+            if found.knows_every_law and found.quantile_error <= TARGETS[density.dimension]:
                 return found
     return Integral(bulk, by_quadrature(bulk), exhaustive=True)
 
 
 def _shortcuts(bulk: Bulk) -> Iterator[Integrated]:
-    """Quicker than three nested integrals: fewer of them, or a fine lattice on one smooth peak."""
+    """Quicker than three nested integrals or sums: fewer of them, or a lattice on one peak."""
     density = bulk.density
-    if cost(density) >= costs.STRUCTURE or _is_hierarchy(density):
+    if cost(density) >= costs.STRUCTURE or _is_hierarchy(density) or _has_many_states(density):
         rest = _what_remains(bulk)
         with suppress(NotConverged, ImproperPosterior):
             if rest.density.dimension < density.dimension:
@@ -89,6 +92,11 @@ def _shortcuts(bulk: Bulk) -> Iterator[Integrated]:
         if not (found := by_trapezoid(density, mode, bulk.rng("lattice"), fineness)):
             return
         yield found
+
+
+def _has_many_states(density: LogDensity) -> bool:
+    """Whether summing over them, as over a change point, costs as much as one more integral."""
+    return density.all_states(_FEW_STATES) is None
 
 
 def _is_hierarchy(density: LogDensity) -> bool:

@@ -100,6 +100,21 @@ def test_a_change_point_is_summed_beside_two_rates():
     assert abs(draws["change"].mean() - k @ masses) < 4 * posterior["change"].sd() / np.sqrt(4000)
 
 
+@pytest.mark.sweep
+def test_rates_beside_a_change_point_are_integrated_out_and_keep_their_modes():
+    y, k = np.random.default_rng(3).poisson(np.repeat([3.0, 1.0], 30)), np.arange(61)
+    with pm.Model() as model:
+        change, early, late = pm.DiscreteUniform("k", 0, 60), *(pm.Gamma(n, 2, 3) for n in "el")
+        pm.Poisson("y", pt.switch(np.arange(60) < change, early, late), observed=y)
+    before = np.append(0, y.cumsum())
+    shapes, rates = 2 + np.array([before, y.sum() - before]), 3 + np.array([k, 60 - k])
+    logs, x = np.sum(gammaln(shapes) - shapes * np.log(rates), axis=0), np.linspace(2, 4, 20001)
+    heights = stats.gamma.pdf(x[:, None], shapes[0], scale=1 / rates[0]) @ np.exp(logs - logs.max())
+    posterior = bc.integrate(model)
+    assert "e, l integrated out" in posterior.method
+    assert posterior["e"].mode() == pytest.approx(x[heights.argmax()], abs=1e-4)
+
+
 def test_switched_labels_are_both_found():
     y = np.random.default_rng(0).normal(np.repeat([-30, 50], 10), 0.1)
     with pm.Model() as model:
