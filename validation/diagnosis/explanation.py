@@ -22,6 +22,7 @@ from bayescheck.validation.reference.integral import Integral
 from bayescheck.validation.witnesses.witness import Inquiry
 
 MOST_CONTRASTS = 6
+_SLIGHT = 0.02  # in sds or nats: about what the last digit of a book's table moves
 
 
 class Explanation:
@@ -36,7 +37,7 @@ class Explanation:
         self.faults: list[str] = []
         self.causes: list[str] = []
         self.notes: list[str] = []
-        self.shift = np.nan
+        self.shift = self.evidence_gap = np.nan
 
     @cached_property
     def model(self) -> LogDensitySlice:
@@ -86,6 +87,9 @@ class Explanation:
         messages = [first, *(f"Also, {fault}." for fault in more)]
         if self.causes:
             messages.append(f"It looks like {', or '.join(dict.fromkeys(self.causes))}.")
+        slight = np.fmax(self.shift, self.evidence_gap) < _SLIGHT
+        if slight and not (self.causes or self.inquiry.tolerance):
+            return [*messages, *self.notes, "If your numbers are rounded, give a tolerance=."]
         return messages + self.notes
 
 

@@ -72,7 +72,7 @@ def evidence(found: Explanation, claimed: float | None) -> None:
         posterior, prior = (f.law for f in (*form.factors, *found.prior.values()))
     suspects = slips.in_evidence(exact, posterior, prior, found.observations)
     found.causes += slips.explaining(claimed, exact, suspects)
-    gap = abs(claimed - exact)
+    found.evidence_gap = gap = abs(claimed - exact)
     size = f"{brief(100 * np.expm1(gap))}%" if gap < 0.5 else f"a factor of e^{gap:.4g}"
     found.notes.append(
         f"A constant dropped or added leaves the posterior alone, but this one puts Bayes "

@@ -295,3 +295,10 @@ def test_a_diagnosis_that_fails_leaves_the_report_whole(monkeypatch):
     with pm.Model() as model:
         pm.Gamma("lam", 2, 1.5)
     assert _said(model, stats.gamma(3, scale=1 / 1.5)).startswith("shape is 3, the model implies 2")
+
+
+def test_a_rounded_number_is_pointed_to_the_tolerance():
+    evidence = stats.betabinom.logpmf(2, 3, 7, 2)
+    assert "give a tolerance=" in diagnosis(coin(), stats.beta(9.001, 3))
+    assert "give a tolerance=" in diagnosis(coin(), stats.beta(9, 3), log_evidence=evidence + 1e-3)
+    assert "give a tolerance=" not in diagnosis(coin(), stats.beta(9.5, 3))
