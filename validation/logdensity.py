@@ -24,7 +24,7 @@ class LogDensity(Protocol):
     """
 
     shapes: Shapes
-    start: Point  # one point of positive density
+    start: Point  # a point of positive density, as a batch of one
     discrete: tuple[str, ...] = ()
     simplices: tuple[str, ...] = ()
     point_masses: tuple[str, ...] = ()  # continuous variables whose prior has an atom

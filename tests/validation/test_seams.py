@@ -69,6 +69,17 @@ def test_witnesses_that_draw_share_the_false_alarm_budget():
     assert budgets == [5e-4, 5e-4]
 
 
+def test_a_mistaken_witness_is_refused_or_named():
+    with pytest.raises(bc.InputError, match="kind is 'draw'"):
+        saying(Verdict.AGREES, "draw")
+    broken = Witness("broken", lambda inquiry: inquiry.modle, "exact", "a slip")
+    silent = Witness("silent", lambda _: WitnessResult([]), "exact", "nothing")
+    report = bc.check(coin(), mean=0.75, witnesses=[broken, silent])
+    assert report.verdict == "inconclusive"
+    assert "broken witness did not run: it failed with AttributeError" in report.reason
+    assert "silent witness did not run: it tests no part" in str(report)
+
+
 EXACT = Finding(MODE, Verdict.AGREES, "exact")
 COARSE = replace(EXACT, exact=False, resolution=0.1)
 

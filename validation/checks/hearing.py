@@ -35,7 +35,10 @@ class Hearing:
                 self._hear(witness, fatal=(InputError, ImproperPosterior))
         inquiry, kinds = self.inquiry, {witness.kind for witness in self.witnesses}
         if inquiry.claim.parts:
-            return weigh(inquiry.claim.parts, self.findings, kinds, inquiry.tolerance)
+            verdict, reason = weigh(inquiry.claim.parts, self.findings, kinds, inquiry.tolerance)
+            if verdict is Verdict.INCONCLUSIVE:
+                reason = "; ".join([reason, *self._failures()])
+            return verdict, reason
         if inquiry.reference.integral:
             return weigh_methods(self.findings)
         return Verdict.INCONCLUSIVE, inquiry.reference.why_no_integral
@@ -60,6 +63,11 @@ class Hearing:
                 self._hear(witness)
         return self.findings
 
+    def _failures(self) -> Iterator[str]:
+        for witness, said in self.said.items():
+            if isinstance(said, str) and said.startswith(FAILED):
+                yield f"the {witness.name} witness did not run: {said}"
+
     def _is_needed(self, witness: Witness) -> bool:
         if not is_refuted(self.findings):
             return self._could_matter(witness)
@@ -78,7 +86,8 @@ class Hearing:
         if witness in self.said:
             return
         try:
-            self.said[witness] = doubted(self.inquiry, witness, witness.run(self.inquiry))
+            found = doubted(self.inquiry, witness, witness.run(self.inquiry))
+            self.said[witness] = found if found.findings else "it tests no part of this claim"
         except Skipped as reason:
             self.said[witness] = str(reason)
         except fatal:

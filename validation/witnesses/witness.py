@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Literal
+from typing import Literal, get_args
 
 from bayescheck.analytic.posterior import Point
+from bayescheck.inputs.errors import InputError
 from bayescheck.validation.claims.claim import Claim
 from bayescheck.validation.claims.parts import Part
 from bayescheck.validation.compare.residuals import Residuals
@@ -16,6 +17,7 @@ from bayescheck.validation.reference.reference import Reference
 from bayescheck.validation.results.verdict import Finding, Verdict, worst
 from bayescheck.validation.tolerances import FALSE_ALARM_BUDGET
 
+type WitnessKind = Literal["exact", "search", "draws"]
 type Findings = Iterator[Finding[Part]]
 
 
@@ -76,6 +78,10 @@ class Witness:
 
     name: str
     run: Callable[[Inquiry], WitnessResult]
-    kind: Literal["exact", "search", "draws"]
+    kind: WitnessKind
     method: str
     can_overturn: Callable[[Inquiry], bool] = lambda _: True
+
+    def __post_init__(self) -> None:
+        if self.kind not in (kinds := get_args(WitnessKind.__value__)):
+            raise InputError(f"kind is {self.kind!r}, but must be one of {', '.join(kinds)}")
