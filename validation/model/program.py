@@ -80,25 +80,10 @@ class Program:
         width = max(width, *(prod(array.shape[1:]) for array in inputs))
         step, count = max(1, _ELEMENTS_AT_ONCE // width), len(inputs[0])
 
-        def slices(rows: Any) -> Iterator[tuple[Any, list[Any]]]:
-            try:
-                yield rows, run(*(np.array(array[rows], order="C") for array in inputs), *fixed)
-                return
-            except Ragged as ragged:
-                if not (groups := ragged.groups).any():
-                    raise
-            except BAD_POINT:
-                if (size := len(inputs[0][rows])) == 1:
-                    return
-                groups = 2 * np.arange(size) // size
-            places = np.arange(*rows.indices(count)) if isinstance(rows, slice) else rows
-            for group in np.unique(groups):
-                yield from slices(places[groups == group])
-
         results: list[Any] = []
         with quiet():
             for start in range(0, count, step):
-                for rows, parts in slices(slice(start, start + step)):
+                for rows, parts in _in_slices(run, inputs, fixed, slice(start, start + step)):
                     if summed:
                         parts = [p.sum(tuple(range(1, p.ndim)), float) for p in parts]
                     results = results or [_blank(count, p.shape, p.dtype) for p in parts]
@@ -112,6 +97,25 @@ class Program:
         types = (output.variable.type for output in run.outputs)
         shapes = (([] if summed else [n or 1 for n in t.shape], t.dtype) for t in types)
         return results or [_blank(count, *shape) for shape in shapes]
+
+
+def _in_slices(
+    run: Any, inputs: Sequence[Any], fixed: list[Any], rows: Any
+) -> Iterator[tuple[Any, list[Any]]]:
+    """Those `rows` that can be run. As a closure it would be a cycle, and keep `inputs` alive."""
+    try:
+        yield rows, run(*(np.array(array[rows], order="C") for array in inputs), *fixed)
+        return
+    except Ragged as ragged:
+        if not (groups := ragged.groups).any():
+            raise
+    except BAD_POINT:
+        if (size := len(inputs[0][rows])) == 1:
+            return
+        groups = 2 * np.arange(size) // size
+    places = np.arange(*rows.indices(len(inputs[0]))) if isinstance(rows, slice) else rows
+    for group in np.unique(groups):
+        yield from _in_slices(run, inputs, fixed, places[groups == group])
 
 
 def _blank(count: int, shape: Sequence[int], dtype: Any) -> Any:

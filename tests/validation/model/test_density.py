@@ -168,3 +168,13 @@ def test_compiled_code_goes_with_its_template(monkeypatch):
     del density
     gc.collect()
     assert graph() is None
+
+
+def test_a_batch_is_freed_without_waiting_for_a_collection():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("a", 1, 3), 2, observed=0.5)
+    density, z = Density(model), np.zeros((5, 1))
+    density.logp_at(z)
+    batch = weakref.ref(z)
+    del z
+    assert batch() is None
