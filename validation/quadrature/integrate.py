@@ -62,7 +62,9 @@ def by_quadrature(bulk: Bulk) -> Quadrature:
     if not density.dimension:
         return Quadrature(budget, Enumeration(budget, states))
     modes = bulk.local_modes
-    if is_flat_ridge(density, modes[0]):
+    # One state is enough, as when a change point leaves no data to a mean with a flat prior.
+    heaviest = {mode.state.tobytes(): mode for mode in reversed(modes)}
+    if any(is_flat_ridge(density, mode) for mode in heaviest.values()):
         raise ImproperPosterior(_LEVEL)
     # A potential may hold a vague prior, so there a level ridge proves nothing: try briefly.
     level = density.has_potentials and is_ridge(density, modes[0]) and is_plateau(density, modes[0])

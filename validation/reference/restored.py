@@ -24,6 +24,7 @@ from bayescheck.validation.model.elements import Elements
 from bayescheck.validation.model.smoothness import is_random, is_smooth
 from bayescheck.validation.modes.bulk import Bulk
 from bayescheck.validation.quadrature.averaged import Averaged, Mixed, Weighted
+from bayescheck.validation.quadrature.integrate import MOST_INTEGRATED
 from bayescheck.validation.quadrature.integrated import Integrated
 from bayescheck.validation.quadrature.nodes import Moments, Nodes, moments
 from bayescheck.validation.reference.changed import Changed
@@ -86,7 +87,7 @@ class Restored:
         return self._laws[name]
 
     @quiet()
-    def _law(self, name: str) -> Averaged:
+    def _law(self, name: str) -> Marginal:
         assert self.elements
         density = self.elements.density
         expression = density.deterministics.get(name)
@@ -96,6 +97,8 @@ class Restored:
             if name in pieces[0][1]:
                 own = [(rows, laws[name]) for rows, laws in pieces]
                 return Mixed(name, nodes, own, self._nested if expression is None else None)
+            if self._nested and self._density.dimension < MOST_INTEGRATED:  # finer than a cloud
+                return self._with_nothing_removed[name]
             return self._changed(name, partial(self._drawn, name)) or self._drawn(name)
         if not (self._rest.exact and self._rest.density.dimension):
             nodes = self._rest.nodes(costs.STORED / (self._count(name) + self._size))
@@ -105,6 +108,11 @@ class Restored:
         )
         sampled = partial(self._at_sobol_points, name, exact)
         return self._changed(name, sampled, exact) or sampled()
+
+    @cached_property
+    def _with_nothing_removed(self) -> "Restored":
+        assert self._nested
+        return Restored(self._whole, self._nested(), None)
 
     def _changed(
         self, name: str, otherwise: Callable[[], Averaged], exact: Moments | None = None

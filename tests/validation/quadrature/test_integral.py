@@ -101,11 +101,12 @@ def test_a_change_point_is_summed_beside_two_rates():
 
 
 @pytest.mark.sweep
-def test_rates_beside_a_change_point_are_integrated_out_and_keep_their_modes():
+def test_rates_beside_a_change_point_are_integrated_out_with_no_loss():
     y, k = np.random.default_rng(3).poisson(np.repeat([3.0, 1.0], 30)), np.arange(61)
     with pm.Model() as model:
         change, early, late = pm.DiscreteUniform("k", 0, 60), *(pm.Gamma(n, 2, 3) for n in "el")
         pm.Poisson("y", pt.switch(np.arange(60) < change, early, late), observed=y)
+        pm.Deterministic("ratio", early / late)
     before = np.append(0, y.cumsum())
     shapes, rates = 2 + np.array([before, y.sum() - before]), 3 + np.array([k, 60 - k])
     logs, x = np.sum(gammaln(shapes) - shapes * np.log(rates), axis=0), np.linspace(2, 4, 20001)
@@ -113,6 +114,8 @@ def test_rates_beside_a_change_point_are_integrated_out_and_keep_their_modes():
     posterior = bc.integrate(model)
     assert "e, l integrated out" in posterior.method
     assert posterior["e"].mode() == pytest.approx(x[heights.argmax()], abs=1e-4)
+    ratios = shapes[0] / rates[0] * rates[1] / (shapes[1] - 1)
+    assert posterior["ratio"].mean() == pytest.approx(ratios @ np.exp(logs - logsumexp(logs)))
 
 
 def test_switched_labels_are_both_found():

@@ -20,6 +20,13 @@ def unidentified_sum():
     pm.Normal("y", pm.Flat("a") + pm.Flat("b"), 1, observed=[0.3, 1.2])
 
 
+def empty_segment():
+    """A change at 0 leaves the first mean no data."""
+    before = np.arange(8) < pm.DiscreteUniform("change", 0, 7)
+    mean = pt.switch(before, pm.Flat("a"), pm.Flat("b"))
+    pm.Normal("y", mean, 1, observed=np.repeat([0.0, 6], 4))
+
+
 def both_flat():
     pm.Flat("x", shape=2)
 
@@ -55,6 +62,7 @@ def identical_values():
         identical_values,
         separated_logistic,
         unidentified_sum,
+        empty_segment,
         swept(both_flat),
         one_observation_of_two_unknowns,
         plateau_far_under_the_peak,
