@@ -1,4 +1,4 @@
-"""`check`: call the witnesses, and weigh what they say."""
+"""`check`: test a claimed posterior by separate methods (witnesses), and weigh what they find."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace

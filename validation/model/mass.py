@@ -1,4 +1,4 @@
-"""Priors whose draws and whose density tell different stories.
+"""Priors whose log density in PyMC is not the normalised density of their draws.
 
 One has a point mass, where PyMC's log density is a log probability. Another has a transform that
 leaves part of it out, as `ordered` does: PyMC neither renormalises it nor heeds that in its draws.

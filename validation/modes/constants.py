@@ -1,4 +1,4 @@
-"""A second multistart search, for quadrature, which cannot see a narrow mode that nothing hints at.
+"""Multistart Newton's method from the model's constants, for narrow modes that quadrature misses.
 
 Such a mode nearly always sits on the model's constants or on a mixture's components
 (`test_spikes_in_two_variables_at_once`), or mirrors another one

@@ -101,8 +101,8 @@ class Averaged(Marginal):
         """Of the cdf and, in sds, of the central quantiles."""
         errors = np.array([self._cdf_error(x) for x in self.central])
         if not self.discrete:
-            heights = np.exp(self._logpdf(self.central)) * np.ravel(sd_or_spread(self))
-            errors *= np.clip(np.nan_to_num(1 / heights, nan=1), 1, 100)
+            densities = np.exp(self._logpdf(self.central)) * np.ravel(sd_or_spread(self))
+            errors *= np.clip(np.nan_to_num(1 / densities, nan=1), 1, 100)
         return float(errors.max(initial=0))
 
 

@@ -107,7 +107,7 @@ def _spread(
         known = lattice.nearest(earlier.lattice.z(earlier.index[~earlier.rim]))
         front = np.vstack([front, known[abs(known).max(axis=1) * lattice.step <= _FARTHEST]])
         front = front[np.unique(front @ place, return_index=True)[1]]
-    index, logw, heights = front[:0], np.empty(0), np.empty(0)
+    index, logw, log_shares = front[:0], np.empty(0), np.empty(0)
     while len(front):
         if len(index) + len(front) > most or abs(front).max() * lattice.step > _FARTHEST:
             return None
@@ -116,17 +116,18 @@ def _spread(
             return None
         new = logp + lattice.log_volume(front)
         scores = (points.flatten(density.constrain(z), density.shapes) - centre) / scale
-        height = np.fmax(new + np.log1p(np.max(scores**2, axis=1) / 36), -np.inf)
+        # Of the mass or, far out, of a variance
+        log_share = np.fmax(new + np.log1p(np.max(scores**2, axis=1) / 36), -np.inf)
         index, logw = np.vstack([index, front]), np.append(logw, new)
-        heights = np.append(heights, height)
-        near = (front[height > logw.max() - lattice.depth, None] + moves).reshape(-1, d)
+        log_shares = np.append(log_shares, log_share)
+        near = (front[log_share > logw.max() - lattice.depth, None] + moves).reshape(-1, d)
         keys, first = np.unique(near @ place, return_index=True)
         front = near[first[~np.isin(keys, index @ place)]]
     if not np.isfinite(logw.max()):
         return None
-    heights -= logw.max() - lattice.depth
-    rows = heights > -_RIM
-    return Rule(lattice, index[rows], logw[rows], heights[rows] < _RIM, len(index))
+    log_shares -= logw.max() - lattice.depth
+    rows = log_shares > -_RIM
+    return Rule(lattice, index[rows], logw[rows], log_shares[rows] < _RIM, len(index))
 
 
 class Trapezoid(Integrated):
@@ -194,13 +195,13 @@ class Trapezoid(Integrated):
         """That of the density on the variables' own scale, if it is smooth and has no rival."""
         lattice, index = self._rules[0].lattice, self._rules[0].index
         logp, z = partial(self.density.logp_at, jacobian=False), lattice.z(index)
-        heights = logp(z)
-        top = newton(logp, z[heights.argmax()], lattice.root, max(self.rounding, 1e-15))
+        logps = logp(z)
+        top = newton(logp, z[logps.argmax()], lattice.root, max(self.rounding, 1e-15))
         if top is None:
             return None
         maximum = Maximum(top, np.empty(0), logp(top[None])[0], lattice.root, True)
         far = np.linalg.norm(maximum.offsets(z), axis=1) > 3
-        return maximum if (heights[far] < maximum.logp - 0.5).all() else None
+        return maximum if (logps[far] < maximum.logp - 0.5).all() else None
 
     def nodes(self, most: float = np.inf) -> Nodes:
         return self._nodes
