@@ -3,6 +3,8 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import Counter
+from functools import cache
 from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from pathlib import Path
@@ -60,23 +62,15 @@ def test_an_upward_import_is_caught(layer, source):
 
 # The rooms of validation/. Each may import only those before it.
 ROOMS = [
-    *(
-        "points",
-        "tolerances",
-        "results",
-        "parallel",
-        "logdensity",
-        "costs",
-        "algebra",
-        "model",
-        "modes",
-    ),
+    *("points", "tolerances", "results", "parallel", "logdensity", "costs"),
+    *("algebra", "model", "modes"),
     *("quadrature", "importance", "claims", "compare", "conjugacy", "marginalised"),
     *("reference", "witnesses", "diagnosis", "variational", "symbolic"),
     *("steps", "checks", "calibration", "invariance", "priors", "studies", "catalogue"),
 ]
 
 
+@cache
 def modules():
     """Each of our modules by its import name, with every module of ours that it imports."""
     paths = {}
@@ -109,6 +103,13 @@ def test_imports_point_down_the_rooms():
         if module.startswith("bayescheck.validation."):
             within = (other for other in imported if other.startswith("bayescheck.validation."))
             assert not [other for other in within if place(other) > place(module)], module
+
+
+def test_no_class_name_means_two_things():
+    sources = (path.read_text() for layer in MAY_IMPORT for path in (ROOT / layer).rglob("*.py"))
+    names = Counter(name for text in sources for name in re.findall(r"^class (\w+)", text, re.M))
+    assert names["Density"] == 1
+    assert not [name for name, count in names.items() if count > 1]
 
 
 def test_every_import_is_declared():

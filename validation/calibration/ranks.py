@@ -8,7 +8,7 @@ import numpy as np
 from scipy import fft
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.tolerances import IN_STEP, THINNING_BEND
+from bayescheck.validation.tolerances import EPSILON, IN_STEP, THINNING_BEND
 
 LEAST_DRAWS, MOST_KEPT = 50, 99
 # Draws one autocorrelation time apart still correlate by e⁻², which crowds the extreme ranks
@@ -74,6 +74,6 @@ def rank(truth: Floats, draws: Floats, rng: np.random.Generator) -> Floats:
     Spreading each whole rank over its interval makes it exactly uniform for any number of draws.
     Values that differ only by rounding are ties: a correlation matrix's diagonal is not always 1.
     """
-    tied = np.isclose(draws, truth, rtol=16 * np.finfo(float).eps, atol=0)
+    tied = np.isclose(draws, truth, rtol=16 * EPSILON, atol=0)
     below = ((draws < truth) & ~tied).sum(axis=0)
     return (below + rng.random(len(truth)) * (tied.sum(axis=0) + 1)) / (len(draws) + 1)

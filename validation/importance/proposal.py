@@ -20,8 +20,8 @@ _NEW_SHARE = 0.03
 
 
 @dataclass(frozen=True)
-class StudentT:
-    """With two degrees of freedom, so that the weights stay bounded under most tails."""
+class HeavyTails:
+    """A t with two degrees of freedom, so that the weights stay bounded under most tails."""
 
     centre: Floats
     root: Floats
@@ -46,13 +46,13 @@ class Proposal:
     defence: float = LEAST_DEFENCE
 
     @cached_property
-    def parts(self) -> list[Transport | StudentT]:
+    def parts(self) -> list[Transport | HeavyTails]:
         places = [np.argsort(part.order) for part in self.transports]
         centres = np.array([p.centre[at] for p, at in zip(self.transports, places, strict=True)])
         centre, rows = self.shares @ centres, []
         for part, at, own, share in zip(self.transports, places, centres, self.shares, strict=True):
             rows.append(np.sqrt(share) * np.vstack([part.root[at].T, own - centre]))
-        return [*self.transports, StudentT(centre, np.linalg.qr(np.vstack(rows), mode="r").T)]
+        return [*self.transports, HeavyTails(centre, np.linalg.qr(np.vstack(rows), mode="r").T)]
 
     @property
     def masses(self) -> Floats:

@@ -12,7 +12,6 @@ from bayescheck.validation import points
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.probes import Probe
 
-EPSILON = float(np.finfo(float).eps)
 # How far trial points lie from the start or a prior draw, on the unconstrained scale
 DISTANCES = np.array([0, 0.3, 0.3, 1, 1, 1, 0, 0, 0, 0, 2, 3, 5, 8, 12, 18])
 NEAR = 6  # the first rows, which lie near the start

@@ -16,7 +16,7 @@ from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.validation import points
 from bayescheck.validation.conjugacy.regression import MOST_MISFIT, regress
-from bayescheck.validation.marginalised.block import EPSILON, NEAR, Block, NotRemovable
+from bayescheck.validation.marginalised.block import NEAR, Block, NotRemovable
 from bayescheck.validation.marginalised.elements import (
     changed,
     require_seen,
@@ -27,7 +27,7 @@ from bayescheck.validation.marginalised.sparsity import parts
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.factors import Factors
 from bayescheck.validation.model.probes import Probe, through_one
-from bayescheck.validation.tolerances import SAFETY
+from bayescheck.validation.tolerances import EPSILON, SAFETY
 
 _TINY, _HUGE, _NEARLY_ONE = 2.0**-170, 2.0**170, 1 - 2.0**-40
 _LADDER = np.array([1e-30, 1e-12, 1e-5, 0.02, 0.3, 0.8, 2.5, 40, 1e3, 1e5, 1e8, 1e12])
@@ -35,7 +35,7 @@ _SPREADS = (1, 4, 30)  # how far draws are pushed out, on the log scale
 
 
 @dataclass(frozen=True)
-class Family:
+class ConjugateForm:
     """x ∂logp/∂x is p + q × `statistic(x)`. It is read at two `probes`, where each part rules."""
 
     law: Callable[[Floats, Floats], Any]
@@ -44,30 +44,30 @@ class Family:
     probes: tuple[float, ...]
 
 
-_BETA = Family(
+_BETA = ConjugateForm(
     lambda p, q: laws.Beta.unchecked(alpha=p + 1, beta=1 - q),
     lambda x: x / (1 - x),
     lambda x: np.log1p(-x),
     (_TINY, _NEARLY_ONE),
 )
-_GAMMA = Family(
+_GAMMA = ConjugateForm(
     lambda p, q: laws.Gamma.unchecked(shape=p + 1, rate=-q),
     np.positive,
     np.positive,
     (_TINY, _HUGE),
 )
-_INVERSE_GAMMA = Family(
+_INVERSE_GAMMA = ConjugateForm(
     lambda p, q: laws.InverseGamma.unchecked(shape=-p - 1, scale=q),
     np.reciprocal,
     np.reciprocal,
     (_HUGE, _TINY),
 )
-_DIRICHLET = Family(lambda p, _: laws.Dirichlet.unchecked(alpha=p + 1), np.sign, np.sign, ())
+_DIRICHLET = ConjugateForm(lambda p, _: laws.Dirichlet.unchecked(alpha=p + 1), np.sign, np.sign, ())
 
 
 def family_of(
     whole: Density, factors: Factors, name: str, ends: Floats, trials: Point
-) -> Family | None:
+) -> ConjugateForm | None:
     """The family that a variable seems to be in, when all its elements move as one."""
     simplex = name in whole.simplices
     lower, upper = np.array([[0], [1]]) if simplex else ends
@@ -96,7 +96,7 @@ class ConjugateBlock(Block):
     ) -> None:
         super().__init__(whole, names, terms, trials)
         self._factors = Factors(whole, [*whole.shapes], terms)
-        self._families: dict[str, Family] = {}
+        self._families: dict[str, ConjugateForm] = {}
         self._supports = supports(whole, self.names, trials)
         for name, ends in self._supports.items():
             if not (family := family_of(whole, self._factors, name, ends, trials)):

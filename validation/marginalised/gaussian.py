@@ -17,12 +17,13 @@ from bayescheck.analytic.posterior import Marginal, Point
 from bayescheck.inputs.arrays import Floats
 from bayescheck.inputs.errors import ImproperPosterior
 from bayescheck.validation import points
-from bayescheck.validation.marginalised.block import EPSILON, Block, NotRemovable
+from bayescheck.validation.marginalised.block import Block, NotRemovable
 from bayescheck.validation.marginalised.elimination import Elimination, Triangle
 from bayescheck.validation.marginalised.sparsity import AffineMap, Integers, chunks, parts, summing
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.model.probes import STIFFNESS, Probe, through_affine
 from bayescheck.validation.model.squares import squares
+from bayescheck.validation.tolerances import EPSILON
 
 MOST_DENSE = 2000  # columns that no sparsity helps with
 _LOG_ROOT_TAU = np.log(2 * np.pi) / 2

@@ -37,14 +37,18 @@ def transformed(law: Marginal, function: Probe, point: Point) -> Marginal:
         y = function.at(points.take(point, rows), [values])[0]
         return y.reshape(len(rows), len(x), -1).swapaxes(0, 1)
 
-    return ByRows([(r, Monotone(part, partial(at, r))) for r, part in _parts(law, shape)], shape)
+    return ByRows(
+        [(r, MonotoneImage(part, partial(at, r))) for r, part in _parts(law, shape)], shape
+    )
 
 
 def is_monotone(law: Marginal) -> bool:
     """Whether a `transformed` law is so in every row."""
     assert isinstance(law, ByRows)
     with np.errstate(all="ignore"):
-        return all(isinstance(p, Monotone) and np.isfinite(p.direction).all() for _, p in law.parts)
+        return all(
+            isinstance(p, MonotoneImage) and np.isfinite(p.direction).all() for _, p in law.parts
+        )
 
 
 def _parts(law: Marginal, shape: tuple[int, ...]) -> Iterator[tuple[Integers, Any]]:
@@ -58,7 +62,7 @@ def _parts(law: Marginal, shape: tuple[int, ...]) -> Iterator[tuple[Integers, An
         yield every[rows], law.unchecked(**points.take(flat, rows))
 
 
-class Monotone(Univariate):
+class MonotoneImage(Univariate):
     """`function` takes arrays with one axis more than the `inner` law has."""
 
     def __init__(self, inner: Univariate, function: Callable[[Floats], Floats]) -> None:

@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.marginalised.block import EPSILON
 from bayescheck.validation.marginalised.sparsity import Flags, Integers
+from bayescheck.validation.tolerances import EPSILON
 
 # Of some rows, at z with axes for nodes, rows and integrals
 type LogIntegrand = Callable[[Integers, Floats], Floats]

@@ -29,6 +29,7 @@ from bayescheck.validation.quadrature.panels import (
 )
 from bayescheck.validation.quadrature.subdivision import ROUGHLY, Integrand, OpenPanels, cut
 from bayescheck.validation.quadrature.tails import SIDES
+from bayescheck.validation.tolerances import EPSILON
 
 _FINE, _COARSE = gauss_rule(48), gauss_rule(36)
 _WIDTHS = np.gradient(NODES)
@@ -36,7 +37,6 @@ _MOST_ROUNDS = 80
 _LOOSEST = 3e-3  # the relative error allowed to an inner integral that hardly matters
 _SLOWEST_TAIL = 14  # the log of the most that a tail can hold, over its density: exp(−w / 1e6)
 _CONVEX = 100  # nats across a panel: a rise in slope from one gap to the next
-_EPSILON = np.finfo(float).eps
 
 
 @dataclass(frozen=True)
@@ -158,11 +158,11 @@ class _PanelEstimate:
         weight = log_sum(np.log(share) + log_weight) - np.log(mass)
         # Errors in the values, and in their positions, which are rounded to the nearest double.
         errors = np.where(relative > -5, errors, np.minimum(errors, 100))
-        noise = np.sum(share * errors, axis=1, where=share > 0) / mass + 2 * _EPSILON * abs(top)
-        ulp = _EPSILON * np.maximum(abs(panels.lower), abs(panels.upper))
+        noise = np.sum(share * errors, axis=1, where=share > 0) / mass + 2 * EPSILON * abs(top)
+        ulp = EPSILON * np.maximum(abs(panels.lower), abs(panels.upper))
         cramped = panels.upper - panels.lower < 200 * ulp
         slopes = rises / np.diff(y)
-        jitters = abs(slopes) * _EPSILON * np.minimum(abs(y[:, 1:]), abs(y[:, :-1]))
+        jitters = abs(slopes) * EPSILON * np.minimum(abs(y[:, 1:]), abs(y[:, :-1]))
         jitter = np.max(jitters, axis=1, where=jitters < np.inf, initial=0)
 
         misfit = accuracy.safety * abs(relative @ TO_SERIES[:, -4:]).sum(axis=1)
@@ -179,7 +179,7 @@ class _PanelEstimate:
         self.least_mass[rough] = log_sum(lower_bounds(values[rough], GAPS) + np.log(GAPS))
         weighted = self.log_mass + weight
         avoidable = np.where(misfit > 2 * noise + jitter, misfit, 0) + unresolved
-        self.at_limit = cramped | (avoidable < 8 * _EPSILON) | (np.ptp(values, axis=1) < noise)
+        self.at_limit = cramped | (avoidable < 8 * EPSILON) | (np.ptp(values, axis=1) < noise)
         self.reducible = np.where(self.smooth, weighted + np.log(avoidable), bound)
         # A panel only a few floats wide can hide no mode, but rounding moves its nodes.
         bound = np.where(cramped, weighted + 1 + jitter, bound)

@@ -78,7 +78,7 @@ class Lattice:
 
 
 @dataclass(frozen=True)
-class Rule:
+class LatticeRule:
     """The points of a lattice that hold mass, and those on the `rim` of them."""
 
     lattice: Lattice
@@ -89,8 +89,8 @@ class Rule:
 
 
 def _spread(
-    density: LogDensity, mode: Mode, lattice: Lattice, most: float, earlier: Rule | None
-) -> Rule | None:
+    density: LogDensity, mode: Mode, lattice: Lattice, most: float, earlier: LatticeRule | None
+) -> LatticeRule | None:
     """Grow outwards while a point adds to the mass or a variance; None if that does not end.
 
     It starts from wherever an `earlier` rule found mass, which saves many small batches.
@@ -127,14 +127,14 @@ def _spread(
         return None
     log_shares -= logw.max() - lattice.depth
     rows = log_shares > -_RIM
-    return Rule(lattice, index[rows], logw[rows], log_shares[rows] < _RIM, len(index))
+    return LatticeRule(lattice, index[rows], logw[rows], log_shares[rows] < _RIM, len(index))
 
 
 class Trapezoid(Integrated):
     exact, method = True, "quadrature"
     nested: Callable[[], Integrated] | None = None
 
-    def __init__(self, density: LogDensity, rules: list[Rule], evaluations: int) -> None:
+    def __init__(self, density: LogDensity, rules: list[LatticeRule], evaluations: int) -> None:
         self.density, self._rules, self.evaluations = density, rules, evaluations
         z = np.vstack([rule.lattice.z(rule.index) for rule in rules])
         own = np.concatenate([softmax(rule.logw) for rule in rules])
@@ -173,7 +173,7 @@ class Trapezoid(Integrated):
                 found[name] = Sliced(name, self._nodes, values, [*filter(None, own)], self.nested)
         return found
 
-    def _slices(self, rule: Rule) -> dict[int, Slices]:
+    def _slices(self, rule: LatticeRule) -> dict[int, Slices]:
         """By each element that is constant on the slices of this lattice, and no others."""
 
         def elements(index: Floats) -> Floats:
@@ -232,9 +232,9 @@ def by_trapezoid(
     """None unless it comes near its target within `most` evaluations."""
     d, spent, last = density.dimension, 0, np.inf
     step, count, most = fineness.step, max(d, 3), min(most, 12 * fineness.usual_points)
-    rule: Rule | None = None
+    rule: LatticeRule | None = None
     while True:
-        rules: list[Rule] = []
+        rules: list[LatticeRule] = []
         for k in range(count):
             order = np.roll(np.arange(d), -k)
             root = np.linalg.qr(mode.axes[order].T, mode="r").T[np.argsort(order)]

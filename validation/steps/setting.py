@@ -125,7 +125,8 @@ def _is_list_of_points(at: Any) -> bool:
 def _as_draws(elements: Elements, at: dict[Any, Any]) -> dict[Any, Any]:
     """A single value is held in every draw. `find_MAP`'s transformed copies are left out."""
     model = elements.density.model
-    copies = {model.rvs_to_values[rv].name for rv in model.free_RVs if rv.name in at}
+    pairs = zip(model.free_RVs, model.value_vars, strict=True)
+    copies = {value.name for rv, value in pairs if rv.name in at}
     at = {key: x for key, x in at.items() if key in elements.shapes or key not in copies}
     values = {key: numbers(x, f"at[{key!r}]") for key, x in at.items()}
     shapes = {key: elements.shapes.get(key, ()) for key in at}

@@ -117,7 +117,7 @@ class Atom(QBlock):
 
 
 @dataclass(frozen=True, eq=False)
-class GaussianBlock(QBlock):
+class NormalBlock(QBlock):
     """Its covariance is root rootᵀ, with `root` lower triangular. Statistics: x and x xᵀ."""
 
     mean: Floats

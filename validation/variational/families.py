@@ -15,7 +15,7 @@ type Made = tuple[Any, list[int]]  # a block, and the sizes of its parts
 
 def _gaussian(mu: Floats, covariance: Floats) -> Made:
     root = np.linalg.cholesky(np.atleast_2d(covariance))
-    return blocks.GaussianBlock(np.broadcast_to(mu, len(root)), root), [len(root)]
+    return blocks.NormalBlock(np.broadcast_to(mu, len(root)), root), [len(root)]
 
 
 def _wishart(kind: Any, df: Floats, scale: Floats) -> Made:
@@ -43,7 +43,7 @@ def _joint(spread: Callable[..., Made], mu: Floats, second: Floats, *rest: Float
 
 # How to make a block, and the axes that each parameter has of its own.
 FAMILIES: dict[str, tuple[Callable[..., Made], tuple[int, ...]]] = {
-    "Normal": (lambda mu, sd: (blocks.GaussianBlock(np.ravel(mu), sd * np.eye(1)), [1]), (0, 0)),
+    "Normal": (lambda mu, sd: (blocks.NormalBlock(np.ravel(mu), sd * np.eye(1)), [1]), (0, 0)),
     "MvNormal": (_gaussian, (1, 2)),
     "Gamma": (_gamma, (0, 0)),
     "InverseGamma": (_inverse_gamma, (0, 0)),

@@ -98,7 +98,7 @@ class NormalWishartBlock(QBlock):
     `given` is the Gaussian when W is the identity. W may be a scalar, as in a normal-gamma.
     """
 
-    given: blocks.GaussianBlock
+    given: blocks.NormalBlock
     spread: WishartBlock
 
     @property

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from bayescheck.inputs.arrays import Floats
-from bayescheck.validation.variational.blocks import Cubature, GaussianBlock, QBlock, Rng
+from bayescheck.validation.variational.blocks import Cubature, NormalBlock, QBlock, Rng
 
 _STEPS = (0.45, 0.18)  # of the trapezoid rule, in normal scores
 _ALL_STATES = 128  # so few that nothing cheaper is worth the risk of a hidden interaction
@@ -51,12 +51,12 @@ def schemes(blocks: Sequence[QBlock], rng: Rng) -> list[Scheme]:
 
     sizes = [float(len(rule.x)) for rule in signed(False)]
     found = [*_couplings(signed, sizes, rng, True)]
-    gaussians = [block for block in blocks if isinstance(block, GaussianBlock)]
+    gaussians = [block for block in blocks if isinstance(block, NormalBlock)]
     if len(gaussians) == len(blocks) > 1:  # as one, they are exact for any quadratic
 
         def merged(wide: bool) -> Cubature:
             means, roots = zip(*((block.mean, block.root) for block in gaussians), strict=True)
-            return GaussianBlock(np.concatenate(means), block_diag(*roots)).signed(rng, wide)
+            return NormalBlock(np.concatenate(means), block_diag(*roots)).signed(rng, wide)
 
         size = 1 + 2 * sum(block.dimension for block in blocks)
         found = [

@@ -9,7 +9,7 @@ from sweeps import swept
 from bayescheck.analytic import distributions as laws
 from bayescheck.validation.model.density import Density
 from bayescheck.validation.variational import rules
-from bayescheck.validation.variational.blocks import GaussianBlock
+from bayescheck.validation.variational.blocks import NormalBlock
 from bayescheck.validation.variational.factors import places_of, read_pieces
 from bayescheck.validation.variational.variation import varied
 
@@ -86,9 +86,7 @@ def test_a_normal_wisharts_rule_has_the_statistics_of_its_draws(density, wide):
 def test_a_rule_of_some_order_is_exact_for_just_that_many_blocks(seed):
     rng = np.random.default_rng(seed)
     means, sds = rng.normal(size=6), rng.uniform(0.5, 2, 6)
-    blocks = [
-        GaussianBlock(np.array([m]), np.array([[s]])) for m, s in zip(means, sds, strict=True)
-    ]
+    blocks = [NormalBlock(np.array([m]), np.array([[s]])) for m, s in zip(means, sds, strict=True)]
     for scheme in rules.schemes(blocks, rng):
         if scheme.order and scheme.signed and not scheme.elementwise:
             for k in (scheme.order, scheme.order + 1):
