@@ -151,6 +151,9 @@ def main():
     # As an installer does, and has done for the other side.
     for module in walk_packages(bayescheck.__path__, "bayescheck."):
         py_compile.compile(find_spec(module.name).origin)
+    # First, since a process inherits the peak of its parent.
+    peak = float(process("megabytes_after(1, 100_000)").split()[-1])
+    show_figure("full check on 100,000 observations, peak memory", peak, 1000, "MB")
     theirs = min(map(with_empty_caches, SAMPLERS))
     show_ratio("verdicts on new models, empty caches", with_empty_caches("verdict"), theirs, 10)
     show_ratio("whole reports on the same", with_empty_caches("report"), theirs, 1.3)
@@ -172,8 +175,6 @@ def main():
     theirs = min(seconds(lambda s=s: process(f"plain_validate({s!r})"), 1) for s in SAMPLERS)
     show_ratio("validate, as a whole process", ours, theirs, 3)
     show_figure("validate, warm caches", ours, 60, "s")
-    peak = float(process("megabytes_after(1, 100_000)").split()[-1])
-    show_figure("full check on 100,000 observations, peak memory", peak, 1000, "MB")
     early, late, _ = map(float, process("megabytes_after(500, 50)").split())
     show_figure("memory gained from check 50 to check 500", late - early, unit="MB")
 

@@ -4,6 +4,7 @@ import weakref
 import mpmath
 import numpy as np
 import pymc as pm
+import pytensor
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -70,6 +71,7 @@ def test_one_invalid_point_spoils_only_itself():
     assert (logp[1:] == -np.inf).all()
 
 
+@pytensor.config.change_flags(cxx="")  # or PyMC waits seconds for the compiler
 def test_both_scales_match_pymc_when_bounds_depend_on_other_variables():
     with pm.Model() as model:
         top = pm.Exponential("top", 1, initval=2.0)
