@@ -68,6 +68,21 @@ def test_check_exits_by_the_verdict(run, script, claims, code):
     assert result.json["verdict"] == {0: "agrees", 1: "disagrees", 3: "inconclusive"}[code]
 
 
+@pytest.mark.sweep
+def test_a_file_that_a_script_leaves_open_is_flushed_at_exit(script, tmp_path):
+    log = tmp_path / "log.txt"
+    source = f"""{MODEL}
+claim, cycle = stats.beta(9, 3), [open({str(log)!r}, "wb")]
+cycle[0].write(b"kept")
+import sys
+sys.modules["holder"] = type(sys)("holder")
+sys.modules["holder"].cycle = cycle
+cycle.append(cycle)
+"""
+    subprocess.run([sys.executable, "-m", "bayescheck", "check", script(source)], check=True)
+    assert log.read_text() == "kept"
+
+
 def test_a_script_imports_its_neighbours_and_cannot_spoil_the_json(run, script, tmp_path):
     (tmp_path / "models.py").write_text(MODEL)
     source = """
