@@ -63,7 +63,7 @@ def _unless_ragged(node: Any, cells: list[Any], step: Callable[[], None]) -> Cal
 
 
 def _step(node: Any, thunk: Any, graph: Any) -> Callable[[], None]:
-    if isinstance(node.op, RandomVariable) and _is_last_use(node.inputs[0], graph):
+    if isinstance(node.op, RandomVariable) and _has_one_use(node.inputs[0], graph):
         # Each call gets new generators, and to copy one takes ten times as long as a draw.
         op = copy(node.op)
         op.inplace = True
@@ -79,7 +79,7 @@ def _step(node: Any, thunk: Any, graph: Any) -> Callable[[], None]:
     return step
 
 
-def _is_last_use(generator: Any, graph: Any) -> bool:
+def _has_one_use(generator: Any, graph: Any) -> bool:
     return len(graph.clients[generator]) == 1 and not isinstance(generator, SharedVariable)
 
 

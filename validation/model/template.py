@@ -93,7 +93,6 @@ class Template:
     constants: list[Variable] = field(compare=False)
     outputs: list[Variable] = field(compare=False)
     audited: bool = field(default=False, compare=False)  # held to PyMC's own log density
-    _kernels: dict[tuple[GraphBuilder, bool], Kernel] = field(default_factory=dict, compare=False)
     results: dict[Hashable, Any] = field(default_factory=dict, compare=False)  # see `per_template`
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -110,25 +109,7 @@ class Template:
 
     def kernel(self, builder: GraphBuilder, numba: bool = False) -> Kernel:
         """The compiled form of the inputs and outputs that `builder` makes from this template."""
-        if (builder, numba) not in self._kernels:
-            self._kernels[builder, numba] = self._compiled(builder, numba)
-        return self._kernels[builder, numba]
-
-    @building()
-    def _compiled(self, builder: GraphBuilder, numba: bool) -> Kernel:
-        key, mode = (self.key, builder, numba), get_mode("NUMBA") if numba else NUMPY
-        mode = _UNSIMPLIFIED if builder in SELDOM_RUN else mode
-        if stored := store.load(key):
-            return Kernel(*map(private.without_rewriting, map(graph_of, stored), (NUMPY, mode)))
-        inputs, outputs = builder(self)
-        fixed = _fixed_parts(inputs, self.constants, outputs)
-        slots = [part.type() for part in fixed]
-        outputs = replaced(outputs, dict(zip(fixed, slots, strict=True)))
-        prepare = compile_graph(self.constants, fixed)
-        run = compile_graph([*inputs, *slots], outputs, mode)
-        rewritten = prepare.maker.fgraph, run.maker.fgraph
-        store.save(key, [structure_of(graph.inputs, graph.outputs) for graph in rewritten])
-        return Kernel(prepare, run)
+        return _compiled(self, builder, numba)
 
 
 def replaced(outputs: Sequence[Variable], twins: dict[Variable, Variable]) -> list[Variable]:
@@ -154,6 +135,24 @@ def per_template[*Arguments, Result](
         return template.results[key]
 
     return cached
+
+
+@per_template
+@building()
+def _compiled(template: Template, builder: GraphBuilder, numba: bool) -> Kernel:
+    key, mode = (template.key, builder, numba), get_mode("NUMBA") if numba else NUMPY
+    mode = _UNSIMPLIFIED if builder in SELDOM_RUN else mode
+    if stored := store.load(key):
+        return Kernel(*map(private.without_rewriting, map(graph_of, stored), (NUMPY, mode)))
+    inputs, outputs = builder(template)
+    fixed = _fixed_parts(inputs, template.constants, outputs)
+    slots = [part.type() for part in fixed]
+    outputs = replaced(outputs, dict(zip(fixed, slots, strict=True)))
+    prepare = compile_graph(template.constants, fixed)
+    run = compile_graph([*inputs, *slots], outputs, mode)
+    rewritten = prepare.maker.fgraph, run.maker.fgraph
+    store.save(key, [structure_of(graph.inputs, graph.outputs) for graph in rewritten])
+    return Kernel(prepare, run)
 
 
 def compile_graph(inputs: list[Variable], outputs: list[Variable], mode: Mode = NUMPY) -> Any:

@@ -82,7 +82,7 @@ def numbers(factor: RuleFactor, evaluate: Evaluation) -> dict[str, Floats]:
 
 
 def distribution(factor: RuleFactor, evaluate: Evaluation) -> Any:
-    """A `Marginal`, a `LogJoint`, or a list of those with one for each row."""
+    """A `Marginal`, a `Joint`, or a list of those with one for each row."""
     found, family = numbers(factor, evaluate), factor.family
     own = {name: found[name] for name in family.parameters}
     try:
